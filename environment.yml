@@ -1,0 +1,11 @@
+# The programs that the tests, the demo and the benchmark run. scripts/with-tools installs them into .tools/.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - nodejs=22
+  - pulumi-core=3.125
+  - kubernetes-server=1.34
+  - kubernetes-client=1.34
+  - etcd=3.4
+  - awscli=2

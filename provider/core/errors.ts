@@ -1,0 +1,49 @@
+/** A problem that waiting cannot heal. Hosts show the message and no stack trace. */
+export class UserError extends Error {}
+
+/** The credentials work, but lack a permission. A diff treats this as "cannot observe". */
+export class DeniedError extends UserError {}
+
+/** A wait ran out of `timeout`, `stallTimeout` or an obstacle's grace. */
+export class GaveUpError extends UserError {}
+
+export interface ArgumentProblem {
+  /** Such as `roleMappings[0].roleArn`. */
+  readonly path: string;
+  readonly message: string;
+}
+
+/** Arguments that are wrong, by themselves or for the live object. */
+export class ArgumentError extends UserError {
+  constructor(readonly problems: readonly ArgumentProblem[]) {
+    super(problems.map(({ path, message }) => (path ? `${path}: ${message}` : message)).join("\n"));
+  }
+}
+
+export interface ObstacleDetails {
+  /** The likely cause and what to do, shown if the wait gives up here. */
+  readonly advice?: string;
+  /** Gives up sooner than `stallTimeout` when obstacles of this kind last this long. */
+  readonly grace?: { readonly kind: string; readonly ms: number };
+}
+
+/** Something in the way that may clear by itself. The wait loop tries again. */
+export class Obstacle extends Error {
+  constructor(
+    message: string,
+    readonly details: ObstacleDetails = {},
+  ) {
+    super(message);
+  }
+}
+
+export function messageOf(error: unknown): string {
+  if (error instanceof AggregateError && !error.message) return error.errors.map(messageOf).join("; ");
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The `code` of a Node system error, such as `ECONNRESET`. */
+export function codeOf(error: unknown): string | undefined {
+  const code = (error as { code?: unknown } | undefined)?.code;
+  return typeof code === "string" ? code : undefined;
+}
