@@ -1,0 +1,94 @@
+import type { Entry, Item, ListKey, Value } from "./types";
+
+type Fields = Map<string, Value>;
+
+export const PRINCIPAL_FIELD = { mapRoles: "rolearn", mapUsers: "userarn" } as const;
+
+/** What the authenticator takes from one item of a list. */
+export function decodeEntry(key: ListKey, { value, repeated }: Item, line: number): Entry {
+  const problems = repeated.map((name) => `${name} is set twice, and the last one counts`);
+  const entry = key === "mapAccounts" ? decodeAccount(value, problems) : decodeMapping(key, value, problems);
+  return problems.length > 0
+    ? { ...entry, line, problem: [...new Set(problems)].slice(0, 5).join("; ") }
+    : { ...entry, line };
+}
+
+/** Accounts are decoded straight into strings, so a bare number keeps its spelling. */
+function decodeAccount(value: Value, problems: string[]): Omit<Entry, "line"> {
+  const principal = typeof value === "string" ? value : value !== null && "spelling" in value ? value.spelling : "";
+  if (!principal) problems.push(`the entry is ${describe(value)}, not an account id`);
+  return { principal, username: "", groups: [] };
+}
+
+/** Roles and users pass through Go's JSON decoder, which skips a value of the wrong type and carries on. */
+function decodeMapping(key: keyof typeof PRINCIPAL_FIELD, value: Value, problems: string[]): Omit<Entry, "line"> {
+  if (!(value instanceof Map)) {
+    problems.push(`the entry is ${describe(value)}, not a map`);
+    return { principal: "", username: "", groups: [] };
+  }
+  const principal = text([value], PRINCIPAL_FIELD[key], problems);
+  const mapping = { principal, username: text([value], "username", problems), groups: groups(value, problems) };
+  const matcher = key === "mapRoles" ? sso(value, problems) : undefined;
+  if (!principal && !matcher) problems.push(`it has no ${PRINCIPAL_FIELD[key]}`);
+  if (principal && matcher) problems.push("it has both rolearn and sso");
+  return matcher ? { ...mapping, sso: matcher } : mapping;
+}
+
+/** Names match in any case, the long s included. The JSON has sorted keys, so that is the order in which they apply. */
+function valuesOf(fields: Fields, name: string, problems: string[]): Value[] {
+  const folded = name.toLowerCase();
+  const spellings = [...fields.keys()].filter(
+    (field) => field.length === name.length && field.replaceAll("\u017f", "s").toLowerCase() === folded,
+  );
+  if (spellings.length > 1) problems.push(`${name} is set twice, as ${spellings.sort().join(" and ")}`);
+  return spellings.map((field) => fields.get(field) ?? null);
+}
+
+function text(objects: readonly Fields[], name: string, problems: string[]): string {
+  let result = "";
+  for (const value of objects.flatMap((fields) => valuesOf(fields, name, problems))) {
+    if (typeof value === "string") result = value;
+    else if (value !== null) problems.push(`${name} is ${describe(value)}, not text`);
+  }
+  return result;
+}
+
+function groups(fields: Fields, problems: string[]): string[] {
+  let result: string[] = [];
+  // Go decodes a second spelling into the same array, so what it skips there keeps the earlier value.
+  let reused: string[] = [];
+  for (const value of valuesOf(fields, "groups", problems)) {
+    if (value !== null && !Array.isArray(value)) {
+      problems.push(`groups is ${describe(value)}, not a list`);
+      continue;
+    }
+    if (!value?.length) reused = [];
+    result = (value ?? []).map((group, index) => {
+      if (typeof group === "string") reused[index] = group;
+      else problems.push(`a group is ${describe(group)}, not text`);
+      return reused[index] ?? "";
+    });
+  }
+  return result;
+}
+
+function sso(fields: Fields, problems: string[]): Entry["sso"] {
+  let objects: Fields[] = [];
+  for (const value of valuesOf(fields, "sso", problems)) {
+    if (value === null) objects = [];
+    else if (value instanceof Map) objects.push(value);
+    else problems.push(`sso is ${describe(value)}, not a map`);
+  }
+  if (objects.length === 0) return undefined;
+  return {
+    permissionSetName: text(objects, "permissionSetName", problems),
+    accountId: text(objects, "accountID", problems),
+  };
+}
+
+function describe(value: Value): string {
+  if (value === null || value === "") return "empty";
+  if (typeof value === "string") return "text";
+  if (Array.isArray(value)) return "a list";
+  return value instanceof Map ? "a map" : `a ${value.type}`;
+}

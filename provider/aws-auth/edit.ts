@@ -1,0 +1,89 @@
+import { isDeepStrictEqual } from "node:util";
+import { UserError } from "../core/errors";
+import { editBlock, endsInsideScalar } from "./edit-block";
+import { editFlow } from "./edit-flow";
+import { tryParseList } from "./parse";
+import { listOf } from "./read";
+import { refusedAt } from "./refusal";
+import { mappingValue } from "./render";
+import { itemAt, readSource } from "./source";
+import type { Changes, Edit, EntryList, Mapping, Replacement, Value } from "./types";
+
+/**
+ * Applies edits whose indexes refer to `list`, at most one to an entry, and returns the result as read afresh.
+ * Throws a `UserError` rather than return a text in which anything else has changed its meaning.
+ */
+export function editList(list: EntryList, edits: readonly Edit[]): EntryList {
+  if (edits.length === 0) return list;
+  const changes = resolve(list, edits);
+  refuseOrphans(list, changes);
+  const result = attempt(list, changes) ?? attempt(list, withoutOriginals(changes));
+  if (result) return result;
+  const [index = list.entries.length - 1] = changes.changed.keys();
+  const reason = "an edit here would change the meaning of other entries; write them as plain `key: value` lines";
+  throw refusedAt(list.key, list.entries[index]?.line ?? 1, reason);
+}
+
+function resolve(list: EntryList, edits: readonly Edit[]): Changes {
+  const changed = new Map<number, Replacement | undefined>();
+  const added: Mapping[] = [];
+  for (const edit of edits) {
+    if (edit.kind === "add") {
+      added.push(edit.mapping);
+      continue;
+    }
+    itemAt(list, edit.index);
+    if (changed.has(edit.index)) throw new RangeError(`entry ${edit.index} of ${list.key} is edited twice`);
+    if (edit.kind === "replace") changed.set(edit.index, { value: writable(list, edit.mapping) });
+    else changed.set(edit.index, edit.kind === "restore" ? readSource(list, edit.source) : undefined);
+  }
+  return { changed, added: added.map((mapping) => writable(list, mapping)), addAt: placeFor(list, added, changed) };
+}
+
+function writable({ key }: EntryList, mapping: Mapping): Value {
+  const broken = [mapping.principal, mapping.username, ...mapping.groups].find((text) => !text.isWellFormed());
+  if (broken === undefined) return mappingValue(key, mapping);
+  throw new UserError(`${JSON.stringify(broken)} is not valid Unicode, so it cannot be written to ${key} in aws-auth.`);
+}
+
+/** At the end, where a duplicate wins. If nothing can follow the last entry, just before it does as well. */
+function placeFor(list: EntryList, added: readonly Mapping[], changed: Changes["changed"]): number {
+  const count = list.entries.length;
+  const last = list.entries.at(-1);
+  if (!last || changed.has(count - 1) || !endsInsideScalar(list.layout)) return count;
+  if (!added.some(({ principal }) => principal.toLowerCase() === last.principal.toLowerCase())) return count - 1;
+  throw refusedAt(
+    list.key,
+    last.line,
+    "this entry ends in a block scalar with no final newline; put the value in quotes",
+  );
+}
+
+function refuseOrphans({ key, entries, layout: { items } }: EntryList, { changed }: Changes): void {
+  const leaving = new Set([...changed.keys()].map((index) => items[index]?.start));
+  for (const [index, { aliases }] of items.entries()) {
+    const orphan = changed.has(index) ? undefined : aliases.find(({ anchorAt }) => leaving.has(anchorAt));
+    if (!orphan) continue;
+    const reason = `this entry uses *${orphan.name}, whose anchor is in an entry that has to change; write the value out`;
+    throw refusedAt(key, entries[index]?.line ?? 1, reason);
+  }
+}
+
+/** An entry's old text may no longer fit, say because an anchor has gone. Its value always does. */
+function withoutOriginals(changes: Changes): Changes {
+  const changed = new Map([...changes.changed].map(([index, next]) => [index, next && { value: next.value }]));
+  return { ...changes, changed };
+}
+
+function attempt({ key, text, layout }: EntryList, changes: Changes): EntryList | undefined {
+  const { changed, added, addAt } = changes;
+  const values = layout.items.map(({ value }, index) => (changed.has(index) ? changed.get(index)?.value : value));
+  const intended = [...values.slice(0, addAt), ...added, ...values.slice(addAt)].filter((value) => value !== undefined);
+  const mark = text.slice(0, text.length - layout.body.length);
+  for (const body of layout.style === "flow" ? [editFlow(layout, changes)] : editBlock(layout, changes)) {
+    const reread = tryParseList(mark + body);
+    const actual = reread?.items.map(({ value }) => value);
+    if (reread && isDeepStrictEqual(actual, intended)) return listOf(key, mark + body, reread);
+  }
+  return undefined;
+}

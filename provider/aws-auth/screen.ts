@@ -1,0 +1,130 @@
+import type { CST } from "yaml";
+import { Refusal } from "./refusal";
+import { screenBlockScalar, screenQuoted, TAB } from "./screen-text";
+import { matchAt } from "./text";
+import type { Span } from "./types";
+
+/** A lexeme that is neither white space nor a comment. */
+export interface Token extends Span {
+  readonly type: TokenType;
+}
+
+export type TokenType = CST.TokenType | "block-scalar";
+
+/** Go looks 1,024 characters ahead for a key's colon. */
+const LONGEST_KEY = 1000;
+
+/** Refuses, lexeme by lexeme, what the `yaml` package accepts and the authenticator's Go parser reads otherwise. */
+export class Screen {
+  /** The first document's content. */
+  readonly tokens: Token[] = [];
+  /** The offset of the marker that closes the first document. */
+  documentEnd: number | undefined;
+  private started = false;
+  private directive = false;
+  private flowDepth = 0;
+  private inRootFlow = false;
+  private lineStart = 0;
+  /** Where the latest node began, counting its anchor and tag. */
+  private nodeStart = 0;
+
+  constructor(private readonly text: string) {}
+
+  take(type: TokenType | null, source: string, start: number): void {
+    switch (type) {
+      case "newline":
+        this.lineStart = start + source.length;
+        break;
+      case "space":
+        if (source.includes("\t") && !this.allowsTab()) throw new Refusal(start, TAB);
+        break;
+      case "comment":
+      case "doc-mode":
+        break;
+      case "directive-line":
+        if (this.started || this.directive || !/^%YAML +1\.1$/.test(source)) {
+          throw new Refusal(start, "only the directive %YAML 1.1 is safe, once and at the top; remove this one");
+        }
+        this.directive = true;
+        break;
+      case "doc-start":
+      case "doc-end":
+        if (this.started) this.documentEnd ??= start;
+        else if (type === "doc-end") throw new Refusal(start, "`...` ends a document that has not begun; remove it");
+        this.started = true;
+        break;
+      case "flow-error-end":
+        throw new Refusal(start, "a bracket is still open here; close it, or indent this line further");
+      case null:
+        throw new Refusal(start, "this is not valid YAML");
+      default:
+        this.takeContent(type, source, start);
+    }
+  }
+
+  /** Go skips a tab only where no key could start. */
+  private allowsTab(): boolean {
+    const last = this.tokens.at(-1);
+    return this.inRootFlow || (last !== undefined && last.end > this.lineStart && last.type !== "seq-item-ind");
+  }
+
+  private takeContent(type: TokenType, source: string, start: number): void {
+    if (this.documentEnd !== undefined) {
+      throw new Refusal(
+        start,
+        "the authenticator ignores this second YAML document; remove the `---` or `...` above it",
+      );
+    }
+    const end = start + source.length;
+    const last = this.tokens.at(-1);
+    const reason = type === "map-value-ind" ? this.keyObjection(last, start) : this.objection(type, source, end);
+    if (reason) throw new Refusal(start, reason);
+    if (type === "single-quoted-scalar" || type === "double-quoted-scalar") screenQuoted(source, start);
+    if (type === "block-scalar" && last) screenBlockScalar(this.text, last, source, start);
+
+    const afterProperty = last?.type === "anchor" || last?.type === "tag";
+    if (!afterProperty || (this.flowDepth === 0 && last.end <= this.lineStart)) this.nodeStart = start;
+    if (source.includes("\n")) {
+      const tab = this.inRootFlow ? -1 : source.search(/\n *\t/);
+      if (tab !== -1) throw new Refusal(start + tab + 1, TAB);
+      this.lineStart = start + source.lastIndexOf("\n") + 1;
+    }
+
+    if (type === "flow-seq-start" || type === "flow-map-start") {
+      this.flowDepth++;
+      this.inRootFlow ||= last === undefined;
+    } else if (type === "flow-seq-end" || type === "flow-map-end") {
+      this.flowDepth--;
+      this.inRootFlow &&= this.flowDepth > 0;
+    }
+    this.started = true;
+    if (source) this.tokens.push({ type, start, end });
+  }
+
+  private keyObjection(last: Token | undefined, colon: number): string | undefined {
+    if (last?.type === "scalar" && matchAt(/:\S/y, this.text, colon)) return "a colon needs a space after it here";
+    if (!last?.type.endsWith("scalar")) return "what stands before this colon is not a plain key; quote it";
+    if (this.nodeStart < this.lineStart) return "a key and its colon must be on one line; check the indentation";
+    return colon - this.nodeStart > LONGEST_KEY ? "this key is too long for the authenticator; shorten it" : undefined;
+  }
+
+  private objection(type: TokenType, source: string, end: number): string | undefined {
+    switch (type) {
+      case "explicit-key-ind":
+        return "`?` starts an explicit key; write `key: value`, or quote the text";
+      case "anchor":
+      case "alias":
+        return /^.[\w-]+$/.test(source) ? undefined : "an anchor's name may hold only letters, digits, - and _";
+      case "tag":
+        return /^!(?:!str|!seq|!map|[A-Za-z]+)$/.test(source) && matchAt(/\s/y, this.text, end)
+          ? undefined
+          : "this tag may change what the authenticator reads; remove it";
+      case "scalar":
+        return this.flowDepth > 0 && /^:|\?/.test(source)
+          ? "inside brackets, text that holds ? or starts with a colon must be quoted"
+          : undefined;
+      default:
+        return undefined;
+    }
+  }
+}

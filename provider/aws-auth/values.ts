@@ -1,0 +1,111 @@
+import { isAlias, isScalar, isSeq, type ParsedNode, type YAMLMap } from "yaml";
+import { Refusal } from "./refusal";
+import { keyName, scalarValue } from "./scalars";
+import type { Item, Value } from "./types";
+
+/** Go gives up when 99% of the nodes come from aliases, and sooner in huge documents. These limits lie inside its own. */
+const ALIASES = { freeNodes: 500, share: 0.95, nodes: 250_000, characters: 8_000_000 };
+const DEEPEST = 128;
+
+interface Anchor {
+  readonly offset: number;
+  /** Absent while the anchored node is still being read. */
+  read?: { readonly value: Value; readonly nodes: number; readonly characters: number; readonly height: number };
+}
+
+/** Turns nodes into values as go-yaml v2 does, in document order. Aliases share their value, so the work is linear. */
+export class Evaluator {
+  private readonly anchors = new Map<string, Anchor>();
+  private nodes = 0;
+  private characters = 0;
+  private aliasedNodes = 0;
+  private deepest = 0;
+  private itemStart = 0;
+  private repeated: string[] = [];
+  private aliases: Item["aliases"][number][] = [];
+
+  item(node: ParsedNode, start: number): Pick<Item, "value" | "repeated" | "aliases"> {
+    this.itemStart = start;
+    this.repeated = [];
+    this.aliases = [];
+    return { value: this.value(node, 0), repeated: this.repeated, aliases: this.aliases };
+  }
+
+  private value(node: ParsedNode | null, depth: number): Value {
+    if (!node?.anchor) return this.content(node, depth);
+    const anchor: Anchor = { offset: this.itemStart };
+    this.anchors.set(node.anchor, anchor);
+    const { nodes, characters, deepest } = this;
+    this.deepest = depth;
+    const value = this.content(node, depth);
+    anchor.read = {
+      value,
+      nodes: this.nodes - nodes,
+      characters: this.characters - characters,
+      height: this.deepest - depth,
+    };
+    this.deepest = Math.max(deepest, this.deepest);
+    return value;
+  }
+
+  private content(node: ParsedNode | null, depth: number): Value {
+    this.nodes++;
+    this.deepest = Math.max(this.deepest, depth);
+    if (node === null) return null;
+    if (isAlias(node)) return this.alias(node.source, node.range[0], depth);
+    if (isScalar(node)) {
+      this.characters += node.source.length;
+      return scalarValue(node);
+    }
+    return isSeq(node) ? node.items.map((item) => this.value(item, depth + 1)) : this.map(node, depth + 1);
+  }
+
+  private alias(name: string, offset: number, depth: number): Value {
+    const anchor = this.anchors.get(name);
+    if (!anchor?.read) throw new Refusal(offset, `*${name} has no complete anchor before it; write its value out`);
+    const { value, nodes, characters, height } = anchor.read;
+    this.nodes += nodes;
+    this.aliasedNodes += nodes;
+    this.characters += characters;
+    this.deepest = Math.max(this.deepest, depth + height);
+    const allowed = Math.min(ALIASES.nodes, Math.max(ALIASES.freeNodes, ALIASES.share * this.nodes));
+    if (this.aliasedNodes > allowed || this.characters > ALIASES.characters || this.deepest > DEEPEST) {
+      throw new Refusal(offset, "its aliases expand too far; write the values out");
+    }
+    if (anchor.offset !== this.itemStart) this.aliases.push({ name, anchorAt: anchor.offset });
+    return value;
+  }
+
+  private map(node: YAMLMap.Parsed, depth: number): Map<string, Value> {
+    const fields = new Map<string, Value>();
+    const written = new Set<string>();
+    for (const { key, value } of node.items) {
+      if (!isScalar(key)) {
+        throw new Refusal((key ?? node).range[0], "a key is not text; quote values such as {{SessionName}}");
+      }
+      this.value(key, depth);
+      if (key.source === "<<" && key.type === "PLAIN" && !key.tag) {
+        // Unlike the YAML spec, Go lets a merge override the keys above it.
+        for (const [name, merged] of this.merged(value, key.range[0], depth)) {
+          if (written.has(name)) this.repeated.push(name);
+          fields.set(name, merged);
+        }
+      } else {
+        const name = keyName(key);
+        if (written.has(name)) this.repeated.push(name);
+        written.add(name);
+        fields.set(name, this.value(value, depth));
+      }
+    }
+    return fields;
+  }
+
+  private merged(node: ParsedNode | null, offset: number, depth: number): [string, Value][] {
+    const value = this.value(node, depth);
+    const sources = isSeq(node) && Array.isArray(value) ? value.toReversed() : [value];
+    return sources.flatMap((source) => {
+      if (source instanceof Map) return [...source];
+      throw new Refusal(offset, "`<<` can merge only maps; write the fields out");
+    });
+  }
+}
