@@ -1,0 +1,119 @@
+import { randomUUID } from "node:crypto";
+import type {
+  AccessEntry,
+  AssociatedAccessPolicy,
+  AuthenticationMode,
+  ClusterStatus,
+  FargateProfile,
+  Nodegroup,
+  Update,
+  VpcConfigResponse,
+} from "@aws-sdk/client-eks";
+import { AwsError } from "./service";
+
+export type StoredAccessEntry = AccessEntry & { principalArn: string; policies?: AssociatedAccessPolicy[] };
+
+/** What EKS knows of a cluster. Nothing moves by itself: tests assign to these fields. */
+export interface ClusterState {
+  name: string;
+  account: string;
+  region: string;
+  arn: string;
+  createdAt: Date;
+  status: ClusterStatus;
+  version: string;
+  endpoint: string;
+  /** Base64, as EKS gives it. */
+  certificateAuthority: string;
+  authenticationMode: AuthenticationMode;
+  resourcesVpcConfig: VpcConfigResponse;
+  /** The principal that is admin without any entry saying so. */
+  implicitAdmin?: string;
+  updates: Update[];
+  nodegroups: Nodegroup[];
+  fargateProfiles: FargateProfile[];
+  accessEntries: StoredAccessEntry[];
+}
+
+export type ClusterOptions = Partial<Omit<ClusterState, "name" | "arn" | "implicitAdmin">> & {
+  /** Who made the cluster and so is its admin. The sandbox's admin user by default; `null` for nobody. */
+  creator?: string | null;
+};
+
+export const CLUSTER_ADMIN_POLICY = "cluster-access-policy/AmazonEKSClusterAdminPolicy";
+
+export class Clusters {
+  readonly all: ClusterState[] = [];
+  /** The most items on one page of any listing. Lower it to catch a caller that reads only the first. */
+  pageSize = 100;
+
+  constructor(
+    private readonly defaults: { partition: string; account: string; region: string; creator: string },
+    private readonly now: () => number,
+  ) {}
+
+  add(name: string, { creator = this.defaults.creator, ...options }: ClusterOptions = {}): ClusterState {
+    const { partition, account, region } = { ...this.defaults, ...options };
+    const arn = `arn:${partition}:eks:${region}:${account}:cluster/${name}`;
+    if (this.all.some((cluster) => cluster.arn === arn)) throw new Error(`${arn} already exists`);
+    const cluster: ClusterState = {
+      name,
+      account,
+      region,
+      arn,
+      createdAt: new Date(this.now()),
+      status: "ACTIVE",
+      version: "1.34",
+      // Nothing listens here.
+      endpoint: "https://127.0.0.1:1",
+      certificateAuthority: btoa("no certificate"),
+      authenticationMode: "CONFIG_MAP",
+      updates: [],
+      nodegroups: [],
+      fargateProfiles: [],
+      accessEntries: [],
+      ...options,
+      resourcesVpcConfig: {
+        endpointPublicAccess: true,
+        endpointPrivateAccess: false,
+        publicAccessCidrs: ["0.0.0.0/0"],
+        ...options.resourcesVpcConfig,
+      },
+    };
+    if (creator && cluster.authenticationMode === "CONFIG_MAP") cluster.implicitAdmin = creator;
+    else if (creator) {
+      const policyArn = `arn:${partition}:eks::aws:${CLUSTER_ADMIN_POLICY}`;
+      const policies = [{ policyArn, accessScope: { type: "cluster" as const } }];
+      cluster.accessEntries = [{ principalArn: creator, type: "STANDARD", policies }, ...cluster.accessEntries];
+    }
+    this.all.push(cluster);
+    return cluster;
+  }
+
+  /** The name is then free to be added again. */
+  delete(cluster: ClusterState): void {
+    if (this.all.includes(cluster)) this.all.splice(this.all.indexOf(cluster), 1);
+  }
+
+  /** Records an update, by default a running version update. Assign to its `status` to end it. */
+  addUpdate(cluster: ClusterState, fields: Update = {}): Update {
+    const update: Update = {
+      id: randomUUID(),
+      type: "VersionUpdate",
+      status: "InProgress",
+      createdAt: new Date(this.now()),
+      params: [],
+      errors: [],
+      ...fields,
+    };
+    cluster.updates.push(update);
+    return update;
+  }
+
+  /** A cluster in another account or region looks exactly like one that does not exist. */
+  find(name: string | undefined, { account, region }: { account: string; region: string }): ClusterState {
+    const cluster = this.all.find((each) => each.name === name && each.account === account && each.region === region);
+    if (!cluster) throw new AwsError(404, "ResourceNotFoundException", `No cluster found for name: ${name}.`);
+    return cluster;
+  }
+}

@@ -1,0 +1,115 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { readBody } from "../net";
+import type { Call, FaultHook } from "./faults";
+import { type Iam, isAllowed } from "./iam";
+import { AwsError, type CommonFailure, type HttpReply, type Service } from "./service";
+import { parseCredential } from "./sigv4";
+
+const MESSAGES = {
+  unknownKey: "The security token included in the request is invalid.",
+  badSignature: "The request signature we calculated does not match the signature you provided.",
+  expired: "The security token included in the request is expired",
+  throttled: "Rate exceeded",
+  unavailable: "Service is unavailable. Please try again later.",
+};
+
+const PROXY_PAGE: HttpReply = {
+  status: 502,
+  headers: { "content-type": "text/html" },
+  body: "<html><head><title>502 Bad Gateway</title></head><body><h1>502 Bad Gateway</h1><hr></body></html>",
+};
+
+function readAuthorization(request: IncomingMessage) {
+  const field = (name: string) => request.headers.authorization?.match(`${name}=([^,\\s]+)`)?.[1] ?? "";
+  const signed = field("SignedHeaders").split(";");
+  return {
+    ...parseCredential(field("Credential")),
+    signature: field("Signature"),
+    sessionToken: request.headers["x-amz-security-token"] as string | undefined,
+    date: String(request.headers["x-amz-date"]),
+    headers: Object.fromEntries(signed.map((name) => [name, String(request.headers[name])])),
+  };
+}
+
+/** What all services share: routing by the signature's scope, IAM, the call log and faults. */
+export class Front {
+  readonly calls: Call[] = [];
+  fault?: FaultHook;
+
+  constructor(
+    readonly iam: Iam,
+    readonly services: Service[],
+    readonly now: () => number,
+  ) {}
+
+  readonly handle = (request: IncomingMessage, response: ServerResponse): void => {
+    // A 400 is not retried, so a gap or a bug in a stand-in shows at once.
+    this.answer(request, response).catch((error) => {
+      const body = JSON.stringify({ message: error.stack });
+      response.writeHead(400, { "x-amzn-errortype": "SandboxError" }).end(body);
+    });
+  };
+
+  private async answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const http = { method: request.method!, url: new URL(request.url!, "http://aws"), body: await readBody(request) };
+    const authorization = readAuthorization(request);
+    const { accessKeyId, region } = authorization;
+    const service = this.services.find(({ name }) => name === authorization.service);
+    const operation = service?.parse(http);
+    if (!service || !operation)
+      throw new Error(`No stand-in for ${authorization.service} ${http.method} ${request.url}`);
+
+    const action = `${service.name}:${operation.name}`;
+    const principal = this.iam.holderOf(accessKeyId)?.principal.arn;
+    const call: Call = { action, principal, accessKeyId, region, input: operation.input, at: this.now() };
+    this.calls.push(call);
+
+    const send = ({ status, headers, body }: HttpReply) => void response.writeHead(status, headers).end(body);
+    const refuse = (error: AwsError) => {
+      call.outcome ??= error.code;
+      return service.formatError(error);
+    };
+    const fail = (failure: CommonFailure, message: string) =>
+      refuse(new AwsError(...service.failures[failure], message));
+    const perform = async (): Promise<HttpReply> => {
+      // The signing date is not checked, because the SDK signs with real time even when the clock here is simulated.
+      const caller = this.iam.verify({ ...http, ...authorization }, authorization);
+      if (typeof caller === "string") return fail(caller, MESSAGES[caller]);
+      if (action !== "sts:GetCallerIdentity" && !isAllowed(caller.principal, action)) {
+        return fail("denied", `User: ${caller.arn} is not authorized to perform: ${action}`);
+      }
+      try {
+        const reply = await operation.run({ caller, region, account: caller.principal.account });
+        call.outcome ??= "ok";
+        return reply;
+      } catch (error) {
+        if (error instanceof AwsError) return refuse(error);
+        throw error;
+      }
+    };
+
+    const fault = await this.fault?.(call);
+    if (fault instanceof AwsError) return send(refuse(fault));
+    call.outcome = fault;
+    switch (fault) {
+      case undefined:
+        return send(await perform());
+      case "throttle":
+        return send(fail("throttled", MESSAGES.throttled));
+      case "5xx":
+        return send(fail("unavailable", MESSAGES.unavailable));
+      case "html":
+        return send(PROXY_PAGE);
+      case "hang":
+        return;
+      case "stalled-body":
+        return response.writeHead(200, { "content-length": 1000 }).flushHeaders();
+      case "lost-reply":
+        await perform();
+        return void request.socket.destroy();
+      case "reset":
+        // Only a plain TCP socket can send a reset.
+        return void ("encrypted" in request.socket ? request.socket.destroy() : request.socket.resetAndDestroy());
+    }
+  }
+}

@@ -1,0 +1,40 @@
+import { createServer } from "node:http";
+import { listen } from "../net";
+import { Clusters } from "./clusters";
+import { eksService } from "./eks";
+import { Front } from "./front";
+import { ACCOUNT, Iam, OTHER_ACCOUNT } from "./iam";
+import { stsService } from "./sts";
+
+export type { ClusterOptions, ClusterState } from "./clusters";
+export { type Call, type Fault, type FaultHook, failNext, randomFaults, rateLimit } from "./faults";
+export { ACCOUNT, type Credentials, OTHER_ACCOUNT, type Role, type User } from "./iam";
+export { AwsError } from "./service";
+
+export interface AwsOptions {
+  /** The default region, which also decides the partition. */
+  region?: string;
+  /** The time in milliseconds, for sessions, tokens and the call log. */
+  now?: () => number;
+}
+
+export function partitionOf(region: string): string {
+  if (region.startsWith("cn-")) return "aws-cn";
+  return region.startsWith("us-gov-") ? "aws-us-gov" : "aws";
+}
+
+/** Starts every AWS stand-in behind one URL. It needs no other process. */
+export async function startAws({ region = "us-west-2", now = Date.now }: AwsOptions = {}) {
+  const partition = partitionOf(region);
+  const iam = new Iam(partition, now);
+  const admin = iam.addUser("admin");
+  const stranger = iam.addUser("stranger", { account: OTHER_ACCOUNT });
+  const eks = new Clusters({ partition, region, account: ACCOUNT, creator: admin.arn }, now);
+
+  const front = new Front(iam, [stsService(iam), eksService(eks)], now);
+  const { port, stop } = await listen(createServer({ keepAliveTimeout: 60_000 }, front.handle));
+  const serviceNames = front.services.map(({ name }) => name);
+  return Object.assign(front, { url: `http://127.0.0.1:${port}`, region, serviceNames, eks, admin, stranger, stop });
+}
+
+export type Aws = Awaited<ReturnType<typeof startAws>>;

@@ -1,0 +1,37 @@
+import type { Handler, Service } from "./service";
+
+function xml(value: unknown): string {
+  if (value instanceof Date) return value.toISOString();
+  if (Array.isArray(value)) return value.map((member) => xml({ member })).join("");
+  if (typeof value !== "object") return String(value).replace(/[<>&]/g, (mark) => `&#${mark.charCodeAt(0)};`);
+  return Object.entries(value ?? {})
+    .filter(([, child]) => child !== undefined)
+    .map(([tag, child]) => `<${tag}>${xml(child)}</${tag}>`)
+    .join("");
+}
+
+/** The wire format of STS and CloudFormation: a form in, XML out. Every input value is text. */
+export function query(handlers: Record<string, Handler>): Pick<Service, "parse" | "formatError"> {
+  const reply = (status: number, document: object) => ({
+    status,
+    headers: { "content-type": "text/xml" },
+    body: xml(document),
+  });
+  return {
+    parse({ body }) {
+      const { Action: name = "", Version: _, ...input } = Object.fromEntries(new URLSearchParams(body));
+      const handler = handlers[name];
+      if (!handler) return undefined;
+      return {
+        name,
+        input,
+        run: async (context) =>
+          reply(200, { [`${name}Response`]: { [`${name}Result`]: await handler(input, context) } }),
+      };
+    },
+    formatError: ({ status, code, message }) =>
+      reply(status, {
+        ErrorResponse: { Error: { Type: status < 500 ? "Sender" : "Receiver", Code: code, Message: message } },
+      }),
+  };
+}

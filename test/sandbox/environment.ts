@@ -1,0 +1,77 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { delimiter, join, resolve } from "node:path";
+import type { Credentials } from "./aws/iam";
+
+export const REPOSITORY = resolve(__dirname, "../..");
+
+/** Variables to set; `undefined` removes one. */
+export type Environment = Record<string, string | undefined>;
+
+/** Whatever could point a child at a real account, cluster, backend or proxy, or make it report to the test runner. */
+const UNWANTED = /^(AWS_|GOOGLE_|CLOUDSDK_|PULUMI_|VAULT_|OTEL_|KUBERNETES_|KUBECONFIG$|NODE_TEST_CONTEXT$)|_PROXY$/i;
+
+export function cleanEnvironment(): Environment {
+  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !UNWANTED.test(name)));
+}
+
+export function credentialVariables(credentials: Credentials | undefined): Environment {
+  return {
+    AWS_ACCESS_KEY_ID: credentials?.accessKeyId,
+    AWS_SECRET_ACCESS_KEY: credentials?.secretAccessKey,
+    AWS_SESSION_TOKEN: credentials?.sessionToken,
+  };
+}
+
+export function endpointVariables(url: string, services: string[]): Environment {
+  return Object.fromEntries(services.map((name) => [`AWS_ENDPOINT_URL_${name.toUpperCase()}`, url]));
+}
+
+/** Replaces the credentials file. The sandbox keeps its default identity there, so a test can rotate it mid-run. */
+export function writeCredentialsFile(path: string, profiles: Record<string, Credentials>): void {
+  const sections = Object.entries(profiles).map(([name, { accessKeyId, secretAccessKey, sessionToken }]) => {
+    const token = sessionToken ? `aws_session_token = ${sessionToken}\n` : "";
+    return `[${name}]\naws_access_key_id = ${accessKeyId}\naws_secret_access_key = ${secretAccessKey}\n${token}`;
+  });
+  writeFileSync(path, sections.join("\n"));
+}
+
+/** The whole environment of a child that must find nothing outside `directory` and the AWS stand-in. */
+export function createEnvironment(
+  directory: string,
+  aws: { url: string; region: string; serviceNames: string[]; admin: { credentials: Credentials } },
+): Environment {
+  const bin = join(directory, "bin");
+  mkdirSync(bin, { recursive: true });
+  writeFileSync(join(directory, "aws-config"), "");
+  writeCredentialsFile(join(directory, "aws-credentials"), { default: aws.admin.credentials });
+  return {
+    ...cleanEnvironment(),
+    PATH: [bin, process.env.PATH].join(delimiter),
+    ...endpointVariables(aws.url, aws.serviceNames),
+    AWS_REGION: aws.region,
+    AWS_CONFIG_FILE: join(directory, "aws-config"),
+    AWS_SHARED_CREDENTIALS_FILE: join(directory, "aws-credentials"),
+    AWS_EC2_METADATA_DISABLED: "true",
+    AWS_PAGER: "",
+    METADATA_SERVER_DETECTION: "none",
+    // Left unset, kubectl would read the user's own ~/.kube.
+    KUBECONFIG: join(directory, "kubeconfig"),
+    KUBECACHEDIR: join(directory, "kube-cache"),
+    CHECKPOINT_DISABLE: "1",
+    PULUMI_HOME: join(directory, "pulumi-home"),
+    PULUMI_SKIP_UPDATE_CHECK: "true",
+    PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION: "true",
+    NODE_COMPILE_CACHE: join(REPOSITORY, ".sandbox", "compile-cache"),
+  };
+}
+
+/** Makes `environment` this process's whole environment, until the function returned is called. */
+export function applyEnvironment(environment: Environment): () => void {
+  const replace = (next: Environment) => {
+    for (const name of Object.keys(process.env)) if (next[name] === undefined) delete process.env[name];
+    for (const [name, value] of Object.entries(next)) if (value !== undefined) process.env[name] = value;
+  };
+  const before = { ...process.env };
+  replace(environment);
+  return () => replace(before);
+}

@@ -1,0 +1,99 @@
+import { Agent, request } from "node:https";
+import { readBody } from "../net";
+
+export interface Reply {
+  status: number;
+  /** Parsed, if it is JSON. */
+  body: any;
+}
+
+const CONFIG_MAPS = "/api/v1/namespaces/kube-system/configmaps";
+export const AWS_AUTH = `${CONFIG_MAPS}/aws-auth`;
+
+type Data = Record<string, string>;
+
+function expectSuccess(reply: Reply): any {
+  if (reply.status >= 300) throw new Error(`Kubernetes answered ${reply.status}: ${JSON.stringify(reply.body)}`);
+  return reply.body;
+}
+
+/** Talks straight to the API server, so that no fault of a balancer gets in a test's own way. */
+export class KubernetesClient {
+  private readonly agent: Agent;
+
+  constructor(
+    readonly url: string,
+    ca: string,
+    private readonly token: string,
+  ) {
+    this.agent = new Agent({ ca, keepAlive: true });
+  }
+
+  /** Resolves whatever the status. A PATCH is a merge patch unless `contentType` says otherwise. */
+  request(method: string, path: string, body?: unknown, contentType?: string): Promise<Reply> {
+    const headers = {
+      authorization: `Bearer ${this.token}`,
+      "content-type": contentType ?? (method === "PATCH" ? "application/merge-patch+json" : "application/json"),
+      "user-agent": "sandbox",
+    };
+    return new Promise((resolve, reject) => {
+      const signal = AbortSignal.timeout(30_000);
+      request(this.url + path, { method, headers, signal, agent: this.agent }, (response) => {
+        const json = response.headers["content-type"]?.includes("json");
+        readBody(response)
+          .then((text) => resolve({ status: response.statusCode!, body: json ? JSON.parse(text) : text }))
+          .catch(reject);
+      })
+        .on("error", reject)
+        .end(typeof body === "string" ? body : JSON.stringify(body));
+    });
+  }
+
+  /** The whole ConfigMap, if there is one. */
+  async getAwsAuthObject(): Promise<any> {
+    const reply = await this.request("GET", AWS_AUTH);
+    return reply.status === 404 ? undefined : expectSuccess(reply);
+  }
+
+  /** The ConfigMap's `data`, if there is one. */
+  async getAwsAuth(): Promise<Data | undefined> {
+    const map = await this.getAwsAuthObject();
+    return map && (map.data ?? {});
+  }
+
+  /** Starts afresh: a new ConfigMap with this `data` and no annotations, or none at all. */
+  async setAwsAuth(data: Data | undefined): Promise<void> {
+    const deleted = await this.request("DELETE", AWS_AUTH);
+    if (deleted.status !== 404) expectSuccess(deleted);
+    if (data) expectSuccess(await this.request("POST", CONFIG_MAPS, { metadata: { name: "aws-auth" }, data }));
+  }
+
+  /** Edits `data` as a careful other writer would: it keeps the metadata, and tries again after a conflict. */
+  async editAwsAuth(edit: (data: Data) => Data): Promise<void> {
+    for (;;) {
+      const map = await this.getAwsAuthObject();
+      const next = { metadata: { name: "aws-auth" }, ...map, data: edit(map?.data ?? {}) };
+      const reply = await (map ? this.request("PUT", AWS_AUTH, next) : this.request("POST", CONFIG_MAPS, next));
+      if (reply.status !== 409) return void expectSuccess(reply);
+    }
+  }
+
+  /** Appends the entry that EKS writes when a managed node group is created. */
+  addNodeRole(roleArn: string): Promise<void> {
+    const entry = [
+      "- groups:",
+      "  - system:bootstrappers",
+      "  - system:nodes",
+      `  rolearn: ${roleArn}`,
+      "  username: system:node:{{EC2PrivateDNSName}}\n",
+    ].join("\n");
+    return this.editAwsAuth((data) => {
+      const before = (data.mapRoles ?? "").replace(/^\s*\[\]\s*$/, "").replace(/(?<=[^\n])$/, "\n");
+      return { ...data, mapRoles: before + entry };
+    });
+  }
+
+  close(): void {
+    this.agent.destroy();
+  }
+}

@@ -1,0 +1,82 @@
+import { type AuthenticatorEntry, authenticatorReads } from "../../support/go-yaml";
+import { CLUSTER_ADMIN_POLICY, type ClusterState, type StoredAccessEntry } from "../aws/clusters";
+import { type Caller, withoutPath } from "../aws/iam";
+
+export interface Identity {
+  username: string;
+  groups: string[];
+}
+
+type Key = "mapRoles" | "mapUsers" | "mapAccounts";
+
+const parsed = new Map<string, Promise<AuthenticatorEntry[]>>();
+
+/** Each parse is a run of kubectl, so each text is parsed once. */
+async function entries(data: Record<string, string>, key: Key): Promise<AuthenticatorEntry[]> {
+  const text = data[key];
+  if (!text) return [];
+  const id = `${key}:${text}`;
+  if (!parsed.has(id))
+    parsed.set(
+      id,
+      authenticatorReads(key, [text]).then(([list]) => list!),
+    );
+  return parsed.get(id)!;
+}
+
+async function fromAwsAuth(data: Record<string, string>, caller: Caller): Promise<Identity | undefined> {
+  // A session's ARN has no path, which is why an entry with one never matches.
+  const arn = withoutPath(caller.principal.arn).toLowerCase();
+  const matches = ({ principal, sso }: AuthenticatorEntry) =>
+    sso && !principal
+      ? arn.includes(`::${sso.accountId}:role/awsreservedsso_${sso.permissionSetName.toLowerCase()}_`)
+      : principal.toLowerCase() === arn;
+  return (await entries(data, caller.sessionName ? "mapRoles" : "mapUsers")).findLast(matches);
+}
+
+const NODE_GROUPS = ["system:bootstrappers", "system:nodes"];
+const NODE_IDENTITIES: Record<string, Identity> = {
+  EC2_LINUX: { username: "system:node:{{EC2PrivateDNSName}}", groups: NODE_GROUPS },
+  EC2_WINDOWS: { username: "system:node:{{EC2PrivateDNSName}}", groups: [...NODE_GROUPS, "eks:kube-proxy-windows"] },
+  FARGATE_LINUX: { username: "system:node:{{SessionName}}", groups: [...NODE_GROUPS, "system:node-proxier"] },
+};
+
+/** EKS applies access policies in an authorizer of its own. Here `system:masters` stands for the cluster-admin one. */
+function fromAccessEntry(entry: StoredAccessEntry, caller: Caller): Identity {
+  const admin = entry.policies?.some(
+    ({ policyArn, accessScope }) => policyArn?.endsWith(CLUSTER_ADMIN_POLICY) && accessScope?.type === "cluster",
+  );
+  const groups = [...(entry.kubernetesGroups ?? []), ...(admin ? ["system:masters"] : [])];
+  return NODE_IDENTITIES[entry.type ?? ""] ?? { username: entry.username ?? caller.arn, groups };
+}
+
+function render({ username, groups }: Identity, { principal, sessionName = "", credentials }: Caller): Identity {
+  const values: Record<string, string> = {
+    AccountID: principal.account,
+    AccessKeyID: credentials.accessKeyId,
+    SessionName: sessionName.replaceAll("@", "-"),
+    SessionNameRaw: sessionName,
+    EC2PrivateDNSName: "ip-10-0-0-1.ec2.internal",
+  };
+  const fill = (text: string) => text.replace(/\{\{(\w+)\}\}/g, (whole, name) => values[name] ?? whole);
+  return { username: fill(username), groups: groups.map(fill) };
+}
+
+/** Who a verified AWS caller is inside the cluster, if anyone. */
+export async function identify(
+  caller: Caller,
+  cluster: ClusterState,
+  awsAuth: Record<string, string>,
+): Promise<Identity | undefined> {
+  const { arn, account } = caller.principal;
+  if (cluster.authenticationMode !== "CONFIG_MAP") {
+    const entry = cluster.accessEntries.find(({ principalArn }) => principalArn === arn);
+    if (entry) return render(fromAccessEntry(entry, caller), caller);
+  }
+  const data = cluster.authenticationMode === "API" ? {} : awsAuth;
+  const mapped = await fromAwsAuth(data, caller);
+  if (mapped) return render(mapped, caller);
+  if (cluster.implicitAdmin === arn) return { username: "kubernetes-admin", groups: ["system:masters"] };
+  const listed = (await entries(data, "mapAccounts")).some(({ principal }) => principal === account);
+  return listed ? { username: withoutPath(arn), groups: [] } : undefined;
+}

@@ -1,0 +1,44 @@
+import { once } from "node:events";
+import type { IncomingMessage } from "node:http";
+import type { AddressInfo, Server, Socket } from "node:net";
+import type { Duplex } from "node:stream";
+import { buffer } from "node:stream/consumers";
+
+export interface Listener {
+  port: number;
+  /** Cuts the connections that are open now. */
+  disconnect(): void;
+  stop(): Promise<void>;
+}
+
+export async function listen(server: Server, address = "127.0.0.1", port = 0): Promise<Listener> {
+  const sockets = new Set<Socket>();
+  server.on("connection", (socket) => {
+    sockets.add(socket);
+    socket.on("error", () => {}).on("close", () => sockets.delete(socket));
+  });
+  await once(server.listen(port, address), "listening");
+  const disconnect = () => {
+    for (const socket of sockets) socket.destroy();
+  };
+  return {
+    port: (server.address() as AddressInfo).port,
+    disconnect,
+    stop: () =>
+      new Promise((resolve) => {
+        server.close(() => resolve());
+        disconnect();
+      }),
+  };
+}
+
+/** Joins two sockets until either ends. */
+export function splice(a: Duplex, b: Duplex): void {
+  a.on("error", () => b.destroy()).on("close", () => b.end(() => b.destroy()));
+  b.on("error", () => a.destroy()).on("close", () => a.end(() => a.destroy()));
+  a.pipe(b).pipe(a);
+}
+
+export async function readBody(message: IncomingMessage): Promise<string> {
+  return (await buffer(message)).toString();
+}

@@ -1,0 +1,57 @@
+import { once } from "node:events";
+import { stripVTControlCharacters } from "node:util";
+import type { Environment } from "../environment";
+import { adopt, Child, type Exit } from "../processes";
+
+export type Changes = Partial<Record<"create" | "update" | "delete" | "replace" | "same", number>>;
+
+export interface Result extends Exit {
+  /** The counts under "Resources:", done or planned. They include the stack itself. */
+  changes: Changes;
+}
+
+function parseChanges(output: string): Changes {
+  const summary =
+    stripVTControlCharacters(output)
+      .split(/^Resources:/m)
+      .slice(1)
+      .at(-1) ?? "";
+  const counts = summary.matchAll(/(\d+) (?:to )?(create|update|delete|replace|unchanged)/g);
+  return Object.fromEntries(
+    [...counts].map(([, count, verb]) => [verb === "unchanged" ? "same" : verb, Number(count)]),
+  );
+}
+
+/** A pulumi command that is under way. */
+export class PulumiCommand extends Child {
+  readonly result: Promise<Result> = this.exited.then((exit) => ({ ...exit, changes: parseChanges(exit.output) }));
+  private endOrphans: (() => void)[] = [];
+
+  constructor(
+    args: string[],
+    options: { cwd: string; env: Environment; stdio?: "inherit" },
+    private readonly unlock: () => void,
+  ) {
+    super("pulumi", args, options);
+  }
+
+  /**
+   * SIGKILL for the engine alone, as when a CI runner dies, and then the lock is cleared as `pulumi cancel` would.
+   * Gives the ids of the processes that the engine had started. Any that stay are ended with the sandbox.
+   */
+  async kill(): Promise<number[]> {
+    if (!this.running) throw new Error(`pulumi had already finished:\n${this.output}`);
+    const orphans = this.descendants();
+    this.process.kill("SIGKILL");
+    const exited = once(this.process, "exit");
+    this.endOrphans = orphans.map(adopt);
+    await exited;
+    this.unlock();
+    return orphans;
+  }
+
+  override async stop(): Promise<void> {
+    for (const end of this.endOrphans.splice(0)) end();
+    await super.stop();
+  }
+}

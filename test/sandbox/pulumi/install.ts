@@ -1,0 +1,44 @@
+import { existsSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
+import { delimiter, dirname, join } from "node:path";
+import { type Environment, REPOSITORY } from "../environment";
+
+function onPath(program: string): string | undefined {
+  const candidates = (process.env.PATH ?? "").split(delimiter).map((directory) => join(directory, program));
+  return candidates.find(existsSync);
+}
+
+/** The engine finds its plugins on `PATH` or beside itself. */
+function isInstalled(plugin: string): boolean {
+  const engine = onPath("pulumi");
+  return (
+    onPath(plugin) !== undefined || (engine !== undefined && existsSync(join(dirname(realpathSync(engine)), plugin)))
+  );
+}
+
+/** Puts into `bin` whichever of the two Node.js launchers the installed Pulumi lacks. */
+export function installLaunchers(bin: string): void {
+  const launchers = {
+    "pulumi-language-nodejs": [process.execPath, join(__dirname, "language-host.js")],
+    "pulumi-resource-pulumi-nodejs": [
+      "sh",
+      join(REPOSITORY, "node_modules/@pulumi/pulumi/pulumi-resource-pulumi-nodejs"),
+    ],
+  };
+  for (const [name, command] of Object.entries(launchers)) {
+    const script = `#!/bin/sh\nexec ${command.map((word) => `'${word}'`).join(" ")} "$@"\n`;
+    if (!isInstalled(name)) writeFileSync(join(bin, name), script, { mode: 0o755 });
+  }
+}
+
+/** Creates an empty file backend, and gives the variables that select it. */
+export function createBackend(directory: string): Environment {
+  mkdirSync(join(directory, ".pulumi"), { recursive: true });
+  writeFileSync(join(directory, ".pulumi/meta.yaml"), "version: 1\n");
+  return {
+    PULUMI_BACKEND_URL: `file://${directory}`,
+    PULUMI_CONFIG_PASSPHRASE: "sandbox",
+    PULUMI_DIY_BACKEND_DISABLE_CHECKPOINT_BACKUPS: "true",
+    // The launchers are on PATH on purpose.
+    PULUMI_IGNORE_AMBIENT_PLUGINS: "false",
+  };
+}
