@@ -11,7 +11,9 @@ export type Environment = Record<string, string | undefined>;
 const UNWANTED = /^(AWS_|GOOGLE_|CLOUDSDK_|PULUMI_|VAULT_|OTEL_|KUBERNETES_|KUBECONFIG$|NODE_TEST_CONTEXT$)|_PROXY$/i;
 
 export function cleanEnvironment(): Environment {
-  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !UNWANTED.test(name)));
+  // Nothing on loopback needs extra authorities, and loading a bundle of them doubles the time Node takes to start.
+  const { NODE_EXTRA_CA_CERTS: _, ...inherited } = process.env;
+  return Object.fromEntries(Object.entries(inherited).filter(([name]) => !UNWANTED.test(name)));
 }
 
 export function credentialVariables(credentials: Credentials | undefined): Environment {

@@ -30,7 +30,7 @@ export function installLaunchers(bin: string): void {
   }
 }
 
-/** Creates an empty file backend, and gives the variables that select it. */
+/** Creates an empty file backend, and gives the variables for a pulumi command that uses it. */
 export function createBackend(directory: string): Environment {
   mkdirSync(join(directory, ".pulumi"), { recursive: true });
   writeFileSync(join(directory, ".pulumi/meta.yaml"), "version: 1\n");
@@ -38,7 +38,8 @@ export function createBackend(directory: string): Environment {
     PULUMI_BACKEND_URL: `file://${directory}`,
     PULUMI_CONFIG_PASSPHRASE: "sandbox",
     PULUMI_DIY_BACKEND_DISABLE_CHECKPOINT_BACKUPS: "true",
-    // The launchers are on PATH on purpose.
-    PULUMI_IGNORE_AMBIENT_PLUGINS: "false",
+    // These two only save time.
+    GOGC: "400",
+    NODE_OPTIONS: `--require ${JSON.stringify(join(__dirname, "flush-compile-cache.js"))}`,
   };
 }

@@ -1,16 +1,18 @@
 // Stands in for pulumi-language-nodejs, which conda-forge's engine lacks. Like the real one, it only starts the SDK's
-// own runner. Plain JavaScript, because every pulumi command waits for it.
+// own runner. The engine starts it twice for each command, so it is plain JavaScript and speaks gRPC without a library.
 const { spawn } = require("node:child_process");
-const grpc = require("@grpc/grpc-js");
-const { LanguageRuntimeService } = require("@pulumi/pulumi/proto/language_grpc_pb");
-const { GetRequiredPluginsResponse, RunResponse } = require("@pulumi/pulumi/proto/language_pb");
-const { PluginInfo } = require("@pulumi/pulumi/proto/plugin_pb");
+const { createServer } = require("node:http2");
+const { buffer } = require("node:stream/consumers");
 
+const OK = 0;
+const UNIMPLEMENTED = 12;
 const ERROR_ALREADY_LOGGED = 32;
 const engine = process.argv.at(-1);
 let program;
 
-function run({ request }, reply) {
+function run(message, reply) {
+  const { RunRequest, RunResponse } = require("@pulumi/pulumi/proto/language_pb");
+  const request = RunRequest.deserializeBinary(message);
   const flags = {
     monitor: request.getMonitorAddress(),
     engine,
@@ -40,20 +42,27 @@ function run({ request }, reply) {
     const response = new RunResponse();
     if (code === ERROR_ALREADY_LOGGED) response.setBail(true);
     else if (code !== 0) response.setError(`Program exited with non-zero exit code: ${code ?? signal}`);
-    reply(null, response);
+    reply(response.serializeBinary());
   });
 }
 
-const server = new grpc.Server();
-server.addService(LanguageRuntimeService, {
-  run,
-  getRequiredPlugins: (_, reply) => reply(null, new GetRequiredPluginsResponse()),
-  getPluginInfo: (_, reply) => reply(null, new PluginInfo()),
+const empty = (_, reply) => reply(Buffer.alloc(0));
+const methods = { Run: run, GetPluginInfo: empty, GetRequiredPlugins: empty };
+
+// A gRPC message is one byte for compression, four for the length, and then the protobuf.
+const server = createServer(async (request, response) => {
+  const message = (await buffer(request)).subarray(5);
+  const method = methods[request.url.split("/").at(-1)];
+  response.setHeader("content-type", "application/grpc");
+  response.addTrailers({ "grpc-status": method ? OK : UNIMPLEMENTED });
+  if (!method) return response.end();
+  method(message, (reply) => {
+    const prefix = Buffer.alloc(5);
+    prefix.writeUInt32BE(reply.length, 1);
+    response.end(Buffer.concat([prefix, reply]));
+  });
 });
-server.bindAsync("127.0.0.1:0", grpc.ServerCredentials.createInsecure(), (error, port) => {
-  if (error) throw error;
-  console.log(port);
-});
+server.listen(0, "127.0.0.1", () => console.log(String(server.address().port)));
 
 // A killed engine stops none of its plugins.
 const parent = process.ppid;
