@@ -89,7 +89,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
     const tlsFront = keep(await startTlsFront(aws, authority));
     const proxy = keep(await startProxy());
     keep(await wrapAwsCli(join(directory, "bin"), tlsFront.port, authority));
-    installLaunchers(join(directory, "bin"));
+    installLaunchers(env.PULUMI_HOME!);
     const shared = options.kubernetes === false ? undefined : keep(await startKubernetes(aws, options));
 
     const newestCluster = () => {

@@ -15,18 +15,18 @@ function isInstalled(plugin: string): boolean {
   );
 }
 
-/** Puts into `bin` whichever of the two Node.js launchers the installed Pulumi lacks. */
-export function installLaunchers(bin: string): void {
+/** Installs whichever of the two Node.js launchers this Pulumi lacks. On `PATH` they would cause a warning each run. */
+export function installLaunchers(pulumiHome: string): void {
   const launchers = {
-    "pulumi-language-nodejs": [process.execPath, join(__dirname, "language-host.js")],
-    "pulumi-resource-pulumi-nodejs": [
-      "sh",
-      join(REPOSITORY, "node_modules/@pulumi/pulumi/pulumi-resource-pulumi-nodejs"),
-    ],
+    "language-nodejs": [process.execPath, join(__dirname, "language-host.js")],
+    "resource-pulumi-nodejs": ["sh", join(REPOSITORY, "node_modules/@pulumi/pulumi/pulumi-resource-pulumi-nodejs")],
   };
   for (const [name, command] of Object.entries(launchers)) {
+    if (isInstalled(`pulumi-${name}`)) continue;
+    const directory = join(pulumiHome, "plugins", `${name}-v0.0.0`);
     const script = `#!/bin/sh\nexec ${command.map((word) => `'${word}'`).join(" ")} "$@"\n`;
-    if (!isInstalled(name)) writeFileSync(join(bin, name), script, { mode: 0o755 });
+    mkdirSync(directory, { recursive: true });
+    writeFileSync(join(directory, `pulumi-${name}`), script, { mode: 0o755 });
   }
 }
 
