@@ -1,0 +1,49 @@
+import { z } from "zod";
+import { type CommonArgs, text } from "../core/arguments";
+
+function iamArn(type: "role" | "user"): z.ZodString {
+  const hint = `must be an IAM ${type} ARN such as "arn:aws:iam::111122223333:${type}/name"`;
+  return z.string(hint).regex(new RegExp(`^arn:aws[a-z-]*:iam::\\d{12}:${type}/([!-~]+/)?[\\w+=,.@-]+$`), hint);
+}
+
+export const roleArn = iamArn("role");
+export const userArn = iamArn("user");
+
+const ACCOUNT_HINT = 'must be 12 digits as text, such as "012345678901"';
+export const accountId = z.string(ACCOUNT_HINT).regex(/^\d{12}$/, ACCOUNT_HINT);
+
+export const clusterName = z
+  .string()
+  .regex(/^[0-9A-Za-z][\w-]{0,99}$/, "must be a cluster's name, not its ARN: up to 100 letters, digits, - and _")
+  .describe("The name of the EKS cluster.");
+
+const VERSION_HINT = 'must be a Kubernetes minor version as text, such as "1.30" (the number 1.30 is 1.3)';
+export const kubernetesVersion = z.string(VERSION_HINT).regex(/^[1-9]\d*\.(0|[1-9]\d*)$/, VERSION_HINT);
+
+const assumeRole = z
+  .strictObject({
+    roleArn: roleArn.describe("The role to assume."),
+    sessionName: z
+      .string()
+      .regex(/^[\w+=,.@-]{2,64}$/, "must be 2 to 64 letters, digits and +=,.@_-")
+      .optional()
+      .describe("The session's name in CloudTrail."),
+    externalId: text.optional().describe("The external id that the role's trust policy asks for."),
+  })
+  .meta({ title: "AssumeRole" });
+
+export const awsArguments = {
+  region: z
+    .string()
+    .regex(/^[a-z]+(-[a-z]+)+-\d+$/, 'must be a region such as "eu-west-1"')
+    .optional()
+    .describe("The AWS region."),
+  profile: text.optional().describe("The profile in the shared AWS files to take credentials from."),
+  assumeRoles: z.array(assumeRole).default([]).describe("Roles to assume, each with the credentials of the last."),
+  allowedAccountIds: z.array(accountId).optional().describe("Refuse to act in any other AWS account."),
+  forbiddenAccountIds: z.array(accountId).optional().describe("Refuse to act in these AWS accounts."),
+};
+
+export type AwsSettings = z.output<z.ZodObject<typeof awsArguments>>;
+export type AwsArgs = AwsSettings & CommonArgs;
+export type AssumeRole = z.output<typeof assumeRole>;

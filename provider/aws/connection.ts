@@ -1,0 +1,89 @@
+import { SECOND } from "../core/duration";
+import { UserError } from "../core/errors";
+import type { Run } from "../core/resource";
+import { SharedRead } from "../core/shared-read";
+import type { AwsArgs } from "./arguments";
+import { defaultRegion, type Identity } from "./credentials";
+import type { AwsRequest, AwsService } from "./service";
+import { AwsSession, type Login } from "./session";
+
+/** Hosts diff one resource after another, so those of one cluster would each repeat the same reads. */
+const PREVIEW_MAX_AGE = 5 * SECOND;
+
+/** AWS as one run sees it: the account is checked, and every call is retried within the run's limits. */
+export class Aws {
+  readonly region: string;
+  readonly account: string;
+  readonly callerArn: string;
+
+  private constructor(
+    readonly run: Run<AwsArgs>,
+    readonly session: AwsSession,
+    login: Login,
+  ) {
+    this.region = session.identity.region;
+    this.account = login.account;
+    this.callerArn = login.callerArn;
+  }
+
+  static async connect(run: Run<AwsArgs>): Promise<Aws> {
+    const { profile, assumeRoles, allowedAccountIds, forbiddenAccountIds } = run.args;
+    // What was stored is looked for where it was made, whatever the environment says today.
+    const stored = run.operation === "destroy" || run.operation === "refresh" ? run.pinned?.region : undefined;
+    const region = stored ?? run.args.region ?? (await defaultRegion(profile));
+    const identity: Identity = { region, profile, assumeRoles };
+    const session = run.runtime.shared(["aws-session", identity], () => new AwsSession(identity, run.runtime.clock));
+    const login = await run.wait.retry("logging in to AWS", () => session.login());
+    if (allowedAccountIds?.length && !allowedAccountIds.includes(login.account)) {
+      throw new UserError(`the credentials belong to account ${login.account}, which is not in allowedAccountIds.`);
+    }
+    if (forbiddenAccountIds?.includes(login.account)) {
+      throw new UserError(`the credentials belong to account ${login.account}, which is in forbiddenAccountIds.`);
+    }
+    run.pin({ account: login.account, region });
+    return new Aws(run, session, login);
+  }
+
+  /** How old an answer this run can live with. Anything that writes needs a new one. */
+  get maxAgeMs(): number {
+    return this.run.operation === "preview" || this.run.operation === "refresh" ? PREVIEW_MAX_AGE : 0;
+  }
+
+  read<Client, Reply>(service: AwsService<Client>, name: string, request: AwsRequest<Client, Reply>): Promise<Reply> {
+    return this.run.wait.retry("calling AWS", () => this.session.send(service, name, request));
+  }
+
+  /** A read that all the resources of this process share. `key` tells it from other reads of the same name. */
+  sharedRead<Client, Reply>(
+    service: AwsService<Client>,
+    name: string,
+    key: readonly unknown[],
+    request: AwsRequest<Client, Reply>,
+    maxAgeMs: number = this.maxAgeMs,
+  ): Promise<Reply> {
+    const reads = this.shared([name, ...key], () => new SharedRead<Reply>(this.run.runtime.clock));
+    return this.run.wait.retry("calling AWS", () =>
+      reads.get(maxAgeMs, () => this.session.send(service, name, request)),
+    );
+  }
+
+  /** One instance for all the resources of this process that use the same identity. */
+  shared<T>(key: readonly unknown[], create: () => T): T {
+    return this.run.runtime.shared(["aws", this.session.identity, ...key], create);
+  }
+}
+
+/** Every item of a paged listing. A page may be empty and still have a next one. */
+export async function allPages<Page, Item>(
+  readPage: (token: string | undefined) => Promise<Page>,
+  open: (page: Page) => readonly [items: readonly Item[] | undefined, next: string | undefined],
+): Promise<Item[]> {
+  const all: Item[] = [];
+  let token: string | undefined;
+  do {
+    const [items = [], next] = open(await readPage(token));
+    all.push(...items);
+    token = next;
+  } while (token);
+  return all;
+}

@@ -1,0 +1,136 @@
+import type { EKS, Nodegroup, Update } from "@aws-sdk/client-eks";
+import { Obstacle } from "../core/errors";
+import { digest } from "../core/values";
+import { type Aws, allPages } from "./connection";
+import { unlessRefused } from "./errors";
+import type { AwsService } from "./service";
+
+export const eks: AwsService<EKS> = {
+  prefix: "eks",
+  create: (config) => new (require("@aws-sdk/client-eks") as typeof import("@aws-sdk/client-eks")).EKS(config),
+};
+
+export const NOT_FOUND = "ResourceNotFoundException";
+
+export interface Cluster {
+  readonly name: string;
+  readonly arn: string;
+  /** Differs each time a cluster of this name is created. */
+  readonly incarnation: string;
+  readonly status: string;
+  readonly version: string;
+  /** Empty until the cluster has been ACTIVE, as is `certificateAuthority`. */
+  readonly endpoint: string;
+  /** Base64 of the PEM. */
+  readonly certificateAuthority: string;
+  readonly authenticationMode: string;
+  readonly publicAccess: boolean;
+  readonly publicAccessCidrs: readonly string[];
+  readonly healthIssues: readonly string[];
+}
+
+/** `undefined` only when EKS itself says that there is no such cluster. */
+export async function describeCluster(aws: Aws, name: string, maxAgeMs?: number): Promise<Cluster | undefined> {
+  const reply = await aws.sharedRead(
+    eks,
+    "DescribeCluster",
+    [name],
+    async (api, options) => {
+      const { cluster } = await api.describeCluster({ name }, options).catch((error: Error) => {
+        // Absence is an answer to share like any other.
+        if (error.name === NOT_FOUND) return { cluster: null };
+        throw error;
+      });
+      if (cluster !== null && !cluster?.status) throw new Obstacle("eks:DescribeCluster: the reply holds no cluster");
+      return cluster;
+    },
+    maxAgeMs,
+  );
+  if (!reply) return undefined;
+  return {
+    name,
+    arn: reply.arn ?? "",
+    incarnation: digest(`${reply.arn} ${reply.createdAt?.getTime()}`),
+    status: reply.status ?? "",
+    version: reply.version ?? "",
+    endpoint: reply.endpoint ?? "",
+    certificateAuthority: reply.certificateAuthority?.data ?? "",
+    authenticationMode: reply.accessConfig?.authenticationMode ?? "CONFIG_MAP",
+    publicAccess: reply.resourcesVpcConfig?.endpointPublicAccess ?? true,
+    publicAccessCidrs: reply.resourcesVpcConfig?.publicAccessCidrs ?? [],
+    healthIssues: (reply.health?.issues ?? []).map((issue) => `${issue.code}: ${issue.message}`),
+  };
+}
+
+/** The control plane's updates, finished or not, in no order. */
+export function listUpdateIds(aws: Aws, name: string): Promise<string[]> {
+  return allPages(
+    (nextToken) =>
+      aws.sharedRead(eks, "ListUpdates", [name, nextToken], (api, options) =>
+        api.listUpdates({ name, nextToken }, options),
+      ),
+    (page) => [page.updateIds, page.nextToken],
+  );
+}
+
+export async function describeUpdate(aws: Aws, name: string, updateId: string): Promise<Update | undefined> {
+  const request = aws.sharedRead(eks, "DescribeUpdate", [name, updateId], (api, options) =>
+    api.describeUpdate({ name, updateId }, options),
+  );
+  return (await unlessRefused(NOT_FOUND, request))?.update;
+}
+
+export async function describeNodeGroups(aws: Aws, clusterName: string): Promise<Nodegroup[]> {
+  const names = await allPages(
+    (nextToken) =>
+      aws.read(eks, "ListNodegroups", (api, options) => api.listNodegroups({ clusterName, nextToken }, options)),
+    (page) => [page.nodegroups, page.nextToken],
+  );
+  const groups: Nodegroup[] = [];
+  for (const nodegroupName of names) {
+    const request = aws.read(eks, "DescribeNodegroup", (api, options) =>
+      api.describeNodegroup({ clusterName, nodegroupName }, options),
+    );
+    const group = (await unlessRefused(NOT_FOUND, request))?.nodegroup;
+    if (group) groups.push(group);
+  }
+  return groups;
+}
+
+/** The IAM roles that node groups and Fargate profiles run as, each with what uses it. */
+export async function rolesInUse(aws: Aws, clusterName: string): Promise<{ roleArn: string; usedBy: string }[]> {
+  const roles = (await describeNodeGroups(aws, clusterName)).map((group) => ({
+    roleArn: group.nodeRole ?? "",
+    usedBy: `node group "${group.nodegroupName}"`,
+  }));
+  const profiles = await allPages(
+    (nextToken) =>
+      aws.read(eks, "ListFargateProfiles", (api, options) =>
+        api.listFargateProfiles({ clusterName, nextToken }, options),
+      ),
+    (page) => [page.fargateProfileNames, page.nextToken],
+  );
+  for (const fargateProfileName of profiles) {
+    const request = aws.read(eks, "DescribeFargateProfile", (api, options) =>
+      api.describeFargateProfile({ clusterName, fargateProfileName }, options),
+    );
+    const roleArn = (await unlessRefused(NOT_FOUND, request))?.fargateProfile?.podExecutionRoleArn;
+    if (roleArn) roles.push({ roleArn, usedBy: `Fargate profile "${fargateProfileName}"` });
+  }
+  return roles;
+}
+
+/** The principals that have an access entry. */
+export function listAccessEntries(aws: Aws, clusterName: string, maxAgeMs?: number): Promise<string[]> {
+  return allPages(
+    (nextToken) =>
+      aws.sharedRead(
+        eks,
+        "ListAccessEntries",
+        [clusterName, nextToken],
+        (api, options) => api.listAccessEntries({ clusterName, nextToken }, options),
+        maxAgeMs,
+      ),
+    (page) => [page.accessEntries, page.nextToken],
+  );
+}

@@ -1,0 +1,68 @@
+import { codeOf, DeniedError, messageOf, Obstacle, UserError } from "../core/errors";
+
+/** AWS understood the request and refused it. Callers tell not-found and conflicts by `code`. */
+export class AwsError extends UserError {
+  constructor(
+    readonly code: string,
+    action: string,
+    readonly reason: string,
+  ) {
+    super(`${action} failed with ${code}: ${reason}`);
+  }
+}
+
+/** AWS no longer accepts these credentials. Others may be had by resolving them afresh. */
+export class RejectedCredentials extends DeniedError {
+  constructor(
+    message: string,
+    readonly expired: boolean,
+  ) {
+    super(message);
+  }
+}
+
+const EXPIRED = /^(ExpiredToken(Exception)?|RequestExpired)$/;
+const INVALID = /^(InvalidClientTokenId|UnrecognizedClient|InvalidSignature|SignatureDoesNotMatch|AuthFailure)/;
+const DENIED = /^(AccessDenied|UnauthorizedOperation|OptInRequired|Forbidden)/;
+const PASSING = /Throttl|TooManyRequests|RequestLimitExceeded|RateExceeded|RequestTimeout|^IDPCommunicationError/;
+
+interface SdkError {
+  readonly name?: string;
+  readonly $fault?: string;
+  readonly $metadata?: { readonly httpStatusCode?: number; readonly clockSkewCorrected?: boolean };
+}
+
+/** Sorts a failure of the SDK into what may pass and what will not. `action` is as IAM names it. */
+export function classifyAwsError(error: unknown, action: string): unknown {
+  if (error instanceof Obstacle || error instanceof UserError) return error;
+  const { name = "", $fault, $metadata } = error as SdkError;
+  const status = $metadata?.httpStatusCode;
+  const reason = messageOf(error).split("\n")[0]?.replace(/\.$/, "") ?? "";
+
+  if (status === undefined) {
+    const network = codeOf(error) !== undefined || $metadata !== undefined || /Timeout|Abort/.test(name);
+    const advice = "Check the route to AWS, and HTTPS_PROXY and AWS_ENDPOINT_URL if they are set.";
+    return network ? new Obstacle(`${action}: ${reason}`, { advice }) : error;
+  }
+  // Only AWS's own words count as a refusal. Anything else is a proxy's page or a reply that was cut short.
+  if (!$fault || /^Unknown(Error)?$|^\d*$/.test(name)) {
+    return new Obstacle(`${action}: HTTP ${status} with a reply that is not from AWS`);
+  }
+  if (EXPIRED.test(name)) return new RejectedCredentials(`${action}: the AWS credentials have expired`, true);
+  if (status >= 500 || status === 429 || PASSING.test(name) || $metadata?.clockSkewCorrected) {
+    return new Obstacle(`${action}: ${name} (HTTP ${status})`);
+  }
+  if (INVALID.test(name)) return new RejectedCredentials(`${action}: AWS rejects the credentials (${reason})`, false);
+  if (DENIED.test(name)) return new DeniedError(`access denied: ${reason}. Allow ${action} for these credentials.`);
+  return new AwsError(name, action, reason);
+}
+
+/** `undefined` in place of the refusal with this code. */
+export async function unlessRefused<T>(code: string, request: Promise<T>): Promise<T | undefined> {
+  try {
+    return await request;
+  } catch (error) {
+    if (error instanceof AwsError && error.code === code) return undefined;
+    throw error;
+  }
+}

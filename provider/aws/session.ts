@@ -1,0 +1,109 @@
+import type { Clock } from "../core/clock";
+import { MINUTE } from "../core/duration";
+import { DeniedError, Obstacle, UserError } from "../core/errors";
+import { SharedRead } from "../core/shared-read";
+import { assumeRoles, type Identity, NoCredentials, sourceCredentials } from "./credentials";
+import { RejectedCredentials } from "./errors";
+import { type AwsRequest, type AwsService, type Credentials, clientConfig, sendOnce, sts } from "./service";
+
+const RENEW_EARLY = 5 * MINUTE;
+/** Time for whatever refreshes a credentials file, or runs behind `credential_process`, to catch up. */
+const RENEWAL_GRACE = { kind: "credentials", ms: 2 * MINUTE };
+
+/** One set of credentials, and whose they turned out to be. */
+export interface Login {
+  readonly credentials: Credentials;
+  readonly account: string;
+  readonly callerArn: string;
+  readonly renewAt: number;
+  /** The SDK keeps a client's first credentials, so each login has its own clients. */
+  readonly clients: Map<AwsService<unknown>, unknown>;
+}
+
+/** The credentials of one identity, renewed for as long as the process runs. Every resource that uses it shares it. */
+export class AwsSession {
+  private readonly logins: SharedRead<Login>;
+  private latest: Login | undefined;
+  private fromEnvironment = false;
+
+  constructor(
+    readonly identity: Identity,
+    private readonly clock: Clock,
+  ) {
+    this.logins = new SharedRead(clock);
+  }
+
+  login(): Promise<Login> {
+    const due = this.latest !== undefined && this.clock.now() >= this.latest.renewAt;
+    return this.logins.get(due ? 0 : Infinity, () => this.logIn());
+  }
+
+  /** The next request resolves the credentials afresh. */
+  distrust(login: Login): void {
+    if (login === this.latest) this.latest = { ...login, renewAt: 0 };
+  }
+
+  /** One attempt at one request. */
+  async send<Client, Reply>(
+    service: AwsService<Client>,
+    name: string,
+    request: AwsRequest<Client, Reply>,
+  ): Promise<Reply> {
+    const login = await this.login();
+    const client = this.clientOf(service, login);
+    try {
+      return await sendOnce(this.clock, client, `${service.prefix}:${name}`, request);
+    } catch (error) {
+      if (error instanceof RejectedCredentials) this.distrust(login);
+      throw this.mayRenew(error);
+    }
+  }
+
+  clientOf<Client>(service: AwsService<Client>, login: Pick<Login, "clients" | "credentials">): Client {
+    const { region, profile } = this.identity;
+    // The SDK would ask again for credentials that it thinks are about to expire; that is this class's business.
+    const credentials = { ...login.credentials, expiration: undefined };
+    if (!login.clients.has(service)) {
+      login.clients.set(service, service.create(clientConfig({ region, profile, credentials })));
+    }
+    return login.clients.get(service) as Client;
+  }
+
+  private async logIn(): Promise<Login> {
+    try {
+      const source = await sourceCredentials(this.clock, this.identity);
+      this.fromEnvironment = source.accessKeyId === process.env.AWS_ACCESS_KEY_ID;
+      const credentials = await assumeRoles(this.clock, this.identity, source);
+      const clients: Login["clients"] = new Map();
+      const client = this.clientOf(sts, { clients, credentials });
+      const { Account: account, Arn: callerArn } = await sendOnce(
+        this.clock,
+        client,
+        "sts:GetCallerIdentity",
+        (api, options) => api.getCallerIdentity({}, options),
+      );
+      if (!account || !callerArn) throw new Obstacle("sts:GetCallerIdentity: the reply names no account");
+      if (this.latest && account !== this.latest.account) {
+        throw new UserError(`the AWS credentials changed from account ${this.latest.account} to ${account} mid-run.`);
+      }
+      const expiry = credentials.expiration?.getTime();
+      const renewAt = expiry ? expiry - Math.min(RENEW_EARLY, (expiry - this.clock.now()) / 2) : Infinity;
+      this.latest = { credentials, account, callerArn, renewAt, clients };
+      return this.latest;
+    } catch (error) {
+      throw this.mayRenew(error);
+    }
+  }
+
+  /** Credentials that worked earlier in this run may come back. Those that never did, or cannot change, will not. */
+  private mayRenew(error: unknown): unknown {
+    if (!(error instanceof RejectedCredentials || error instanceof NoCredentials)) return error;
+    const expired = error instanceof RejectedCredentials && error.expired;
+    const advice = expired
+      ? "Renew them. For long waits, use a role, SSO or a credential_process, which renew by themselves."
+      : "Check the credentials.";
+    const fixed = this.fromEnvironment && this.identity.assumeRoles.length === 0;
+    if (this.latest && !fixed) return new Obstacle(error.message, { advice, grace: RENEWAL_GRACE });
+    return error instanceof NoCredentials ? error : new DeniedError(`${error.message}. ${advice}`);
+  }
+}

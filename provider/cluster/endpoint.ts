@@ -1,0 +1,66 @@
+import { createSecureContext } from "node:tls";
+import { canonicalArn } from "../aws/arn";
+import type { Aws } from "../aws/connection";
+import type { Cluster } from "../aws/eks";
+import type { Login } from "../aws/session";
+import { type EksToken, signEksToken } from "../aws/token";
+import { SECOND } from "../core/duration";
+import { SharedRead } from "../core/shared-read";
+import type { Endpoint, Layer } from "../kubernetes/transport";
+import { proxyFor } from "../network/proxy";
+
+/** A 401 is the only sign that credentials without a known expiry have run out, but most 401s mean something else. */
+const DISTRUST_INTERVAL = 5 * SECOND;
+
+/** The cluster's API server, logged in to as the run's AWS identity. Resources of one process share it. */
+export function eksEndpoint(aws: Aws, cluster: Cluster): Endpoint {
+  const { session, callerArn } = aws;
+  const { clock } = aws.run.runtime;
+  return aws.shared(["endpoint", cluster.name, cluster.endpoint, cluster.certificateAuthority], (): Endpoint => {
+    const server = new URL(cluster.endpoint);
+    const tls = { secureContext: createSecureContext({ ca: Buffer.from(cluster.certificateAuthority, "base64") }) };
+    const tokens = new SharedRead<EksToken & { readonly login: Login }>(clock);
+    let expiresAt = 0;
+    let distrustedAt = -Infinity;
+    return {
+      server,
+      proxy: proxyFor(server),
+      advise: (layer) => advise(layer, cluster, canonicalArn(callerArn)),
+      async logIn() {
+        const { token, login } = await tokens.get(clock.now() < expiresAt ? Infinity : 0, async () => {
+          const current = await session.login();
+          const signed = await signEksToken(session, current, cluster.name, clock.now());
+          expiresAt = signed.expiresAt;
+          return { ...signed, login: current };
+        });
+        const refused = (): void => {
+          // The API server remembers a refused token, so even a mapping that has since arrived needs a new one.
+          expiresAt = 0;
+          if (clock.now() - distrustedAt < DISTRUST_INTERVAL) return;
+          distrustedAt = clock.now();
+          session.distrust(login);
+        };
+        return { headers: { authorization: `Bearer ${token}` }, tls, refused };
+      },
+    };
+  });
+}
+
+function advise(layer: Layer, cluster: Cluster, principal: string): string {
+  if (layer === "login") {
+    const accessEntry = `an access entry (aws eks create-access-entry, then associate-access-policy)`;
+    const awsAuth = "an entry in kube-system/aws-auth";
+    const ways = { API: accessEntry, CONFIG_MAP: awsAuth }[cluster.authenticationMode];
+    return `The caller is ${principal}. Have an administrator grant it access with ${ways ?? `${accessEntry} or ${awsAuth}`}.`;
+  }
+  if (layer === "readyz") return "The API server answers, but says that it is not ready. Check the cluster's health.";
+  if (!cluster.publicAccess) {
+    return "The endpoint is private only. Run from inside the VPC or a network connected to it, or set HTTPS_PROXY.";
+  }
+  const cidrs = cluster.publicAccessCidrs;
+  if (layer !== "DNS" && cidrs.length > 0 && !cidrs.includes("0.0.0.0/0")) {
+    return `The endpoint allows only ${cidrs.join(", ")}. Check that this machine's public address is among them.`;
+  }
+  if (layer === "DNS") return "Check this machine's resolver. It may have cached the name before the name existed.";
+  return "The endpoint is dropping connections, or a firewall or a proxy that inspects TLS is in the way.";
+}

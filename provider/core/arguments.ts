@@ -1,0 +1,26 @@
+import { z } from "zod";
+import { DURATION } from "./duration";
+
+const DURATION_HINT = 'must be a duration such as "90s" or "1h30m"';
+
+export const duration = z.string(DURATION_HINT).regex(DURATION, DURATION_HINT);
+export const text = z.string().min(1, "must not be empty");
+
+export const commonArguments = {
+  timeout: duration.optional().describe('Limit on the whole operation, such as "1h30m". By default there is none.'),
+  stallTimeout: duration.default("10m").describe("How long to bear errors, no route or no change before failing."),
+  onUnobservable: z
+    .enum(["warn", "fail"])
+    .default("warn")
+    .describe("What a diff does when it is denied, or cannot see the live state within 10 s."),
+  triggers: z.unknown().optional().describe("Any values. A change runs the resource again."),
+};
+
+export const ownershipArguments = {
+  owner: text
+    .optional()
+    .describe("The name that this resource's claims are recorded under. Pulumi defaults to the organisation and URN."),
+  takeOverFrom: z.array(text).default([]).describe("Owners whose claims on the same things pass to this resource."),
+};
+
+export type CommonArgs = z.output<z.ZodObject<typeof commonArguments>> & { readonly owner?: string | undefined };

@@ -1,0 +1,40 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { formatDuration } from "./duration";
+import { Obstacle } from "./errors";
+
+export interface Clock {
+  /** Milliseconds since the epoch. */
+  now(): number;
+  /** Rejects with the signal's reason if it aborts first. */
+  sleep(ms: number, signal?: AbortSignal): Promise<void>;
+  /** Runs one request, and throws an `Obstacle` that names `what` if it takes longer than `ms`. */
+  within<T>(ms: number, what: string, request: (signal: AbortSignal) => Promise<T>): Promise<T>;
+}
+
+/** Stops waiting for `work` when the signal aborts, even if the work ignores the signal. */
+export function abortable<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise<T>((resolve, reject) => {
+    const abort = (): void => reject(signal.reason);
+    if (signal.aborted) abort();
+    else signal.addEventListener("abort", abort, { once: true });
+    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+  });
+}
+
+export const systemClock: Clock = {
+  now: () => Date.now(),
+
+  async sleep(ms, signal) {
+    await delay(ms, undefined, { signal }).catch(() => signal?.throwIfAborted());
+  },
+
+  async within(ms, what, request) {
+    const deadline = new AbortController();
+    const timer = setTimeout(() => deadline.abort(new Obstacle(`${what}: no reply in ${formatDuration(ms)}`)), ms);
+    try {
+      return await abortable(request(deadline.signal), deadline.signal);
+    } finally {
+      clearTimeout(timer);
+    }
+  },
+};

@@ -1,0 +1,18 @@
+import { type Clock, systemClock } from "./clock";
+
+/** What all the resources of one process have in common. */
+export class Runtime {
+  private readonly instances = new Map<string, unknown>();
+
+  constructor(
+    readonly clock: Clock = systemClock,
+    readonly random: () => number = Math.random,
+  ) {}
+
+  /** The one instance for `key`. Start the key with a word that only this kind of instance uses. */
+  shared<T>(key: readonly unknown[], create: () => T): T {
+    const name = JSON.stringify(key);
+    if (!this.instances.has(name)) this.instances.set(name, create());
+    return this.instances.get(name) as T;
+  }
+}

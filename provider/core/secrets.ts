@@ -1,0 +1,40 @@
+import { leaves, type Path, type Values, valueAt } from "./values";
+
+/** The secret text among a resource's inputs, so that it can be kept out of messages and plain outputs. */
+export class Secrets {
+  private readonly texts = new Set<string>();
+  private pattern: RegExp | undefined;
+
+  constructor(
+    inputs: Values,
+    readonly paths: readonly Path[],
+  ) {
+    this.add(paths.map((path) => valueAt(inputs, path)));
+  }
+
+  /** Treats every string in `value` as secret too. */
+  add(value: unknown): void {
+    for (const [, leaf] of leaves(value)) {
+      if (typeof leaf !== "string" || leaf.trim() === "") continue;
+      // Messages quote text as JSON, and show an ARN without its path or as an assumed role.
+      const forms = [leaf, JSON.stringify(leaf).slice(1, -1), leaf.startsWith("arn:") && leaf.split("/").at(-1)];
+      for (const form of forms) if (form) this.texts.add(form);
+    }
+    if (this.texts.size === 0) return;
+    const longestFirst = [...this.texts].sort((a, b) => b.length - a.length);
+    this.pattern = new RegExp(longestFirst.map((text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|"), "gi");
+  }
+
+  /** Whether any part of this argument is secret. */
+  covers(argument: string): boolean {
+    return this.paths.some((path) => path[0] === argument);
+  }
+
+  appearIn(value: unknown): boolean {
+    return [...leaves(value)].some(([, leaf]) => typeof leaf === "string" && this.redact(leaf) !== leaf);
+  }
+
+  redact(text: string): string {
+    return this.pattern ? text.replace(this.pattern, "[secret]") : text;
+  }
+}

@@ -1,0 +1,63 @@
+import type { z } from "zod";
+import type { CommonArgs } from "./arguments";
+import { ArgumentError, type ArgumentProblem } from "./errors";
+import type { Resource } from "./resource";
+import { formatPath, hasUnknown, type Path, UNKNOWN, type Values, valueAt } from "./values";
+
+/** Every problem that can be seen without the unknown values. */
+export function findProblems(resource: Resource, inputs: Values): ArgumentProblem[] {
+  const shape: Readonly<Record<string, z.ZodType>> = resource.args.shape;
+  const problems = Object.keys(inputs)
+    .filter((name) => !Object.hasOwn(shape, name))
+    .map((name) => unknownArgument([name], Object.keys(shape)));
+  const valid: Record<string, unknown> = {};
+
+  for (const [name, schema] of Object.entries(shape)) {
+    const parsed = schema.safeParse(inputs[name]);
+    if (parsed.success && !hasUnknown(inputs[name])) valid[name] = parsed.data;
+    for (const issue of parsed.error?.issues ?? []) problems.push(...problemsOf(issue, [name], inputs));
+  }
+  for (const rule of resource.rules ?? []) {
+    if (rule.reads.every((name) => name in valid)) problems.push(...rule.check(valid as CommonArgs));
+  }
+  return problems;
+}
+
+/** The arguments with their defaults. The inputs must all be known. */
+export function parseArguments(resource: Resource, inputs: Values): CommonArgs {
+  const problems = findProblems(resource, inputs);
+  if (problems.length > 0) throw new ArgumentError(problems);
+  return resource.args.parse(inputs) as CommonArgs;
+}
+
+function problemsOf(issue: z.core.$ZodIssue, parent: Path, inputs: Values): ArgumentProblem[] {
+  const path = [...parent, ...issue.path] as Path;
+  const value = valueAt(inputs, path);
+  if (issue.code === "unrecognized_keys") return issue.keys.map((key) => unknownArgument([...path, key], []));
+  const judgesWholeValue = issue.code === "custom" || issue.code === "invalid_union";
+  if (value === UNKNOWN || (judgesWholeValue && hasUnknown(value))) return [];
+  const message = issue.code === "invalid_key" ? (issue.issues[0]?.message ?? issue.message) : issue.message;
+  return [{ path: formatPath(path), message: value === undefined ? "is required" : plainer(message) }];
+}
+
+function plainer(message: string): string {
+  return message.replace(/^Invalid (input|option): expected/, "must be").replace(/, received (\w+)$/, ", not $1");
+}
+
+function unknownArgument(path: Path, known: readonly string[]): ArgumentProblem {
+  const likely = closest(String(path.at(-1)), known);
+  return { path: formatPath(path), message: `is not a known argument${likely ? `; did you mean "${likely}"?` : ""}` };
+}
+
+/** The candidate that shares most of its letter pairs with `name`, if any shares more than half. */
+function closest(name: string, candidates: readonly string[]): string | undefined {
+  const pairsOf = (word: string): Set<string> =>
+    new Set([...word.toLowerCase().matchAll(/(?=(..))/g)].map((match) => match[1] ?? ""));
+  const wanted = pairsOf(name);
+  const scored = candidates.map((candidate) => {
+    const pairs = pairsOf(candidate);
+    const common = [...pairs].filter((pair) => wanted.has(pair)).length;
+    return { candidate, score: (2 * common) / (pairs.size + wanted.size) };
+  });
+  return scored.sort((a, b) => b.score - a.score).find(({ score }) => score > 0.5)?.candidate;
+}

@@ -1,0 +1,29 @@
+import type { Clock } from "../core/clock";
+import { isRecord, parseJson } from "../core/values";
+import { classifyKubeReply, KubeError } from "./errors";
+import { type Endpoint, type KubeRequest, send } from "./transport";
+
+/** JSON requests to one API server. Each is a single attempt: callers repeat it through the wait loop. */
+export class KubeClient {
+  constructor(
+    readonly endpoint: Endpoint,
+    private readonly clock: Clock,
+  ) {}
+
+  async request<Reply>(request: KubeRequest): Promise<Reply> {
+    const reply = await send(this.endpoint, request, this.clock);
+    const body = reply.status >= 200 && reply.status < 300 ? parseJson(reply.text) : undefined;
+    if (isRecord(body)) return body as Reply;
+    throw classifyKubeReply(reply, `${request.method} ${request.path.split("?")[0]}`, this.endpoint);
+  }
+
+  /** `undefined` when the server says that there is no such object. */
+  async find<Reply>(path: string): Promise<Reply | undefined> {
+    try {
+      return await this.request<Reply>({ method: "GET", path });
+    } catch (error) {
+      if (error instanceof KubeError && error.status === 404) return undefined;
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,47 @@
+import { lookup } from "node:dns/promises";
+import { isIPv6 } from "node:net";
+import type { Clock } from "../core/clock";
+import { SECOND } from "../core/duration";
+import { Obstacle } from "../core/errors";
+import { classifyKubeReply } from "./errors";
+import type { Prober } from "./stability";
+import { ConnectionObstacle, type Endpoint, hostOf, send } from "./transport";
+
+const PROBE_DEADLINE = 8 * SECOND;
+const NO_ROUTE = ["ENETUNREACH", "EAFNOSUPPORT"];
+/** Over IPv4 these also come from a server that is down, or from a machine that has run out of ports. */
+const NO_IPV6_ROUTE = [...NO_ROUTE, "EHOSTUNREACH", "EADDRNOTAVAIL"];
+
+/** Probes `/readyz`. It is open to anonymous callers, but a login that is presented and refused still gets a 401. */
+export function readinessProber(endpoint: Endpoint, clock: Clock): Prober {
+  const host = hostOf(endpoint.server);
+  return {
+    async addresses() {
+      // A proxy resolves the name itself, and this machine may not be able to.
+      if (endpoint.proxy) return [host];
+      const found = await clock
+        .within(PROBE_DEADLINE, "the look-up", () => lookup(host, { all: true }))
+        .catch((error: unknown) => {
+          throw new ConnectionObstacle(endpoint, "DNS", error);
+        });
+      return found.map(({ address }) => address);
+    },
+
+    async probe(address, signal) {
+      const pinned = endpoint.proxy ? undefined : address;
+      const request = { method: "GET", path: "/readyz", address: pinned, deadlineMs: PROBE_DEADLINE, signal } as const;
+      const reply = await send(endpoint, request, clock);
+      if (reply.status === 200) return;
+      if (reply.status === 401 || reply.status === 403) throw classifyKubeReply(reply, "readyz", endpoint);
+      const failing = [...reply.text.matchAll(/^\[-\](\S+)/gm)].map((match) => match[1]).join(", ");
+      throw new Obstacle(`readyz at ${address}: HTTP ${reply.status}${failing && `, failing: ${failing}`}`, {
+        advice: endpoint.advise("readyz"),
+      });
+    },
+
+    isUnroutable(address, obstacle) {
+      const code = obstacle instanceof ConnectionObstacle && !endpoint.proxy ? obstacle.code : undefined;
+      return (isIPv6(address) ? NO_IPV6_ROUTE : NO_ROUTE).includes(code ?? "");
+    },
+  };
+}

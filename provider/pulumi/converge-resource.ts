@@ -1,0 +1,58 @@
+import * as pulumi from "@pulumi/pulumi";
+import { isRecord, type Path } from "../core/values";
+import { INHERITED, inheritAwsSettings, isAwsProvider } from "./aws-settings";
+import { PROVIDER_STUB } from "./stub";
+import { CONTEXT_KEY } from "./wire";
+
+/** What the program needs to know of a resource, without loading the resource itself. */
+export interface Declaration {
+  readonly kind: string;
+  readonly outputs: readonly string[];
+  readonly identifiedBy?: string;
+}
+
+/** The program's side of every resource: a dynamic resource whose provider is the stub. */
+export abstract class ConvergeResource extends pulumi.CustomResource {
+  protected constructor(declaration: Declaration, name: string, args: object, opts: pulumi.CustomResourceOptions = {}) {
+    const { kind, outputs, identifiedBy } = declaration;
+    const type = `pulumi-nodejs:dynamic/eks-converge:${kind}`;
+    const given: pulumi.Inputs = { ...args };
+    const inherited = inheritAwsSettings(opts);
+    const inputs = { ...given };
+    for (const setting of INHERITED) {
+      const fallback = inherited.then(({ values }) => values[setting]);
+      const value = given[setting];
+      inputs[setting] = value === undefined ? fallback : pulumi.output(value).apply((known) => known ?? fallback);
+    }
+    const context = {
+      kind,
+      urn: pulumi.createUrn(name, type, opts.parent, pulumi.getProject(), pulumi.getStack()),
+      organization: pulumi.getOrganization(),
+      secretPaths: findSecrets(inputs, []),
+      unsupportedSettings: inherited.then(({ unsupported }) => [
+        ...(given.profile === undefined ? unsupported.credentials : []),
+        ...(given.assumeRoles === undefined ? unsupported.roles : []),
+      ]),
+      preview: pulumi.runtime.isDryRun() || undefined,
+    };
+    const placeholders = Object.fromEntries(outputs.map((output) => [output, undefined]));
+    const props = { ...placeholders, ...inputs, [CONTEXT_KEY]: context, __provider: PROVIDER_STUB };
+    // An aws.Provider lends its settings, but cannot serve this resource.
+    const { providers: _, ...options } = opts as pulumi.CustomResourceOptions & { providers?: unknown };
+    super(type, name, props, isAwsProvider(opts.provider) ? { ...options, provider: undefined } : options);
+
+    // In the preview of an update every output is unknown, although these cannot change while the id stays.
+    if (!pulumi.runtime.isDryRun()) return;
+    const id = this.id.apply((known) => known);
+    if (outputs.includes("clusterName")) Object.assign(this, { clusterName: id.apply(() => given.clusterName) });
+    if (identifiedBy) Object.assign(this, { [identifiedBy]: id });
+  }
+}
+
+async function findSecrets(input: unknown, path: Path): Promise<Path[]> {
+  const value = await input;
+  if (pulumi.Output.isInstance(value)) return (await pulumi.isSecret(value)) ? [path] : [];
+  if (pulumi.Resource.isInstance(value)) return [];
+  const children = Array.isArray(value) ? [...value.entries()] : isRecord(value) ? Object.entries(value) : [];
+  return (await Promise.all(children.map(([key, child]) => findSecrets(child, [...path, key])))).flat();
+}

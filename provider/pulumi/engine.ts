@@ -1,0 +1,76 @@
+import { createRequire } from "node:module";
+import { connect } from "node:net";
+import { SECOND } from "../core/duration";
+import { codeOf, UserError } from "../core/errors";
+
+type EngineGrpc = typeof import("@pulumi/pulumi/proto/engine_grpc_pb");
+type EngineProto = typeof import("@pulumi/pulumi/proto/engine_pb");
+type Severity = "INFO" | "WARNING";
+
+const HEARTBEAT = SECOND;
+const LOG_DEADLINE = 2 * SECOND;
+
+/** The provider process's line to the engine, which Pulumi does not offer to dynamic providers. */
+export class Engine {
+  private readonly died = new AbortController();
+  private readonly address = process.argv.findLast((argument) => /^[\w.]+:\d+$/.test(argument));
+  private rpc: { readonly client: InstanceType<EngineGrpc["EngineClient"]>; readonly proto: EngineProto } | undefined;
+  private logged: Promise<void> = Promise.resolve();
+
+  readonly signal: AbortSignal = this.died.signal;
+
+  constructor() {
+    // A provider outlives a killed engine, and would go on writing with nobody to record it.
+    setInterval(() => this.confirmAlive().catch(() => process.exit(1)), HEARTBEAT).unref();
+  }
+
+  async confirmAlive(): Promise<void> {
+    const [host, port] = this.address?.split(":") ?? [];
+    if (!port) return;
+    const failure = await new Promise<unknown>((resolve) => {
+      const socket = connect({ host, port: Number(port) }, () => {
+        socket.destroy();
+        resolve(undefined);
+      }).on("error", resolve);
+    });
+    if (codeOf(failure) === "ECONNREFUSED") this.died.abort(new UserError("the Pulumi engine has stopped"));
+    this.signal.throwIfAborted();
+  }
+
+  /** Shows the text under the resource. An ephemeral one is the status on its row, until the next replaces it. */
+  log(urn: string, severity: Severity, text: string, ephemeral: boolean): void {
+    this.logged = this.logged
+      .then(() => this.send(urn, severity, text, ephemeral))
+      .catch(() => console.error(`${urn.split("::").at(-1)}: ${severity === "WARNING" ? "warning: " : ""}${text}`));
+  }
+
+  /** The engine drops what arrives after a resource's step has ended. */
+  flush(): Promise<void> {
+    return this.logged;
+  }
+
+  private send(urn: string, severity: Severity, text: string, ephemeral: boolean): Promise<void> {
+    this.rpc ??= this.dial();
+    const { client, proto } = this.rpc;
+    const request = new proto.LogRequest();
+    request.setUrn(urn);
+    request.setSeverity(proto.LogSeverity[severity]);
+    // The engine reads <{%…%}> as a colour.
+    request.setMessage(text.replaceAll("<{%", "<{ %"));
+    request.setEphemeral(ephemeral);
+    return new Promise((resolve, reject) => {
+      const options = { deadline: Date.now() + LOG_DEADLINE };
+      client.log(request, options as never, (error: unknown) => (error ? reject(error) : resolve()));
+    });
+  }
+
+  private dial(): NonNullable<Engine["rpc"]> {
+    if (!this.address) throw new Error("The engine's address is unknown");
+    // This process is Pulumi's own, so its modules are already loaded, whichever copy this package would resolve.
+    const load = createRequire(require.main?.filename ?? __filename);
+    const { EngineClient } = load("../../proto/engine_grpc_pb") as EngineGrpc;
+    const grpc = load("@grpc/grpc-js") as typeof import("@grpc/grpc-js");
+    const client = new EngineClient(this.address, grpc.credentials.createInsecure(), { "grpc.enable_http_proxy": 0 });
+    return { client, proto: load("../../proto/engine_pb") as EngineProto };
+  }
+}

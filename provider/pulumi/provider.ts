@@ -1,0 +1,159 @@
+import type { dynamic } from "@pulumi/pulumi";
+import { type ArgumentProblem, messageOf, UserError } from "../core/errors";
+import { apply, destroy, newInstance } from "../core/lifecycle";
+import type { Host, Request } from "../core/operation";
+import { preview, refresh } from "../core/preview";
+import type { Resource } from "../core/resource";
+import { Runtime } from "../core/runtime";
+import { Secrets } from "../core/secrets";
+import { PartialFailure, type State } from "../core/state";
+import { findProblems } from "../core/validate";
+import type { Values } from "../core/values";
+import { resources } from "../resources";
+import { Engine } from "./engine";
+import { fromOutputs, toOutputs } from "./stored";
+import { CONTEXT_KEY, type Context } from "./wire";
+
+/** A long list of changes would bury the rest of a preview. */
+const MOST_CHANGES_SHOWN = 50;
+
+interface Call {
+  readonly resource: Resource;
+  readonly context: Context;
+  readonly request: Request;
+}
+
+let provider: dynamic.ResourceProvider | undefined;
+
+/** The stub calls this. It serves every resource, and one process has one, whichever stubs its state holds. */
+export function createProvider(): dynamic.ResourceProvider {
+  provider ??= serve(new Engine(), new Runtime());
+  return provider;
+}
+
+function serve(engine: Engine, runtime: Runtime): dynamic.ResourceProvider {
+  const hostFor = (urn: string): Host => ({
+    runtime,
+    signal: engine.signal,
+    confirmAlive: () => engine.confirmAlive(),
+    progress: (status) => engine.log(urn, "INFO", status, true),
+    warn: (message) => engine.log(urn, "WARNING", message, false),
+  });
+
+  const show = ({ context }: Call, changes: readonly string[]): void => {
+    const more = changes.length - MOST_CHANGES_SHOWN;
+    const lines = [...changes.slice(0, MOST_CHANGES_SHOWN), ...(more > 0 ? [`and ${more} more`] : [])];
+    if (lines.length > 0) engine.log(context.urn, "INFO", lines.join("\n"), false);
+  };
+
+  const converge = async (props: Values, prior?: { id: string; state: State }): Promise<dynamic.CreateResult> => {
+    const { resource, context, request } = callOf(props);
+    const result = (state: State): Required<dynamic.CreateResult> => ({
+      id: prior?.id ?? String(identifierIn(resource, state) ?? state.instance),
+      outs: { ...toOutputs({ ...context, state }), __provider: props.__provider },
+    });
+    try {
+      return result(await apply(resource, hostFor(context.urn), request, prior?.state));
+    } catch (error) {
+      if (!(error instanceof PartialFailure)) throw error;
+      const { id, outs } = result(error.state);
+      throw Object.assign(new Error(error.message), { id, properties: outs, reasons: [error.message] });
+    }
+  };
+
+  const answer = async <Reply>(work: () => Promise<Reply>): Promise<Reply> => {
+    try {
+      return await work();
+    } catch (error) {
+      // Pulumi prints `${error}: ${error.stack}` as well as the message, so both are cut down to one line.
+      const brief = { stack: "see the resource's error", toString: () => "eks-converge" };
+      throw Object.assign(new Error(messageOf(error)), error, brief);
+    } finally {
+      await engine.flush();
+    }
+  };
+
+  return {
+    check: (olds: Values, news: Values) =>
+      answer(async () => {
+        const call = callOf(news);
+        const { preview: previewing, ...context } = call.context;
+        const failures = problemsOf(call).map(({ path, message }) => ({
+          property: path,
+          reason: `${path} ${message}`,
+        }));
+        // Nothing else is called in the preview of a create.
+        if (previewing && failures.length === 0 && !(CONTEXT_KEY in olds)) {
+          show(call, (await preview(call.resource, hostFor(context.urn), call.request)).changes);
+        }
+        return { inputs: { ...news, [CONTEXT_KEY]: context }, failures };
+      }),
+
+    diff: (id, olds: Values, news: Values) =>
+      answer(async () => {
+        const call = callOf(news);
+        const { state } = fromOutputs(olds);
+        const { changed, replaces, changes } = await preview(
+          call.resource,
+          hostFor(call.context.urn),
+          call.request,
+          state,
+        );
+        // An update that could not be previewed may have found the object re-created, and cannot change the id.
+        const staleId = (identifierIn(call.resource, state) ?? id) !== id;
+        if (replaces.length === 0) show(call, changes);
+        return { changes: changed || staleId, replaces: [...(staleId ? call.resource.replaceOn : replaces)] };
+      }),
+
+    create: (inputs: Values) => answer(() => converge(inputs)),
+
+    update: (id, olds: Values, news: Values) => answer(() => converge(news, { id, state: fromOutputs(olds).state })),
+
+    read: (id, props: Values = {}) =>
+      answer(async () => {
+        const stored = fromOutputs(props);
+        const { gone, drift } = await refresh(resourceOf(stored.kind), hostFor(stored.urn), stored.state);
+        return gone ? { id: "", props: {} } : { id, props: toOutputs(stored, drift) };
+      }),
+
+    delete: (_id, props: Values) =>
+      answer(async () => {
+        const { kind, urn, state } = fromOutputs(props);
+        await destroy(resourceOf(kind), hostFor(urn), state);
+      }),
+  };
+}
+
+function resourceOf(kind: string): Resource {
+  const resource = resources.find((candidate) => candidate.kind === kind);
+  if (!resource) throw new UserError(`The installed eks-converge has no ${kind}. Upgrade the package.`);
+  return resource;
+}
+
+function identifierIn(resource: Resource, state: State): unknown {
+  return resource.identifiedBy ? state.outputs?.[resource.identifiedBy] : undefined;
+}
+
+function callOf(props: Values): Call {
+  const { [CONTEXT_KEY]: hidden, __provider, ...given } = props;
+  const context = hidden as Context;
+  const inputs = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null));
+  const owner = `${context.organization}/${context.urn}`;
+  const request = { inputs, secretPaths: context.secretPaths, owner, instance: newInstance() };
+  return { resource: resourceOf(context.kind), context, request };
+}
+
+function problemsOf({ resource, context, request }: Call): ArgumentProblem[] {
+  const problems = findProblems(resource, request.inputs);
+  if (context.unsupportedSettings.length > 0 && (resource.usesAws?.(request.inputs) ?? true)) {
+    problems.push({
+      path: "profile",
+      message:
+        `cannot be taken from the AWS provider or config, which sets ${context.unsupportedSettings.join(", ")}. ` +
+        'Put those settings in an AWS profile and pass "profile" (with "assumeRoles: []" if the profile holds the ' +
+        "role), or supply them to both through the AWS_* environment variables.",
+    });
+  }
+  const secrets = new Secrets(request.inputs, request.secretPaths);
+  return problems.map(({ path, message }) => ({ path, message: secrets.redact(message) }));
+}

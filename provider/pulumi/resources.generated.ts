@@ -1,0 +1,179 @@
+// Written by `npm run generate` from the schemas in provider/resources.
+// The types are spelt out because Pulumi's default TypeScript cannot read zod's.
+import type * as pulumi from "@pulumi/pulumi";
+import { ConvergeResource } from "./converge-resource";
+
+export interface AssumeRole {
+  /** The role to assume. */
+  roleArn: pulumi.Input<string>;
+  /** The session's name in CloudTrail. */
+  sessionName?: pulumi.Input<string | undefined>;
+  /** The external id that the role's trust policy asks for. */
+  externalId?: pulumi.Input<string | undefined>;
+}
+
+export interface AccessPolicy {
+  /** An EKS access policy, such as `arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy`. */
+  policyArn: pulumi.Input<string>;
+  /** Limits the policy to these namespaces. */
+  namespaces?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+}
+
+export interface RoleMapping {
+  /** The IAM role, with or without its path. */
+  roleArn: pulumi.Input<string>;
+  /** The Kubernetes username, which may hold `{{SessionName}}`. Defaults to the ARN. */
+  username?: pulumi.Input<string | undefined>;
+  /** The Kubernetes groups. */
+  groups?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** EKS access policies. They need access entries. */
+  policies?: pulumi.Input<Array<pulumi.Input<AccessPolicy>> | undefined>;
+}
+
+export interface UserMapping {
+  /** The IAM user, with its path. */
+  userArn: pulumi.Input<string>;
+  /** The Kubernetes username, which may hold `{{SessionName}}`. Defaults to the ARN. */
+  username?: pulumi.Input<string | undefined>;
+  /** The Kubernetes groups. */
+  groups?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** EKS access policies. They need access entries. */
+  policies?: pulumi.Input<Array<pulumi.Input<AccessPolicy>> | undefined>;
+}
+
+export interface NodeRole {
+  /** The IAM role that the nodes run as. */
+  roleArn: pulumi.Input<string>;
+  /** The kind of node. Default: `"linux"`. */
+  type?: pulumi.Input<"linux" | "windows" | "fargate" | undefined>;
+}
+
+export interface EksClusterReadyArgs {
+  /** The name of the EKS cluster. */
+  clusterName: pulumi.Input<string>;
+  /** How long every probe of the endpoint must succeed. Default: `"3s"`. */
+  stableFor?: pulumi.Input<string | undefined>;
+  /** Probe the endpoint. Turn it off on a runner with no route to it, to rely on EKS's status alone. Default: `true`. */
+  checkEndpoint?: pulumi.Input<boolean | undefined>;
+  /** Also wait until the cluster is at this version, such as "1.34". */
+  version?: pulumi.Input<string | undefined>;
+  /** The program that the kubeconfig runs to log in. Default: `"aws"`. */
+  tokenCommand?: pulumi.Input<"aws" | "eks-converge" | undefined>;
+  /** The AWS region. */
+  region?: pulumi.Input<string | undefined>;
+  /** The profile in the shared AWS files to take credentials from. */
+  profile?: pulumi.Input<string | undefined>;
+  /** Roles to assume, each with the credentials of the last. */
+  assumeRoles?: pulumi.Input<Array<pulumi.Input<AssumeRole>> | undefined>;
+  /** Refuse to act in any other AWS account. */
+  allowedAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** Refuse to act in these AWS accounts. */
+  forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** Limit on the whole operation, such as "1h30m". By default there is none. */
+  timeout?: pulumi.Input<string | undefined>;
+  /** How long to bear errors, no route or no change before failing. Default: `"10m"`. */
+  stallTimeout?: pulumi.Input<string | undefined>;
+  /** What a diff does when it is denied, or cannot see the live state within 10 s. Default: `"warn"`. */
+  onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** Any values. A change runs the resource again. */
+  triggers?: pulumi.Input<unknown>;
+}
+
+/** Waits until an EKS cluster is ACTIVE and its endpoint steadily accepts authenticated requests. */
+export class EksClusterReady extends ConvergeResource {
+  /** The cluster's name, once it is ready. Pass it to whatever must wait. */
+  declare readonly clusterName: pulumi.Output<string>;
+  /** Changes only when the cluster is re-created. Pass it to a `k8s.Provider`. */
+  declare readonly clusterIdentifier: pulumi.Output<string>;
+  /** The cluster's ARN. */
+  declare readonly arn: pulumi.Output<string>;
+  /** The URL of the API server. */
+  declare readonly endpoint: pulumi.Output<string>;
+  /** The cluster's CA, as base64 of the PEM. */
+  declare readonly certificateAuthority: pulumi.Output<string>;
+  /** The Kubernetes version that was verified. */
+  declare readonly version: pulumi.Output<string>;
+  /** `CONFIG_MAP`, `API_AND_CONFIG_MAP` or `API`. */
+  declare readonly authenticationMode: pulumi.Output<string>;
+  /** A kubeconfig without a token, which logs in as the configured identity. */
+  declare readonly kubeconfig: pulumi.Output<string>;
+
+  constructor(name: string, args: EksClusterReadyArgs, opts?: pulumi.CustomResourceOptions) {
+    super(
+      {
+        kind: "EksClusterReady",
+        outputs: [
+          "clusterName",
+          "clusterIdentifier",
+          "arn",
+          "endpoint",
+          "certificateAuthority",
+          "version",
+          "authenticationMode",
+          "kubeconfig",
+        ],
+        identifiedBy: "clusterIdentifier",
+      },
+      name,
+      args,
+      opts,
+    );
+  }
+}
+
+export interface AwsAuthMappingArgs {
+  /** The name of the EKS cluster. */
+  clusterName: pulumi.Input<string>;
+  /** IAM roles that may log in. */
+  roleMappings?: pulumi.Input<Array<pulumi.Input<RoleMapping>> | undefined>;
+  /** IAM users that may log in. */
+  userMappings?: pulumi.Input<Array<pulumi.Input<UserMapping>> | undefined>;
+  /** AWS accounts whose every principal may log in, as its ARN. */
+  accounts?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** IAM roles whose instances may join as nodes. */
+  nodeRoles?: pulumi.Input<Array<pulumi.Input<NodeRole>> | undefined>;
+  /** What to do about a different entry that nobody owns. Destroy restores one that was overwritten. Default: `"fail"`. */
+  onConflict?: pulumi.Input<"fail" | "overwrite" | undefined>;
+  /** Make existing entries this resource's own, so that they go on destroy. Default: `false`. */
+  adopt?: pulumi.Input<boolean | undefined>;
+  /** Where access is granted. `auto` follows the cluster's authentication mode. Default: `"auto"`. */
+  backend?: pulumi.Input<"auto" | "configMap" | "accessEntries" | undefined>;
+  /** Allow a change that takes away the caller's own admin access. Default: `false`. */
+  allowLockout?: pulumi.Input<boolean | undefined>;
+  /** The name that this resource's claims are recorded under. Pulumi defaults to the organisation and URN. */
+  owner?: pulumi.Input<string | undefined>;
+  /** Owners whose claims on the same things pass to this resource. */
+  takeOverFrom?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** The AWS region. */
+  region?: pulumi.Input<string | undefined>;
+  /** The profile in the shared AWS files to take credentials from. */
+  profile?: pulumi.Input<string | undefined>;
+  /** Roles to assume, each with the credentials of the last. */
+  assumeRoles?: pulumi.Input<Array<pulumi.Input<AssumeRole>> | undefined>;
+  /** Refuse to act in any other AWS account. */
+  allowedAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** Refuse to act in these AWS accounts. */
+  forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** Limit on the whole operation, such as "1h30m". By default there is none. */
+  timeout?: pulumi.Input<string | undefined>;
+  /** How long to bear errors, no route or no change before failing. Default: `"10m"`. */
+  stallTimeout?: pulumi.Input<string | undefined>;
+  /** What a diff does when it is denied, or cannot see the live state within 10 s. Default: `"warn"`. */
+  onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** Any values. A change runs the resource again. */
+  triggers?: pulumi.Input<unknown>;
+}
+
+/** Lets IAM principals log in to an EKS cluster. It owns its own entries and leaves everyone else's. */
+export class AwsAuthMapping extends ConvergeResource {
+  /** The cluster's name, once access is granted. Pass it to whatever must wait. */
+  declare readonly clusterName: pulumi.Output<string>;
+  /** The backend that was used. */
+  declare readonly backend: pulumi.Output<"configMap" | "accessEntries">;
+  /** The ARNs and account ids that are mapped, as the backend holds them. */
+  declare readonly principals: pulumi.Output<Array<string>>;
+
+  constructor(name: string, args: AwsAuthMappingArgs, opts?: pulumi.CustomResourceOptions) {
+    super({ kind: "AwsAuthMapping", outputs: ["clusterName", "backend", "principals"] }, name, args, opts);
+  }
+}

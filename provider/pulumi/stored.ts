@@ -1,0 +1,48 @@
+import { Secrets } from "../core/secrets";
+import { openState, type State } from "../core/state";
+import { isRecord, type Values } from "../core/values";
+import type { Context } from "./wire";
+
+/** How the engine marks a secret on the wire. */
+const SECRET_SIGNATURE = { "4dabf18193072939515e22adb298388d": "1b47061264138c4ac30d75fd1eb44270" };
+
+/** Pulumi hides keys that start with two underscores. */
+const STATE_KEY = "__state";
+
+export interface Stored {
+  readonly state: State;
+  readonly kind: string;
+  readonly urn: string;
+}
+
+/** A state as a resource's outputs. Pulumi would keep a secret only under the key that it came in by. */
+export function toOutputs({ state, kind, urn }: Stored, drift: readonly string[] = []): Record<string, unknown> {
+  const secrets = new Secrets(state.inputs, state.secretPaths);
+  const hide = (values: Values, isSecret: (name: string, value: unknown) => boolean): Values =>
+    Object.fromEntries(
+      Object.entries(values).map(([name, value]) => [
+        name,
+        isSecret(name, value) ? { ...SECRET_SIGNATURE, value } : value,
+      ]),
+    );
+  const revealing = (_: string, value: unknown): boolean => secrets.appearIn(value);
+  const { stateVersion, inputs, outputs, memory, ...rest } = state;
+  return {
+    ...hide({ ...outputs, ...(drift.length > 0 && { drift }) }, revealing),
+    stateVersion,
+    [STATE_KEY]: {
+      ...rest,
+      kind,
+      urn,
+      inputs: hide(inputs, (name) => secrets.covers(name)),
+      ...hide(memory === undefined ? {} : { memory }, revealing),
+    },
+  };
+}
+
+export function fromOutputs(props: Values): Stored {
+  const { stateVersion, [STATE_KEY]: hidden, drift: _, __provider, ...outputs } = props;
+  const { kind, urn, ...rest } = (isRecord(hidden) ? hidden : {}) as Pick<Context, "kind" | "urn">;
+  const state = openState({ ...rest, stateVersion, ...(Object.keys(outputs).length > 0 && { outputs }) });
+  return { state, kind, urn };
+}

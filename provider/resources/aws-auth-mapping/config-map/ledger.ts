@@ -1,0 +1,56 @@
+import { gunzipSync, gzipSync } from "node:zlib";
+import { z } from "zod";
+import { UserError } from "../../../core/errors";
+import { parseJson } from "../../../core/values";
+
+export const LEDGER_ANNOTATION = "eks-converge/ownership";
+
+const VERSION = 1;
+/** All of an object's annotations must fit in 256 KiB, so a large ledger is compressed. */
+const LARGEST_PLAIN = 32 * 1024;
+const LARGEST_UNPACKED = 16 * 1024 * 1024;
+const COMPRESSED = "gzip:";
+
+const ledgerSchema = z.object({
+  version: z.literal(VERSION),
+  /** `claims` maps a principal's id to the id of the content that the owner declared. */
+  owners: z.array(z.object({ owner: z.string(), instance: z.string(), claims: z.record(z.string(), z.string()) })),
+  /** Claimed entries that were not made here: `found` as they are, or `replaced`, with the text to put back. */
+  origins: z.record(z.string(), z.union([z.literal("found"), z.object({ replaced: z.string() })])),
+  /** What each key held while it had no entries (`null` if absent), to put back when it has none again. */
+  blanks: z.record(z.string(), z.string().nullable()),
+});
+
+/** Who declared which entry. It is an annotation of aws-auth, so it is written with the entries or not at all. */
+export type Ledger = z.output<typeof ledgerSchema>;
+export type OwnerRecord = Ledger["owners"][number];
+
+export function readLedger(annotation: string | undefined): Ledger {
+  if (annotation === undefined) return { version: VERSION, owners: [], origins: {}, blanks: {} };
+  const stored = parseJson(unpack(annotation));
+  const parsed = ledgerSchema.safeParse(stored);
+  if (parsed.success) return parsed.data;
+  const version = (stored as { version?: unknown } | null | undefined)?.version;
+  throw new UserError(
+    typeof version === "number" && version > VERSION
+      ? `a newer eks-converge wrote the annotation ${LEDGER_ANNOTATION}. Upgrade the package.`
+      : `the annotation ${LEDGER_ANNOTATION} is damaged. Restore it, or remove it and apply with "adopt: true".`,
+  );
+}
+
+/** `undefined` when nobody claims anything. */
+export function writeLedger(ledger: Ledger): string | undefined {
+  if (ledger.owners.length === 0) return undefined;
+  const json = JSON.stringify(ledger);
+  return json.length <= LARGEST_PLAIN ? json : COMPRESSED + gzipSync(json).toString("base64");
+}
+
+function unpack(annotation: string): string {
+  if (!annotation.startsWith(COMPRESSED)) return annotation;
+  try {
+    const packed = Buffer.from(annotation.slice(COMPRESSED.length), "base64");
+    return gunzipSync(packed, { maxOutputLength: LARGEST_UNPACKED }).toString();
+  } catch {
+    return "";
+  }
+}

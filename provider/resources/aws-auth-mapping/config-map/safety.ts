@@ -1,0 +1,96 @@
+import { accountOf, canonicalArn, samePrincipal } from "../../../aws/arn";
+import type { Aws } from "../../../aws/connection";
+import { rolesInUse } from "../../../aws/eks";
+import type { Mapping } from "../../../aws-auth";
+import { DeniedError, UserError } from "../../../core/errors";
+import type { KubeClient } from "../../../kubernetes/client";
+import { AccessObstacle } from "../../../kubernetes/errors";
+import { loginInWords, principalId } from "../grants";
+import { callerAtRisk, nodeRolesAtRisk } from "./hazards";
+import { type Merged, type MergeRequest, merge } from "./merge";
+import type { Snapshot } from "./snapshot";
+
+const REVIEWS = "/apis/authorization.k8s.io/v1";
+/** Being an administrator, and being able to undo the change. */
+const ABILITIES = [
+  { verb: "*", group: "*", resource: "*" },
+  { verb: "update", group: "", resource: "configmaps", namespace: "kube-system", name: "aws-auth" },
+];
+
+export interface Safeguards {
+  readonly aws: Aws;
+  readonly client: KubeClient;
+  readonly clusterName: string;
+  readonly allowLockout: boolean;
+  /** The caller does not log in through aws-auth. */
+  readonly callerIsSafe: boolean;
+}
+
+export function lockout(callerArn: string, after: Mapping | undefined): UserError {
+  const outcome = after ? `leave it with ${loginInWords(after)}` : "leave it without an entry";
+  return new UserError(
+    `this would take away the admin access of ${canonicalArn(callerArn)}, which is making the change, and ${outcome}. ` +
+      "Run it as another administrator, or set allowLockout: true.",
+  );
+}
+
+/** The merge, without what would lock out the caller or live nodes: entries let go are kept, changes are refused. */
+export async function mergeSafely(current: Snapshot, request: MergeRequest, guards: Safeguards): Promise<Merged> {
+  const proposed = merge(current, request);
+  if (proposed.next === current) return proposed;
+  const wanted = new Set(request.grants.map(({ key, principal }) => principalId(key, principal)));
+  const keep = new Map<string, string>();
+
+  for (const [arn, reason] of await nodeRolesInUse(guards, nodeRolesAtRisk(current, proposed.next))) {
+    const id = principalId("mapRoles", arn);
+    if (!wanted.has(id)) keep.set(id, reason);
+    else if (!guards.allowLockout) {
+      throw new UserError(`nodes could no longer log in as ${arn}, and ${reason}. Set allowLockout: true to go on.`);
+    }
+  }
+
+  const { callerArn } = guards.aws;
+  const risk = guards.allowLockout || guards.callerIsSafe ? undefined : callerAtRisk(current, proposed.next, callerArn);
+  if (risk && !(risk.after && (await keepsAbilities(guards, risk.after)))) {
+    if (!request.releasing) throw lockout(callerArn, risk.after);
+    keep.set(risk.id, "removing it would take away the admin access of whoever is running this destroy");
+  }
+  return keep.size > 0 ? merge(current, { ...request, keep }) : proposed;
+}
+
+async function nodeRolesInUse({ aws, clusterName }: Safeguards, arns: readonly string[]): Promise<[string, string][]> {
+  if (arns.length === 0) return [];
+  try {
+    const inUse = await rolesInUse(aws, clusterName);
+    return arns.flatMap((arn): [string, string][] => {
+      const user = inUse.find(({ roleArn }) => samePrincipal(roleArn, arn));
+      return user ? [[arn, `${user.usedBy} uses it`]] : [];
+    });
+  } catch (error) {
+    if (!(error instanceof DeniedError)) throw error;
+    return arns.map((arn) => [arn, `nodes may be using it (${error.message})`]);
+  }
+}
+
+/** Asks RBAC, since other groups than `system:masters` can be bound to `cluster-admin`. */
+async function keepsAbilities({ aws, client }: Safeguards, after: Mapping): Promise<boolean> {
+  const allows = async (kind: string, spec: object): Promise<boolean> => {
+    const path = `${REVIEWS}/${kind.toLowerCase()}s`;
+    const review = await client.request<{ status?: { allowed?: boolean } }>({ method: "POST", path, body: { spec } });
+    return review.status?.allowed === true;
+  };
+  const user = after.username
+    .replaceAll("{{AccountID}}", accountOf(aws.callerArn))
+    .replaceAll(/{{SessionName(Raw)?}}/g, () => aws.callerArn.split("/").at(-1) ?? "");
+  const groups = [...after.groups, "system:authenticated"];
+  try {
+    for (const resourceAttributes of ABILITIES) {
+      if (!(await allows("SelfSubjectAccessReview", { resourceAttributes }))) continue;
+      if (!(await allows("SubjectAccessReview", { resourceAttributes, user, groups }))) return false;
+    }
+    return true;
+  } catch (error) {
+    if (error instanceof AccessObstacle && error.status === 403) return false;
+    throw error;
+  }
+}

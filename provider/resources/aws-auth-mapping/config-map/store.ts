@@ -1,0 +1,94 @@
+import { AsyncResource } from "node:async_hooks";
+import type { Clock } from "../../../core/clock";
+import { Obstacle } from "../../../core/errors";
+import { SharedRead } from "../../../core/shared-read";
+import type { KubeClient } from "../../../kubernetes/client";
+import { KubeError } from "../../../kubernetes/errors";
+import type { ConfigMap } from "../../../kubernetes/objects";
+import { Snapshot } from "./snapshot";
+
+const COLLECTION = "/api/v1/namespaces/kube-system/configmaps";
+const PATH = `${COLLECTION}/aws-auth`;
+
+/** Returns the snapshot that it was given if it has nothing to write. */
+export type Change = (current: Snapshot) => Promise<Snapshot>;
+
+interface Queued {
+  readonly change: Change;
+  resolve(): void;
+  reject(error: unknown): void;
+}
+
+/** One cluster's aws-auth, for all the mappings of a process: they share reads, and queued changes share a write. */
+export class AwsAuthStore {
+  private readonly reads: SharedRead<Snapshot>;
+  private readonly queue: Queued[] = [];
+  private latest = new Snapshot();
+  private writing = false;
+
+  constructor(
+    readonly client: KubeClient,
+    clock: Clock,
+  ) {
+    this.reads = new SharedRead(clock);
+  }
+
+  read(maxAgeMs: number): Promise<Snapshot> {
+    return this.reads.get(maxAgeMs, () => this.fetch());
+  }
+
+  /** One attempt. If someone else wrote first it throws an `Obstacle`, and the next attempt merges again. */
+  update(change: Change): Promise<void> {
+    return new Promise((resolve, reject) => {
+      // Bound, so that the change's own retries count against its own wait.
+      this.queue.push({ change: AsyncResource.bind(change), resolve, reject });
+      if (!this.writing) void this.drain();
+    });
+  }
+
+  private async drain(): Promise<void> {
+    this.writing = true;
+    while (this.queue.length > 0) {
+      const batch = this.queue.splice(0);
+      try {
+        await this.write(batch);
+        for (const { resolve } of batch) resolve();
+      } catch (error) {
+        this.reads.forget();
+        for (const { reject } of batch) reject(error);
+      }
+    }
+    this.writing = false;
+  }
+
+  private async write(batch: readonly Queued[]): Promise<void> {
+    const current = await this.fetch();
+    let next = current;
+    for (const { change, reject } of batch) {
+      // One mapping's refusal is its own.
+      next = await change(next).catch((error: unknown) => {
+        reject(error);
+        return next;
+      });
+    }
+    this.latest = next === current ? current : next.refreshed(await this.save(next.configMap));
+    this.reads.set(this.latest);
+  }
+
+  private async save(body: ConfigMap): Promise<ConfigMap> {
+    const exists = body.metadata.resourceVersion !== undefined;
+    const path = `${exists ? PATH : COLLECTION}?fieldManager=eks-converge`;
+    try {
+      return await this.client.request<ConfigMap>({ method: exists ? "PUT" : "POST", path, body });
+    } catch (error) {
+      // The map was deleted after it was read, or a new cluster has no kube-system yet.
+      throw error instanceof KubeError && error.status === 404 ? new Obstacle(error.message) : error;
+    }
+  }
+
+  private async fetch(): Promise<Snapshot> {
+    const configMap = await this.client.find<ConfigMap>(PATH);
+    this.latest = this.latest.refreshed(configMap);
+    return this.latest;
+  }
+}

@@ -1,0 +1,68 @@
+import { z } from "zod";
+import { accountId, awsArguments, clusterName, roleArn, userArn } from "../../aws/arguments";
+import { commonArguments, ownershipArguments, text } from "../../core/arguments";
+
+const policy = z
+  .strictObject({
+    policyArn: z
+      .string()
+      .regex(/^arn:aws[a-z-]*:eks::aws:cluster-access-policy\/\w+$/, "must be the ARN of an EKS access policy")
+      .describe("An EKS access policy, such as `arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy`."),
+    namespaces: z
+      .array(text)
+      .min(1, "must name a namespace; leave it out for the whole cluster")
+      .optional()
+      .describe("Limits the policy to these namespaces."),
+  })
+  .meta({ title: "AccessPolicy" });
+
+const identity = {
+  username: text.optional().describe("The Kubernetes username, which may hold `{{SessionName}}`. Defaults to the ARN."),
+  groups: z.array(text).default([]).describe("The Kubernetes groups."),
+  policies: z.array(policy).default([]).describe("EKS access policies. They need access entries."),
+};
+
+const roleMapping = z
+  .strictObject({ roleArn: roleArn.describe("The IAM role, with or without its path."), ...identity })
+  .meta({ title: "RoleMapping" });
+
+const userMapping = z
+  .strictObject({ userArn: userArn.describe("The IAM user, with its path."), ...identity })
+  .meta({ title: "UserMapping" });
+
+const nodeRole = z
+  .strictObject({
+    roleArn: roleArn.describe("The IAM role that the nodes run as."),
+    type: z.enum(["linux", "windows", "fargate"]).default("linux").describe("The kind of node."),
+  })
+  .meta({ title: "NodeRole" });
+
+export const args = z.strictObject({
+  clusterName,
+  roleMappings: z.array(roleMapping).default([]).describe("IAM roles that may log in."),
+  userMappings: z.array(userMapping).default([]).describe("IAM users that may log in."),
+  accounts: z.array(accountId).default([]).describe("AWS accounts whose every principal may log in, as its ARN."),
+  nodeRoles: z.array(nodeRole).default([]).describe("IAM roles whose instances may join as nodes."),
+  onConflict: z
+    .enum(["fail", "overwrite"])
+    .default("fail")
+    .describe("What to do about a different entry that nobody owns. Destroy restores one that was overwritten."),
+  adopt: z.boolean().default(false).describe("Make existing entries this resource's own, so that they go on destroy."),
+  backend: z
+    .enum(["auto", "configMap", "accessEntries"])
+    .default("auto")
+    .describe("Where access is granted. `auto` follows the cluster's authentication mode."),
+  allowLockout: z.boolean().default(false).describe("Allow a change that takes away the caller's own admin access."),
+  ...ownershipArguments,
+  ...awsArguments,
+  ...commonArguments,
+});
+
+export const outputs = z.strictObject({
+  clusterName: z.string().describe("The cluster's name, once access is granted. Pass it to whatever must wait."),
+  backend: z.enum(["configMap", "accessEntries"]).describe("The backend that was used."),
+  principals: z.array(z.string()).describe("The ARNs and account ids that are mapped, as the backend holds them."),
+});
+
+export type Args = z.output<typeof args>;
+export type Outputs = z.output<typeof outputs>;

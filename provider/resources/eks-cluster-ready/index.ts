@@ -1,0 +1,60 @@
+import { Aws } from "../../aws/connection";
+import { describeCluster } from "../../aws/eks";
+import { waitUntilReady } from "../../cluster/readiness";
+import { UpdateTracker } from "../../cluster/status";
+import { parseDuration } from "../../core/duration";
+import type { Resource } from "../../core/resource";
+import { identityIsExpressible, kubeconfigFor } from "./kubeconfig";
+import { identifierOf, type Live, plan } from "./plan";
+import { type Args, args, type Memory, type Outputs, outputs } from "./schema";
+
+export const eksClusterReady: Resource<Args, Outputs, Memory, Live> = {
+  kind: "EksClusterReady",
+  description: "Waits until an EKS cluster is ACTIVE and its endpoint steadily accepts authenticated requests.",
+  args,
+  rules: [identityIsExpressible],
+  outputs,
+  replaceOn: ["clusterName"],
+  identifiedBy: "clusterIdentifier",
+  afterFailure: "The cluster is unaffected; running again resumes the wait.",
+  subject: ({ clusterName }) => `EKS cluster "${clusterName}"`,
+
+  async observe(run) {
+    const { clusterName } = run.args;
+    const aws = await Aws.connect(run);
+    const cluster = await describeCluster(aws, clusterName);
+    // Updates only decide whether to check again, and an apply checks in any case.
+    const undecided = run.prior && run.operation !== "apply" && cluster?.status === "ACTIVE";
+    const updates = new UpdateTracker(aws, clusterName, run.prior?.memory?.endedUpdates);
+    return { cluster, update: undecided ? await updates.running() : undefined };
+  },
+
+  isGone: ({ cluster }) => !cluster,
+  plan,
+
+  async apply(run) {
+    const { clusterName, version, stableFor, checkEndpoint } = run.args;
+    const aws = await Aws.connect(run);
+    const updates = new UpdateTracker(aws, clusterName, run.prior?.memory?.endedUpdates);
+    const stableForMs = parseDuration(stableFor);
+    const cluster = await waitUntilReady(aws, { clusterName, version, stableForMs, checkEndpoint, updates });
+    return {
+      outputs: {
+        clusterName,
+        clusterIdentifier: identifierOf(cluster),
+        arn: cluster.arn,
+        endpoint: cluster.endpoint,
+        certificateAuthority: cluster.certificateAuthority,
+        version: cluster.version,
+        authenticationMode: cluster.authenticationMode,
+        kubeconfig: kubeconfigFor(cluster, aws.region, run.args),
+      },
+      memory: { endedUpdates: [...updates.ended] },
+    };
+  },
+
+  /** There is nothing to remove, but the wrong account must not look like success. */
+  async destroy(run) {
+    await Aws.connect(run);
+  },
+};

@@ -1,0 +1,35 @@
+import { z } from "zod";
+import { awsArguments, clusterName, kubernetesVersion } from "../../aws/arguments";
+import { readinessArguments } from "../../cluster/arguments";
+import { commonArguments } from "../../core/arguments";
+
+export const args = z.strictObject({
+  clusterName,
+  ...readinessArguments,
+  version: kubernetesVersion.optional().describe('Also wait until the cluster is at this version, such as "1.34".'),
+  tokenCommand: z
+    .enum(["aws", "eks-converge"])
+    .default("aws")
+    .describe("The program that the kubeconfig runs to log in."),
+  ...awsArguments,
+  ...commonArguments,
+});
+
+export const outputs = z.strictObject({
+  clusterName: z.string().describe("The cluster's name, once it is ready. Pass it to whatever must wait."),
+  clusterIdentifier: z.string().describe("Changes only when the cluster is re-created. Pass it to a `k8s.Provider`."),
+  arn: z.string().describe("The cluster's ARN."),
+  endpoint: z.string().describe("The URL of the API server."),
+  certificateAuthority: z.string().describe("The cluster's CA, as base64 of the PEM."),
+  version: z.string().describe("The Kubernetes version that was verified."),
+  authenticationMode: z.string().describe("`CONFIG_MAP`, `API_AND_CONFIG_MAP` or `API`."),
+  kubeconfig: z.string().describe("A kubeconfig without a token, which logs in as the configured identity."),
+});
+
+export type Args = z.output<typeof args>;
+export type Outputs = z.output<typeof outputs>;
+
+export interface Memory {
+  /** Ids of updates that had ended at the last check, which a diff need not describe again. */
+  readonly endedUpdates: readonly string[];
+}

@@ -1,0 +1,6 @@
+import type { Resource } from "../core/resource";
+import { awsAuthMapping } from "./aws-auth-mapping";
+import { eksClusterReady } from "./eks-cluster-ready";
+
+/** Every host serves this list. */
+export const resources: readonly Resource[] = [eksClusterReady, awsAuthMapping];

@@ -1,0 +1,69 @@
+import type { Resource } from "../../provider/core/resource";
+import { type Field, fieldsOf, type Shape } from "../../provider/core/shape";
+
+const HEADER = `// Written by \`npm run generate\` from the schemas in provider/resources.
+// The types are spelt out because Pulumi's default TypeScript cannot read zod's.
+import type * as pulumi from "@pulumi/pulumi";
+import { ConvergeResource } from "./converge-resource";
+`;
+
+/** A class and an arguments interface for each resource. */
+export function pulumiClasses(resources: readonly Resource[]): string {
+  const nested = new Map<string, string>();
+
+  const typeOf = (shape: Shape, input: boolean): string => {
+    const member = (of: Shape): string => (input ? `pulumi.Input<${typeOf(of, input)}>` : typeOf(of, input));
+    switch (shape.type) {
+      case "string":
+        return shape.choices?.map((choice) => JSON.stringify(choice)).join(" | ") ?? "string";
+      case "any":
+        return "unknown";
+      case "list":
+        return `Array<${member(shape.of)}>`;
+      case "map":
+        return `Record<string, ${member(shape.of)}>`;
+      case "union":
+        return shape.of.map((option) => typeOf(option, input)).join(" | ");
+      case "object":
+        nested.set(shape.title, interfaceOf(shape.title, shape.fields, input));
+        return shape.title;
+      default:
+        return shape.type;
+    }
+  };
+
+  const interfaceOf = (name: string, fields: readonly Field[], input: boolean): string => {
+    const members = fields.map((field) => {
+      const type = typeOf(field.shape, input);
+      const optional = field.required ? "" : "?";
+      const wrapped = `pulumi.Input<${type}${field.required || type === "unknown" ? "" : " | undefined"}>`;
+      return `${comment(field)}${field.name}${optional}: ${input ? wrapped : type};`;
+    });
+    return `export interface ${name} {\n${members.join("\n")}\n}`;
+  };
+
+  const classes = resources.map(({ kind, description, args, outputs, identifiedBy }) => {
+    const fields = fieldsOf(outputs);
+    const declaration = JSON.stringify({ kind, outputs: fields.map(({ name }) => name), identifiedBy });
+    const members = fields.map((field) => {
+      const type = `${typeOf(field.shape, false)}${field.required ? "" : " | undefined"}`;
+      return `${comment(field)}declare readonly ${field.name}: pulumi.Output<${type}>;`;
+    });
+    return `${interfaceOf(`${kind}Args`, fieldsOf(args), true)}
+
+/** ${description} */
+export class ${kind} extends ConvergeResource {
+${members.join("\n")}
+
+constructor(name: string, args: ${kind}Args, opts?: pulumi.CustomResourceOptions) {
+super(${declaration}, name, args, opts);
+}
+}`;
+  });
+  return [HEADER, ...nested.values(), ...classes].join("\n\n");
+}
+
+function comment({ description, default: value }: Field): string {
+  const shown = value === undefined || JSON.stringify(value) === "[]" ? "" : ` Default: \`${JSON.stringify(value)}\`.`;
+  return `/** ${description.replaceAll("*/", "*\\/")}${shown} */\n`;
+}
