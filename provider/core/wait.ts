@@ -43,6 +43,9 @@ class PollAgain extends Error {
 /** A retry inside a wait spends that wait's `stallTimeout`, not a fresh one. */
 const enclosingStall = new AsyncLocalStorage<Stall>();
 
+/** The package is ESM only, and even a repeated `import()` is slow. */
+let retrying: Promise<typeof import("p-retry", { with: { "resolution-mode": "import" }})> | undefined;
+
 /** The one wait loop. It serves a single operation on a single resource, and holds that operation's limits. */
 export class Waiter {
   private readonly startedAt: number;
@@ -62,7 +65,8 @@ export class Waiter {
 
   /** Repeats `step` until it is done. Running out of time is always an error. */
   async until<T>(phase: string, step: () => Promise<Poll<T>>): Promise<T> {
-    const { default: pRetry } = await import("p-retry");
+    retrying ??= import("p-retry");
+    const { default: pRetry } = await retrying;
     const { clock, random, signal } = this.context;
     const began = clock.now();
     const stall: Stall = { since: enclosingStall.getStore()?.since ?? began, graceSince: new Map() };

@@ -1,0 +1,91 @@
+import { abortable, type Clock } from "../../provider/core/clock";
+import { Obstacle } from "../../provider/core/errors";
+
+interface Timer {
+  at: number;
+  fire(): void;
+}
+
+/**
+ * Time that jumps to the next sleeper whenever no request is in flight, so an hour of waiting on real HTTP takes
+ * moments. A request takes no simulated time unless `hang` is called for it, and then it takes its whole deadline.
+ */
+export class SimulatedClock implements Clock {
+  private timers: Timer[] = [];
+  private readonly requests = new Set<{ ms: number; expire(): void }>();
+  private scheduled = false;
+
+  constructor(private time = Date.now()) {}
+
+  readonly now = (): number => this.time;
+
+  /** Runs `action` when that much time has passed. It does not by itself make time pass. */
+  after(ms: number, action: () => void): void {
+    this.add({ at: this.time + ms, fire: action });
+  }
+
+  /** Moves time on while nothing is running, as between two runs. */
+  skip(ms: number): void {
+    const until = this.time + ms;
+    while (this.timers[0] && this.timers[0].at <= until) this.fireNext();
+    this.time = until;
+  }
+
+  sleep(ms: number, signal?: AbortSignal): Promise<void> {
+    return new Promise((resolve, reject) => {
+      signal?.throwIfAborted();
+      const abort = () => {
+        this.timers = this.timers.filter((other) => other !== timer);
+        reject(signal?.reason);
+      };
+      const wake = () => {
+        signal?.removeEventListener("abort", abort);
+        resolve();
+      };
+      const timer = { at: this.time + ms, fire: wake, sleeper: true };
+      signal?.addEventListener("abort", abort, { once: true });
+      this.add(timer);
+      this.schedule();
+    });
+  }
+
+  async within<T>(ms: number, what: string, request: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    const deadline = new AbortController();
+    const inFlight = { ms, expire: () => deadline.abort(new Obstacle(`${what}: no reply in time`)) };
+    this.requests.add(inFlight);
+    try {
+      return await abortable(request(deadline.signal), deadline.signal);
+    } finally {
+      this.requests.delete(inFlight);
+      this.schedule();
+    }
+  }
+
+  /** For a stand-in that will never answer. The clock cannot tell whose request that is, so all in flight expire. */
+  hang(): void {
+    const hung = [...this.requests];
+    this.skip(Math.max(0, ...hung.map(({ ms }) => ms)));
+    for (const { expire } of hung) expire();
+  }
+
+  private add(timer: Timer): void {
+    this.timers.splice(this.timers.findLastIndex(({ at }) => at <= timer.at) + 1, 0, timer);
+  }
+
+  private fireNext(): void {
+    const timer = this.timers.shift()!;
+    this.time = Math.max(this.time, timer.at);
+    timer.fire();
+  }
+
+  private schedule(): void {
+    if (this.scheduled) return;
+    this.scheduled = true;
+    setImmediate(() => {
+      this.scheduled = false;
+      if (this.requests.size > 0 || !this.timers.some((timer) => "sleeper" in timer)) return;
+      this.fireNext();
+      this.schedule();
+    });
+  }
+}
