@@ -1,6 +1,6 @@
 import { type BlockStyle, renderBlock } from "./render";
 import { lineEnd, lineEnding, lineStart, matchAt, withoutFinalNewline } from "./text";
-import type { Changes, Item, Layout, Replacement } from "./types";
+import type { Changes, Layout, Replacement } from "./types";
 
 /**
  * Edits a block list line by line, and gives the possible results, best first. A missing final newline is supplied first

@@ -1,4 +1,5 @@
 import { Composer, CST, isMap, isScalar, isSeq, Lexer, type ParsedNode, Parser, type YAMLSeq } from "yaml";
+import { checkIndentation } from "./indentation";
 import { Refusal } from "./refusal";
 import { Screen, type Token, type TokenType } from "./screen";
 import { screenCharacters } from "./screen-text";
@@ -21,6 +22,7 @@ export function parseList(text: string): Layout {
   const screen = new Screen(body);
   const contents = compose(body, screen);
   const { tokens, documentEnd: end = body.length } = screen;
+  checkIndentation(body, tokens);
   const root = { start: tokens[0]?.start ?? end, end: tokens.at(-1)?.end ?? end };
 
   const evaluator = new Evaluator();
@@ -76,7 +78,10 @@ function* screenedSyntax(body: string, screen: Screen): Generator<CST.Token> {
       screen.take(scalar ?? CST.tokenType(lexeme), lexeme, parser.offset);
       scalar = undefined;
     }
-    for (const token of parser.next(lexeme)) yield token;
+    for (const token of parser.next(lexeme)) {
+      yield token;
+      if (token.type === "error") return;
+    }
     if (parser.stack.length > DEEPEST) throw new Refusal(parser.offset, "it is nested too deeply; flatten it");
   }
   yield* parser.end();

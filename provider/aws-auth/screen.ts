@@ -13,6 +13,14 @@ export type TokenType = CST.TokenType | "block-scalar";
 
 /** Go looks 1,024 characters ahead for a key's colon. */
 const LONGEST_KEY = 1000;
+const NODE_ENDS = new Set<TokenType>([
+  "scalar",
+  "single-quoted-scalar",
+  "double-quoted-scalar",
+  "alias",
+  "flow-seq-end",
+  "flow-map-end",
+]);
 
 /** Refuses, lexeme by lexeme, what the `yaml` package accepts and the authenticator's Go parser reads otherwise. */
 export class Screen {
@@ -79,6 +87,11 @@ export class Screen {
     const last = this.tokens.at(-1);
     const reason = type === "map-value-ind" ? this.keyObjection(last, start) : this.objection(type, source, end);
     if (reason) throw new Refusal(start, reason);
+    if (this.isMisplaced(type, last))
+      throw new Refusal(
+        start,
+        "a comma, colon or bracket is missing or extra here; check them, and quote values such as {{SessionName}}",
+      );
     if (type === "single-quoted-scalar" || type === "double-quoted-scalar") screenQuoted(source, start);
     if (type === "block-scalar" && last) screenBlockScalar(this.text, last, source, start);
 
@@ -101,6 +114,14 @@ export class Screen {
     if (source) this.tokens.push({ type, start, end });
   }
 
+  /** The `yaml` package passes over some of these, such as an anchor after a key, and is slow to report a run of others. */
+  private isMisplaced(type: TokenType, last: Token | undefined): boolean {
+    if (type === "flow-seq-end" || type === "flow-map-end") return this.flowDepth === 0;
+    if (type === "comma") return last?.type === "comma" || this.flowDepth === 0;
+    if (!last || !NODE_ENDS.has(last.type) || type === "map-value-ind") return false;
+    return this.flowDepth > 0 || last.end > this.lineStart;
+  }
+
   private keyObjection(last: Token | undefined, colon: number): string | undefined {
     if (last?.type === "scalar" && matchAt(/:\S/y, this.text, colon)) return "a colon needs a space after it here";
     if (!last?.type.endsWith("scalar")) return "what stands before this colon is not a plain key; quote it";
@@ -114,7 +135,9 @@ export class Screen {
         return "`?` starts an explicit key; write `key: value`, or quote the text";
       case "anchor":
       case "alias":
-        return /^.[\w-]+$/.test(source) ? undefined : "an anchor's name may hold only letters, digits, - and _";
+        return /^.[\w-]+$/.test(source) && !matchAt(/[[{]/y, this.text, end)
+          ? undefined
+          : "an anchor's name may hold only letters, digits, - and _";
       case "tag":
         return /^!(?:!str|!seq|!map|[A-Za-z]+)$/.test(source) && matchAt(/\s/y, this.text, end)
           ? undefined

@@ -79,7 +79,8 @@ export function foreignLists(key: ListKey, principals = principalsOf(key)): fc.A
       );
       body = `${JSON.stringify(values, null, style.shape === "json" ? "" : style.indent || "\t")}\n`;
     }
-    let text = style.head + body + style.tail;
+    // An end marker needs a document before it.
+    let text = style.head + body + (body ? style.tail : "");
     if (!style.finalNewline) text = text.replace(/\n$/, "");
     if (style.crlf) text = text.replaceAll("\n", "\r\n");
     return { key, text, mappings: list.map(([mapping]) => mapping), style: style.shape === "block" ? "block" : "flow" };
