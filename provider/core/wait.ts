@@ -33,6 +33,8 @@ const LONGEST_RETRY = 4 * SECOND;
 const SHORTEST_POLL = 500;
 /** Leaves a second for the request, so that polls stay within 10 s of each other. */
 const LONGEST_POLL = 9 * SECOND;
+/** Without a terminal every status is a line in a log, so one that has not changed is repeated only this often. */
+const REPEAT_STATUS = 5 * SECOND;
 
 class PollAgain extends Error {
   constructor(readonly pauseMs: number) {
@@ -50,6 +52,7 @@ let retrying: Promise<typeof import("p-retry", { with: { "resolution-mode": "imp
 export class Waiter {
   private readonly startedAt: number;
   private lastSeen = "";
+  private shown = { at: -Infinity, status: "" };
 
   constructor(
     private readonly limits: WaitLimits,
@@ -103,8 +106,13 @@ export class Waiter {
 
   /** Shows the phase, the time so far and what was last seen. */
   report(phase: string, seen: string): void {
+    const now = this.context.clock.now();
+    const status = `${phase}: ${seen}`;
     this.lastSeen = ` while ${phase}. Last seen: ${seen}`;
-    this.context.progress(`${phase} (${formatDuration(this.context.clock.now() - this.startedAt)}): ${seen}`);
+    if (now - this.shown.at < (status === this.shown.status ? REPEAT_STATUS : SECOND)) return;
+    this.shown = { at: now, status };
+    const elapsed = Math.floor((now - this.startedAt) / SECOND) * SECOND;
+    this.context.progress(`${phase} (${formatDuration(elapsed)}): ${seen}`);
   }
 
   timedOut(): GaveUpError {

@@ -1,0 +1,91 @@
+import assert from "node:assert/strict";
+import { after, before, beforeEach, test } from "node:test";
+import { HOUR, MINUTE, SECOND } from "../../../provider/core/duration";
+import { eksClusterReady } from "../../../provider/resources/eks-cluster-ready";
+import { randomFaults, type Sandbox, startSandbox } from "../../sandbox";
+import { Driver } from "../../support/driver";
+import { SimulatedClock } from "../../support/simulated-clock";
+
+const clock = new SimulatedClock();
+const args = { clusterName: "main", checkEndpoint: false };
+let sandbox: Sandbox;
+let gate: Driver;
+let began: number;
+
+before(async () => {
+  sandbox = await startSandbox({ kubernetes: false, now: clock.now });
+  sandbox.applyEnv();
+});
+after(() => sandbox.stop());
+beforeEach(() => {
+  sandbox.aws.eks.all.length = 0;
+  sandbox.aws.fault = undefined;
+  sandbox.aws.admin.deny = [];
+  gate = new Driver(eksClusterReady, { clock });
+  began = clock.now();
+});
+
+test("it outlasts stallTimeout while the cluster is CREATING, with a third of the calls failing", async () => {
+  const cluster = sandbox.aws.eks.add("main", { status: "CREATING" });
+  clock.after(HOUR / 2, () => Object.assign(cluster, { status: "ACTIVE" }));
+  sandbox.aws.fault = randomFaults(1, 0.3);
+  const outputs = await gate.up(args);
+  assert.equal(outputs.arn, cluster.arn);
+  assert.ok(clock.now() - began >= HOUR / 2);
+  assert.ok(gate.progress.some((status) => /\(29m\d*s?\): EKS says CREATING/.test(status)));
+});
+
+test("a cluster that is not found gets 30 s of grace", async () => {
+  await assert.rejects(gate.up(args), /"main": no progress for 30s.*not found in us-west-2.*running again resumes/s);
+  clock.after(20 * SECOND, () => sandbox.aws.eks.add("main"));
+  assert.equal((await gate.up(args)).clusterName, "main");
+});
+
+test("FAILED, DELETING and a denial fail at once", async () => {
+  const cluster = sandbox.aws.eks.add("main", { status: "FAILED" });
+  await assert.rejects(gate.up(args), /status is FAILED/);
+  cluster.status = "DELETING";
+  await assert.rejects(gate.up(args), /status is DELETING/);
+  sandbox.aws.admin.deny = ["eks:*"];
+  await assert.rejects(gate.up(args), /Allow eks:DescribeCluster/);
+  assert.equal(clock.now(), began);
+});
+
+test("another version with no update running is a stall, and with one it is progress", async () => {
+  const cluster = sandbox.aws.eks.add("main", { version: "1.33" });
+  await assert.rejects(gate.up({ ...args, version: "1.34" }), /no progress for 10m.*version 1.33, not 1.34/s);
+  const update = sandbox.aws.eks.addUpdate(cluster);
+  clock.after(20 * MINUTE, () => {
+    update.status = "Successful";
+    cluster.version = "1.34";
+  });
+  assert.equal((await gate.up({ ...args, version: "1.34" })).version, "1.34");
+});
+
+test("it checks again when the version, endpoint or CA changes or an update runs, and keeps its identifier", async () => {
+  const cluster = sandbox.aws.eks.add("main");
+  const { clusterIdentifier } = await gate.up(args);
+  for (const change of [{ version: "1.35" }, { endpoint: "https://127.0.0.1:2" }, { certificateAuthority: "eA==" }]) {
+    assert.equal((await gate.preview(args)).changed, false);
+    Object.assign(cluster, change);
+    const { changed, replaces } = await gate.preview(args);
+    assert.deepEqual({ changed, replaces }, { changed: true, replaces: [] });
+    assert.equal((await gate.up(args)).clusterIdentifier, clusterIdentifier);
+  }
+  const update = sandbox.aws.eks.addUpdate(cluster);
+  assert.match((await gate.preview(args)).changes[0]!, /VersionUpdate .* is in progress/);
+  clock.after(MINUTE, () => Object.assign(update, { status: "Successful" }));
+  await gate.up(args);
+  assert.equal(update.status, "Successful");
+
+  sandbox.aws.calls.length = 0;
+  assert.equal((await gate.preview(args)).changed, false);
+  assert.ok(!sandbox.aws.calls.some(({ action }) => action === "eks:DescribeUpdate"));
+});
+
+test("without the right to list updates it goes by the status, and says so", async () => {
+  sandbox.aws.eks.add("main");
+  sandbox.aws.admin.deny = ["eks:ListUpdates"];
+  await gate.up(args);
+  assert.match(gate.warnings.join(), /may go unnoticed.*eks:ListUpdates/);
+});

@@ -1,0 +1,20 @@
+import { Obstacle } from "../../provider/core/errors";
+import type { Prober } from "../../provider/kubernetes/stability";
+import type { Policy } from "../sandbox/kubernetes/balancer";
+import type { SimulatedClock } from "./simulated-clock";
+
+/** A balancer's policy without the sockets, for schedules that take too long in real time. */
+export function simulatedProber(clock: SimulatedClock, policy: Policy, addresses = ["a"], latencyMs = 20) {
+  const probes: { address: string; at: number }[] = [];
+  const prober: Prober = {
+    addresses: async () => [...addresses],
+    async probe(address, signal) {
+      probes.push({ address, at: clock.now() });
+      const verdict = policy(address);
+      await clock.sleep(verdict === "hang" ? Math.max(4000, 2 * latencyMs) : latencyMs, signal);
+      if (verdict !== "pass") throw new Obstacle(`TCP to ${address}: ${verdict}`);
+    },
+    isUnroutable: (address) => address === "unroutable",
+  };
+  return { prober, probes };
+}
