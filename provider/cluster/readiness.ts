@@ -58,7 +58,7 @@ export async function waitUntilReady(aws: Aws, wanted: Readiness): Promise<Clust
     return await wait.until("waiting for the cluster", async () => {
       await probing?.watch.settle(LOOK, signal);
       const due = !probing || probing.watch.isStable() || runtime.clock.now() - askedAt >= RECHECK;
-      return (due ? await askEks() : undefined) ?? { settling: `endpoint: ${probing?.watch.status()}` };
+      return (due ? await askEks() : undefined) ?? { settling: probing?.watch.status() ?? "" };
     });
   } finally {
     stopProbing();

@@ -8,8 +8,8 @@ export type Poll<T> =
   | { readonly done: T }
   /** Work is going on, so time spent here is no stall. */
   | { readonly working: string }
-  /** Nothing is in the way, and nothing has been achieved yet. The step paces itself, and is called again at once. */
-  | { readonly settling: string };
+  /** No progress yet, from a step that paces itself and so is called again at once, even after an obstacle. */
+  | { readonly settling: string | Obstacle };
 
 export interface WaitLimits {
   readonly timeoutMs: number | undefined;
@@ -79,9 +79,11 @@ export class Waiter {
       signal.throwIfAborted();
       const poll = await abortable(enclosingStall.run(stall, step), signal);
       if ("done" in poll) return poll.done;
+      const seen = "working" in poll ? poll.working : poll.settling;
       failures = 0;
-      stall.graceSince.clear();
-      this.report(phase, "working" in poll ? poll.working : poll.settling);
+      this.report(phase, seen instanceof Obstacle ? seen.message : seen);
+      if (seen instanceof Obstacle) this.patienceLeft(phase, seen, stall);
+      else stall.graceSince.clear();
       if ("settling" in poll) throw new PollAgain(0);
       const interval = Math.min(LONGEST_POLL, Math.max(SHORTEST_POLL, (clock.now() - began) / 8));
       throw new PollAgain(interval * (0.85 + 0.15 * random()));

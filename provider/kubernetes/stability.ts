@@ -70,17 +70,17 @@ export class StabilityWatch {
     if (this.fatal) throw this.fatal;
   }
 
-  /** How far the window has come. Throws what got in the way since the last call, if anything did. */
-  status(): string {
+  /** What got in the way since the last call, or else how far the window has come. */
+  status(): string | Obstacle {
     const streaks = this.routable().map(({ window }) => window.streak());
     const unanswered = streaks.length === 0 || streaks.some(({ probes }) => probes === 0);
     const anyObstacle = [...this.targets.values()].find(({ obstacle }) => obstacle)?.obstacle;
     const obstacle = this.recentObstacle ?? (unanswered ? (this.lastObstacle ?? anyObstacle) : undefined);
     this.recentObstacle = undefined;
-    if (obstacle) throw obstacle;
-    if (unanswered) return "no answer yet";
+    if (obstacle) return obstacle;
+    if (unanswered) return "the endpoint has not answered yet";
     const ms = Math.min(...streaks.map((streak) => streak.ms));
-    return `stable for ${formatDuration(ms)} of ${formatDuration(this.stableForMs)}`;
+    return `the endpoint has been stable for ${formatDuration(ms)} of ${formatDuration(this.stableForMs)}`;
   }
 
   private routable(): Target[] {

@@ -1,10 +1,14 @@
 import assert from "node:assert/strict";
 import { after, before, beforeEach, test } from "node:test";
+import { Aws } from "../../../provider/aws/connection";
+import { waitUntilReady } from "../../../provider/cluster/readiness";
+import { UpdateTracker } from "../../../provider/cluster/status";
 import { HOUR, MINUTE, SECOND } from "../../../provider/core/duration";
 import { eksClusterReady } from "../../../provider/resources/eks-cluster-ready";
-import { randomFaults, type Sandbox, startSandbox } from "../../sandbox";
+import { randomFaults, type Sandbox, startSandbox, startupSchedule } from "../../sandbox";
 import { Driver } from "../../support/driver";
 import { SimulatedClock } from "../../support/simulated-clock";
+import { simulatedProber } from "../../support/simulated-endpoint";
 
 const clock = new SimulatedClock();
 const args = { clusterName: "main", checkEndpoint: false };
@@ -88,4 +92,21 @@ test("without the right to list updates it goes by the status, and says so", asy
   sandbox.aws.admin.deny = ["eks:ListUpdates"];
   await gate.up(args);
   assert.match(gate.warnings.join(), /may go unnoticed.*eks:ListUpdates/);
+});
+
+test("after a long spell of failures it is released as soon as the window is full", async () => {
+  sandbox.aws.eks.add("main");
+  for (let seed = 0; seed < 5; seed++) {
+    const { policy, healthyAt } = startupSchedule(seed, {}, clock.now);
+    const prober = () => simulatedProber(clock, policy).prober;
+    const apply = async (run) => {
+      const aws = await Aws.connect(run);
+      const updates = new UpdateTracker(aws, "main");
+      await waitUntilReady(aws, { ...run.args, stableForMs: 3 * SECOND, updates, prober });
+      return { outputs: {} as any };
+    };
+    await new Driver({ ...eksClusterReady, apply }, { clock }).up({ clusterName: "main" });
+    const late = clock.now() - healthyAt;
+    assert.ok(late > 0 && late < 3.3 * SECOND, `seed ${seed}: ${late} ms`);
+  }
 });
