@@ -28,6 +28,12 @@ export class Aws {
 
   static async connect(run: Run<AwsArgs>): Promise<Aws> {
     const { profile, assumeRoles, allowedAccountIds, forbiddenAccountIds } = run.args;
+    if (profile === undefined && process.env.AWS_PROFILE && process.env.AWS_ACCESS_KEY_ID) {
+      run.warn(
+        "AWS_PROFILE and AWS_ACCESS_KEY_ID are both set. This resource uses the profile, as the AWS SDK for " +
+          'JavaScript does, but the AWS CLI uses the keys. Unset one of them, or pass "profile".',
+      );
+    }
     // What was stored is looked for where it was made, whatever the environment says today.
     const stored = run.operation === "destroy" || run.operation === "refresh" ? run.pinned?.region : undefined;
     const region = stored ?? run.args.region ?? (await defaultRegion(profile));

@@ -40,7 +40,9 @@ export async function sourceCredentials(clock: Clock, { profile, region }: Ident
   try {
     return await clock.within(RESOLVE_DEADLINE, action, () => provider());
   } catch (error) {
-    const classified = classifyAwsError(error, "sts:AssumeRole");
+    // A token file that cannot be read has a code just as a network error does, but waiting will not help.
+    const unreadable = error instanceof Error && "path" in error;
+    const classified = unreadable ? error : classifyAwsError(error, "sts:AssumeRole");
     if (classified instanceof Obstacle || classified instanceof UserError) throw classified;
     const fix = named ? `Check the profile "${named}"` : 'Log in, or pass "profile"';
     throw new NoCredentials(`no AWS credentials: ${messageOf(error).replace(/\.$/, "")}. ${fix}.`);

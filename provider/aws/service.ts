@@ -22,6 +22,7 @@ export interface ClientConfig {
   readonly credentials?: Credentials;
   readonly requestHandler: Handler;
   readonly maxAttempts: 1;
+  readonly systemClockOffset: number;
 }
 
 /** An AWS service. `create` loads its SDK, so nothing is loaded before it is needed. */
@@ -37,6 +38,9 @@ export const sts: AwsService<STS> = {
   prefix: "sts",
   create: (config) => new (require("@aws-sdk/client-sts") as typeof import("@aws-sdk/client-sts")).STS(config),
 };
+
+/** How far AWS's clock is from this machine's. The SDK learns it for one client, and each login makes new ones. */
+let systemClockOffset = 0;
 
 let direct: NodeHttpHandler | undefined;
 
@@ -57,7 +61,7 @@ const requestHandler: Handler = {
 
 /** The wait loop does the retrying, so the SDK makes one attempt. */
 export function clientConfig(settings: Pick<ClientConfig, "region" | "profile" | "credentials">): ClientConfig {
-  return { ...settings, requestHandler, maxAttempts: 1 };
+  return { ...settings, requestHandler, maxAttempts: 1, systemClockOffset };
 }
 
 /** One attempt under a deadline, with its failure classified. */
@@ -71,5 +75,7 @@ export async function sendOnce<Client, Reply>(
     return await clock.within(REQUEST_DEADLINE, action, (abortSignal) => request(client, { abortSignal }));
   } catch (error) {
     throw classifyAwsError(error, action);
+  } finally {
+    systemClockOffset = (client as { config?: Partial<ClientConfig> }).config?.systemClockOffset ?? systemClockOffset;
   }
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { parseArgs } from "node:util";
-import { messageOf } from "../core/errors";
+import { ArgumentError, codeOf, messageOf } from "../core/errors";
 import { apply } from "../core/lifecycle";
 import { Runtime } from "../core/runtime";
 import { parseJson } from "../core/values";
@@ -33,5 +33,7 @@ async function main(): Promise<void> {
 
 main().catch((error: unknown) => {
   console.error(messageOf(error));
-  process.exitCode = 1;
+  const misused = error instanceof ArgumentError || codeOf(error)?.startsWith("ERR_PARSE_ARGS");
+  if (misused) console.error(USAGE);
+  process.exitCode = misused ? 2 : 1;
 });

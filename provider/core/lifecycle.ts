@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { type Host, Operation, type Request } from "./operation";
 import type { Resource } from "./resource";
 import { PartialFailure, STATE_VERSION, type State } from "./state";
-import { plainJson, type Values } from "./values";
+import { plainJson } from "./values";
 
 export function newInstance(): string {
   return randomBytes(8).toString("hex");
@@ -30,8 +30,7 @@ export async function apply(resource: Resource, host: Host, request: Request, st
     return stateWith(outcome);
   } catch (error) {
     if (!run.beganWriting) throw run.explain(error);
-    const inputs = withoutBulk(resource, request.inputs);
-    throw new PartialFailure(run.explain(error), stateWith({ ...run.prior, inputs, partial: true }));
+    throw new PartialFailure(run.explain(error), stateWith(partialState(resource, request, run)));
   }
 }
 
@@ -44,6 +43,21 @@ export async function destroy(resource: Resource, host: Host, state: State): Pro
     });
 }
 
-function withoutBulk(resource: Resource, inputs: Values): Values {
-  return Object.fromEntries(Object.entries(inputs).filter(([name]) => !resource.bulky?.includes(name)));
+/** What destroy needs, and little more: Pulumi carries it in the headers of an error. */
+function partialState(resource: Resource, request: Request, { prior, secrets }: Operation): Partial<State> {
+  // Secret inputs stay, because they are what destroy keeps out of its messages.
+  const inputs = Object.entries(request.inputs).filter(
+    ([name]) => !resource.bulky?.includes(name) || secrets.covers(name),
+  );
+  // The earlier lists are no longer true, and may hold secrets of earlier inputs, which nothing would now mark.
+  const outputs = Object.entries(prior?.outputs ?? {}).map(([name, value]) => [
+    name,
+    Array.isArray(value) ? [] : value,
+  ]);
+  return {
+    inputs: Object.fromEntries(inputs),
+    outputs: prior && Object.fromEntries(outputs),
+    memory: prior?.memory,
+    partial: true,
+  };
 }

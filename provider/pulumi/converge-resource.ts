@@ -27,7 +27,7 @@ export abstract class ConvergeResource extends pulumi.CustomResource {
     const context = {
       kind,
       urn: pulumi.createUrn(name, type, opts.parent, pulumi.getProject(), pulumi.getStack()),
-      organization: pulumi.getOrganization(),
+      organization: organization(),
       secretPaths: findSecrets(inputs, []),
       unsupportedSettings: inherited.then(({ unsupported }) => [
         ...(given.profile === undefined ? unsupported.credentials : []),
@@ -46,6 +46,15 @@ export abstract class ConvergeResource extends pulumi.CustomResource {
     const id = this.id.apply((known) => known);
     if (outputs.includes("clusterName")) Object.assign(this, { clusterName: id.apply(() => given.clusterName) });
     if (identifiedBy) Object.assign(this, { [identifiedBy]: id });
+  }
+}
+
+/** `setMocks` sets none unless asked, and users' unit tests must still run. This is a self-managed backend's name. */
+function organization(): string {
+  try {
+    return pulumi.getOrganization();
+  } catch {
+    return "organization";
   }
 }
 

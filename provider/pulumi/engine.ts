@@ -16,6 +16,7 @@ export class Engine {
   private readonly address = process.argv.findLast((argument) => /^[\w.]+:\d+$/.test(argument));
   private rpc: { readonly client: InstanceType<EngineGrpc["EngineClient"]>; readonly proto: EngineProto } | undefined;
   private logged: Promise<void> = Promise.resolve();
+  private readonly showingStatus = new Set<string>();
 
   readonly signal: AbortSignal = this.died.signal;
 
@@ -39,9 +40,16 @@ export class Engine {
 
   /** Shows the text under the resource. An ephemeral one is the status on its row, until the next replaces it. */
   log(urn: string, severity: Severity, text: string, ephemeral: boolean): void {
+    if (ephemeral) this.showingStatus.add(urn);
     this.logged = this.logged
       .then(() => this.send(urn, severity, text, ephemeral))
       .catch(() => console.error(`${urn.split("::").at(-1)}: ${severity === "WARNING" ? "warning: " : ""}${text}`));
+  }
+
+  /** The last status would otherwise stay on the row, beside "created". */
+  endStatus(urn: string): void {
+    if (this.showingStatus.has(urn)) this.log(urn, "INFO", "done", true);
+    this.showingStatus.delete(urn);
   }
 
   /** The engine drops what arrives after a resource's step has ended. */

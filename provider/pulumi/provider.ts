@@ -53,7 +53,9 @@ function serve(engine: Engine, runtime: Runtime): dynamic.ResourceProvider {
       outs: { ...toOutputs({ ...context, state }), __provider: props.__provider },
     });
     try {
-      return result(await apply(resource, hostFor(context.urn), request, prior?.state));
+      const state = await apply(resource, hostFor(context.urn), request, prior?.state);
+      engine.endStatus(context.urn);
+      return result(state);
     } catch (error) {
       if (!(error instanceof PartialFailure)) throw error;
       const { id, outs } = result(error.state);
@@ -120,6 +122,7 @@ function serve(engine: Engine, runtime: Runtime): dynamic.ResourceProvider {
       answer(async () => {
         const { kind, urn, state } = fromOutputs(props);
         await destroy(resourceOf(kind), hostFor(urn), state);
+        engine.endStatus(urn);
       }),
   };
 }
