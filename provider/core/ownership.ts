@@ -19,10 +19,19 @@ export function instanceToRecord(claim: Claim, recorded: Recorded | undefined): 
   return claim.instance ?? recorded?.instance ?? "stateless";
 }
 
-export function disagreement(about: string, owner: string, rivals: readonly string[]): string {
-  const names = [...new Set(rivals)];
-  return (
-    `${JSON.stringify(owner)} and ${names.map((name) => JSON.stringify(name)).join(", ")} disagree about ${about}.\n` +
-    `  Make them agree, or take it over with takeOverFrom: ${JSON.stringify(names)}`
-  );
+/** Something that other owners declare differently. */
+export interface Dispute {
+  readonly about: string;
+  readonly rivals: readonly string[];
+}
+
+/** Ends with one value of `takeOverFrom` that settles every dispute, so it keeps the names that are already given. */
+export function disagreement(owner: string, disputes: readonly Dispute[], takeOverFrom: readonly string[]): string {
+  const quoted = (names: readonly string[]): string =>
+    [...new Set(names)].map((name) => JSON.stringify(name)).join(", ");
+  const everyone = [...takeOverFrom, ...disputes.flatMap(({ rivals }) => rivals)];
+  return [
+    ...disputes.map(({ about, rivals }) => `${quoted([owner])} and ${quoted(rivals)} disagree about ${about}.`),
+    `  Make them agree, or take over with takeOverFrom: [${quoted(everyone)}]`,
+  ].join("\n");
 }

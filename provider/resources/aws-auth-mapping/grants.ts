@@ -20,6 +20,7 @@ const NODES = {
   windows: { username: "system:node:{{EC2PrivateDNSName}}", groups: [...NODE_GROUPS, "eks:kube-proxy-windows"] },
   fargate: { username: "system:node:{{SessionName}}", groups: [...NODE_GROUPS, "system:node-proxier"] },
 };
+export const ANY_NODE_GROUP: ReadonlySet<string> = new Set(Object.values(NODES).flatMap(({ groups }) => groups));
 const NOUNS: Readonly<Record<ListKey, string>> = { mapRoles: "role", mapUsers: "user", mapAccounts: "account" };
 
 type Declared = Pick<Args, "roleMappings" | "userMappings" | "nodeRoles" | "accounts">;

@@ -4,9 +4,12 @@ import { hasEndpoint, notReady, viable } from "../../cluster/status";
 import type { Resource, Run } from "../../core/resource";
 import { mergeSafely } from "./config-map/safety";
 import { eachPrincipalMappedOneWay, grantsOf } from "./grants";
-import { observe, observeOnce, storeOf } from "./observe";
-import { callerIsSafe, type Live, mergeRequest, plan } from "./plan";
+import { observe, storeOf, untilLive } from "./observe";
+import { callerIsSafe, type Live, mergeRequest, plan, review } from "./plan";
 import { type Args, args, type Outputs, outputs } from "./schema";
+
+/** A cluster in these states is a new one of the same name, or will never serve again. */
+const HOLDS_NOTHING = ["CREATING", "PENDING", "DELETING", "FAILED"];
 
 export const awsAuthMapping: Resource<Args, Outputs, never, Live> = {
   kind: "AwsAuthMapping",
@@ -24,11 +27,10 @@ export const awsAuthMapping: Resource<Args, Outputs, never, Live> = {
 
   async apply(run) {
     const aws = await Aws.connect(run);
-    await run.wait.until("granting access", async () => {
-      const live = await observeOnce(aws, run);
+    await untilLive(aws, run, "granting access", async (live) => {
       const cluster = viable(live.cluster, aws);
       if (!hasEndpoint(cluster)) return notReady(cluster);
-      for (const warning of plan(live, run).warnings ?? []) run.warn(warning);
+      for (const warning of review(live, run.args)) run.warn(warning);
       return { done: await write(aws, run, live, cluster) };
     });
     const principals = grantsOf(run.args).map(({ principal }) => principal);
@@ -37,10 +39,13 @@ export const awsAuthMapping: Resource<Args, Outputs, never, Live> = {
 
   async destroy(run) {
     const aws = await Aws.connect(run);
-    await run.wait.retry("releasing access", async () => {
-      const live = await observeOnce(aws, run);
-      // Without a map to read, the cluster is gone, going, new, or has stopped honouring aws-auth for good.
-      if (live.cluster && live.awsAuth) await write(aws, run, live, live.cluster);
+    await untilLive(aws, run, "releasing access", async (live) => {
+      const { cluster } = live;
+      // The switch to API mode is one-way, so what is left in aws-auth never counts again.
+      if (!cluster || HOLDS_NOTHING.includes(cluster.status) || cluster.authenticationMode === "API") {
+        return { done: undefined };
+      }
+      return hasEndpoint(cluster) ? { done: await write(aws, run, live, cluster) } : notReady(cluster);
     });
   },
 };
@@ -49,10 +54,13 @@ async function write(aws: Aws, run: Run<Args>, live: Live, cluster: Cluster): Pr
   const store = storeOf(aws, cluster);
   const request = mergeRequest(run, run.operation === "destroy");
   const guards = { ...run.args, aws, client: store.client, callerIsSafe: callerIsSafe(live) };
-  await store.update(async (current) => {
-    const { next, warnings } = await mergeSafely(current, request, guards);
-    for (const warning of warnings) run.warn(warning);
-    if (next !== current) await run.beforeWrite();
-    return next;
+  await store.update({
+    async merge(current) {
+      const { next, warnings } = await mergeSafely(current, request, guards);
+      // Before the write: if its reply is lost, the next attempt finds nothing to do and nothing to say.
+      for (const warning of warnings) run.warn(warning);
+      return next;
+    },
+    beforeWrite: () => run.beforeWrite(),
   });
 }

@@ -3,9 +3,11 @@ import { type Cluster, describeCluster, listAccessEntries } from "../../aws/eks"
 import { eksEndpoint } from "../../cluster/endpoint";
 import { hasEndpoint } from "../../cluster/status";
 import { SECOND } from "../../core/duration";
-import { DeniedError } from "../../core/errors";
+import { DeniedError, Obstacle } from "../../core/errors";
 import type { Run } from "../../core/resource";
+import type { Poll } from "../../core/wait";
 import { KubeClient } from "../../kubernetes/client";
+import { AccessObstacle } from "../../kubernetes/errors";
 import { AwsAuthStore } from "./config-map/store";
 import type { Live } from "./plan";
 import type { Args } from "./schema";
@@ -22,20 +24,36 @@ export function storeOf(aws: Aws, cluster: Cluster): AwsAuthStore {
 }
 
 export async function observe(run: Run<Args>): Promise<Live> {
-  const aws = await Aws.connect(run);
-  // The cluster is described again on each try, because the endpoint may be dark for having been replaced.
-  return run.wait.retry("reading aws-auth", () => observeOnce(aws, run));
+  return untilLive(await Aws.connect(run), run, "reading aws-auth", async (live) => ({ done: live }));
 }
 
-export async function observeOnce(aws: Aws, run: Run<Args>): Promise<Live> {
-  const { clusterName } = run.args;
+/** Repeats `step` on the live state. The cluster is described each time: its endpoint may have been replaced. */
+export function untilLive<T>(
+  aws: Aws,
+  run: Run<Args>,
+  phase: string,
+  step: (live: Live) => Promise<Poll<T>>,
+): Promise<T> {
   const maxAgeMs = Math.max(aws.maxAgeMs, SHARED_MAX_AGE);
-  const cluster = await describeCluster(aws, clusterName, maxAgeMs);
+  return run.wait.until(phase, async () => {
+    const cluster = await describeCluster(aws, run.args.clusterName, maxAgeMs);
+    try {
+      return await step(await liveOf(aws, cluster, maxAgeMs));
+    } catch (error) {
+      // An update explains an endpoint that is away, however long it takes. It does not explain a refused login.
+      const away = error instanceof Obstacle && !(error instanceof AccessObstacle);
+      if (away && cluster?.status === "UPDATING") return { working: `EKS says UPDATING; ${error.message}` };
+      throw error;
+    }
+  });
+}
+
+async function liveOf(aws: Aws, cluster: Cluster | undefined, maxAgeMs: number): Promise<Live> {
   const live: Live = { callerArn: aws.callerArn, cluster, awsAuth: undefined, accessEntries: [] };
   if (!cluster || !hasEndpoint(cluster) || cluster.authenticationMode === "API") return live;
   const awsAuth = await storeOf(aws, cluster).read(maxAgeMs);
   if (cluster.authenticationMode === "CONFIG_MAP") return { ...live, awsAuth };
-  const accessEntries = await listAccessEntries(aws, clusterName, maxAgeMs).catch((error: unknown) => {
+  const accessEntries = await listAccessEntries(aws, cluster.name, maxAgeMs).catch((error: unknown) => {
     // Without the list a warning is lost, and the lock-out check is stricter than it need be.
     if (error instanceof DeniedError) return [];
     throw error;

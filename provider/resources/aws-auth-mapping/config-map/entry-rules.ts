@@ -1,4 +1,5 @@
 import { type Edit, type EntryList, sourceOf } from "../../../aws-auth";
+import type { Dispute } from "../../../core/ownership";
 import { contentId, type Grant, inWords, loginInWords, nameOf } from "../grants";
 import type { Args } from "../schema";
 import type { Ledger } from "./ledger";
@@ -21,6 +22,7 @@ export interface Decision {
   readonly change?: string;
   readonly warning?: string;
   readonly conflict?: string;
+  readonly dispute?: Dispute;
 }
 
 /** What to do so that the principal logs in as `grant` says. */
@@ -43,16 +45,18 @@ export function decideGrant(standing: Standing, grant: Grant, policy: Pick<Args,
 
   const own = ownMatch(standing);
   if (equal) {
-    if (claimed === undefined) return { origin: "found", change: `= share ${nameOf(key, grant)}, which is there` };
+    if (origin === "found") return { origin };
+    if (!own) return { origin: "found", change: `= share ${nameOf(key, grant)}, which is there` };
     // Someone else's later duplicate already says what is wanted; the shadowed entry must not be left behind.
-    const stale = own && own !== effective && claimed !== contentId(grant);
+    const stale = own !== effective && claimed !== contentId(grant);
     if (stale) return { edits: [undo(own, origin)], origin: "found", change: `= share ${nameOf(key, grant)}` };
     return { origin };
   }
   if (own === effective) return { edits: rewrite, origin, change };
   if (policy.onConflict === "overwrite") {
     const edits = own ? [undo(own, origin), ...rewrite] : rewrite;
-    return { edits, origin: { replaced: sourceOf(list, effective.index) }, change };
+    const shadows = matches.length - 1 - edits.filter(({ kind }) => kind === "remove").length;
+    return { edits, origin: { replaced: sourceOf(list, effective.index), shadows }, change };
   }
   return {
     conflict:
@@ -64,7 +68,7 @@ export function decideGrant(standing: Standing, grant: Grant, policy: Pick<Args,
 
 /** What to do when the last owner lets go. `keptBecause` is a reason to leave the entry where it is. */
 export function decideRelease(standing: Standing, keptBecause: string | undefined): Decision {
-  const { list, matches, origin } = standing;
+  const { list, matches, claimed, origin } = standing;
   const effective = matches.at(-1);
   if (!effective) return {};
   const name = nameOf(list.key, effective.entry);
@@ -74,17 +78,22 @@ export function decideRelease(standing: Standing, keptBecause: string | undefine
     return { change: `= leave ${name}`, warning: `${name} keeps its access, because ${reason}.` };
   }
   const edits = [undo(own, origin)];
-  if (origin) return { edits, change: `~ ${name}: restore the entry that was overwritten` };
-  const warning = matches.length > 1 ? `${name} keeps its access through another entry in ${list.key}.` : undefined;
-  return { edits, change: `- ${name}`, warning };
+  const change = origin ? `~ ${name}: restore the entry that was overwritten` : `- ${name}`;
+  if (contentId(own.entry) !== claimed) {
+    return { edits, change, warning: `Someone had changed ${name} to ${loginInWords(own.entry)}. That goes too.` };
+  }
+  if (!origin && matches.length === 1) return { edits, change };
+  const through = origin && own === effective ? "the entry that is restored" : `another entry in ${list.key}`;
+  return { edits, change, warning: `${name} keeps its access through ${through}.` };
 }
 
 /** Which of a principal's entries was written here. Others may have added duplicates, or edited it. */
 function ownMatch({ matches, claimed, origin }: Standing): Match | undefined {
   if (claimed === undefined || origin === "found") return undefined;
   const unchanged = matches.filter(({ entry }) => contentId(entry) === claimed);
-  // An entry is added only where there is none, and replaces only the last.
-  return (origin ? unchanged.at(-1) : unchanged[0]) ?? (matches.length === 1 ? matches[0] : undefined);
+  // An entry is added only where there is none, and replaces only the last. Others add theirs after it.
+  const inPlace = unchanged.find((match) => match === matches[origin?.shadows ?? 0]);
+  return inPlace ?? unchanged[0] ?? (matches.length === 1 ? matches[0] : undefined);
 }
 
 function undo({ index }: Match, origin: Origin): Edit {

@@ -11,12 +11,20 @@ const LARGEST_PLAIN = 32 * 1024;
 const LARGEST_UNPACKED = 16 * 1024 * 1024;
 const COMPRESSED = "gzip:";
 
-const ledgerSchema = z.object({
+const overwritten = z.looseObject({
+  /** The text to put back. */
+  replaced: z.string(),
+  /** How many entries for the same principal came before it, which tells it from an equal one that is added later. */
+  shadows: z.number(),
+});
+
+/** Loose, so that a later release can add fields without this one dropping them, and so without a new version. */
+const ledgerSchema = z.looseObject({
   version: z.literal(VERSION),
   /** `claims` maps a principal's id to the id of the content that the owner declared. */
-  owners: z.array(z.object({ owner: z.string(), instance: z.string(), claims: z.record(z.string(), z.string()) })),
-  /** Claimed entries that were not made here: `found` as they are, or `replaced`, with the text to put back. */
-  origins: z.record(z.string(), z.union([z.literal("found"), z.object({ replaced: z.string() })])),
+  owners: z.array(z.looseObject({ owner: z.string(), instance: z.string(), claims: z.record(z.string(), z.string()) })),
+  /** Claimed entries that were not made here: `found` as they are, or overwritten. */
+  origins: z.record(z.string(), z.union([z.literal("found"), overwritten])),
   /** What each key held while it had no entries (`null` if absent), to put back when it has none again. */
   blanks: z.record(z.string(), z.string().nullable()),
 });

@@ -7,6 +7,7 @@ import { contentId, type Grant, isIdOf, nameOf, principalId } from "../grants";
 import type { Args } from "../schema";
 import { type Decision, decideGrant, decideRelease, type Standing } from "./entry-rules";
 import type { Ledger, OwnerRecord } from "./ledger";
+import { refuseOversized } from "./limits";
 import { KEYS, type Snapshot } from "./snapshot";
 
 export interface MergeRequest extends Pick<Args, "adopt" | "onConflict" | "takeOverFrom"> {
@@ -28,6 +29,7 @@ export interface Merged {
 /** Brings one owner's entries in line with its grants. Pure. Throws on a conflict or an unreadable key. */
 export function merge(snapshot: Snapshot, request: MergeRequest): Merged {
   const { claim, releasing } = request;
+  refuseOversized(request.grants);
   const before = snapshot.ledger;
   const wanted = new Map(request.grants.map((grant) => [principalId(grant.key, grant.principal), grant]));
   const mine = before.owners.filter((record) => isOwnRecord(record, claim, releasing));
@@ -48,7 +50,7 @@ export function merge(snapshot: Snapshot, request: MergeRequest): Merged {
     const grant = wanted.get(id);
     if (!grant) return others.length > 0 ? { origin: standing.origin } : decideRelease(standing, request.keep?.get(id));
     const rivals = others.filter(({ content }) => content !== contentId(grant)).map(({ owner }) => owner);
-    if (rivals.length > 0) return { conflict: disagreement(nameOf(list.key, grant), claim.owner, rivals) };
+    if (rivals.length > 0) return { dispute: { about: nameOf(list.key, grant), rivals } };
     return decideGrant(standing, grant, request);
   };
 
@@ -70,6 +72,8 @@ export function merge(snapshot: Snapshot, request: MergeRequest): Merged {
     if (editsHere.length > 0) edits.set(list, editsHere);
   }
   const conflicts = decisions.flatMap(({ conflict }) => conflict ?? []);
+  const disputes = decisions.flatMap(({ dispute }) => dispute ?? []);
+  if (disputes.length > 0) conflicts.push(disagreement(claim.owner, disputes, request.takeOverFrom));
   if (conflicts.length > 0) throw new UserError(conflicts.join("\n"));
 
   if (wanted.size > 0) {

@@ -1,4 +1,4 @@
-import { accountOf, canonicalArn, samePrincipal } from "../../../aws/arn";
+import { canonicalArn, samePrincipal } from "../../../aws/arn";
 import type { Aws } from "../../../aws/connection";
 import { rolesInUse } from "../../../aws/eks";
 import type { Mapping } from "../../../aws-auth";
@@ -6,7 +6,7 @@ import { DeniedError, UserError } from "../../../core/errors";
 import type { KubeClient } from "../../../kubernetes/client";
 import { AccessObstacle } from "../../../kubernetes/errors";
 import { loginInWords, principalId } from "../grants";
-import { callerAtRisk, nodeRolesAtRisk } from "./hazards";
+import { type CallerAtRisk, callerAtRisk, type NodeRoleAtRisk, nodeRolesAtRisk } from "./hazards";
 import { type Merged, type MergeRequest, merge } from "./merge";
 import type { Snapshot } from "./snapshot";
 
@@ -27,7 +27,7 @@ export interface Safeguards {
 }
 
 export function lockout(callerArn: string, after: Mapping | undefined): UserError {
-  const outcome = after ? `leave it with ${loginInWords(after)}` : "leave it without an entry";
+  const outcome = after ? `leave it with ${loginInWords(after)}` : "leave it unable to log in";
   return new UserError(
     `this would take away the admin access of ${canonicalArn(callerArn)}, which is making the change, and ${outcome}. ` +
       "Run it as another administrator, or set allowLockout: true.",
@@ -41,56 +41,58 @@ export async function mergeSafely(current: Snapshot, request: MergeRequest, guar
   const wanted = new Set(request.grants.map(({ key, principal }) => principalId(key, principal)));
   const keep = new Map<string, string>();
 
-  for (const [arn, reason] of await nodeRolesInUse(guards, nodeRolesAtRisk(current, proposed.next))) {
+  for (const { arn, stillJoins, reason } of await nodeRolesInUse(guards, nodeRolesAtRisk(current, proposed.next))) {
     const id = principalId("mapRoles", arn);
     if (!wanted.has(id)) keep.set(id, reason);
-    else if (!guards.allowLockout) {
+    else if (!stillJoins && !guards.allowLockout) {
       throw new UserError(`nodes could no longer log in as ${arn}, and ${reason}. Set allowLockout: true to go on.`);
     }
   }
 
   const { callerArn } = guards.aws;
   const risk = guards.allowLockout || guards.callerIsSafe ? undefined : callerAtRisk(current, proposed.next, callerArn);
-  if (risk && !(risk.after && (await keepsAbilities(guards, risk.after)))) {
+  if (risk && (await losesAbilities(guards.client, risk))) {
     if (!request.releasing) throw lockout(callerArn, risk.after);
     keep.set(risk.id, "removing it would take away the admin access of whoever is running this destroy");
   }
   return keep.size > 0 ? merge(current, { ...request, keep }) : proposed;
 }
 
-async function nodeRolesInUse({ aws, clusterName }: Safeguards, arns: readonly string[]): Promise<[string, string][]> {
-  if (arns.length === 0) return [];
+async function nodeRolesInUse(
+  { aws, clusterName }: Safeguards,
+  roles: readonly NodeRoleAtRisk[],
+): Promise<(NodeRoleAtRisk & { readonly reason: string })[]> {
+  if (roles.length === 0) return [];
   try {
     const inUse = await rolesInUse(aws, clusterName);
-    return arns.flatMap((arn): [string, string][] => {
-      const user = inUse.find(({ roleArn }) => samePrincipal(roleArn, arn));
-      return user ? [[arn, `${user.usedBy} uses it`]] : [];
+    return roles.flatMap((role) => {
+      const user = inUse.find(({ roleArn }) => samePrincipal(roleArn, role.arn));
+      return user ? [{ ...role, reason: `${user.usedBy} uses it` }] : [];
     });
   } catch (error) {
     if (!(error instanceof DeniedError)) throw error;
-    return arns.map((arn) => [arn, `nodes may be using it (${error.message})`]);
+    return roles.map((role) => ({ ...role, reason: `nodes may be using it (${error.message})` }));
   }
 }
 
-/** Asks RBAC, since other groups than `system:masters` can be bound to `cluster-admin`. */
-async function keepsAbilities({ aws, client }: Safeguards, after: Mapping): Promise<boolean> {
-  const allows = async (kind: string, spec: object): Promise<boolean> => {
-    const path = `${REVIEWS}/${kind.toLowerCase()}s`;
-    const review = await client.request<{ status?: { allowed?: boolean } }>({ method: "POST", path, body: { spec } });
+/** Asks RBAC, since other groups than `system:masters` can be bound to `cluster-admin`. In doubt the answer is yes. */
+async function losesAbilities(client: KubeClient, { after, throughAccount }: CallerAtRisk): Promise<boolean> {
+  const allows = async (resourceAttributes: object, login?: Mapping): Promise<boolean> => {
+    const path = `${REVIEWS}/${login ? "" : "self"}subjectaccessreviews`;
+    const subject = login && { user: login.username, groups: [...login.groups, "system:authenticated"] };
+    const body = { spec: { resourceAttributes, ...subject } };
+    const review = await client.request<{ status?: { allowed?: boolean } }>({ method: "POST", path, body });
     return review.status?.allowed === true;
   };
-  const user = after.username
-    .replaceAll("{{AccountID}}", accountOf(aws.callerArn))
-    .replaceAll(/{{SessionName(Raw)?}}/g, () => aws.callerArn.split("/").at(-1) ?? "");
-  const groups = [...after.groups, "system:authenticated"];
+  if (!after && !throughAccount) return true;
   try {
-    for (const resourceAttributes of ABILITIES) {
-      if (!(await allows("SelfSubjectAccessReview", { resourceAttributes }))) continue;
-      if (!(await allows("SubjectAccessReview", { resourceAttributes, user, groups }))) return false;
+    for (const ability of ABILITIES) {
+      if (!(await allows(ability))) continue;
+      if (throughAccount ? await allows(ability, throughAccount) : !(await allows(ability, after))) return true;
     }
-    return true;
+    return false;
   } catch (error) {
-    if (error instanceof AccessObstacle && error.status === 403) return false;
+    if (error instanceof AccessObstacle && error.status === 403) return true;
     throw error;
   }
 }

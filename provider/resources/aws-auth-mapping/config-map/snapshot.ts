@@ -3,11 +3,9 @@ import { UserError } from "../../../core/errors";
 import type { ConfigMap } from "../../../kubernetes/objects";
 import { principalId } from "../grants";
 import { LEDGER_ANNOTATION, type Ledger, readLedger, writeLedger } from "./ledger";
+import { refuseOverfull } from "./limits";
 
 export const KEYS: readonly ListKey[] = ["mapRoles", "mapUsers", "mapAccounts"];
-
-const LARGEST_DATA = 1024 * 1024;
-const LARGEST_ANNOTATIONS = 256 * 1024;
 
 export interface Match {
   readonly index: number;
@@ -71,13 +69,9 @@ export class Snapshot {
     const { [LEDGER_ANNOTATION]: _, ...others } = this.configMap.metadata.annotations ?? {};
     const annotation = writeLedger(ledger);
     const annotations = annotation === undefined ? others : { ...others, [LEDGER_ANNOTATION]: annotation };
-    refuseBeyond(LARGEST_DATA, "data", "1 MiB", { ...data, ...this.configMap.binaryData });
-    refuseBeyond(LARGEST_ANNOTATIONS, "annotations", "256 KiB", annotations);
-    return new Snapshot(
-      { ...this.configMap, metadata: { ...this.configMap.metadata, annotations }, data },
-      lists,
-      ledger,
-    );
+    const configMap = { ...this.configMap, metadata: { ...this.configMap.metadata, annotations }, data };
+    refuseOverfull(configMap);
+    return new Snapshot(configMap, lists, ledger);
   }
 
   /** The map as the server now has it, keeping whatever has been parsed and has not changed. */
@@ -95,12 +89,4 @@ function readOrExplain(key: ListKey, text: string): EntryList | UserError {
     if (error instanceof UserError) return error;
     throw error;
   }
-}
-
-function refuseBeyond(limit: number, part: string, inWords: string, values: Readonly<Record<string, string>>): void {
-  const bytes = Object.entries(values).reduce((sum, [key, value]) => sum + Buffer.byteLength(key + value), 0);
-  if (bytes <= limit) return;
-  throw new UserError(
-    `its ${part} would take ${bytes} bytes, and a ConfigMap holds ${inWords}. Map fewer principals, or use access entries.`,
-  );
 }

@@ -10,11 +10,14 @@ import { Snapshot } from "./snapshot";
 const COLLECTION = "/api/v1/namespaces/kube-system/configmaps";
 const PATH = `${COLLECTION}/aws-auth`;
 
-/** Returns the snapshot that it was given if it has nothing to write. */
-export type Change = (current: Snapshot) => Promise<Snapshot>;
+export interface Change {
+  /** Returns the snapshot that it was given if it has nothing to write. */
+  merge(current: Snapshot): Promise<Snapshot>;
+  /** Throws if the change must not be written after all. */
+  beforeWrite(): Promise<void>;
+}
 
-interface Queued {
-  readonly change: Change;
+interface Queued extends Change {
   resolve(): void;
   reject(error: unknown): void;
 }
@@ -38,10 +41,10 @@ export class AwsAuthStore {
   }
 
   /** One attempt. If someone else wrote first it throws an `Obstacle`, and the next attempt merges again. */
-  update(change: Change): Promise<void> {
+  update({ merge, beforeWrite }: Change): Promise<void> {
     return new Promise((resolve, reject) => {
       // Bound, so that the change's own retries count against its own wait.
-      this.queue.push({ change: AsyncResource.bind(change), resolve, reject });
+      this.queue.push({ merge: AsyncResource.bind(merge), beforeWrite, resolve, reject });
       if (!this.writing) void this.drain();
     });
   }
@@ -63,14 +66,7 @@ export class AwsAuthStore {
 
   private async write(batch: readonly Queued[]): Promise<void> {
     const current = await this.fetch();
-    let next = current;
-    for (const { change, reject } of batch) {
-      // One mapping's refusal is its own.
-      next = await change(next).catch((error: unknown) => {
-        reject(error);
-        return next;
-      });
-    }
+    const next = await mergeAll(current, batch);
     this.latest = next === current ? current : next.refreshed(await this.save(next.configMap));
     this.reads.set(this.latest);
   }
@@ -91,4 +87,27 @@ export class AwsAuthStore {
     this.latest = this.latest.refreshed(configMap);
     return this.latest;
   }
+}
+
+/** One mapping's failure is its own: it is rejected, and the result holds nothing of it. */
+async function mergeAll(current: Snapshot, batch: readonly Queued[]): Promise<Snapshot> {
+  const standing = new Set(batch);
+  const drop = (queued: Queued, error: unknown): void => {
+    standing.delete(queued);
+    queued.reject(error);
+  };
+  const writers: Queued[] = [];
+  let next = current;
+  for (const queued of batch) {
+    try {
+      const merged = await queued.merge(next);
+      if (merged !== next) writers.push(queued);
+      next = merged;
+    } catch (error) {
+      drop(queued, error);
+    }
+  }
+  // Asked last of all, because a merge can take long, and a run may be stopped while it waits for another's.
+  await Promise.all(writers.map((queued) => queued.beforeWrite().catch((error: unknown) => drop(queued, error))));
+  return writers.every((queued) => standing.has(queued)) ? next : mergeAll(current, [...standing]);
 }
