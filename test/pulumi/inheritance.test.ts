@@ -1,0 +1,89 @@
+import assert from "node:assert/strict";
+import { describe, it } from "node:test";
+import * as pulumi from "@pulumi/pulumi";
+import { EksClusterReady, type EksClusterReadyArgs } from "../../provider";
+import { UNKNOWN } from "../../provider/core/values";
+import { role } from "./helpers";
+
+/** As `@pulumi/aws` declares it: every setting is an output, and lists are JSON text. Its plugin is not needed here. */
+class AwsProvider extends pulumi.ProviderResource {
+  constructor(settings: Record<string, unknown>) {
+    const unset = { region: undefined, profile: undefined, assumeRoles: undefined, accessKey: undefined };
+    super("aws", "aws", { ...unset, ...settings });
+  }
+}
+
+interface Setting {
+  args?: Partial<EksClusterReadyArgs>;
+  options?: () => pulumi.CustomResourceOptions;
+  config?: Record<string, string>;
+  secretKeys?: string[];
+}
+
+for (const preview of [false, true]) {
+  /** What the engine would be sent. */
+  async function register({ args, options, config = {}, secretKeys }: Setting) {
+    let registered!: pulumi.runtime.MockResourceArgs;
+    const newResource = (resource: pulumi.runtime.MockResourceArgs) => {
+      if (resource.name === "gate") registered = resource;
+      return { id: resource.name, state: resource.inputs };
+    };
+    await pulumi.runtime.setMocks({ newResource, call: () => ({}) }, "test", "dev", preview);
+    pulumi.runtime.setAllConfig(config, secretKeys);
+    const gate = new EksClusterReady("gate", { clusterName: "main", ...args }, options?.());
+    await new Promise((resolve) => gate.urn.apply(resolve));
+    const { __provider, __context: context, clusterName, ...settings } = registered.inputs;
+    return { settings, context, provider: registered.provider };
+  }
+
+  describe(`AWS settings that a program inherits in ${preview ? "a preview" : "an update"}`, () => {
+    const assumeRoles = [{ roleArn: role("deploy") }];
+    const config = { "aws:region": "us-east-1", "aws:profile": "stack" };
+
+    it("takes a provider's identity, and none of the stack's", async () => {
+      const options = () => ({ provider: new AwsProvider({ assumeRoles: JSON.stringify(assumeRoles) }) });
+      const { settings, context, provider } = await register({ options, config });
+      assert.deepEqual(settings, { region: "us-east-1", assumeRoles });
+      assert.deepEqual(context.unsupportedSettings, []);
+      assert.ok(!provider, "an aws.Provider cannot serve a dynamic resource");
+    });
+
+    it("takes a parent's provider, below the arguments", async () => {
+      const options = () => {
+        const providers = [new AwsProvider({ region: "eu-west-1", profile: "parent" })];
+        return { parent: new pulumi.ComponentResource("my:index:Cluster", "parent", {}, { providers }) };
+      };
+      const { settings, context } = await register({ options, config, args: { region: pulumi.output("eu-north-1") } });
+      assert.deepEqual(settings, { region: "eu-north-1", profile: "parent" });
+      assert.match(context.urn, /::my:index:Cluster\$pulumi-nodejs:dynamic\/eks-converge:EksClusterReady::gate$/);
+    });
+
+    it("flags what it cannot follow, and passes none of it on", async () => {
+      const options = () => ({
+        provider: new AwsProvider({
+          accessKey: pulumi.secret("AKIAEXAMPLE"),
+          assumeRoleWithWebIdentity: '{"roleArn":"x"}',
+          assumeRoles: JSON.stringify([{ ...assumeRoles[0], policy: "{...}" }]),
+        }),
+      });
+      const { settings, context } = await register({ options });
+      assert.deepEqual(context.unsupportedSettings, ["accessKey", "assumeRoleWithWebIdentity", "assumeRoles.policy"]);
+      assert.deepEqual(settings, { assumeRoles });
+      const explicit = await register({ options, args: { profile: "own", assumeRoles: [] } });
+      assert.deepEqual(explicit.context.unsupportedSettings, []);
+    });
+
+    it("reads the single assumeRole of older providers, and keeps secret config secret", async () => {
+      const config = { "aws:assumeRole": JSON.stringify(assumeRoles[0]) };
+      const { settings, context } = await register({ config, secretKeys: ["aws:assumeRole"] });
+      assert.deepEqual(pulumi.runtime.unwrapRpcSecret(settings.assumeRoles), assumeRoles);
+      assert.deepEqual(context.secretPaths, [["assumeRoles"]]);
+    });
+
+    if (!preview) return;
+    it("does not take an unknown setting for an absent one", async () => {
+      const options = () => ({ provider: new AwsProvider({ region: UNKNOWN }) });
+      assert.ok(pulumi.isUnknown((await register({ options, config })).settings.region));
+    });
+  });
+}
