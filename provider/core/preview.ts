@@ -3,8 +3,9 @@ import { SECOND } from "./duration";
 import { ArgumentError, DeniedError, GaveUpError, UserError } from "./errors";
 import { type Host, Operation, type Request } from "./operation";
 import type { Plan, Resource } from "./resource";
+import { Secrets } from "./secrets";
 import type { State } from "./state";
-import { hasUnknown, type Values } from "./values";
+import { hasUnknown, UNKNOWN, type Values } from "./values";
 
 const OBSERVE_LIMIT = 10 * SECOND;
 /** Hosts ask about one resource after another, and each would otherwise spend the whole limit on the same dead end. */
@@ -30,7 +31,9 @@ export async function preview(resource: Resource, host: Host, request: Request, 
     state.partial === true ||
     Object.keys({ ...inputs, ...state.inputs }).some(differs) ||
     !isDeepStrictEqual(request.secretPaths, state.secretPaths);
-  if (hasUnknown(inputs)) return { changed: true, replaces, changes: [], observed: false };
+  if (hasUnknown(inputs)) {
+    return { changed: true, replaces, changes: outlineOf(resource, request, state), observed: false };
+  }
 
   const run = new Operation("preview", resource, host, request, replaces.length > 0 ? undefined : state, OBSERVE_LIMIT);
   const plan = (await look(resource, run, inputs))?.plan;
@@ -50,6 +53,16 @@ export async function refresh(
   const run = new Operation("refresh", resource, host, state, state, OBSERVE_LIMIT);
   const seen = await look(resource, run, state.inputs);
   return { gone: seen?.gone ?? false, drift: (seen?.plan.changes ?? []).map((change) => run.secrets.redact(change)) };
+}
+
+function outlineOf(resource: Resource, { inputs, secretPaths }: Request, state: State | undefined): string[] {
+  const secrets = new Secrets(inputs, secretPaths);
+  const outline = state ? [] : (resource.outline?.(inputs) ?? []);
+  const unknown = Object.keys(inputs).filter((name) => hasUnknown(inputs[name]));
+  return [
+    ...outline.map((change) => secrets.redact(change.replaceAll(UNKNOWN, "(not known yet)"))),
+    `? the live state is not compared until these are known: ${unknown.join(", ")}`,
+  ];
 }
 
 async function look(

@@ -91,6 +91,8 @@ export interface Resource<
   subject(args: Args): string;
   /** Whether AWS credentials are used, which they are by default. */
   usesAws?(inputs: Values): boolean;
+  /** What a create would do, in words, from inputs with unknowns in them. */
+  outline?(inputs: Values): string[];
   /** Reads the live state. It retries errors, but neither waits for a state nor writes. */
   observe(run: Run<Args, Outputs, Memory>): Promise<Live>;
   /** True only on the cloud's own not-found. */

@@ -80,7 +80,7 @@ export class StabilityWatch {
     if (obstacle) return obstacle;
     if (unanswered) return "the endpoint has not answered yet";
     const ms = Math.min(...streaks.map((streak) => streak.ms));
-    return `the endpoint has been stable for ${formatDuration(ms)} of ${formatDuration(this.stableForMs)}`;
+    return `the endpoint has been stable for ${formatDuration(ms)}`;
   }
 
   private routable(): Target[] {

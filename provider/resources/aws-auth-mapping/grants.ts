@@ -1,7 +1,7 @@
 import { canonicalArn } from "../../aws/arn";
 import type { ListKey, Mapping } from "../../aws-auth";
 import type { Rule } from "../../core/resource";
-import { digest } from "../../core/values";
+import { digest, isRecord, type Values } from "../../core/values";
 import type { Args } from "./schema";
 
 /** One principal's access, as aws-auth would hold it. */
@@ -82,4 +82,11 @@ export function loginInWords({ username, groups }: Mapping): string {
 
 export function inWords(key: ListKey, mapping: Mapping): string {
   return key === "mapAccounts" ? nameOf(key, mapping) : `${nameOf(key, mapping)} (${loginInWords(mapping)})`;
+}
+
+export function outline(inputs: Values): string[] {
+  const nouns = { roleMappings: "role", nodeRoles: "node role", userMappings: "user", accounts: "account" };
+  return Object.entries(nouns).flatMap(([name, noun]) =>
+    [inputs[name] ?? []].flat().map((item) => `+ ${noun} ${isRecord(item) ? (item.roleArn ?? item.userArn) : item}`),
+  );
 }

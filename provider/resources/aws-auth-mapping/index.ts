@@ -3,7 +3,7 @@ import type { Cluster } from "../../aws/eks";
 import { hasEndpoint, notReady, viable } from "../../cluster/status";
 import type { Resource, Run } from "../../core/resource";
 import { mergeSafely } from "./config-map/safety";
-import { eachPrincipalMappedOneWay, grantsOf } from "./grants";
+import { eachPrincipalMappedOneWay, grantsOf, outline } from "./grants";
 import { observe, storeOf, untilLive } from "./observe";
 import { callerIsSafe, type Live, mergeRequest, plan, review } from "./plan";
 import { type Args, args, type Outputs, outputs } from "./schema";
@@ -21,6 +21,7 @@ export const awsAuthMapping: Resource<Args, Outputs, never, Live> = {
   bulky: ["roleMappings", "userMappings", "nodeRoles", "accounts", "triggers"],
   afterFailure: "Everyone else's entries are as they were; running again resumes.",
   subject: ({ clusterName }) => `Access to EKS cluster "${clusterName}"`,
+  outline,
   observe,
   isGone: ({ cluster }) => !cluster,
   plan,

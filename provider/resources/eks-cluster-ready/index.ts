@@ -18,6 +18,7 @@ export const eksClusterReady: Resource<Args, Outputs, Memory, Live> = {
   identifiedBy: "clusterIdentifier",
   afterFailure: "The cluster is unaffected; running again resumes the wait.",
   subject: ({ clusterName }) => `EKS cluster "${clusterName}"`,
+  outline: ({ clusterName }) => [`wait until ${clusterName} is ready`],
 
   async observe(run) {
     const { clusterName } = run.args;
