@@ -5,6 +5,6 @@ import { generatedFiles } from "../../scripts/generate/files";
 
 test("the classes and the docs' tables match the schemas", () => {
   for (const [path, text] of generatedFiles()) {
-    assert.equal(readFileSync(path, "utf8"), text, `${path} is out of date: npm run generate`);
+    assert.ok(readFileSync(path, "utf8") === text, `${path} is out of date: npm run generate`);
   }
 });
