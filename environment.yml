@@ -9,3 +9,4 @@ dependencies:
   - kubernetes-client=1.34
   - etcd=3.4
   - awscli=2
+  - moto=5

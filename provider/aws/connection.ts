@@ -59,6 +59,16 @@ export class Aws {
     return this.run.wait.retry("calling AWS", () => this.session.send(service, name, request));
   }
 
+  /** One attempt, because only the caller can tell whether a write whose reply was lost may be sent again. */
+  async write<Client, Reply>(
+    service: AwsService<Client>,
+    name: string,
+    request: AwsRequest<Client, Reply>,
+  ): Promise<Reply> {
+    await this.run.beforeWrite();
+    return this.session.send(service, name, request);
+  }
+
   /** A read that all the resources of this process share. `key` tells it from other reads of the same name. */
   sharedRead<Client, Reply>(
     service: AwsService<Client>,
@@ -77,19 +87,4 @@ export class Aws {
   shared<T>(key: readonly unknown[], create: () => T): T {
     return this.run.runtime.shared(["aws", this.session.identity, ...key], create);
   }
-}
-
-/** Every item of a paged listing. A page may be empty and still have a next one. */
-export async function allPages<Page, Item>(
-  readPage: (token: string | undefined) => Promise<Page>,
-  open: (page: Page) => readonly [items: readonly Item[] | undefined, next: string | undefined],
-): Promise<Item[]> {
-  const all: Item[] = [];
-  let token: string | undefined;
-  do {
-    const [items = [], next] = open(await readPage(token));
-    all.push(...items);
-    token = next;
-  } while (token);
-  return all;
 }

@@ -1,7 +1,8 @@
 import type { EKS, Nodegroup, Update } from "@aws-sdk/client-eks";
 import { Obstacle } from "../core/errors";
+import { allPages } from "../core/paging";
 import { digest } from "../core/values";
-import { type Aws, allPages } from "./connection";
+import type { Aws } from "./connection";
 import { unlessRefused } from "./errors";
 import type { AwsService } from "./service";
 

@@ -7,6 +7,9 @@ export class DeniedError extends UserError {}
 /** A wait ran out of `timeout`, `stallTimeout` or an obstacle's grace. */
 export class GaveUpError extends UserError {}
 
+/** A check that the user asked for has found what it was to look for. */
+export class TrippedError extends UserError {}
+
 export interface ArgumentProblem {
   /** Such as `roleMappings[0].roleArn`. */
   readonly path: string;

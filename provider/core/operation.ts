@@ -16,6 +16,7 @@ export interface Host {
   readonly signal: AbortSignal;
   progress(status: string): void;
   warn(message: string): void;
+  note?(message: string): void;
   /** Throws if nobody is left to record the result of a write. */
   confirmAlive?(): Promise<void>;
 }
@@ -99,6 +100,10 @@ export class Operation implements Run<CommonArgs, Values> {
     if (this.warned.has(message)) return;
     this.warned.add(message);
     this.host.warn(this.secrets.redact(message));
+  }
+
+  note(message: string): void {
+    this.host.note?.(this.secrets.redact(message));
   }
 
   async beforeWrite(): Promise<void> {

@@ -40,7 +40,8 @@ export async function preview(resource: Resource, host: Host, request: Request, 
   const region = run.actingIn?.region ?? inputs.region;
   if (run.pinned && resource.replaceOn.length > 0 && region && region !== run.pinned.region) replaces.push("region");
   if (state && plan?.replace) replaces.push(...resource.replaceOn.slice(0, 1));
-  const changes = (plan?.changes ?? []).map((change) => run.secrets.redact(change));
+  const blind = resource.runsUnobserved?.(run.args) ? ["? look again, since the live state could not be seen"] : [];
+  const changes = (plan?.changes ?? blind).map((change) => run.secrets.redact(change));
   return { changed: edited || changes.length + replaces.length > 0, replaces, changes, observed: plan !== undefined };
 }
 

@@ -47,6 +47,8 @@ export interface Run<Args, Outputs = unknown, Memory = unknown> extends Intent<A
   pin(pin: Pin): void;
   /** Each distinct warning is shown once. */
   warn(message: string): void;
+  /** Something worth keeping in the log, such as what a destroy did, which has no outputs. */
+  note(message: string): void;
   /** Call before every write. It throws if writing must stop, and makes a later error record partial state. */
   beforeWrite(): Promise<void>;
 }
@@ -91,6 +93,8 @@ export interface Resource<
   subject(args: Args): string;
   /** Whether AWS credentials are used, which they are by default. */
   usesAws?(inputs: Values): boolean;
+  /** Whether a diff that cannot observe must report a change, because skipping the apply could hide a problem. */
+  runsUnobserved?(args: Args): boolean;
   /** What a create would do, in words, from inputs with unknowns in them. */
   outline?(inputs: Values): string[];
   /** Reads the live state. It retries errors, but neither waits for a state nor writes. */

@@ -1,4 +1,5 @@
 import type { Clock } from "../core/clock";
+import { allPages } from "../core/paging";
 import { isRecord, parseJson } from "../core/values";
 import { classifyKubeReply, KubeError } from "./errors";
 import { type Endpoint, type KubeRequest, send } from "./transport";
@@ -15,6 +16,18 @@ export class KubeClient {
     const body = reply.status >= 200 && reply.status < 300 ? parseJson(reply.text) : undefined;
     if (isRecord(body)) return body as Reply;
     throw classifyKubeReply(reply, `${request.method} ${request.path.split("?")[0]}`, this.endpoint);
+  }
+
+  /** Every object of a collection. If the listing expires between pages, the next attempt starts it again. */
+  list<Item>(path: string, query: Readonly<Record<string, string>> = {}): Promise<Item[]> {
+    type Page = { readonly items?: readonly Item[]; readonly metadata?: { readonly continue?: string } };
+    return allPages(
+      (token) => {
+        const search = new URLSearchParams({ ...query, limit: "500", ...(token && { continue: token }) });
+        return this.request<Page>({ method: "GET", path: `${path}?${search}` });
+      },
+      (page) => [page.items, page.metadata?.continue],
+    );
   }
 
   /** `undefined` when the server says that there is no such object. */

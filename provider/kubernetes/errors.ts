@@ -34,6 +34,6 @@ export function classifyKubeReply({ status, text }: KubeReply, what: string, end
   if (status === 401 || status === 403) return new AccessObstacle(status, endpoint, reason ?? "refused");
   // A 404 from a proxy or a balancer must never be taken for "the object is not there".
   if (reason === undefined) return new Obstacle(`${what}: HTTP ${status} with a reply that is not from Kubernetes`);
-  if (status >= 500 || [408, 409, 429].includes(status)) return new Obstacle(`${what}: HTTP ${status} ${reason}`);
+  if (status >= 500 || [408, 409, 410, 429].includes(status)) return new Obstacle(`${what}: HTTP ${status} ${reason}`);
   return new KubeError(status, `${what} was refused: ${reason}`);
 }

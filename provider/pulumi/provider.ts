@@ -38,6 +38,7 @@ function serve(engine: Engine, runtime: Runtime): dynamic.ResourceProvider {
     confirmAlive: () => engine.confirmAlive(),
     progress: (status) => engine.log(urn, "INFO", status, true),
     warn: (message) => engine.log(urn, "WARNING", message, false),
+    note: (message) => engine.log(urn, "INFO", message, false),
   });
 
   const show = ({ context }: Call, changes: readonly string[]): void => {

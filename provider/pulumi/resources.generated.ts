@@ -48,6 +48,21 @@ export interface NodeRole {
   type?: pulumi.Input<"linux" | "windows" | "fargate" | undefined>;
 }
 
+export interface DiskSummary {
+  /** The EBS volume id, or the GCE disk's numeric id. */
+  id: string;
+  /** The disk's name or `Name` tag. */
+  name: string;
+  /** The zone, or a regional disk's region. */
+  zone: string;
+  /** The size in GiB. */
+  sizeGb: number;
+  /** Of a deleted disk: the EBS snapshot's id or the GCE snapshot's name. */
+  snapshotId?: string;
+  /** Of a kept disk: why. */
+  reason?: string;
+}
+
 export interface EksClusterReadyArgs {
   /** The name of the EKS cluster. */
   clusterName: pulumi.Input<string>;
@@ -175,5 +190,68 @@ export class AwsAuthMapping extends ConvergeResource {
 
   constructor(name: string, args: AwsAuthMappingArgs, opts?: pulumi.CustomResourceOptions) {
     super({ kind: "AwsAuthMapping", outputs: ["clusterName", "backend", "principals"] }, name, args, opts);
+  }
+}
+
+export interface OrphanDiskGuardArgs {
+  /** EBS volumes, or Compute Engine zonal and regional disks. */
+  cloud: pulumi.Input<"aws" | "gcp">;
+  /** The Google Cloud project. Required for `gcp`. */
+  project?: pulumi.Input<string | undefined>;
+  /** Only disks in these zones. A regional disk counts if its region or one of its zones is listed. */
+  zones?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** Selects by GCE disk name or EBS `Name` tag: the whole name, with `*` as the only wildcard. */
+  names?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** Selects disks that have all these EBS tags or GCE labels, exactly. */
+  tags?: pulumi.Input<Record<string, pulumi.Input<string>> | undefined>;
+  /** Selects the EBS volumes of this EKS cluster, which need not exist. */
+  clusterName?: pulumi.Input<string | undefined>;
+  /** Names or ids of disks to keep. Names may use `*`. */
+  exclude?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** What to do about orphans. Default: `"report"`. */
+  action?: pulumi.Input<"report" | "fail" | "delete" | undefined>;
+  /** When to look and act. Default: `["up"]`. */
+  sweepOn?: pulumi.Input<Array<pulumi.Input<"up" | "destroy">> | undefined>;
+  /** Fail if any match is left, attached and kept ones included. Default: `false`. */
+  requireFree?: pulumi.Input<boolean | undefined>;
+  /** How long a disk must be past its creation and its last detach. Default: `"5m"`. */
+  minAge?: pulumi.Input<string | undefined>;
+  /** Complete a snapshot of each disk before deleting it. Default: `true`. */
+  snapshot?: pulumi.Input<boolean | undefined>;
+  /** With more orphans than this, delete none and fail. Default: `20`. */
+  maxDeletes?: pulumi.Input<number | undefined>;
+  /** Also delete a gone cluster's volumes whose reclaim policy is not known. Default: `false`. */
+  includeUnmarked?: pulumi.Input<boolean | undefined>;
+  /** The AWS region. */
+  region?: pulumi.Input<string | undefined>;
+  /** The profile in the shared AWS files to take credentials from. */
+  profile?: pulumi.Input<string | undefined>;
+  /** Roles to assume, each with the credentials of the last. */
+  assumeRoles?: pulumi.Input<Array<pulumi.Input<AssumeRole>> | undefined>;
+  /** Refuse to act in any other AWS account. */
+  allowedAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** Refuse to act in these AWS accounts. */
+  forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** Limit on the whole operation, such as "1h30m". By default there is none. */
+  timeout?: pulumi.Input<string | undefined>;
+  /** How long to bear errors, no route or no change before failing. Default: `"10m"`. */
+  stallTimeout?: pulumi.Input<string | undefined>;
+  /** What a diff does when it is denied, or cannot see the live state within 10 s. Default: `"warn"`. */
+  onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** Any values. A change runs the resource again. */
+  triggers?: pulumi.Input<unknown>;
+}
+
+/** Finds leftover EBS volumes or GCE disks, and reports them, fails, or snapshots and deletes them. */
+export class OrphanDiskGuard extends ConvergeResource {
+  /** The orphans that the last run found. */
+  declare readonly orphans: pulumi.Output<Array<DiskSummary>>;
+  /** Those that it deleted. */
+  declare readonly deleted: pulumi.Output<Array<DiskSummary>>;
+  /** The matches that it kept. */
+  declare readonly kept: pulumi.Output<Array<DiskSummary>>;
+
+  constructor(name: string, args: OrphanDiskGuardArgs, opts?: pulumi.CustomResourceOptions) {
+    super({ kind: "OrphanDiskGuard", outputs: ["orphans", "deleted", "kept"] }, name, args, opts);
   }
 }

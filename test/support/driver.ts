@@ -23,6 +23,7 @@ export class Driver {
   state: State | undefined;
   /** Of the latest call. */
   warnings: string[] = [];
+  notes: string[] = [];
   progress: string[] = [];
   /** Called before each write. It can interfere, or `kill`. */
   onWrite?: () => unknown;
@@ -72,12 +73,14 @@ export class Driver {
     const { runtime, clock = systemClock, seed = 1 } = this.options;
     this.running = new AbortController();
     this.warnings = [];
+    this.notes = [];
     this.progress = [];
     return {
       runtime: runtime ?? new Runtime(clock, seededRandom(seed)),
       signal: this.running.signal,
       progress: (status) => this.progress.push(status),
       warn: (message) => this.warnings.push(message),
+      note: (message) => this.notes.push(message),
       confirmAlive: async () => void (await this.onWrite?.()),
     };
   }

@@ -1,0 +1,57 @@
+import type { Clock } from "../core/clock";
+import { SECOND } from "../core/duration";
+import { messageOf, Obstacle, UserError } from "../core/errors";
+import { isRecord, parseJson } from "../core/values";
+import { fetchText } from "../network/http";
+import { GoogleCredentials } from "./credentials";
+import { classifyGcpReply } from "./errors";
+
+const REQUEST_DEADLINE = 30 * SECOND;
+const OVERRIDE = "CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE";
+
+export interface ComputeRequest {
+  /** The IAM permission that it uses, which messages name it by. */
+  readonly what: string;
+  readonly method: "GET" | "POST" | "DELETE";
+  /** Below the project. */
+  readonly path: readonly string[];
+  readonly query?: Readonly<Record<string, string | undefined>>;
+  readonly body?: unknown;
+}
+
+/** The Compute Engine REST API of one project. Google's own client takes over two seconds to load. */
+export class Compute {
+  private readonly credentials: GoogleCredentials;
+
+  constructor(
+    private readonly project: string,
+    private readonly clock: Clock,
+  ) {
+    this.credentials = new GoogleCredentials(clock);
+  }
+
+  /** One attempt under a deadline, with its failure classified. */
+  async send<Reply>({ what, method, path, query = {}, body }: ComputeRequest): Promise<Reply> {
+    const url = new URL(["projects", this.project, ...path].map(encodeURIComponent).join("/"), baseUrl());
+    for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
+    const headers = { ...(await this.credentials.headers()), "content-type": "application/json" };
+    const { status, text } = await this.clock.within(REQUEST_DEADLINE, what, (signal) =>
+      fetchText(url, { method, headers, body: JSON.stringify(body), signal }).catch((error: unknown) => {
+        throw error instanceof UserError ? error : new Obstacle(`${what}: ${messageOf(error)}`);
+      }),
+    );
+    if (status === 401) throw this.credentials.rejected(what);
+    const reply = status === 200 ? parseJson(text) : undefined;
+    if (!isRecord(reply)) throw classifyGcpReply(status, text, what);
+    this.credentials.accepted();
+    return reply as Reply;
+  }
+}
+
+function baseUrl(): URL {
+  const given = process.env[OVERRIDE] || "https://compute.googleapis.com";
+  if (!/^https?:\/\//.test(given) || !URL.canParse(given)) throw new UserError(`${OVERRIDE} is not an HTTP URL.`);
+  const url = new URL(given);
+  url.pathname = url.pathname === "/" ? "/compute/v1/" : url.pathname.replace(/\/?$/, "/");
+  return url;
+}

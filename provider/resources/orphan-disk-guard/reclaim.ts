@@ -1,0 +1,89 @@
+import { HOUR } from "../../core/duration";
+import type { Disk } from "./disk";
+
+/** Followed by the cluster's name, so that a volume that two clusters use has a record from each. */
+export const RECORD_TAG = "eks-converge/reclaim/";
+export const OWNERSHIP_TAG = "kubernetes.io/cluster/";
+export const CLUSTER_NAME_TAGS = ["KubernetesCluster", "ebs.csi.aws.com/cluster-name"];
+
+const RECORD_LIFETIME = 24 * HOUR;
+/** How far ahead the clock of the machine that wrote a record may have been. */
+const CLOCK_SKEW = HOUR;
+
+/** What a cluster's PersistentVolume said of a volume, written on the volume because no tag of Kubernetes holds it. */
+export interface ReclaimRecord {
+  readonly policy: "Delete" | "Retain" | "Unknown";
+  readonly incarnation: string;
+  readonly at: number;
+}
+
+/** What is known of the cluster that `clusterName` names. */
+export interface ClusterFacts {
+  readonly name: string;
+  /** `undefined` once it is gone. */
+  readonly status: string | undefined;
+  /** The latest incarnation that was seen alive, or that left a record. */
+  readonly latest: Pick<ReclaimRecord, "incarnation" | "at"> | undefined;
+}
+
+export function formatRecord({ policy, incarnation, at }: ReclaimRecord): string {
+  return `v1 ${policy} ${incarnation} ${new Date(at).toISOString()}`;
+}
+
+export function recordOf(disk: Disk, clusterName: string): ReclaimRecord | "unreadable" | undefined {
+  const text = disk.tags[RECORD_TAG + clusterName];
+  if (text === undefined) return undefined;
+  const [, policy, incarnation, time = ""] = /^v1 (Delete|Retain|Unknown) (\S+) (\S+)$/.exec(text) ?? [];
+  const at = Date.parse(time);
+  return incarnation && !Number.isNaN(at)
+    ? { policy: policy as ReclaimRecord["policy"], incarnation, at }
+    : "unreadable";
+}
+
+function clustersOf({ tags }: Disk): string[] {
+  const named = Object.entries(tags).flatMap(([key, value]) => {
+    const prefix = [OWNERSHIP_TAG, RECORD_TAG].find((candidate) => key.startsWith(candidate));
+    return prefix ? [key.slice(prefix.length)] : CLUSTER_NAME_TAGS.includes(key) ? [value] : [];
+  });
+  return [...new Set(named)];
+}
+
+export function mentionsCluster(disk: Disk, clusterName: string): boolean {
+  return clustersOf(disk).includes(clusterName);
+}
+
+/** Why a disk that has to do with Kubernetes must stay. `undefined` for one that may go, or has nothing to do with it. */
+export function whyKubernetesKeeps(
+  disk: Disk,
+  cluster: ClusterFacts | undefined,
+  includeUnmarked: boolean,
+  now: number,
+): string | undefined {
+  const clusters = clustersOf(disk);
+  if (!disk.provisionedByKubernetes && clusters.length === 0) return undefined;
+  if (!cluster) return 'it belongs to Kubernetes, and such a disk is deleted only through "clusterName"';
+
+  const record = recordOf(disk, cluster.name);
+  const ownership = disk.tags[OWNERSHIP_TAG + cluster.name];
+  const others = clusters.filter((name) => name !== cluster.name);
+  if (record === "unreadable") return "its reclaim record cannot be read by this version";
+  if (record?.policy === "Retain") return "its reclaim policy is Retain";
+  if (others.length > 0) return `another cluster has a claim on it: ${others.join(", ")}`;
+  if (ownership !== undefined && ownership !== "owned") return `it is tagged as ${ownership || "not owned"}, not owned`;
+  if (cluster.status !== undefined) return `cluster ${cluster.name} still exists`;
+  // Someone's own volume, lent to the cluster through a PersistentVolume that they wrote.
+  const tagged = ownership !== undefined || CLUSTER_NAME_TAGS.some((key) => key in disk.tags);
+  if (!disk.provisionedByKubernetes && !tagged) return "Kubernetes used it, but did not provision it";
+
+  const doubt = doubtAbout(record, cluster, now);
+  return doubt && !includeUnmarked ? `its reclaim policy is unknown: ${doubt}` : undefined;
+}
+
+function doubtAbout(record: ReclaimRecord | undefined, { latest }: ClusterFacts, now: number): string | undefined {
+  if (!record) return "none was recorded while the cluster existed";
+  if (record.policy !== "Delete") return "it had no PersistentVolume";
+  if (now - record.at > RECORD_LIFETIME) return "the record is over 24 hours old";
+  if (record.at - now > CLOCK_SKEW) return "the record is dated in the future";
+  const superseded = latest && latest.incarnation !== record.incarnation && latest.at > record.at;
+  return superseded ? "the record is from an earlier cluster of the same name" : undefined;
+}

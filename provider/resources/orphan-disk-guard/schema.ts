@@ -1,0 +1,72 @@
+import { z } from "zod";
+import { awsArguments, clusterName } from "../../aws/arguments";
+import { commonArguments, duration, text } from "../../core/arguments";
+
+const EMPTY = "must not be empty; leave it out instead";
+
+const name = text
+  .max(255)
+  .refine((pattern) => /[^*]/.test(pattern), 'matches every disk. Give part of a name, such as "worker-1-disk*"');
+
+export const args = z.strictObject({
+  cloud: z.enum(["aws", "gcp"]).describe("EBS volumes, or Compute Engine zonal and regional disks."),
+  project: z
+    .string()
+    .regex(/^[a-z0-9][a-z0-9.:-]*$/, "must be a Google Cloud project id")
+    .optional()
+    .describe("The Google Cloud project. Required for `gcp`."),
+  zones: z
+    .array(z.string().regex(/^[a-z]+(-[a-z0-9]+)+$/, 'must be a zone such as "us-west-2a" or "europe-west1-b"'))
+    .min(1, EMPTY)
+    .optional()
+    .describe("Only disks in these zones. A regional disk counts if its region or one of its zones is listed."),
+  names: z
+    .array(name)
+    .min(1, EMPTY)
+    .optional()
+    .describe("Selects by GCE disk name or EBS `Name` tag: the whole name, with `*` as the only wildcard."),
+  tags: z
+    .record(text, z.string())
+    .refine((tags) => Object.keys(tags).length > 0, EMPTY)
+    .optional()
+    .describe("Selects disks that have all these EBS tags or GCE labels, exactly."),
+  clusterName: clusterName.optional().describe("Selects the EBS volumes of this EKS cluster, which need not exist."),
+  exclude: z.array(text).default([]).describe("Names or ids of disks to keep. Names may use `*`."),
+  action: z.enum(["report", "fail", "delete"]).default("report").describe("What to do about orphans."),
+  sweepOn: z
+    .array(z.enum(["up", "destroy"]))
+    .min(1, EMPTY)
+    .default(["up"])
+    .describe("When to look and act."),
+  requireFree: z.boolean().default(false).describe("Fail if any match is left, attached and kept ones included."),
+  minAge: duration.default("5m").describe("How long a disk must be past its creation and its last detach."),
+  snapshot: z.boolean().default(true).describe("Complete a snapshot of each disk before deleting it."),
+  maxDeletes: z.int().min(0).default(20).describe("With more orphans than this, delete none and fail."),
+  includeUnmarked: z
+    .boolean()
+    .default(false)
+    .describe("Also delete a gone cluster's volumes whose reclaim policy is not known."),
+  ...awsArguments,
+  ...commonArguments,
+});
+
+const disk = z
+  .strictObject({
+    id: z.string().describe("The EBS volume id, or the GCE disk's numeric id."),
+    name: z.string().describe("The disk's name or `Name` tag."),
+    zone: z.string().describe("The zone, or a regional disk's region."),
+    sizeGb: z.number().describe("The size in GiB."),
+    snapshotId: z.string().optional().describe("Of a deleted disk: the EBS snapshot's id or the GCE snapshot's name."),
+    reason: z.string().optional().describe("Of a kept disk: why."),
+  })
+  .meta({ title: "DiskSummary" });
+
+export const outputs = z.strictObject({
+  orphans: z.array(disk).describe("The orphans that the last run found."),
+  deleted: z.array(disk).describe("Those that it deleted."),
+  kept: z.array(disk).describe("The matches that it kept."),
+});
+
+export type Args = z.output<typeof args>;
+export type Outputs = z.output<typeof outputs>;
+export type DiskSummary = z.output<typeof disk>;

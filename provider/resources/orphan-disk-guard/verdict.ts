@@ -1,0 +1,43 @@
+import { formatDuration, parseDuration } from "../../core/duration";
+import type { Disk } from "./disk";
+import { type ClusterFacts, whyKubernetesKeeps } from "./reclaim";
+import type { Args } from "./schema";
+import { matches, matchesName } from "./selector";
+
+export const KEEP_TAG = "eks-converge-keep";
+
+export type Verdict =
+  | { readonly is: "orphan" }
+  /** It will be an orphan unless something changes: at `at`, where that is known. */
+  | { readonly is: "not yet"; readonly reason: string; readonly at?: number }
+  | { readonly is: "being deleted" }
+  | { readonly is: "kept"; readonly reason: string };
+
+export interface Facts {
+  readonly now: number;
+  readonly cluster: ClusterFacts | undefined;
+}
+
+/** Whether a disk is an orphan. Pure, and the only place that decides, for both clouds and at every look. */
+export function judge(disk: Disk, args: Args, { now, cluster }: Facts): Verdict {
+  const reason = whyProtected(disk, args) ?? whyKubernetesKeeps(disk, cluster, args.includeUnmarked, now);
+  if (reason) return { is: "kept", reason };
+  if (disk.state === "deleting") return { is: "being deleted" };
+  if (disk.state !== "unattached") return { is: "not yet", reason: `it is still ${disk.state}` };
+
+  const minAge = parseDuration(args.minAge);
+  const changedAt = Math.max(disk.createdAt, disk.detachedAt ?? -Infinity);
+  if (Number.isNaN(changedAt)) return { is: "kept", reason: "its age is unknown" };
+  if (now >= changedAt + minAge) return { is: "orphan" };
+  const event = changedAt === disk.createdAt ? "created" : "detached";
+  return { is: "not yet", reason: `it was ${event} less than ${formatDuration(minAge)} ago`, at: changedAt + minAge };
+}
+
+function whyProtected(disk: Disk, args: Args): string | undefined {
+  if (!matches(disk, args)) return "it no longer matches";
+  if (disk.state === "attached") return `it is attached to ${disk.holders.join(", ") || "a machine"}`;
+  if (args.exclude.some((entry) => entry === disk.id || matchesName(entry, disk.name))) return 'it is in "exclude"';
+  if (Object.keys(disk.tags).some((key) => key.toLowerCase() === KEEP_TAG)) return `it is tagged ${KEEP_TAG}`;
+  if (disk.manager) return `it is managed by ${disk.manager}`;
+  return disk.state === "unusable" ? "the cloud reports it as unusable" : undefined;
+}
