@@ -1,12 +1,15 @@
 import { createServer } from "node:http";
 import { listen } from "../net";
 import { Clusters } from "./clusters";
+import { ec2Service } from "./ec2";
+import { Ec2 } from "./ec2-state";
 import { eksService } from "./eks";
 import { Front } from "./front";
 import { ACCOUNT, Iam, OTHER_ACCOUNT } from "./iam";
 import { stsService } from "./sts";
 
 export type { ClusterOptions, ClusterState } from "./clusters";
+export type { Deletion, Ec2, Ec2Snapshot, Ec2Volume, VolumeOptions } from "./ec2-state";
 export { type Call, type Fault, type FaultHook, failNext, randomFaults, rateLimit } from "./faults";
 export { ACCOUNT, type Credentials, OTHER_ACCOUNT, type Role, type User } from "./iam";
 export { AwsError } from "./service";
@@ -30,11 +33,21 @@ export async function startAws({ region = "us-west-2", now = Date.now }: AwsOpti
   const admin = iam.addUser("admin");
   const stranger = iam.addUser("stranger", { account: OTHER_ACCOUNT });
   const eks = new Clusters({ partition, region, account: ACCOUNT, creator: admin.arn }, now);
+  const ec2 = new Ec2({ region, account: ACCOUNT }, now);
 
-  const front = new Front(iam, [stsService(iam), eksService(eks)], now);
+  const front = new Front(iam, [stsService(iam), eksService(eks), ec2Service(ec2)], now);
   const { port, stop } = await listen(createServer({ keepAliveTimeout: 60_000 }, front.handle));
   const serviceNames = front.services.map(({ name }) => name);
-  return Object.assign(front, { url: `http://127.0.0.1:${port}`, region, serviceNames, eks, admin, stranger, stop });
+  return Object.assign(front, {
+    url: `http://127.0.0.1:${port}`,
+    region,
+    serviceNames,
+    eks,
+    ec2,
+    admin,
+    stranger,
+    stop,
+  });
 }
 
 export type Aws = Awaited<ReturnType<typeof startAws>>;

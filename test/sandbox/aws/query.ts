@@ -1,12 +1,12 @@
 import type { Handler, Service } from "./service";
 
-function xml(value: unknown): string {
+export function xml(value: unknown, member = "member"): string {
   if (value instanceof Date) return value.toISOString();
-  if (Array.isArray(value)) return value.map((member) => xml({ member })).join("");
+  if (Array.isArray(value)) return value.map((each) => xml({ [member]: each }, member)).join("");
   if (typeof value !== "object") return String(value).replace(/[<>&]/g, (mark) => `&#${mark.charCodeAt(0)};`);
   return Object.entries(value ?? {})
     .filter(([, child]) => child !== undefined)
-    .map(([tag, child]) => `<${tag}>${xml(child)}</${tag}>`)
+    .map(([tag, child]) => `<${tag}>${xml(child, member)}</${tag}>`)
     .join("");
 }
 

@@ -1,0 +1,205 @@
+import type {
+  CreateSnapshotRequest,
+  CreateTagsRequest,
+  DeleteVolumeRequest,
+  DescribeSnapshotsRequest,
+  DescribeVolumesRequest,
+  Tag,
+} from "@aws-sdk/client-ec2";
+import { compileFilters, type Fields } from "./ec2-filters";
+import { ec2Query } from "./ec2-query";
+import type { Ec2, Ec2Snapshot, Ec2Volume, Place } from "./ec2-state";
+import { type Call, type FaultHook, rateLimit } from "./faults";
+import { AwsError, type Handler, type Service } from "./service";
+
+const VOLUME_FIELDS: Fields<Ec2Volume> = {
+  "volume-id": ({ id }) => [id],
+  "availability-zone": ({ zone }) => [zone],
+  status: ({ state }) => [state],
+  "attachment.instance-id": ({ attachments }) => attachments.map(({ instanceId }) => instanceId),
+};
+const SNAPSHOT_FIELDS: Fields<Ec2Snapshot> = {
+  "snapshot-id": ({ id }) => [id],
+  "volume-id": ({ volumeId }) => [volumeId],
+  status: ({ state }) => [state],
+};
+const BUCKET_SIZE = 100;
+const SNAPSHOT_INTERVAL_MS = 15_000;
+const MOST_TAGS = 50;
+
+const refusal = (code: string, message: string) => new AwsError(400, code, message);
+const isIn = (item: Place, { account, region }: Place) => item.account === account && item.region === region;
+const tagSet = (tags: Record<string, string>) =>
+  Object.keys(tags).length > 0 ? Object.entries(tags).map(([key, value]) => ({ key, value })) : undefined;
+
+function withTags(before: Record<string, string>, tags: Tag[] = []): Record<string, string> {
+  for (const { Key = "", Value = "" } of tags) {
+    if (!Key || Key.length > 128 || Value.length > 256 || Key.startsWith("aws:")) {
+      throw refusal("InvalidParameterValue", `Tag '${Key}' is reserved, or exceeds the maximum length`);
+    }
+  }
+  const after = { ...before, ...Object.fromEntries(tags.map(({ Key, Value = "" }) => [Key, Value])) };
+  if (Object.keys(after).length <= MOST_TAGS) return after;
+  throw refusal("TagLimitExceeded", "The maximum number of Tags for a resource has been reached.");
+}
+
+const volumeXml = (volume: Ec2Volume) => ({
+  volumeId: volume.id,
+  size: volume.sizeGb,
+  snapshotId: "",
+  availabilityZone: volume.zone,
+  status: volume.state,
+  createTime: new Date(volume.createdAt),
+  attachmentSet: volume.attachments.map(({ instanceId, state }) => ({
+    volumeId: volume.id,
+    instanceId,
+    status: state,
+  })),
+  tagSet: tagSet(volume.tags),
+  volumeType: "gp3",
+  operator: { managed: volume.managedBy !== undefined, principal: volume.managedBy },
+});
+
+const snapshotXml = (snapshot: Ec2Snapshot) => ({
+  snapshotId: snapshot.id,
+  volumeId: snapshot.volumeId,
+  status: snapshot.state,
+  statusMessage: snapshot.problem,
+  startTime: new Date(snapshot.startedAt),
+  ownerId: snapshot.account,
+  volumeSize: snapshot.sizeGb,
+  description: snapshot.description,
+  tagSet: tagSet(snapshot.tags),
+});
+
+export function ec2Service(ec2: Ec2): Service {
+  /** One in another account or region looks exactly like one that does not exist. */
+  function volumeOf(id: string | undefined, place: Place): Ec2Volume {
+    const volume = ec2.volumes.get(id ?? "");
+    if (volume && isIn(volume, place)) return volume;
+    throw refusal("InvalidVolume.NotFound", `The volume '${id}' does not exist.`);
+  }
+
+  /** A token names a position that deletes between two pages do not move. */
+  const positions = new WeakMap<object, number>();
+  let lastPosition = 0;
+  function page<Item extends object>(
+    all: Iterable<Item>,
+    wanted: (item: Item) => boolean,
+    { MaxResults, NextToken }: { MaxResults?: number; NextToken?: string },
+    most: number,
+  ): { items: Item[]; nextToken?: string } {
+    const asked = Number(MaxResults ?? Infinity);
+    if (asked < 5) throw refusal("InvalidParameterValue", `Value ( ${asked} ) for parameter maxResults is invalid.`);
+    const token = /^(full|next)\/(\d+)$/.exec(NextToken ?? "next/0");
+    if (!token) throw refusal("InvalidPaginationToken", "The pagination token is invalid");
+    if (ec2.emptyPages && token[1] === "next") return { items: [], nextToken: `full/${token[2]}` };
+    const from = Number(token[2]);
+    const size = Math.min(ec2.pageSize, MaxResults === undefined ? Infinity : Math.min(asked, most));
+    const items: Item[] = [];
+    for (const item of all) {
+      if (!positions.has(item)) positions.set(item, ++lastPosition);
+      const position = positions.get(item)!;
+      if (position < from || !wanted(item)) continue;
+      if (items.length === size) return { items, nextToken: `next/${position}` };
+      items.push(item);
+    }
+    return { items };
+  }
+
+  function DescribeVolumes(input: DescribeVolumesRequest, place: Place) {
+    const matches = compileFilters(input.Filters ?? [], VOLUME_FIELDS);
+    if (input.VolumeIds && input.MaxResults) {
+      throw refusal("InvalidParameterCombination", "The parameter volumeSet cannot be used with maxResults");
+    }
+    const named = input.VolumeIds?.map((id) => volumeOf(id, place));
+    if (named) return { volumeSet: named.filter(matches).map(volumeXml) };
+    const { items, nextToken } = page(ec2.volumes.values(), (each) => isIn(each, place) && matches(each), input, 500);
+    return { volumeSet: items.map(volumeXml), nextToken };
+  }
+
+  function DescribeSnapshots(input: DescribeSnapshotsRequest, place: Place) {
+    const matches = compileFilters(input.Filters ?? [], SNAPSHOT_FIELDS);
+    const owners = input.OwnerIds?.map((owner) => (owner === "self" ? place.account : owner));
+    // Another account's snapshot stands for one that it has shared.
+    const visible = (snapshot: Ec2Snapshot) =>
+      snapshot.region === place.region &&
+      (owners?.includes(snapshot.account) ?? true) &&
+      (ec2.snapshotLagMs === 0 || snapshot.startedAt + ec2.snapshotLagMs <= ec2.now());
+    const named = input.SnapshotIds?.map((id) => {
+      const snapshot = ec2.snapshots.get(id);
+      if (snapshot && visible(snapshot)) return snapshot;
+      throw refusal("InvalidSnapshot.NotFound", `The snapshot '${id}' does not exist.`);
+    });
+    if (named) return { snapshotSet: named.filter(matches).map(snapshotXml) };
+    const { items, nextToken } = page(ec2.snapshots.values(), (each) => visible(each) && matches(each), input, 1000);
+    return { snapshotSet: items.map(snapshotXml), nextToken };
+  }
+
+  function CreateSnapshot({ VolumeId, Description, TagSpecifications = [] }: CreateSnapshotRequest, place: Place) {
+    const volume = volumeOf(VolumeId, place);
+    if (volume.state !== "available" && volume.state !== "in-use") {
+      throw refusal("IncorrectState", `The volume '${volume.id}' is '${volume.state}'.`);
+    }
+    if (TagSpecifications.some(({ ResourceType }) => ResourceType !== "snapshot")) {
+      throw refusal("InvalidParameterValue", "That is not a valid taggable resource type for this operation.");
+    }
+    if (ec2.snapshotsOf(volume).some(({ startedAt }) => ec2.now() - startedAt < SNAPSHOT_INTERVAL_MS)) {
+      const message = "The maximum per volume CreateSnapshot request rate has been exceeded.";
+      throw refusal("SnapshotCreationPerVolumeRateExceeded", message);
+    }
+    const tags = withTags({}, TagSpecifications[0]?.Tags);
+    return snapshotXml(ec2.addSnapshot(volume, { tags, description: Description }));
+  }
+
+  /** A snapshot that is still pending does not stop it. */
+  function DeleteVolume({ VolumeId }: DeleteVolumeRequest, place: Place) {
+    const volume = volumeOf(VolumeId, place);
+    if (volume.state === "in-use") {
+      throw refusal("VolumeInUse", `Volume ${volume.id} is currently attached to ${volume.attachments[0]?.instanceId}`);
+    }
+    if (volume.state !== "available" && volume.state !== "error") {
+      throw refusal("IncorrectState", `The volume '${volume.id}' is '${volume.state}'.`);
+    }
+    ec2.delete(volume);
+    return { return: true };
+  }
+
+  /** All or nothing. */
+  function CreateTags({ Resources = [], Tags }: CreateTagsRequest, place: Place) {
+    if (Resources.length === 0)
+      throw refusal("MissingParameter", "The request must contain the parameter resourceIdSet");
+    const volumes = Resources.map((id) => volumeOf(id, place));
+    const tagged = volumes.map((volume) => ({ volume, tags: withTags(volume.tags, Tags) }));
+    for (const { volume, tags } of tagged) volume.tags = tags;
+    return { return: true };
+  }
+
+  const buckets = new Map<string, FaultHook>();
+  const admit =
+    (name: string, handler: Handler): Handler =>
+    (input, context) => {
+      ec2.settle();
+      const key = `${context.account} ${context.region} ${name}`;
+      const perSecond = name.startsWith("Describe") ? 20 : name === "CreateTags" ? 10 : 5;
+      if (!buckets.has(key)) buckets.set(key, rateLimit(perSecond, BUCKET_SIZE));
+      if (ec2.rateLimits && buckets.get(key)!({ at: ec2.now() } as Call)) {
+        throw new AwsError(503, "RequestLimitExceeded", "Request limit exceeded.");
+      }
+      return handler(input, context);
+    };
+  const handlers = { DescribeVolumes, DescribeSnapshots, CreateSnapshot, DeleteVolume, CreateTags };
+
+  return {
+    name: "ec2",
+    failures: {
+      unknownKey: [401, "AuthFailure"],
+      badSignature: [401, "AuthFailure"],
+      expired: [400, "RequestExpired"],
+      denied: [403, "UnauthorizedOperation"],
+      throttled: [503, "RequestLimitExceeded"],
+      unavailable: [503, "Unavailable"],
+    },
+    ...ec2Query(Object.fromEntries(Object.entries(handlers).map(([name, handler]) => [name, admit(name, handler)]))),
+  };
+}
