@@ -56,6 +56,8 @@ export function createEnvironment(
     AWS_EC2_METADATA_DISABLED: "true",
     AWS_PAGER: "",
     METADATA_SERVER_DETECTION: "none",
+    // Left unset, google-auth-library would fall back on the user's own gcloud login.
+    GOOGLE_APPLICATION_CREDENTIALS: join(directory, "google-credentials.json"),
     // Left unset, kubectl would read the user's own ~/.kube.
     KUBECONFIG: join(directory, "kubeconfig"),
     KUBECACHEDIR: join(directory, "kube-cache"),

@@ -12,6 +12,7 @@ import {
   endpointVariables,
   writeCredentialsFile,
 } from "./environment";
+import { type Gce, startGce } from "./gcp";
 import { type Kubernetes, type KubernetesOptions, startKubernetes } from "./kubernetes";
 import type { Identity } from "./kubernetes/identity";
 import { kubeconfig } from "./kubernetes/kubeconfig";
@@ -24,6 +25,7 @@ import { Project, type ProjectOptions } from "./pulumi/project";
 export * from "./aws";
 export { type Cluster, reviewToken } from "./cluster";
 export { credentialVariables, type Environment, REPOSITORY } from "./environment";
+export * from "./gcp";
 export type { Kubernetes } from "./kubernetes";
 export { type Balancer, type Policy, startupSchedule } from "./kubernetes/balancer";
 export { signToken } from "./kubernetes/token";
@@ -47,6 +49,7 @@ export interface KubectlOptions {
 export interface Sandbox {
   directory: string;
   aws: Aws;
+  gce: Gce;
   /** The control plane that clusters share, aws-auth included, unless given one from `startKubernetes`. */
   kubernetes: Kubernetes;
   proxy: HttpProxy;
@@ -84,7 +87,8 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
 
   try {
     const aws = keep(await startAws(options));
-    const env = createEnvironment(directory, aws);
+    const gce = keep(await startGce(options));
+    const env: Environment = { ...createEnvironment(directory, aws), ...gce.env };
     const authority = createAuthority(join(directory, "pki"));
     const tlsFront = keep(await startTlsFront(aws, authority));
     const proxy = keep(await startProxy());
@@ -106,6 +110,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
     const sandbox: Sandbox = {
       directory,
       aws,
+      gce,
       get kubernetes() {
         if (!shared) throw new Error("This sandbox was started without Kubernetes");
         return shared;
