@@ -1,6 +1,7 @@
 import type { Aws } from "../../aws/connection";
 import type { Cluster } from "../../aws/eks";
 import { eksEndpoint } from "../../cluster/endpoint";
+import { UserError } from "../../core/errors";
 import { KubeClient } from "../../kubernetes/client";
 import type { Ebs } from "./clouds/ebs";
 import { formatRecord, RECORD_TAG, type ReclaimRecord, recordOf } from "./reclaim";
@@ -37,7 +38,12 @@ export async function markVolumes(aws: Aws, ebs: Ebs, cluster: Cluster): Promise
   for (const policy of ["Retain", "Unknown", "Delete"] as const) {
     const ids = [...policies].filter(([, its]) => its === policy).map(([id]) => id);
     const record = formatRecord({ policy, incarnation: cluster.incarnation, at: runtime.clock.now() });
-    await ebs.tag(ids, RECORD_TAG + cluster.name, record);
+    const full = await ebs.tag(ids, RECORD_TAG + cluster.name, record);
+    if (full.length === 0) continue;
+    const problem = `there is no room for the tag that records the reclaim policy (${policy}) on ${full.join(", ")}`;
+    // Without its record, a volume that must stay would go with "includeUnmarked".
+    if (policy === "Retain") throw new UserError(`${problem}. Remove one tag from each.`);
+    aws.run.warn(`Counted as unmarked: ${problem}.`);
   }
   if (policies.size > 0) aws.run.note(`Recorded the reclaim policy of ${policies.size} volumes of ${cluster.name}.`);
 }

@@ -1,6 +1,6 @@
 import type { Filter, Volume } from "@aws-sdk/client-ec2";
 import type { Aws } from "../../../aws/connection";
-import { ec2, literalFilterValue } from "../../../aws/ec2";
+import { ec2, filterValue } from "../../../aws/ec2";
 import { AwsError, unlessRefused } from "../../../aws/errors";
 import type { AwsRequest } from "../../../aws/service";
 import { inBatches } from "../../../core/batches";
@@ -39,9 +39,9 @@ export class Ebs implements DiskCloud {
     const filter = (Name: string, ...Values: string[]): Filter => ({ Name, Values });
     const always = [
       ...(zones ? [filter("availability-zone", ...zones)] : []),
-      ...Object.entries(tags).map(([key, value]) => filter(`tag:${key}`, literalFilterValue(value))),
+      ...Object.entries(tags).map(([key, value]) => filter(`tag:${key}`, filterValue(value))),
     ];
-    const patterns = names?.map((name) => name.split("*").map(literalFilterValue).join("*"));
+    const patterns = names?.map((name) => filterValue(...name.split("*")));
     // EC2 can only AND its filters, so each alternative is a listing of its own.
     const alternatives = patterns
       ? inBatches(patterns, VALUES_PER_FILTER).map((batch) => [filter("tag:Name", ...batch)])
@@ -60,7 +60,8 @@ export class Ebs implements DiskCloud {
 
   async read({ id }: Disk): Promise<Disk | undefined> {
     const request = this.describe("DescribeVolumes", async (api, options) => {
-      const [volume] = (await api.describeVolumes({ VolumeIds: [id] }, options)).Volumes ?? [];
+      const { Volumes = [] } = await api.describeVolumes({ VolumeIds: [id] }, options);
+      const volume = Volumes.find(({ VolumeId }) => VolumeId === id);
       if (!volume) throw new Obstacle(`ec2:DescribeVolumes: the reply neither holds ${id} nor says that it is gone`);
       return volume;
     });
@@ -118,19 +119,29 @@ export class Ebs implements DiskCloud {
     return ACCEPTED;
   }
 
-  /** Tags those of the volumes that exist. */
-  async tag(ids: readonly string[], Key: string, Value: string): Promise<void> {
+  /** Tags those of the volumes that exist. Returns those that have no room for another tag. */
+  async tag(ids: readonly string[], key: string, value: string): Promise<string[]> {
+    const full: string[] = [];
     for (const batch of inBatches(ids, VALUES_PER_FILTER)) {
-      await this.aws.run.wait.retry("tagging volumes", async () => {
-        // One volume that is gone would fail the whole request.
-        const Resources = (await this.volumes([{ Name: "volume-id", Values: batch }])).map(({ id }) => id);
-        if (Resources.length === 0) return;
-        await this.writes.turn(this.aws.run.signal);
-        await this.aws
-          .write(ec2, "CreateTags", (api, options) => api.createTags({ Resources, Tags: [{ Key, Value }] }, options))
-          .catch(tryAgainOn(NOT_FOUND));
-      });
+      if (await this.tagAll(batch, key, value)) continue;
+      // EC2 refuses the whole request, and does not say for which volume.
+      for (const id of batch) if (!(await this.tagAll([id], key, value))) full.push(id);
     }
+    return full;
+  }
+
+  private async tagAll(ids: string[], Key: string, Value: string): Promise<boolean> {
+    const request = this.aws.run.wait.retry("tagging volumes", async () => {
+      // One volume that is gone would fail the whole request.
+      const Resources = (await this.volumes([{ Name: "volume-id", Values: ids }])).map(({ id }) => id);
+      if (Resources.length === 0) return true;
+      await this.writes.turn(this.aws.run.signal);
+      await this.aws
+        .write(ec2, "CreateTags", (api, options) => api.createTags({ Resources, Tags: [{ Key, Value }] }, options))
+        .catch(tryAgainOn(NOT_FOUND));
+      return true;
+    });
+    return (await unlessRefused("TagLimitExceeded", request)) ?? false;
   }
 
   private volumes(Filters: Filter[]): Promise<Disk[]> {
