@@ -27,7 +27,7 @@ export class Compute {
     private readonly project: string,
     private readonly clock: Clock,
   ) {
-    this.credentials = new GoogleCredentials(clock);
+    this.credentials = new GoogleCredentials(project, clock);
   }
 
   /** One attempt under a deadline, with its failure classified. */

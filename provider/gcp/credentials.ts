@@ -12,13 +12,24 @@ export class GoogleCredentials {
   private auth: GoogleAuth | undefined;
   private worked = false;
 
-  constructor(private readonly clock: Clock) {}
+  constructor(
+    private readonly project: string,
+    private readonly clock: Clock,
+  ) {}
 
   async headers(): Promise<Record<string, string>> {
-    const token = process.env.GOOGLE_OAUTH_ACCESS_TOKEN;
-    if (token) return { authorization: `Bearer ${token.trim()}` };
+    const token = process.env.GOOGLE_OAUTH_ACCESS_TOKEN?.trim();
+    // A token of blanks must not fall through to another identity.
+    if (process.env.GOOGLE_OAUTH_ACCESS_TOKEN && !/^[!-~]+$/.test(token ?? "")) {
+      throw new DeniedError("GOOGLE_OAUTH_ACCESS_TOKEN does not hold an access token.");
+    }
+    if (token) return { authorization: `Bearer ${token}` };
     const library = require("google-auth-library") as typeof import("google-auth-library");
-    this.auth ??= new library.GoogleAuth({ scopes: "https://www.googleapis.com/auth/compute" });
+    // Without a project the library goes looking for one: it runs gcloud, then asks two servers.
+    this.auth ??= new library.GoogleAuth({
+      projectId: this.project,
+      scopes: "https://www.googleapis.com/auth/compute",
+    });
     const { auth } = this;
     const what = "resolving Google Cloud credentials";
     try {

@@ -1,7 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { inBatches } from "../../../core/batches";
-import { SECOND } from "../../../core/duration";
-import { Obstacle } from "../../../core/errors";
+import { Obstacle, UserError } from "../../../core/errors";
 import { Pace } from "../../../core/pace";
 import { allPages } from "../../../core/paging";
 import type { Run } from "../../../core/resource";
@@ -9,25 +7,15 @@ import { Compute, type ComputeRequest } from "../../../gcp/compute";
 import { classifyOperationError, isRefusal } from "../../../gcp/errors";
 import { type Disk, type DiskCloud, DiskInUse, type Pending, type Selector, type Snapshot } from "../disk";
 import { diskOf, type GceDisk } from "./gce-disk";
+import { type AggregatedDisks, filtersFor, requireComplete, type Warning } from "./gce-listing";
+
+export { canMatchGceName } from "./gce-listing";
 
 /** Marks the guard's snapshots. Its value is the format's version and the disk's id. */
 const SNAPSHOT_LABEL = "eks-converge-snapshot";
-const NAMES_PER_FILTER = 40;
 /** Under the default quota of 1,500 requests a minute. */
 const REQUESTS_PER_SECOND = 20;
-const PARTIAL_GRACE = { kind: "partial-listing", ms: 30 * SECOND };
-
-interface Warning {
-  readonly code?: string;
-  readonly message?: string;
-}
-
-interface AggregatedDisks {
-  readonly items?: Readonly<Record<string, { readonly disks?: readonly GceDisk[]; readonly warning?: Warning }>>;
-  readonly unreachables?: readonly string[];
-  readonly warning?: Warning;
-  readonly nextPageToken?: string;
-}
+const MOST_FAILED_OPERATIONS = 5;
 
 interface SnapshotList {
   readonly items?: readonly { name: string; status?: string; sourceDiskId?: string; creationTimestamp?: string }[];
@@ -35,20 +23,19 @@ interface SnapshotList {
 }
 
 interface Operation {
+  readonly targetId?: string;
   readonly name?: string;
   readonly status?: string;
   readonly error?: { readonly errors?: readonly Warning[] };
-}
-
-/** A disk's name holds only these characters. So any other text matches no disk, and never reaches a filter. */
-export function canMatchGceName(pattern: string): boolean {
-  return /^[a-z0-9*-]+$/.test(pattern);
 }
 
 export class Gce implements DiskCloud {
   readonly recordsDetach = true;
   private readonly compute: Compute;
   private readonly pace: Pace;
+  /** By disk id: the `requestId` of a delete that got no reply. Sent again, it cannot delete a second time. */
+  private readonly unanswered = new Map<string, string>();
+  private readonly failedOperations = new Map<string, number>();
 
   constructor(
     private readonly run: Run<unknown>,
@@ -59,14 +46,11 @@ export class Gce implements DiskCloud {
     this.pace = runtime.shared(["compute-pace", project], () => new Pace(runtime.clock, REQUESTS_PER_SECOND));
   }
 
-  async list({ zones, names, tags = {} }: Selector): Promise<Disk[]> {
-    // These are all in the regular-expression dialect, since the two cannot be mixed. A label has no special characters.
-    const labels = Object.entries(tags).flatMap(([key, value]) => (value ? [`(labels.${key} eq "${value}")`] : []));
-    const patterns = names?.filter(canMatchGceName).map((name) => name.replace(/\*+/g, ".*"));
-    const byName = patterns && inBatches(patterns, NAMES_PER_FILTER).map((some) => [`(name eq "${some.join("|")}")`]);
+  async list(selector: Selector): Promise<Disk[]> {
+    const { zones } = selector;
     const found = new Map<string, Disk>();
-    for (const terms of byName ?? [[]]) {
-      const query = { filter: [...terms, ...labels].join(" "), maxResults: "500", returnPartialSuccess: "true" };
+    for (const filter of filtersFor(selector)) {
+      const query = { filter, maxResults: "500", returnPartialSuccess: "true" };
       const disks = await allPages(
         (pageToken) =>
           this.get<AggregatedDisks>("compute.disks.list", ["aggregated", "disks"], { ...query, pageToken }, (page) =>
@@ -116,20 +100,31 @@ export class Gce implements DiskCloud {
     const body = { name, description, labels: { [SNAPSHOT_LABEL]: `v1-${disk.id}` } };
     const path = [...pathOf(disk), "createSnapshot"];
     await this.pace.turn(this.run.signal);
+    await this.run.beforeWrite();
     const request = { what: "compute.disks.createSnapshot", method: "POST", path, query: { requestId }, body } as const;
     return { ...(await this.start(disk, request)), id: name };
   }
 
   async startDelete(disk: Disk, lastLook: () => Promise<void>): Promise<Pending> {
+    const requestId = this.unanswered.get(disk.id) ?? randomUUID();
+    this.unanswered.set(disk.id, requestId);
     await this.pace.turn(this.run.signal);
-    // A delete is by name and has no precondition, so every attempt first checks whose name it is.
+    await this.run.beforeWrite();
+    // A delete is by name and has no precondition, so the check of whose name it is comes last, on every attempt.
     await lastLook();
-    const query = { requestId: randomUUID() };
-    return this.start(disk, { what: "compute.disks.delete", method: "DELETE", path: pathOf(disk), query });
+    this.run.signal.throwIfAborted();
+    const query = { requestId };
+    const pending = await this.start(disk, {
+      what: "compute.disks.delete",
+      method: "DELETE",
+      path: pathOf(disk),
+      query,
+    });
+    this.unanswered.delete(disk.id);
+    return pending;
   }
 
   private async start(disk: Disk, request: ComputeRequest): Promise<Pending> {
-    await this.run.beforeWrite();
     let operation = await this.compute.send<Operation>(request).catch(rethrowForDisk);
     const path = [...scopeOf(disk), "operations", operation.name ?? ""];
     const what = `compute.${disk.replicaZones ? "region" : "zone"}Operations.get`;
@@ -137,10 +132,25 @@ export class Gce implements DiskCloud {
       check: async () => {
         if (operation.status !== "DONE") operation = await this.get<Operation>(what, path);
         const [failure] = operation.error?.errors ?? [];
-        if (failure) rethrowForDisk(classifyOperationError(failure.code ?? "", failure.message ?? "", request.what));
-        return operation.status === "DONE";
+        if (failure) rethrowForDisk(this.operationError(disk, failure, request.what));
+        const { targetId = disk.id, status } = operation;
+        if (request.method === "DELETE" && targetId !== disk.id) {
+          throw new UserError(
+            `another disk (${targetId}) took its name just after the last look, and the delete reached that one.`,
+          );
+        }
+        return status === "DONE";
       },
     };
+  }
+
+  /** Each new operation looks like progress, so `stallTimeout` alone would never end a series of failed ones. */
+  private operationError(disk: Disk, { code = "", message = "" }: Warning, what: string): Error {
+    const error = classifyOperationError(code, message, what);
+    const failures = (this.failedOperations.get(disk.id) ?? 0) + 1;
+    this.failedOperations.set(disk.id, failures);
+    if (!(error instanceof Obstacle) || failures < MOST_FAILED_OPERATIONS) return error;
+    return new UserError(`${what} failed with ${code}, after ${failures} failed operations: ${message}`);
   }
 
   private get<Reply>(
@@ -170,20 +180,4 @@ function rethrowForDisk(error: unknown): never {
   if (isRefusal(error, "resourceInUseByAnotherResource")) throw new DiskInUse();
   // The disk went under the request. The next attempt starts by looking at it again.
   throw isRefusal(error, "notFound") ? new Obstacle((error as Error).message) : error;
-}
-
-function requireComplete({ items = {}, unreachables = [], warning }: AggregatedDisks, zones: Selector["zones"]): void {
-  const troubled = (each: Warning | undefined): boolean => each !== undefined && each.code !== "NO_RESULTS_ON_PAGE";
-  const missing = [...unreachables, ...Object.keys(items).filter((scope) => troubled(items[scope]?.warning))];
-  const matters = (scope: string): boolean => {
-    const place = scope.slice(scope.lastIndexOf("/") + 1);
-    const known = /^[a-z]+-[a-z]+\d/.test(place);
-    return !zones || !known || zones.some((zone) => zone === place || zone.startsWith(`${place}-`));
-  };
-  const gaps = missing.length === 0 && troubled(warning) ? [warning?.code] : [...new Set(missing.filter(matters))];
-  if (gaps.length === 0) return;
-  throw new Obstacle(`the listing of disks is partial, lacking ${gaps.join(", ")}`, {
-    advice: 'A disk could be hidden there. Try again later, or leave those places out with "zones".',
-    grace: PARTIAL_GRACE,
-  });
 }
