@@ -9,6 +9,7 @@ import type { Disk, DiskCloud } from "./disk";
 import { markVolumes } from "./mark";
 import { type Live, type Memory, plan, type Sweep } from "./plan";
 import { recordOf } from "./reclaim";
+import type { Scene } from "./removal";
 import { type Args, args, type Outputs, outputs } from "./schema";
 import { matches, selectorRules } from "./selector";
 import { sweep } from "./sweep";
@@ -26,7 +27,7 @@ export const orphanDiskGuard: Resource<Args, Outputs, Memory, Live, Sweep> = {
   rules: selectorRules,
   outputs,
   replaceOn: [],
-  afterFailure: "No disk was deleted unless it is listed as deleted; running again resumes.",
+  afterFailure: "Any disk that was deleted is named above; running again resumes.",
   subject: ({ cloud, project }) => (cloud === "gcp" ? `Disks of project "${project}"` : "EBS volumes"),
   usesAws: ({ cloud }) => cloud !== "gcp",
   runsUnobserved: ({ action, sweepOn }) => action !== "report" && sweepOn.includes("up"),
@@ -41,8 +42,8 @@ export const orphanDiskGuard: Resource<Args, Outputs, Memory, Live, Sweep> = {
 
   async apply(run, planned, live) {
     const { cloud, aws } = await connect(run);
-    const outputs = await sweep(run, cloud, planned, live, () => factsOf(run, aws, live.disks));
-    return { outputs, memory: { seen: live.cluster?.latest } };
+    const outputs = await sweep(sceneOf(run, cloud, aws, live), planned);
+    return { outputs, memory: { seen: live.cluster?.latest, sweptAt: run.runtime.clock.now() } };
   },
 
   async destroy(run) {
@@ -54,7 +55,7 @@ export const orphanDiskGuard: Resource<Args, Outputs, Memory, Live, Sweep> = {
     }
     if (!sweepOn.includes("destroy")) return;
     const live = await survey(run, cloud, aws);
-    await sweep(run, cloud, plan(live, run), live, () => factsOf(run, aws, live.disks));
+    await sweep(sceneOf(run, cloud, aws, live), plan(live, run));
   },
 };
 
@@ -62,6 +63,10 @@ async function connect(run: GuardRun): Promise<{ cloud: DiskCloud; aws?: Aws }> 
   if (run.args.cloud === "gcp") return { cloud: new Gce(run, run.args.project ?? "") };
   const aws = await Aws.connect(run);
   return { cloud: new Ebs(aws), aws };
+}
+
+function sceneOf(run: GuardRun, cloud: DiskCloud, aws: Aws | undefined, { now, disks }: Live): Scene {
+  return { run, cloud, listedAt: now, sweptAt: run.prior?.memory?.sweptAt, facts: () => factsOf(run, aws, disks) };
 }
 
 async function survey(run: GuardRun, cloud: DiskCloud, aws: Aws | undefined): Promise<Live> {

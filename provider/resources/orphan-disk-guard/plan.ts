@@ -14,6 +14,8 @@ export interface Live extends Facts {
 export interface Memory {
   /** The cluster's incarnation when it was last seen. */
   readonly seen?: Pick<ReclaimRecord, "incarnation" | "at"> | undefined;
+  /** When the last sweep ended. No snapshot from before then is a killed run's. */
+  readonly sweptAt?: number | undefined;
 }
 
 export interface Sweep extends Plan {
@@ -86,12 +88,12 @@ export function checkOutcome({ orphans, kept }: Outputs, args: Args): void {
 
 const MOST_LISTED = 50;
 
-export function listed(disks: readonly DiskSummary[]): string {
-  const lines = disks.slice(0, MOST_LISTED).map((disk) => {
+export function listed(disks: readonly DiskSummary[], most = MOST_LISTED): string {
+  const lines = disks.slice(0, most).map((disk) => {
     const detail = disk.reason ?? (disk.snapshotId && `snapshot ${disk.snapshotId}`);
     return `  ${inWords(disk)}${detail ? `: ${detail}` : ""}`;
   });
-  return [...lines, ...(disks.length > MOST_LISTED ? [`  and ${disks.length - MOST_LISTED} more`] : [])].join("\n");
+  return [...lines, ...(disks.length > most ? [`  and ${disks.length - most} more`] : [])].join("\n");
 }
 
 function reportChanges(before: readonly DiskSummary[], now: readonly DiskSummary[]): string[] {

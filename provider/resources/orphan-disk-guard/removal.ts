@@ -2,13 +2,28 @@ import { randomUUID } from "node:crypto";
 import { formatDuration, HOUR, parseDuration, SECOND } from "../../core/duration";
 import { Obstacle, UserError } from "../../core/errors";
 import type { Run } from "../../core/resource";
-import { type Disk, type DiskCloud, DiskInUse, type Pending, type Snapshot } from "./disk";
+import type { Disk, DiskCloud, Pending, Snapshot } from "./disk";
 import { tooLong } from "./plan";
 import type { Args } from "./schema";
 import { type Facts, judge, type Verdict } from "./verdict";
 
 const SECOND_LOOK = 30 * SECOND;
 const REUSE_SNAPSHOT_FOR = HOUR;
+
+/** What the disks of one sweep have in common. */
+export interface Scene {
+  readonly run: Run<Args>;
+  readonly cloud: DiskCloud;
+  readonly listedAt: number;
+  /** When a sweep last ran to its end. */
+  readonly sweptAt: number | undefined;
+  facts(): Promise<Facts>;
+}
+
+/** How long after its first look a disk must be seen unattached again. */
+export function secondLookAfter({ run, cloud }: Scene): number {
+  return cloud.recordsDetach ? 0 : Math.min(parseDuration(run.args.minAge), SECOND_LOOK);
+}
 
 /** The disk turned out to be wanted. */
 export class Spared extends Error {}
@@ -18,17 +33,20 @@ export class Vanished extends Error {}
 
 /** One candidate on its way out. Each step looks at the disk again, and throws `Spared` if it is no longer an orphan. */
 export class Removal {
+  /** From then on, an error does not mean that the disk is still there. */
+  deleteSent = false;
+  private readonly run: Run<Args>;
+  private readonly cloud: DiskCloud;
   private readonly label: string;
   /** A detach that was seen here, for a cloud that records none. */
   private seenDetach: number | undefined;
 
   constructor(
-    private readonly run: Run<Args>,
-    private readonly cloud: DiskCloud,
+    private readonly scene: Scene,
     private disk: Disk,
-    private readonly listedAt: number,
-    private readonly facts: () => Promise<Facts>,
   ) {
+    this.run = scene.run;
+    this.cloud = scene.cloud;
     this.label = disk.name || disk.id;
   }
 
@@ -36,15 +54,15 @@ export class Removal {
   async confirm(): Promise<void> {
     const { args, runtime } = this.run;
     const patience = parseDuration(args.stallTimeout);
-    const gap = this.cloud.recordsDetach ? 0 : Math.min(parseDuration(args.minAge), SECOND_LOOK);
-    let unattachedSince = this.disk.state === "unattached" ? this.listedAt : undefined;
+    const gap = secondLookAfter(this.scene);
+    let unattachedSince = this.disk.state === "unattached" ? this.scene.listedAt : undefined;
     await this.run.wait.until(`watching ${this.label}`, async () => {
       const lookedAt = runtime.clock.now();
       const verdict = await this.look();
       const now = runtime.clock.now();
       unattachedSince = this.disk.state === "unattached" ? (unattachedSince ?? now) : undefined;
       if (verdict.is === "not yet") {
-        if ((verdict.at ?? now) > this.listedAt + patience) throw new Spared(tooLong(verdict.reason, patience));
+        if ((verdict.at ?? now) > this.scene.listedAt + patience) throw new Spared(tooLong(verdict.reason, patience));
         return { working: verdict.reason };
       }
       const left = (unattachedSince ?? now) + gap - lookedAt;
@@ -57,7 +75,7 @@ export class Removal {
     let attempt = randomUUID();
     let id: string | undefined;
     let started: Pending | undefined;
-    return this.run.wait.until(`snapshotting ${this.label}`, async () => {
+    return this.run.wait.until<string>(`snapshotting ${this.label}`, async () => {
       await this.stillOrphan();
       try {
         if (started && !(await started.check())) return { working: `snapshot ${id} is being made` };
@@ -83,10 +101,9 @@ export class Removal {
   /** Returns when the name is free. */
   async delete(): Promise<void> {
     let started: Pending | undefined;
-    let sent = false;
     const lastLook = async (): Promise<void> => {
       await this.stillOrphan();
-      sent = true;
+      this.deleteSent = true;
     };
     await this.run.wait.until(`deleting ${this.label}`, async () => {
       try {
@@ -95,8 +112,8 @@ export class Removal {
       } catch (error) {
         started = undefined;
         // An earlier attempt took effect, although its reply was lost.
-        if (error instanceof Vanished && sent) return { done: true };
-        throw error instanceof DiskInUse ? new Spared("it was attached just before the delete") : error;
+        if (error instanceof Vanished && this.deleteSent) return { done: true };
+        throw error;
       }
     });
     await this.gone();
@@ -111,7 +128,9 @@ export class Removal {
   }
 
   private usable({ state, startedAt }: Snapshot): boolean {
-    const lastUse = this.disk.detachedAt ?? this.seenDetach ?? -Infinity;
+    // A disk that outlived a whole sweep was wanted then, and may have been written to since an earlier snapshot.
+    const wantedAt = this.cloud.recordsDetach ? undefined : this.scene.sweptAt;
+    const lastUse = this.disk.detachedAt ?? this.seenDetach ?? wantedAt ?? -Infinity;
     return state !== "failed" && startedAt > lastUse && this.run.runtime.clock.now() - startedAt <= REUSE_SNAPSHOT_FOR;
   }
 
@@ -124,7 +143,7 @@ export class Removal {
 
   private async look(): Promise<Exclude<Verdict, { is: "kept" | "being deleted" }>> {
     // The disk is read last, so that nothing comes between reading it and acting on it.
-    const { cluster } = await this.facts();
+    const { cluster } = await this.scene.facts();
     const disk = await this.cloud.read(this.disk);
     if (!disk) throw new Vanished();
     const now = this.run.runtime.clock.now();

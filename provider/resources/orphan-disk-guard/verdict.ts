@@ -33,10 +33,16 @@ export function judge(disk: Disk, args: Args, { now, cluster }: Facts): Verdict 
   return { is: "not yet", reason: `it was ${event} less than ${formatDuration(minAge)} ago`, at: changedAt + minAge };
 }
 
+/** Other tools give a disk's id as a path, a link or an ARN, and an entry that missed would protect nothing. */
+function excludes(entry: string, { id, name }: Disk): boolean {
+  const linked = /(?:\/disks|:volume)\/([^/]+)$/.exec(entry)?.[1];
+  return [entry, linked].some((each) => each !== undefined && (each === id || matchesName(each, name)));
+}
+
 function whyProtected(disk: Disk, args: Args): string | undefined {
   if (!matches(disk, args)) return "it no longer matches";
   if (disk.state === "attached") return `it is attached to ${disk.holders.join(", ") || "a machine"}`;
-  if (args.exclude.some((entry) => entry === disk.id || matchesName(entry, disk.name))) return 'it is in "exclude"';
+  if (args.exclude.some((entry) => excludes(entry, disk))) return 'it is in "exclude"';
   if (Object.keys(disk.tags).some((key) => key.toLowerCase() === KEEP_TAG)) return `it is tagged ${KEEP_TAG}`;
   if (disk.manager) return `it is managed by ${disk.manager}`;
   return disk.state === "unusable" ? "the cloud reports it as unusable" : undefined;
