@@ -44,7 +44,7 @@ async function trial(cloud: (typeof CLOUDS)[number], seed: number): Promise<stri
     const claim: Claim = {
       cluster: chance(0.85) ? (clusterName ?? "gone") : "other",
       standing: chance(0.75) ? "alone" : pick("shared", "with another"),
-      policy: pick("Delete", "Delete", "Retain", undefined),
+      policy: pick("Delete", "Retain", "Delete", "Retain", undefined),
       recordedAt: clock.now() - pick(1, 1, 25) * HOUR,
     };
     const kubernetes = chance(clusterName ? 0.9 : 0.1);
@@ -69,7 +69,7 @@ async function trial(cloud: (typeof CLOUDS)[number], seed: number): Promise<stri
     tags: chance(0.2) || !(names || clusterName) ? { team: "a" } : undefined,
     zones: chance(0.2) ? [pick(...world.zones)] : undefined,
     exclude: disks.filter(() => chance(0.1)).map(({ id, name }) => pick(id, name)),
-    includeUnmarked: chance(0.3),
+    includeUnmarked: chance(0.6),
     minAgeMs: pick(0, 1, 1, 10) * SECOND,
   };
   const { minAgeMs, ...selector } = selection;
