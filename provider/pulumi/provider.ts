@@ -1,5 +1,6 @@
 import type { dynamic } from "@pulumi/pulumi";
 import { type ArgumentProblem, messageOf, UserError } from "../core/errors";
+import { keepHeapSmall } from "../core/heap";
 import { apply, destroy, newInstance } from "../core/lifecycle";
 import type { Host, Request } from "../core/operation";
 import { preview, refresh } from "../core/preview";
@@ -27,6 +28,7 @@ let provider: dynamic.ResourceProvider | undefined;
 
 /** The stub calls this. It serves every resource, and one process has one, whichever stubs its state holds. */
 export function createProvider(): dynamic.ResourceProvider {
+  keepHeapSmall();
   provider ??= serve(new Engine(), new Runtime());
   return provider;
 }

@@ -9,10 +9,11 @@ const PAGE = 500;
 const SNAPSHOT_MS = 60 * SECOND;
 const DELETE_MS = 30 * SECOND;
 
-/** One apply of the built package, with no TypeScript loader and no stand-in in its process. */
+/** One apply of the built package, set up as a host does it, with no TypeScript loader and no stand-in in its process. */
 const ALONE = `
   const [dist, inputs] = process.argv.slice(1);
   const { orphanDiskGuard } = require(dist + "/resources/orphan-disk-guard");
+  require(dist + "/core/heap").keepHeapSmall();
   const { Runtime } = require(dist + "/core/runtime");
   const host = { runtime: new Runtime(), signal: new AbortController().signal, progress() {}, warn() {} };
   const request = { inputs: JSON.parse(inputs), secretPaths: [], owner: "bench" };

@@ -53,6 +53,9 @@ export const orphanDiskGuard: Resource<Args, Outputs, Memory, Live, Sweep> = {
       const cluster = await settledCluster(aws, clusterName);
       if (cluster && hasEndpoint(cluster)) await markVolumes(aws, new Ebs(aws), cluster);
     }
+    if (aws && clusterName && action === "report" && (await describeCluster(aws, clusterName))) {
+      run.warn('A "report" guard never writes, so no reclaim policy was recorded for the guard that sweeps.');
+    }
     if (!sweepOn.includes("destroy")) return;
     const live = await survey(run, cloud, aws);
     await sweep(sceneOf(run, cloud, aws, live), plan(live, run));
