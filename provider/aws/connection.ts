@@ -50,6 +50,11 @@ export class Aws {
     return new Aws(run, session, login);
   }
 
+  /** The destroy of a resource that removes nothing. The wrong account must still not look like success. */
+  static async checkAccount(run: Run<AwsArgs>): Promise<void> {
+    await Aws.connect(run);
+  }
+
   /** How old an answer this run can live with. Anything that writes needs a new one. */
   get maxAgeMs(): number {
     return this.run.operation === "preview" || this.run.operation === "refresh" ? PREVIEW_MAX_AGE : 0;

@@ -63,22 +63,41 @@ export async function describeCluster(aws: Aws, name: string, maxAgeMs?: number)
   };
 }
 
-/** The control plane's updates, finished or not, in no order. */
-export function listUpdateIds(aws: Aws, name: string): Promise<string[]> {
-  return allPages(
+/** A cluster's control plane, or one of its node groups or add-ons. Each has updates of its own. */
+export interface UpdateScope {
+  readonly name: string;
+  readonly nodegroupName?: string;
+  readonly addonName?: string;
+}
+
+/** Finished or not, and in no order. */
+export async function listUpdateIds(aws: Aws, scope: UpdateScope): Promise<string[]> {
+  const ids = allPages(
     (nextToken) =>
-      aws.sharedRead(eks, "ListUpdates", [name, nextToken], (api, options) =>
-        api.listUpdates({ name, nextToken }, options),
+      aws.sharedRead(eks, "ListUpdates", [scope, nextToken], (api, options) =>
+        api.listUpdates({ ...scope, nextToken }, options),
       ),
     (page) => [page.updateIds, page.nextToken],
   );
+  return (await unlessRefused(NOT_FOUND, ids)) ?? [];
 }
 
-export async function describeUpdate(aws: Aws, name: string, updateId: string): Promise<Update | undefined> {
-  const request = aws.sharedRead(eks, "DescribeUpdate", [name, updateId], (api, options) =>
-    api.describeUpdate({ name, updateId }, options),
+export async function describeUpdate(aws: Aws, scope: UpdateScope, updateId: string): Promise<Update | undefined> {
+  const request = aws.sharedRead(eks, "DescribeUpdate", [scope, updateId], (api, options) =>
+    api.describeUpdate({ ...scope, updateId }, options),
   );
   return (await unlessRefused(NOT_FOUND, request))?.update;
+}
+
+export async function describeNodeGroup(
+  aws: Aws,
+  clusterName: string,
+  nodegroupName: string,
+): Promise<Nodegroup | undefined> {
+  const request = aws.read(eks, "DescribeNodegroup", (api, options) =>
+    api.describeNodegroup({ clusterName, nodegroupName }, options),
+  );
+  return (await unlessRefused(NOT_FOUND, request))?.nodegroup;
 }
 
 export async function describeNodeGroups(aws: Aws, clusterName: string): Promise<Nodegroup[]> {
@@ -88,11 +107,8 @@ export async function describeNodeGroups(aws: Aws, clusterName: string): Promise
     (page) => [page.nodegroups, page.nextToken],
   );
   const groups: Nodegroup[] = [];
-  for (const nodegroupName of names) {
-    const request = aws.read(eks, "DescribeNodegroup", (api, options) =>
-      api.describeNodegroup({ clusterName, nodegroupName }, options),
-    );
-    const group = (await unlessRefused(NOT_FOUND, request))?.nodegroup;
+  for (const name of names) {
+    const group = await describeNodeGroup(aws, clusterName, name);
     if (group) groups.push(group);
   }
   return groups;

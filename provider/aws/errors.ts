@@ -1,3 +1,4 @@
+import { SECOND } from "../core/duration";
 import { codeOf, DeniedError, messageOf, Obstacle, UserError } from "../core/errors";
 
 /** AWS understood the request and refused it. Callers tell not-found and conflicts by `code`. */
@@ -65,4 +66,15 @@ export async function unlessRefused<T>(code: string, request: Promise<T>): Promi
     if (error instanceof AwsError && error.code === code) return undefined;
     throw error;
   }
+}
+
+/** AWS may not show something for a few seconds after it is created. */
+export function notFound(
+  noun: string,
+  { account, region }: { readonly account: string; readonly region: string },
+): Obstacle {
+  return new Obstacle(`the ${noun} was not found in ${region} of account ${account}`, {
+    advice: "Check its name, the region and the credentials, and that this resource depends on what creates it.",
+    grace: { kind: "not-found", ms: 30 * SECOND },
+  });
 }

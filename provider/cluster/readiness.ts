@@ -6,7 +6,8 @@ import type { Poll } from "../core/wait";
 import { readinessProber } from "../kubernetes/probe";
 import { type Prober, StabilityWatch } from "../kubernetes/stability";
 import { eksEndpoint } from "./endpoint";
-import { hasEndpoint, notReady, type UpdateTracker, viable } from "./status";
+import { hasEndpoint, notReady, viable } from "./status";
+import type { UpdateLog } from "./updates";
 
 /** How often the probes' verdict is reported. */
 const LOOK = SECOND;
@@ -18,14 +19,17 @@ export interface Readiness {
   readonly version: string | undefined;
   readonly stableForMs: number;
   readonly checkEndpoint: boolean;
-  readonly updates: UpdateTracker;
+  readonly updates: UpdateLog;
+  /** The endpoint must also report the version that EKS does, since old API servers linger after an upgrade. */
+  readonly checkVersion?: boolean;
   readonly prober?: (cluster: Cluster) => Prober;
 }
 
 /** Waits until EKS says ACTIVE, with no update running, both before and after the endpoint has been stable. */
 export async function waitUntilReady(aws: Aws, wanted: Readiness): Promise<Cluster> {
   const { wait, signal, runtime } = aws.run;
-  const proberOf = wanted.prober ?? ((cluster) => readinessProber(eksEndpoint(aws, cluster), runtime.clock));
+  const proberOf = (cluster: Cluster): Prober =>
+    readinessProber(eksEndpoint(aws, cluster), runtime.clock, wanted.checkVersion ? cluster.version : undefined);
   let probing: { readonly cluster: Cluster; readonly watch: StabilityWatch } | undefined;
   let askedAt = -Infinity;
   const stopProbing = (): void => {
@@ -38,7 +42,7 @@ export async function waitUntilReady(aws: Aws, wanted: Readiness): Promise<Clust
     if (found?.status !== "ACTIVE" || (probing && !sameEndpoint(found, probing.cluster))) stopProbing();
     const cluster = viable(found, aws);
     if (cluster.status !== "ACTIVE" || !hasEndpoint(cluster)) return notReady(cluster);
-    const update = await wanted.updates.running();
+    const update = await wanted.updates.noticeRunning();
     askedAt = runtime.clock.now();
     if (update) {
       stopProbing();
@@ -50,7 +54,10 @@ export async function waitUntilReady(aws: Aws, wanted: Readiness): Promise<Clust
       });
     }
     if (!wanted.checkEndpoint || probing?.watch.isStable()) return { done: cluster };
-    probing ??= { cluster, watch: new StabilityWatch(proberOf(cluster), wanted.stableForMs, runtime.clock) };
+    probing ??= {
+      cluster,
+      watch: new StabilityWatch((wanted.prober ?? proberOf)(cluster), wanted.stableForMs, runtime.clock),
+    };
     return undefined;
   };
 

@@ -3,6 +3,7 @@ import { isIPv6 } from "node:net";
 import type { Clock } from "../core/clock";
 import { SECOND } from "../core/duration";
 import { Obstacle } from "../core/errors";
+import { parseJson, valueAt } from "../core/values";
 import { classifyKubeReply } from "./errors";
 import type { Prober } from "./stability";
 import { ConnectionObstacle, type Endpoint, hostOf, send } from "./transport";
@@ -12,8 +13,12 @@ const NO_ROUTE = ["ENETUNREACH", "EAFNOSUPPORT"];
 /** Over IPv4 these also come from a server that is down, or from a machine that has run out of ports. */
 const NO_IPV6_ROUTE = [...NO_ROUTE, "EHOSTUNREACH", "EADDRNOTAVAIL"];
 
-/** Probes `/readyz`. It is open to anonymous callers, but a login that is presented and refused still gets a 401. */
-export function readinessProber(endpoint: Endpoint, clock: Clock): Prober {
+/**
+ * Probes `/readyz`. It is open to anonymous callers, but a login that is presented and refused still gets a 401.
+ * Given a version, every other probe of an address asks for `/version` instead.
+ */
+export function readinessProber(endpoint: Endpoint, clock: Clock, version?: string): Prober {
+  const versionIsNext = new Set<string>();
   const host = hostOf(endpoint.server);
   return {
     async addresses() {
@@ -29,8 +34,15 @@ export function readinessProber(endpoint: Endpoint, clock: Clock): Prober {
 
     async probe(address, signal) {
       const pinned = endpoint.proxy ? undefined : address;
-      const request = { method: "GET", path: "/readyz", address: pinned, deadlineMs: PROBE_DEADLINE, signal } as const;
+      const path = version !== undefined && versionIsNext.delete(address) ? "/version" : "/readyz";
+      if (path === "/readyz") versionIsNext.add(address);
+      const request = { method: "GET", path, address: pinned, deadlineMs: PROBE_DEADLINE, signal } as const;
       const reply = await send(endpoint, request, clock);
+      if (reply.status === 200 && path === "/version") {
+        const reported = /^v(\d+\.\d+)/.exec(String(valueAt(parseJson(reply.text), ["gitVersion"])))?.[1];
+        if (reported !== version)
+          throw new Obstacle(`the API server at ${address} reports ${reported}, not ${version}`);
+      }
       if (reply.status === 200) return;
       if (reply.status === 401 || reply.status === 403) throw classifyKubeReply(reply, "readyz", endpoint);
       const failing = [...reply.text.matchAll(/^\[-\](\S+)/gm)].map((match) => match[1]).join(", ");

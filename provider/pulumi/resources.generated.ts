@@ -255,3 +255,95 @@ export class OrphanDiskGuard extends ConvergeResource {
     super({ kind: "OrphanDiskGuard", outputs: ["orphans", "deleted", "kept"] }, name, args, opts);
   }
 }
+
+export interface CloudFormationStackReadyArgs {
+  /** The name or id of the stack. */
+  stackName: pulumi.Input<string>;
+  /** Count a stack as ready, with a warning, when its last update or import was rolled back. Default: `false`. */
+  acceptRolledBackUpdate?: pulumi.Input<boolean | undefined>;
+  /** The AWS region. */
+  region?: pulumi.Input<string | undefined>;
+  /** The profile in the shared AWS files to take credentials from. */
+  profile?: pulumi.Input<string | undefined>;
+  /** Roles to assume, each with the credentials of the last. */
+  assumeRoles?: pulumi.Input<Array<pulumi.Input<AssumeRole>> | undefined>;
+  /** Refuse to act in any other AWS account. */
+  allowedAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** Refuse to act in these AWS accounts. */
+  forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** Limit on the whole operation, such as "1h30m". By default there is none. */
+  timeout?: pulumi.Input<string | undefined>;
+  /** How long to bear errors, no route or no change before failing. Default: `"10m"`. */
+  stallTimeout?: pulumi.Input<string | undefined>;
+  /** What a diff does when it is denied, or cannot see the live state within 10 s. Default: `"warn"`. */
+  onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** Any values. A change runs the resource again. */
+  triggers?: pulumi.Input<unknown>;
+}
+
+/** Waits for a CloudFormation stack's operation to finish, however long it takes. */
+export class CloudFormationStackReady extends ConvergeResource {
+  /** The id of the stack that was followed. */
+  declare readonly stackId: pulumi.Output<string>;
+  /** The status that it ended in. */
+  declare readonly status: pulumi.Output<string>;
+  /** The stack's outputs, by key. */
+  declare readonly outputs: pulumi.Output<Record<string, string>>;
+
+  constructor(name: string, args: CloudFormationStackReadyArgs, opts?: pulumi.CustomResourceOptions) {
+    super({ kind: "CloudFormationStackReady", outputs: ["stackId", "status", "outputs"] }, name, args, opts);
+  }
+}
+
+export interface EksClusterUpgradeArgs {
+  /** The name of the EKS cluster. */
+  clusterName: pulumi.Input<string>;
+  /** The Kubernetes version to reach, as text, such as "1.34". */
+  version: pulumi.Input<string>;
+  /** The managed node groups to upgrade. Default: `"all"`. */
+  nodeGroups?: pulumi.Input<"all" | Array<pulumi.Input<string>> | undefined>;
+  /** The add-ons to upgrade. A map upgrades all of them, and pins those that it names. Default: `"all"`. */
+  addons?: pulumi.Input<"all" | Array<pulumi.Input<string>> | Record<string, pulumi.Input<string>> | undefined>;
+  /** What to do at each version about Nodes outside those groups, such as Karpenter's and Fargate's. Default: `"warn"`. */
+  otherNodes?: pulumi.Input<"warn" | "wait" | undefined>;
+  /** Ids or names of failing upgrade insights to go ahead despite. */
+  ignoreInsights?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** Replace nodes even when a disruption budget forbids draining. Default: `false`. */
+  forceEviction?: pulumi.Input<boolean | undefined>;
+  /** How long every probe of the endpoint must succeed. Default: `"3s"`. */
+  stableFor?: pulumi.Input<string | undefined>;
+  /** Probe the endpoint. Turn it off on a runner with no route to it, to rely on EKS's status alone. Default: `true`. */
+  checkEndpoint?: pulumi.Input<boolean | undefined>;
+  /** The AWS region. */
+  region?: pulumi.Input<string | undefined>;
+  /** The profile in the shared AWS files to take credentials from. */
+  profile?: pulumi.Input<string | undefined>;
+  /** Roles to assume, each with the credentials of the last. */
+  assumeRoles?: pulumi.Input<Array<pulumi.Input<AssumeRole>> | undefined>;
+  /** Refuse to act in any other AWS account. */
+  allowedAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** Refuse to act in these AWS accounts. */
+  forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** Limit on the whole operation, such as "1h30m". By default there is none. */
+  timeout?: pulumi.Input<string | undefined>;
+  /** How long to bear errors, no route or no change before failing. Default: `"10m"`. */
+  stallTimeout?: pulumi.Input<string | undefined>;
+  /** What a diff does when it is denied, or cannot see the live state within 10 s. Default: `"warn"`. */
+  onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** Any values. A change runs the resource again. */
+  triggers?: pulumi.Input<unknown>;
+}
+
+/** Takes an EKS cluster, its node groups and its add-ons to a version, one minor version at a time. */
+export class EksClusterUpgrade extends ConvergeResource {
+  /** The cluster's name, once the upgrade is complete. Pass it to whatever must wait. */
+  declare readonly clusterName: pulumi.Output<string>;
+  /** The version that was reached. */
+  declare readonly version: pulumi.Output<string>;
+  /** The steps that the last run took, in words. */
+  declare readonly steps: pulumi.Output<Array<string>>;
+
+  constructor(name: string, args: EksClusterUpgradeArgs, opts?: pulumi.CustomResourceOptions) {
+    super({ kind: "EksClusterUpgrade", outputs: ["clusterName", "version", "steps"] }, name, args, opts);
+  }
+}

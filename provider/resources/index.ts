@@ -1,7 +1,15 @@
 import type { Resource } from "../core/resource";
 import { awsAuthMapping } from "./aws-auth-mapping";
+import { cloudFormationStackReady } from "./cloudformation-stack-ready";
 import { eksClusterReady } from "./eks-cluster-ready";
+import { eksClusterUpgrade } from "./eks-cluster-upgrade";
 import { orphanDiskGuard } from "./orphan-disk-guard";
 
 /** Every host serves this list. */
-export const resources: readonly Resource[] = [eksClusterReady, awsAuthMapping, orphanDiskGuard];
+export const resources: readonly Resource[] = [
+  eksClusterReady,
+  awsAuthMapping,
+  orphanDiskGuard,
+  cloudFormationStackReady,
+  eksClusterUpgrade,
+];

@@ -1,7 +1,7 @@
 import { Aws } from "../../aws/connection";
 import { describeCluster } from "../../aws/eks";
 import { waitUntilReady } from "../../cluster/readiness";
-import { UpdateTracker } from "../../cluster/status";
+import { UpdateLog } from "../../cluster/updates";
 import { parseDuration } from "../../core/duration";
 import type { Resource } from "../../core/resource";
 import { identityIsExpressible, kubeconfigFor } from "./kubeconfig";
@@ -26,8 +26,8 @@ export const eksClusterReady: Resource<Args, Outputs, Memory, Live> = {
     const cluster = await describeCluster(aws, clusterName);
     // Updates only decide whether to check again, and an apply checks in any case.
     const undecided = run.prior && run.operation !== "apply" && cluster?.status === "ACTIVE";
-    const updates = new UpdateTracker(aws, clusterName, run.prior?.memory?.endedUpdates);
-    return { cluster, update: undecided ? await updates.running() : undefined };
+    const updates = new UpdateLog(aws, { name: clusterName }, run.prior?.memory?.endedUpdates);
+    return { cluster, update: undecided ? await updates.noticeRunning() : undefined };
   },
 
   isGone: ({ cluster }) => !cluster,
@@ -36,7 +36,7 @@ export const eksClusterReady: Resource<Args, Outputs, Memory, Live> = {
   async apply(run) {
     const { clusterName, version, stableFor, checkEndpoint } = run.args;
     const aws = await Aws.connect(run);
-    const updates = new UpdateTracker(aws, clusterName, run.prior?.memory?.endedUpdates);
+    const updates = new UpdateLog(aws, { name: clusterName }, run.prior?.memory?.endedUpdates);
     const stableForMs = parseDuration(stableFor);
     const cluster = await waitUntilReady(aws, { clusterName, version, stableForMs, checkEndpoint, updates });
     return {
@@ -54,8 +54,5 @@ export const eksClusterReady: Resource<Args, Outputs, Memory, Live> = {
     };
   },
 
-  /** There is nothing to remove, but the wrong account must not look like success. */
-  async destroy(run) {
-    await Aws.connect(run);
-  },
+  destroy: Aws.checkAccount,
 };

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { after, before, beforeEach, test } from "node:test";
 import { Aws } from "../../../provider/aws/connection";
 import { waitUntilReady } from "../../../provider/cluster/readiness";
-import { UpdateTracker } from "../../../provider/cluster/status";
+import { UpdateLog } from "../../../provider/cluster/updates";
 import { HOUR, MINUTE, SECOND } from "../../../provider/core/duration";
 import { eksClusterReady } from "../../../provider/resources/eks-cluster-ready";
 import { randomFaults, type Sandbox, startSandbox, startupSchedule } from "../../sandbox";
@@ -101,7 +101,7 @@ test("after a long spell of failures it is released as soon as the window is ful
     const prober = () => simulatedProber(clock, policy).prober;
     const apply = async (run) => {
       const aws = await Aws.connect(run);
-      const updates = new UpdateTracker(aws, "main");
+      const updates = new UpdateLog(aws, { name: "main" });
       await waitUntilReady(aws, { ...run.args, stableForMs: 3 * SECOND, updates, prober });
       return { outputs: {} as any };
     };

@@ -1,0 +1,49 @@
+import type { CloudFormation, Stack, StackEvent } from "@aws-sdk/client-cloudformation";
+import { Obstacle } from "../core/errors";
+import { allPages } from "../core/paging";
+import type { Aws } from "./connection";
+import { AwsError } from "./errors";
+import type { AwsService } from "./service";
+
+const cloudFormation: AwsService<CloudFormation> = {
+  prefix: "cloudformation",
+  create(config) {
+    const sdk = require("@aws-sdk/client-cloudformation") as typeof import("@aws-sdk/client-cloudformation");
+    return new sdk.CloudFormation(config);
+  },
+};
+
+/** `undefined` only when CloudFormation says that there is no such stack. A deleted stack answers only by id. */
+export async function describeStack(aws: Aws, StackName: string): Promise<Stack | undefined> {
+  try {
+    return await aws.sharedRead(cloudFormation, "DescribeStacks", [StackName], async (api, options) => {
+      const [stack] = (await api.describeStacks({ StackName }, options)).Stacks ?? [];
+      if (!stack?.StackStatus) throw new Obstacle("cloudformation:DescribeStacks: the reply holds no stack");
+      return stack;
+    });
+  } catch (error) {
+    const missing =
+      error instanceof AwsError && error.code === "ValidationError" && /does not exist/.test(error.reason);
+    if (missing) return undefined;
+    throw error;
+  }
+}
+
+/** The stack's events, oldest first, from the latest one that `isStart` accepts. A long history is not read. */
+export async function eventsSince(
+  aws: Aws,
+  StackName: string,
+  isStart: (event: StackEvent) => boolean,
+): Promise<StackEvent[]> {
+  const newestFirst = await allPages(
+    (NextToken) =>
+      aws.read(cloudFormation, "DescribeStackEvents", (api, options) =>
+        api.describeStackEvents({ StackName, NextToken }, options),
+      ),
+    ({ StackEvents = [], NextToken }) => {
+      const start = StackEvents.findIndex(isStart);
+      return start < 0 ? [StackEvents, NextToken] : [StackEvents.slice(0, start + 1), undefined];
+    },
+  );
+  return newestFirst.reverse();
+}

@@ -1,0 +1,46 @@
+import type { StackStatus } from "@aws-sdk/client-cloudformation";
+
+export type Meaning =
+  { readonly is: "ready" | "working" } | { readonly is: "rolled back" | "failed" | "stalled"; readonly advice: string };
+
+const READY: Meaning = { is: "ready" };
+const WORKING: Meaning = { is: "working" };
+const failed = (advice: string): Meaning => ({ is: "failed", advice });
+const ROLLED_BACK: Meaning = {
+  is: "rolled back",
+  advice: "The stack is usable as it was before. Fix the cause and update it again, or set acceptRolledBackUpdate.",
+};
+
+/** Typed by the SDK's list, so a status that AWS adds does not compile until it is placed. */
+const MEANINGS: Readonly<Record<StackStatus, Meaning>> = {
+  CREATE_COMPLETE: READY,
+  UPDATE_COMPLETE: READY,
+  IMPORT_COMPLETE: READY,
+  CREATE_IN_PROGRESS: WORKING,
+  ROLLBACK_IN_PROGRESS: WORKING,
+  DELETE_IN_PROGRESS: WORKING,
+  UPDATE_IN_PROGRESS: WORKING,
+  UPDATE_COMPLETE_CLEANUP_IN_PROGRESS: WORKING,
+  UPDATE_ROLLBACK_IN_PROGRESS: WORKING,
+  UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS: WORKING,
+  IMPORT_IN_PROGRESS: WORKING,
+  IMPORT_ROLLBACK_IN_PROGRESS: WORKING,
+  REVIEW_IN_PROGRESS: { is: "stalled", advice: "The stack waits for a person to execute its change set." },
+  UPDATE_ROLLBACK_COMPLETE: ROLLED_BACK,
+  IMPORT_ROLLBACK_COMPLETE: ROLLED_BACK,
+  CREATE_FAILED: failed("Fix the cause, then update the stack, or delete it and create it again."),
+  ROLLBACK_COMPLETE: failed("Fix the cause, then delete the stack and create it again."),
+  ROLLBACK_FAILED: failed("Fix the cause, then delete the stack and create it again."),
+  UPDATE_FAILED: failed("Fix the cause, then update the stack again or roll it back."),
+  UPDATE_ROLLBACK_FAILED: failed("Fix the cause, then run `aws cloudformation continue-update-rollback`."),
+  IMPORT_ROLLBACK_FAILED: failed("Fix the cause, then run `aws cloudformation continue-update-rollback`."),
+  DELETE_FAILED: failed("Finish deleting the stack, then create it again."),
+  DELETE_COMPLETE: failed("The stack was deleted. Create it again."),
+};
+
+export function meaningOf(status: string): Meaning {
+  if (Object.hasOwn(MEANINGS, status)) return MEANINGS[status as StackStatus];
+  return status.endsWith("_IN_PROGRESS")
+    ? WORKING
+    : { is: "stalled", advice: "This version does not know that status." };
+}

@@ -1,0 +1,154 @@
+import type { Update } from "@aws-sdk/client-eks";
+import type { Aws } from "../../aws/connection";
+import { type Cluster, describeCluster, describeNodeGroups, eks, NOT_FOUND } from "../../aws/eks";
+import { AwsError, unlessRefused } from "../../aws/errors";
+import { eksEndpoint } from "../../cluster/endpoint";
+import { hasEndpoint } from "../../cluster/status";
+import type { UpdateLog } from "../../cluster/updates";
+import { MINUTE } from "../../core/duration";
+import { DeniedError } from "../../core/errors";
+import { allPages } from "../../core/paging";
+import { KubeClient } from "../../kubernetes/client";
+import type { KubeObject } from "../../kubernetes/objects";
+import type { Addon, AddonRelease, ClusterNode, FailingInsight, Live } from "./live";
+import type { Args } from "./schema";
+import { compareVersions } from "./versions";
+
+/** What EKS offers changes rarely, and is the same for every cluster. */
+const CATALOGUE_MAX_AGE = 30 * MINUTE;
+
+export async function observe(aws: Aws, args: Args, log: UpdateLog): Promise<Live> {
+  const { clusterName } = args;
+  const found = await describeCluster(aws, clusterName);
+  if (!found || !hasEndpoint(found)) return { cluster: found };
+  const running = await log.running();
+  // An update that ended between the two reads must not be missing from both.
+  const cluster = aws.maxAgeMs > 0 ? found : ((await describeCluster(aws, clusterName)) ?? found);
+  const ahead = compareVersions(args.version, cluster.version) > 0;
+  const groups = await describeNodeGroups(aws, clusterName);
+  return {
+    now: aws.run.runtime.clock.now(),
+    cluster,
+    updates: [...running, ...log.finished].map((update) => ({
+      id: update.id ?? "",
+      type: update.type ?? "",
+      version: versionIn(update, "VersionUpdate", "Version"),
+      status: update.status ?? "",
+      createdAt: update.createdAt?.getTime() ?? 0,
+    })),
+    nodeGroups: groups
+      .filter(({ status }) => status !== "DELETING")
+      .map(({ nodegroupName = "", version = "", status = "", amiType = "" }) => ({
+        name: nodegroupName,
+        version,
+        status,
+        amiType,
+      }))
+      .sort((a, b) => a.name.localeCompare(b.name)),
+    addons: await describeAddons(aws, clusterName),
+    targetIsOffered: !ahead || (await isOffered(aws, args.version)),
+    insights: ahead ? await failingInsights(aws, clusterName) : [],
+    nodes: args.checkEndpoint && (ahead || args.otherNodes === "wait") ? await listNodes(aws, cluster) : [],
+  };
+}
+
+/** EKS's own PlatformVersionUpdate carries a version too, so the type must match. */
+export function versionIn(update: Update, type: string, parameter: string): string | undefined {
+  return update.type === type ? update.params?.find((param) => param.type === parameter)?.value : undefined;
+}
+
+export async function listNodes(aws: Aws, cluster: Cluster): Promise<ClusterNode[]> {
+  type Node = KubeObject & { readonly status?: { readonly nodeInfo?: { readonly kubeletVersion?: string } } };
+  const client = new KubeClient(eksEndpoint(aws, cluster), aws.run.runtime.clock);
+  const nodes = await aws.run.wait.retry("listing Nodes", () => client.list<Node>("/api/v1/nodes"));
+  return nodes.map(({ metadata, status }) => ({
+    name: metadata.name,
+    kubeletVersion: status?.nodeInfo?.kubeletVersion ?? "",
+    nodeGroup: metadata.labels?.["eks.amazonaws.com/nodegroup"],
+  }));
+}
+
+export async function describeAddon(
+  aws: Aws,
+  clusterName: string,
+  addonName: string,
+): Promise<Omit<Addon, "releases"> | undefined> {
+  const request = aws.read(eks, "DescribeAddon", (api, options) =>
+    api.describeAddon({ clusterName, addonName }, options),
+  );
+  const addon = (await unlessRefused(NOT_FOUND, request))?.addon;
+  if (!addon || addon.status === "DELETING") return undefined;
+  const { addonVersion = "", status = "", modifiedAt } = addon;
+  return { name: addonName, version: addonVersion, status, modifiedAt: modifiedAt?.getTime() ?? 0 };
+}
+
+async function describeAddons(aws: Aws, clusterName: string): Promise<Addon[]> {
+  const names = await allPages(
+    (nextToken) => aws.read(eks, "ListAddons", (api, options) => api.listAddons({ clusterName, nextToken }, options)),
+    (page) => [page.addons, page.nextToken],
+  );
+  const addons: Addon[] = [];
+  for (const name of names.sort()) {
+    const addon = await describeAddon(aws, clusterName, name);
+    if (addon) addons.push({ ...addon, releases: await releasesOf(aws, name) });
+  }
+  return addons;
+}
+
+async function releasesOf(aws: Aws, addonName: string): Promise<AddonRelease[]> {
+  const versions = await allPages(
+    (nextToken) =>
+      aws.sharedRead(
+        eks,
+        "DescribeAddonVersions",
+        [addonName, nextToken],
+        (api, options) => api.describeAddonVersions({ addonName, nextToken }, options),
+        CATALOGUE_MAX_AGE,
+      ),
+    (page) => [page.addons?.flatMap(({ addonVersions = [] }) => addonVersions), page.nextToken],
+  );
+  return versions.map(({ addonVersion = "", compatibilities = [] }) => ({
+    version: addonVersion,
+    compatibleWith: compatibilities.map(({ clusterVersion = "" }) => clusterVersion),
+    defaultFor: compatibilities.flatMap(({ clusterVersion = "", defaultVersion }) =>
+      defaultVersion ? [clusterVersion] : [],
+    ),
+  }));
+}
+
+async function isOffered(aws: Aws, version: string): Promise<boolean> {
+  try {
+    const offered = await allPages(
+      (nextToken) =>
+        aws.sharedRead(
+          eks,
+          "DescribeClusterVersions",
+          [nextToken],
+          (api, options) => api.describeClusterVersions({ nextToken }, options),
+          CATALOGUE_MAX_AGE,
+        ),
+      (page) => [page.clusterVersions, page.nextToken],
+    );
+    return offered.some(({ clusterVersion }) => clusterVersion === version);
+  } catch (error) {
+    if (!(error instanceof DeniedError || error instanceof AwsError)) throw error;
+    // Many IAM policies predate that call, and every version of EKS has a kube-proxy.
+    return (await releasesOf(aws, "kube-proxy")).some(({ compatibleWith }) => compatibleWith.includes(version));
+  }
+}
+
+async function failingInsights(aws: Aws, clusterName: string): Promise<FailingInsight[]> {
+  const insights = await allPages(
+    (nextToken) =>
+      aws.read(eks, "ListInsights", (api, options) => api.listInsights({ clusterName, nextToken }, options)),
+    (page) => [page.insights, page.nextToken],
+  );
+  return insights
+    .filter(({ category, insightStatus }) => category === "UPGRADE_READINESS" && insightStatus?.status === "ERROR")
+    .map(({ id = "", name = "", kubernetesVersion, insightStatus }) => ({
+      id,
+      name,
+      version: kubernetesVersion,
+      reason: insightStatus?.reason ?? "no reason given",
+    }));
+}

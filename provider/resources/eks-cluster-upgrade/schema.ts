@@ -1,0 +1,55 @@
+import { z } from "zod";
+import { awsArguments, clusterName, kubernetesVersion } from "../../aws/arguments";
+import { readinessArguments } from "../../cluster/arguments";
+import { commonArguments, text } from "../../core/arguments";
+import type { Rule } from "../../core/resource";
+
+const all = z.literal("all");
+const pin = z.string().regex(/^v\d+\.\d+\.\d+\S*$/, 'must be an add-on version such as "v1.19.2-eksbuild.1"');
+
+export const args = z.strictObject({
+  clusterName,
+  version: kubernetesVersion.describe('The Kubernetes version to reach, as text, such as "1.34".'),
+  nodeGroups: z
+    .union([all, z.array(text)], 'must be "all" or a list of names')
+    .default("all")
+    .describe("The managed node groups to upgrade."),
+  addons: z
+    .union(
+      [all, z.array(text), z.record(text, pin)],
+      'must be "all", a list of names, or a map from names to versions such as "v1.19.2-eksbuild.1"',
+    )
+    .default("all")
+    .describe("The add-ons to upgrade. A map upgrades all of them, and pins those that it names."),
+  otherNodes: z
+    .enum(["warn", "wait"])
+    .default("warn")
+    .describe("What to do at each version about Nodes outside those groups, such as Karpenter's and Fargate's."),
+  ignoreInsights: z.array(text).default([]).describe("Ids or names of failing upgrade insights to go ahead despite."),
+  forceEviction: z.boolean().default(false).describe("Replace nodes even when a disruption budget forbids draining."),
+  ...readinessArguments,
+  ...awsArguments,
+  ...commonArguments,
+});
+
+export const waitingNeedsTheEndpoint: Rule<Args> = {
+  reads: ["otherNodes", "checkEndpoint"],
+  check: ({ otherNodes, checkEndpoint }) =>
+    otherNodes === "wait" && !checkEndpoint
+      ? [{ path: "otherNodes", message: 'cannot be "wait" with checkEndpoint: false, since Nodes cannot be seen' }]
+      : [],
+};
+
+export const outputs = z.strictObject({
+  clusterName: z.string().describe("The cluster's name, once the upgrade is complete. Pass it to whatever must wait."),
+  version: z.string().describe("The version that was reached."),
+  steps: z.array(z.string()).describe("The steps that the last run took, in words."),
+});
+
+export type Args = z.output<typeof args>;
+export type Outputs = z.output<typeof outputs>;
+
+export interface Memory {
+  /** Ids of control plane updates that had ended by the last run, which a diff need not describe again. */
+  readonly endedUpdates: readonly string[];
+}

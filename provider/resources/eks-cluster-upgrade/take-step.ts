@@ -1,0 +1,91 @@
+import { randomUUID } from "node:crypto";
+import type { Update } from "@aws-sdk/client-eks";
+import type { Aws } from "../../aws/connection";
+import { describeUpdate } from "../../aws/eks";
+import { AwsError } from "../../aws/errors";
+import type { UpdateLog } from "../../cluster/updates";
+import { Obstacle, UserError } from "../../core/errors";
+import type { Poll } from "../../core/wait";
+import type { Part } from "./parts";
+import { inWords, type Step } from "./plan";
+import { compareVersions } from "./versions";
+
+/**
+ * Joins or starts the step's update, and follows it to its end. Returns false, having written nothing, if the part
+ * has moved or something else was running: the plan must then be made again.
+ */
+export async function takeStep(
+  aws: Aws,
+  step: Step,
+  part: Part,
+  log: UpdateLog,
+  clusterLog: UpdateLog,
+): Promise<boolean> {
+  const { wait } = aws.run;
+  const phase = inWords(step);
+  // New for each step, because EKS answers an old token with the old update, even one that failed.
+  const token = randomUUID();
+  let sent = false;
+
+  type Found = { readonly update: Update; readonly of: UpdateLog } | undefined;
+  const found = await wait.until(phase, async (): Promise<Poll<Found>> => {
+    for (const of of new Set([log, clusterLog])) {
+      const [update] = await of.running();
+      if (update) return { done: { update, of } };
+    }
+    // Read last of all: the same call with a version below the live one starts a rollback.
+    const live = await part.describe();
+    if (live && ["CREATING", "UPDATING"].includes(live.status) && !sent) return { working: `EKS says ${live.status}` };
+    if (step.onlyWait || live?.version !== step.from) {
+      const own = sent ? log.finished.findLast((update) => part.versionOf(update) === step.to) : undefined;
+      return { done: own && { update: own, of: log } };
+    }
+    try {
+      sent = true;
+      const { update } = await part.start(token);
+      if (!update?.id) throw new Obstacle("EKS named no update in its reply");
+      return { done: { update, of: log } };
+    } catch (error) {
+      if (!(error instanceof AwsError && error.code === "ResourceInUseException")) throw error;
+      sent = false;
+      throw new Obstacle(`EKS says that it is busy, but shows no update: ${error.reason}`);
+    }
+  });
+  if (!found) return false;
+
+  const matching = found.of === log && part.versionOf(found.update) === step.to;
+  const ended = await follow(aws, phase, found.of, found.update, matching);
+  if (!matching) return false;
+  // A failed update also ends ACTIVE, so only the update can say how it went.
+  if (ended.status !== "Successful") throw new UserError(failureOf(step, ended));
+  await wait.retry(phase, async () => {
+    const live = await part.describe();
+    if (live && compareVersions(live.version, step.to) < 0) throw new Obstacle(`EKS still shows ${live.version}`);
+  });
+  return true;
+}
+
+function follow(
+  aws: Aws,
+  phase: string,
+  log: UpdateLog,
+  { id = "", type }: Update,
+  matching: boolean,
+): Promise<Update> {
+  return aws.run.wait.until<Update>(phase, async () => {
+    const update = await describeUpdate(aws, log.scope, id);
+    if (!update?.status) throw new Obstacle(`EKS does not show update ${id}`);
+    if (update.status !== "InProgress") return { done: update };
+    return { working: matching ? `update ${id} is in progress` : `waiting out ${type} ${id}` };
+  });
+}
+
+function failureOf(step: Step, { id, status, errors = [] }: Update): string {
+  const causes = errors.map(({ errorCode, errorMessage, resourceIds = [] }) => {
+    const resources = resourceIds.length > 0 ? ` (${resourceIds.join(", ")})` : "";
+    return `\n  ${errorCode}: ${errorMessage}${resources}`;
+  });
+  const evicting = errors.some(({ errorCode }) => errorCode === "PodEvictionFailure");
+  const advice = evicting ? "\nLoosen the disruption budget that blocks draining, or set forceEviction: true." : "";
+  return `could not ${inWords(step)}: update ${id} ended as ${status}.${causes.join("")}${advice}`;
+}
