@@ -8,12 +8,16 @@ import { signToken } from "./kubernetes/token";
 export interface SandboxClusterOptions extends ClusterOptions, BalancerOptions {
   /** The endpoint's host: `127.0.0.1` by default, `localhost`, or a name under `.eks.test` that only the proxy knows. */
   host?: string;
+  /** Makes `/version` report the cluster's version, at the cost of a second TLS hop. */
+  rewriteVersion?: boolean;
 }
 
 /** A cluster in the EKS stand-in whose endpoint leads, through a balancer of its own, to a real API server. */
 export interface Cluster extends ClusterState {
   kubernetes: Kubernetes;
   balancer: Balancer;
+  /** With `rewriteVersion`, asked at each `/version`. Assign another to play old API servers that linger. */
+  reportedVersion: () => string;
   /** A new token for any user or role, signed by the sandbox's own code. */
   token(principalArn: string, sessionName?: string): string;
   /** Logs in to the API server. `undefined` if it refuses; `system:authenticated` is left out of the groups. */
@@ -42,8 +46,9 @@ export async function addCluster(
   name: string,
   options: SandboxClusterOptions = {},
 ): Promise<Cluster> {
-  const { host = "127.0.0.1", addresses, policy, ...fields } = options;
-  const balancer = await kubernetes.startBalancer({ addresses, policy });
+  const { host = "127.0.0.1", addresses, policy, rewriteVersion, ...fields } = options;
+  const version = rewriteVersion ? () => cluster.reportedVersion() : undefined;
+  const balancer = await kubernetes.startBalancer({ addresses, policy, version });
   const endpoint = `https://${host}:${balancer.port}`;
   const state = aws.eks.add(name, { endpoint, certificateAuthority: btoa(kubernetes.ca), ...fields });
   kubernetes.authenticator.clusters.add(state);
@@ -51,6 +56,10 @@ export async function addCluster(
   const cluster: Cluster = Object.assign(state, {
     kubernetes,
     balancer,
+    reportedVersion() {
+      aws.eks.updates.advance();
+      return state.version;
+    },
     token: (principalArn: string, sessionName?: string) =>
       signToken(aws.iam.credentialsFor(principalArn, sessionName), name, { region: state.region, at: aws.now() }),
     whoAmI: (principalArn: string, sessionName?: string) =>

@@ -1,19 +1,29 @@
 import { randomUUID } from "node:crypto";
 import type {
   AccessEntry,
+  Addon,
   AssociatedAccessPolicy,
   AuthenticationMode,
   ClusterStatus,
   FargateProfile,
+  InsightSummary,
   Nodegroup,
   Update,
   VpcConfigResponse,
 } from "@aws-sdk/client-eks";
+import { Catalogue } from "./eks-catalogue";
+import { Updates } from "./eks-updates";
+import { Upgrades } from "./eks-upgrades";
 import { AwsError } from "./service";
 
 export type StoredAccessEntry = AccessEntry & { principalArn: string; policies?: AssociatedAccessPolicy[] };
 
-/** What EKS knows of a cluster. Nothing moves by itself: tests assign to these fields. */
+/** With `undrainableNodes`, a disruption budget fails every update that is not forced. */
+export type StoredNodegroup = Nodegroup & { undrainableNodes?: string[] };
+/** `editedInCluster` stands for changes made with kubectl, whose fate `resolveConflicts` decides. */
+export type StoredAddon = Addon & { editedInCluster?: boolean };
+
+/** What EKS knows of a cluster. Only a version update moves anything by itself: tests assign to these fields. */
 export interface ClusterState {
   name: string;
   account: string;
@@ -30,7 +40,9 @@ export interface ClusterState {
   /** The principal that is admin without any entry saying so. */
   implicitAdmin?: string;
   updates: Update[];
-  nodegroups: Nodegroup[];
+  nodegroups: StoredNodegroup[];
+  addons: StoredAddon[];
+  insights: InsightSummary[];
   fargateProfiles: FargateProfile[];
   accessEntries: StoredAccessEntry[];
 }
@@ -46,11 +58,17 @@ export class Clusters {
   readonly all: ClusterState[] = [];
   /** The most items on one page of any listing. Lower it to catch a caller that reads only the first. */
   pageSize = 100;
+  readonly catalogue = new Catalogue();
+  readonly updates: Updates;
+  readonly upgrades: Upgrades;
 
   constructor(
     private readonly defaults: { partition: string; account: string; region: string; creator: string },
     private readonly now: () => number,
-  ) {}
+  ) {
+    this.updates = new Updates(now);
+    this.upgrades = new Upgrades(this.updates, this.catalogue, now);
+  }
 
   add(name: string, { creator = this.defaults.creator, ...options }: ClusterOptions = {}): ClusterState {
     const { partition, account, region } = { ...this.defaults, ...options };
@@ -70,6 +88,8 @@ export class Clusters {
       authenticationMode: "CONFIG_MAP",
       updates: [],
       nodegroups: [],
+      addons: [],
+      insights: [],
       fargateProfiles: [],
       accessEntries: [],
       ...options,
@@ -88,6 +108,15 @@ export class Clusters {
     }
     this.all.push(cluster);
     return cluster;
+  }
+
+  /** The options for a cluster that is wholly at one version, with these node groups and EKS's default add-ons. */
+  at(version: string, nodeGroups = ["system", "web"], addons = ["coredns", "kube-proxy", "vpc-cni"]): ClusterOptions {
+    return {
+      version,
+      nodegroups: nodeGroups.map((nodegroupName) => ({ nodegroupName, version })),
+      addons: addons.map((addonName) => ({ addonName, addonVersion: this.catalogue.defaultOf(addonName, version) })),
+    };
   }
 
   /** The name is then free to be added again. */
@@ -112,6 +141,7 @@ export class Clusters {
 
   /** A cluster in another account or region looks exactly like one that does not exist. */
   find(name: string | undefined, { account, region }: { account: string; region: string }): ClusterState {
+    this.updates.advance();
     const cluster = this.all.find((each) => each.name === name && each.account === account && each.region === region);
     if (!cluster) throw new AwsError(404, "ResourceNotFoundException", `No cluster found for name: ${name}.`);
     return cluster;

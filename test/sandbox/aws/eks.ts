@@ -1,6 +1,7 @@
-import { createHash } from "node:crypto";
 import type * as sdk from "@aws-sdk/client-eks";
 import type { ClusterState, Clusters } from "./clusters";
+import { found, page } from "./eks-page";
+import { upgradeRoutes } from "./eks-upgrade-routes";
 import { type Routes, restJson } from "./rest-json";
 import { AwsError, type Service } from "./service";
 
@@ -21,20 +22,6 @@ function describe(cluster: ClusterState): sdk.Cluster {
   };
 }
 
-function found<T>(item: T | undefined, what: string): T {
-  if (!item) throw new AwsError(404, "ResourceNotFoundException", `No ${what}.`);
-  return item;
-}
-
-/** One page, in an order that is stable but has nothing to do with age or name. */
-export function page(ids: (string | undefined)[], input: { nextToken?: string; maxResults?: number }, size: number) {
-  const rank = (id: string) => createHash("sha256").update(id).digest("hex");
-  const all = ids.map((id) => ({ id: id!, rank: rank(id!) })).sort((a, b) => (a.rank < b.rank ? -1 : 1));
-  const rest = all.filter((item) => item.rank > (input.nextToken ?? ""));
-  const items = rest.slice(0, Math.min(Number(input.maxResults ?? size), size));
-  return { items: items.map(({ id }) => id), nextToken: rest.length > items.length ? items.at(-1)?.rank : undefined };
-}
-
 function readRoutes(clusters: Clusters): Routes {
   return {
     DescribeCluster: [
@@ -42,21 +29,6 @@ function readRoutes(clusters: Clusters): Routes {
       (input: sdk.DescribeClusterRequest, context): sdk.DescribeClusterResponse => ({
         cluster: describe(clusters.find(input.name, context)),
       }),
-    ],
-    ListUpdates: [
-      "GET /clusters/{name}/updates",
-      (input: sdk.ListUpdatesRequest, context): sdk.ListUpdatesResponse => {
-        const ids = clusters.find(input.name, context).updates.map((update) => update.id);
-        const { items, nextToken } = page(ids, input, clusters.pageSize);
-        return { updateIds: items, nextToken };
-      },
-    ],
-    DescribeUpdate: [
-      "GET /clusters/{name}/updates/{updateId}",
-      ({ name, updateId }: sdk.DescribeUpdateRequest, context): sdk.DescribeUpdateResponse => {
-        const update = clusters.find(name, context).updates.find(({ id }) => id === updateId);
-        return { update: found(update, `update found for ID: ${updateId}`) };
-      },
     ],
     ListNodegroups: [
       "GET /clusters/{clusterName}/node-groups",
@@ -71,8 +43,8 @@ function readRoutes(clusters: Clusters): Routes {
       ({ clusterName, nodegroupName }: sdk.DescribeNodegroupRequest, context): sdk.DescribeNodegroupResponse => {
         const { nodegroups, version } = clusters.find(clusterName, context);
         const group = nodegroups.find((each) => each.nodegroupName === nodegroupName);
-        const fields = found(group, `node group found for name: ${nodegroupName}`);
-        return { nodegroup: { clusterName, version, status: "ACTIVE", ...fields } };
+        const { undrainableNodes: _, ...fields } = found(group, `node group found for name: ${nodegroupName}`);
+        return { nodegroup: { clusterName, version, status: "ACTIVE", amiType: "AL2023_x86_64_STANDARD", ...fields } };
       },
     ],
     ListFargateProfiles: [
@@ -121,6 +93,6 @@ export function eksService(clusters: Clusters): Service {
       throttled: [429, "TooManyRequestsException"],
       unavailable: [503, "ServiceUnavailableException"],
     },
-    ...restJson(readRoutes(clusters)),
+    ...restJson({ ...readRoutes(clusters), ...upgradeRoutes(clusters) }),
   };
 }

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Aws } from "../aws";
 import { cleanEnvironment } from "../environment";
-import { listen } from "../net";
+import { type Listener, listen } from "../net";
 import { createAuthority } from "../pki";
 import { Child, temporaryDirectory } from "../processes";
 import { ADMIN_USER, AUDIT_POLICY, type AuditedRequest, CONTROLLER_USER, isWrite, readAuditLog } from "./audit";
@@ -13,6 +13,7 @@ import { type Authenticator, startAuthenticator } from "./authenticator";
 import { ADDRESSES, type Balancer, type BalancerOptions, startBalancer } from "./balancer";
 import { KubernetesClient } from "./client";
 import { kubeconfig } from "./kubeconfig";
+import { startVersionFront } from "./version-front";
 
 export interface KubernetesOptions {
   /** Also run kube-controller-manager. Off by default, because only workloads need it. */
@@ -33,7 +34,8 @@ export interface Kubernetes {
   requests(): Promise<AuditedRequest[]>;
   /** The attempts to write among them, dry runs and refused ones included. */
   writes(): Promise<AuditedRequest[]>;
-  startBalancer(options?: BalancerOptions): Promise<Balancer>;
+  /** Given `version`, the endpoint reports what that returns instead of the API server's own. */
+  startBalancer(options?: BalancerOptions & { version?: () => string }): Promise<Balancer>;
   stop(): Promise<void>;
 }
 
@@ -63,6 +65,7 @@ export async function startKubernetes(aws: Aws, options: KubernetesOptions = {})
   const directory = temporaryDirectory();
   const children: Child[] = [];
   const balancers: Balancer[] = [];
+  const fronts: Listener[] = [];
   const file = (name: string, text: string) => {
     writeFileSync(join(directory.path, name), text);
     return name;
@@ -94,7 +97,7 @@ export async function startKubernetes(aws: Aws, options: KubernetesOptions = {})
 
   async function stop(): Promise<void> {
     admin.close();
-    await Promise.all([...balancers, ...children, authenticator].map((part) => part.stop()));
+    await Promise.all([...balancers, ...fronts, ...children, authenticator].map((part) => part.stop()));
     directory.remove();
   }
 
@@ -157,8 +160,10 @@ export async function startKubernetes(aws: Aws, options: KubernetesOptions = {})
     authenticator,
     requests,
     writes: async () => (await requests()).filter(isWrite),
-    async startBalancer(balancerOptions) {
-      const balancer = await startBalancer(port, balancerOptions);
+    async startBalancer({ version, ...balancerOptions } = {}) {
+      const front = version && (await startVersionFront({ url, ca }, serving, version));
+      if (front) fronts.push(front);
+      const balancer = await startBalancer(front?.port ?? port, balancerOptions);
       balancers.push(balancer);
       return balancer;
     },
