@@ -1,4 +1,4 @@
-import type { StackEvent } from "@aws-sdk/client-cloudformation";
+import type { Stack, StackEvent } from "@aws-sdk/client-cloudformation";
 import { eventsSince } from "../../aws/cloudformation";
 import type { Aws } from "../../aws/connection";
 import { UserError } from "../../core/errors";
@@ -11,48 +11,57 @@ function isOwn(event: StackEvent): boolean {
 
 /** A stack also starts deleting by itself, after a create that failed, and then the create is what matters. */
 function startsOperation(event: StackEvent): boolean {
-  const status = isOwn(event) ? (event.ResourceStatus ?? "") : "";
+  // An event with a detailed status repeats the status of an operation that is already under way.
+  const status = isOwn(event) && !event.DetailedStatus ? (event.ResourceStatus ?? "") : "";
   if (status === "DELETE_IN_PROGRESS") return /User Initiated/i.test(event.ResourceStatusReason ?? "");
   return /^(CREATE|UPDATE|IMPORT)_IN_PROGRESS$/.test(status);
 }
 
-/** Of events in order of time, the failure that caused the rest. Without one, the stack's own reason for turning back. */
-export function firstFailure(events: readonly StackEvent[]): StackEvent | undefined {
-  const failures = events.filter(({ ResourceStatus = "" }) => ResourceStatus.endsWith("_FAILED"));
-  return (
-    failures.find((event) => !isOwn(event) && !CANCELLED.test(event.ResourceStatusReason ?? "")) ??
-    events.find(
-      (event) => isOwn(event) && event.ResourceStatusReason && /ROLLBACK|FAILED/.test(`${event.ResourceStatus}`),
-    )
-  );
+/** A resource's real failure, or the stack turning back for a reason of its own, such as a timeout or an alarm. */
+function isCause(event: StackEvent): boolean {
+  const { ResourceStatus: status = "", ResourceStatusReason: reason = "" } = event;
+  if (!isOwn(event)) return status.endsWith("_FAILED") && !CANCELLED.test(reason);
+  return reason !== "" && /ROLLBACK|FAILED|DELETE_IN_PROGRESS/.test(status) && !startsOperation(event);
 }
 
-/** The first real failure of the stack's latest operation, in words, followed into nested stacks. */
-export async function causeOfFailure(aws: Aws, stackId: string): Promise<string | undefined> {
-  const path: string[] = [];
-  let cause: string | undefined;
+/** The first cause, then the first cause within each nested stack that it points to. */
+async function* causes(aws: Aws, stackId: string): AsyncGenerator<StackEvent> {
+  const events = await eventsSince(aws, stackId, startsOperation);
+  // A nested stack's latest operation may be the rollback that its parent asked for, so it is read by time instead.
+  const isEarlier = ({ Timestamp }: StackEvent): boolean => Number(Timestamp) < Number(events[0]?.Timestamp);
+  for (let cause = events.find(isCause); cause; ) {
+    yield cause;
+    if (cause.ResourceType !== "AWS::CloudFormation::Stack" || isOwn(cause) || !cause.PhysicalResourceId) return;
+    const failedAt = Number(cause.Timestamp);
+    const nested = await eventsSince(aws, cause.PhysicalResourceId, isEarlier);
+    // The parent's event already quotes a nested stack's own reason.
+    cause = nested.find(
+      (each) => !isEarlier(each) && Number(each.Timestamp) <= failedAt && !isOwn(each) && isCause(each),
+    );
+  }
+}
+
+/** Why the stack's latest operation failed, as lines for a message. */
+export async function explainFailure(aws: Aws, stack: Stack): Promise<string[]> {
+  const { StackId = "", StackStatus = "", StackStatusReason } = stack;
+  const chain: StackEvent[] = [];
+  const lines: string[] = [];
   try {
-    const events = await eventsSince(aws, stackId, startsOperation);
-    // A nested stack's latest operation is the rollback that its parent asked for, so it is read by time instead.
-    const isEarlier = ({ Timestamp }: StackEvent): boolean => Number(Timestamp) < Number(events[0]?.Timestamp);
-    for (let failure = firstFailure(events); failure; ) {
-      const {
-        LogicalResourceId = "",
-        PhysicalResourceId,
-        ResourceType,
-        ResourceStatus,
-        ResourceStatusReason,
-      } = failure;
-      if (!isOwn(failure) || path.length === 0) path.push(LogicalResourceId);
-      cause = `${path.join(" > ")} (${ResourceType}) ${ResourceStatus}: ${ResourceStatusReason ?? "no reason given"}`;
-      if (ResourceType !== "AWS::CloudFormation::Stack" || isOwn(failure) || !PhysicalResourceId) break;
-      const nested = await eventsSince(aws, PhysicalResourceId, isEarlier);
-      failure = firstFailure(nested.filter((event) => !isEarlier(event)));
-    }
-    return cause;
+    for await (const cause of causes(aws, StackId)) chain.push(cause);
   } catch (error) {
     // The stack's failure is the news, even when its events cannot be read.
     if (!(error instanceof UserError)) throw error;
-    return cause ?? `unknown, because its events could not be read: ${error.message}`;
+    lines.push(`The ${chain.length > 0 ? "nested " : ""}stack's events could not be read: ${error.message}`);
   }
+  const cause = chain.at(-1);
+  // A rollback that fails has an obstacle of its own, which must be cleared before the first cause matters.
+  if (StackStatusReason && (!cause || StackStatus.endsWith("ROLLBACK_FAILED"))) {
+    lines.unshift(`CloudFormation's reason: ${StackStatusReason}`);
+  }
+  if (cause) {
+    const path = chain.map(({ LogicalResourceId }) => LogicalResourceId).join(" > ");
+    const reason = cause.ResourceStatusReason ?? "no reason given";
+    lines.unshift(`First cause: ${path} (${cause.ResourceType}) ${cause.ResourceStatus}: ${reason}`);
+  }
+  return lines;
 }

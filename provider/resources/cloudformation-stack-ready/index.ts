@@ -5,7 +5,7 @@ import { Aws } from "../../aws/connection";
 import { notFound } from "../../aws/errors";
 import { Obstacle, UserError } from "../../core/errors";
 import type { Resource } from "../../core/resource";
-import { causeOfFailure } from "./cause";
+import { explainFailure } from "./cause";
 import { type Args, args, type Outputs, outputs } from "./schema";
 import { meaningOf } from "./status";
 
@@ -46,10 +46,10 @@ export const cloudFormationStackReady: Resource<Args, Outputs, never, Stack | un
     const result = outputsOf(stack);
     const meaning = meaningOf(result.status);
     if ("advice" in meaning) {
-      const cause = (await causeOfFailure(aws, result.stackId)) ?? stack.StackStatusReason;
-      const outcome = `it ended in ${result.status}.${cause ? ` First cause: ${cause}` : ""}`;
-      if (meaning.is === "failed" || !run.args.acceptRolledBackUpdate)
+      const outcome = [`it ended in ${result.status}.`, ...(await explainFailure(aws, stack))].join("\n");
+      if (meaning.is === "failed" || !run.args.acceptRolledBackUpdate) {
         throw new UserError(`${outcome}\n${meaning.advice}`);
+      }
       run.warn(`The stack is accepted, although ${outcome}`);
     }
     return { outputs: result };

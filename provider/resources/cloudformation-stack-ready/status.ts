@@ -33,7 +33,7 @@ const MEANINGS: Readonly<Record<StackStatus, Meaning>> = {
   ROLLBACK_FAILED: failed("Fix the cause, then delete the stack and create it again."),
   UPDATE_FAILED: failed("Fix the cause, then update the stack again or roll it back."),
   UPDATE_ROLLBACK_FAILED: failed("Fix the cause, then run `aws cloudformation continue-update-rollback`."),
-  IMPORT_ROLLBACK_FAILED: failed("Fix the cause, then run `aws cloudformation continue-update-rollback`."),
+  IMPORT_ROLLBACK_FAILED: failed("Fix what stopped the rollback, then roll the import back again."),
   DELETE_FAILED: failed("Finish deleting the stack, then create it again."),
   DELETE_COMPLETE: failed("The stack was deleted. Create it again."),
 };

@@ -1,5 +1,7 @@
 import { createServer } from "node:http";
 import { listen } from "../net";
+import { cloudFormationService } from "./cloudformation";
+import { Stacks } from "./cloudformation-state";
 import { Clusters } from "./clusters";
 import { ec2Service } from "./ec2";
 import { Ec2 } from "./ec2-state";
@@ -8,6 +10,7 @@ import { Front } from "./front";
 import { ACCOUNT, Iam, OTHER_ACCOUNT } from "./iam";
 import { stsService } from "./sts";
 
+export type { StackOptions, StackState } from "./cloudformation-state";
 export type { ClusterOptions, ClusterState } from "./clusters";
 export type { Deletion, Ec2, Ec2Snapshot, Ec2Volume, VolumeOptions } from "./ec2-state";
 export { type Call, type Fault, type FaultHook, failNext, randomFaults, rateLimit } from "./faults";
@@ -34,8 +37,13 @@ export async function startAws({ region = "us-west-2", now = Date.now }: AwsOpti
   const stranger = iam.addUser("stranger", { account: OTHER_ACCOUNT });
   const eks = new Clusters({ partition, region, account: ACCOUNT, creator: admin.arn }, now);
   const ec2 = new Ec2({ region, account: ACCOUNT }, now);
+  const cloudFormation = new Stacks({ partition, region, account: ACCOUNT }, now);
 
-  const front = new Front(iam, [stsService(iam), eksService(eks), ec2Service(ec2)], now);
+  const front = new Front(
+    iam,
+    [stsService(iam), eksService(eks), ec2Service(ec2), cloudFormationService(cloudFormation)],
+    now,
+  );
   const { port, stop } = await listen(createServer({ keepAliveTimeout: 60_000 }, front.handle));
   const serviceNames = front.services.map(({ name }) => name);
   return Object.assign(front, {
@@ -44,6 +52,7 @@ export async function startAws({ region = "us-west-2", now = Date.now }: AwsOpti
     serviceNames,
     eks,
     ec2,
+    cloudFormation,
     admin,
     stranger,
     stop,

@@ -1,0 +1,51 @@
+import type {
+  DescribeStackEventsInput,
+  DescribeStackEventsOutput,
+  DescribeStacksInput,
+  DescribeStacksOutput,
+} from "@aws-sdk/client-cloudformation";
+import type { Stacks } from "./cloudformation-state";
+import { query } from "./query";
+import { AwsError, type Context, type Service } from "./service";
+
+export function cloudFormationService(stacks: Stacks): Service {
+  function DescribeStacks({ StackName = "" }: DescribeStacksInput, context: Context): DescribeStacksOutput {
+    const stack = stacks.find(StackName, context);
+    if (!stack) throw new AwsError(400, "ValidationError", `Stack with id ${StackName} does not exist`);
+    const outputs = Object.entries(stack.outputs).map(([OutputKey, OutputValue]) => ({ OutputKey, OutputValue }));
+    return {
+      Stacks: [
+        {
+          StackId: stack.id,
+          StackName: stack.name,
+          CreationTime: stack.events[0]?.Timestamp,
+          StackStatus: stack.status,
+          StackStatusReason: stack.reason,
+          Outputs: outputs.length > 0 && stack.status !== "CREATE_IN_PROGRESS" ? outputs : undefined,
+        },
+      ],
+    };
+  }
+
+  function DescribeStackEvents(input: DescribeStackEventsInput, context: Context): DescribeStackEventsOutput {
+    const stack = stacks.find(input.StackName ?? "", context);
+    if (!stack) throw new AwsError(400, "ValidationError", `Stack [${input.StackName}] does not exist`);
+    // The token counts from the oldest event, so new events do not shift the pages.
+    const end = Number(input.NextToken ?? stack.events.length);
+    const start = Math.max(0, end - stacks.pageSize);
+    return { StackEvents: stack.events.slice(start, end).reverse(), NextToken: start > 0 ? `${start}` : undefined };
+  }
+
+  return {
+    name: "cloudformation",
+    failures: {
+      unknownKey: [403, "InvalidClientTokenId"],
+      badSignature: [403, "SignatureDoesNotMatch"],
+      expired: [403, "ExpiredToken"],
+      denied: [403, "AccessDenied"],
+      throttled: [400, "Throttling"],
+      unavailable: [503, "ServiceUnavailable"],
+    },
+    ...query({ DescribeStacks, DescribeStackEvents }),
+  };
+}
