@@ -20,17 +20,24 @@ export function isCompatible(addon: Addon, version: string, kubernetes: string):
 
 /** Whether an interrupted run may have left the add-on between its old version and the default. */
 export function isBetweenHops(addon: Addon, kubernetes: string): boolean {
-  const standard = defaultOf(addon, kubernetes);
-  return ONE_MINOR_AT_A_TIME.includes(addon.name) && minorOf(standard ?? "") > minorOf(addon.version);
+  if (!ONE_MINOR_AT_A_TIME.includes(addon.name)) return false;
+  const minor = minorOf(addon.version);
+  const isHop = hopAt(minor, offeredFor(addon, kubernetes)) === addon.version;
+  return isHop && minorOf(defaultOf(addon, kubernetes) ?? "") > minor;
+}
+
+/** Whether a failed update to the version that the add-on shows must be made again before it moves to `next`. */
+export function mustRepeat(addon: Addon, kubernetes: string, next: string | undefined): boolean {
+  if (addon.status !== "UPDATE_FAILED" || !isCompatible(addon, addon.version, kubernetes)) return false;
+  if (next === undefined) return true;
+  // It may still be running the minor version before the one that it shows.
+  return ONE_MINOR_AT_A_TIME.includes(addon.name) && minorOf(next) > minorOf(addon.version);
 }
 
 /** The versions to move through, from `current`. Never down. Throws if there is no way. */
 export function addonPath(addon: Addon, current: string, goal: AddonGoal): string[] {
   const { kubernetes } = goal;
-  const compatible = addon.releases
-    .filter(({ compatibleWith }) => compatibleWith.includes(kubernetes))
-    .map(({ version }) => version)
-    .sort(compareVersions);
+  const compatible = offeredFor(addon, kubernetes);
   const destination = destinationOf(addon, current, goal, compatible);
   if (destination === current) return [];
 
@@ -40,7 +47,7 @@ export function addonPath(addon: Addon, current: string, goal: AddonGoal): strin
     ONE_MINOR_AT_A_TIME.includes(addon.name) && minor < minorOf(destination);
     minor++
   ) {
-    const hop = compatible.findLast((version) => minorOf(version) === minor);
+    const hop = hopAt(minor, compatible);
     if (hop) hops.push(hop);
     else {
       throw new UserError(
@@ -72,6 +79,18 @@ function destinationOf(addon: Addon, current: string, goal: AddonGoal, compatibl
     `add-on ${addon.name} ${current} does not run on Kubernetes ${kubernetes}, and EKS offers no later version that ` +
       `does${pin ? ` up to its pin, ${pin}. Raise the pin` : ". Remove the add-on, or choose a lower target"}.`,
   );
+}
+
+/** Oldest first. */
+function offeredFor({ releases }: Addon, kubernetes: string): string[] {
+  return releases
+    .filter(({ compatibleWith }) => compatibleWith.includes(kubernetes))
+    .map(({ version }) => version)
+    .sort(compareVersions);
+}
+
+function hopAt(minor: number, offered: readonly string[]): string | undefined {
+  return offered.findLast((version) => minorOf(version) === minor);
 }
 
 function defaultOf({ releases }: Addon, kubernetes: string): string | undefined {

@@ -1,4 +1,5 @@
 import { Aws } from "../../aws/connection";
+import type { Cluster } from "../../aws/eks";
 import { waitUntilReady } from "../../cluster/readiness";
 import { UpdateLog } from "../../cluster/updates";
 import { parseDuration } from "../../core/duration";
@@ -7,9 +8,10 @@ import type { Resource, Run } from "../../core/resource";
 import type { Inventory, Live } from "./live";
 import { listNodes, observe } from "./observe";
 import { partOf } from "./parts";
-import { inWords, plan, type Step, type Upgrade } from "./plan";
-import { insightsAhead, laggingOthers, nodesInWords } from "./preflight";
+import { movingTo, plan, type Upgrade } from "./plan";
+import { laggingOthers, nodesInWords, overridesInsights } from "./preflight";
 import { type Args, args, type Memory, type Outputs, outputs, waitingNeedsTheEndpoint } from "./schema";
+import { inWords, type Step } from "./step";
 import { takeStep } from "./take-step";
 import { minorOf } from "./versions";
 
@@ -38,31 +40,39 @@ export const eksClusterUpgrade: Resource<Args, Outputs, Memory, Live, Upgrade> =
     const { clusterName, version, stableFor, checkEndpoint } = run.args;
     const aws = await Aws.connect(run);
     const updates = clusterLogOf(aws, run);
-    const taken: string[] = [];
-    const startedAt = first.cluster?.version;
+    const readiness = { clusterName, stableForMs: parseDuration(stableFor), checkEndpoint, updates };
+    const began = { at: run.runtime.clock.now(), version: first.cluster?.version };
+    const taken = new Set<string>();
+    // Any update of the control plane makes the endpoint flap, whoever started it.
+    const markOf = (cluster: Cluster): string => `${cluster.incarnation} ${cluster.version} ${updates.ended.size}`;
     let stableAt: string | undefined;
 
     for (;;) {
       const live = await observe(aws, run.args, updates);
-      const { steps, warnings = [] } = plan(live, { ...run, startedAt });
+      const { steps, warnings = [] } = plan(live, { args: run.args, prior: run.prior, began });
       for (const warning of warnings) run.warn(warning);
-      const [step] = steps;
-      const joining = "updates" in live && live.updates.some((each) => each.status === "InProgress" && each.version);
-      if (!("updates" in live) || (stableAt !== live.cluster.version && !joining)) {
-        const readiness = { clusterName, stableForMs: parseDuration(stableFor), checkEndpoint, updates };
-        stableAt = (await waitUntilReady(aws, { ...readiness, version: undefined, checkVersion: true })).version;
+      // A running upgrade is joined and not waited out, so that its failure is reported.
+      if (!("updates" in live) || (!movingTo(live) && (isBusy(live) || stableAt !== markOf(live.cluster)))) {
+        stableAt = markOf(await waitUntilReady(aws, { ...readiness, version: undefined, checkVersion: true }));
         continue;
       }
+      const [step] = steps;
       if (!step) break;
       const words = inWords(step);
-      if (taken.includes(words) && !step.onlyWait) throw new UserError(`something undid the step "${words}".`);
-      if (await take(aws, run.args, step, live, updates)) taken.push(words);
+      if (taken.has(words) && !step.onlyWait) {
+        throw new UserError(`something undid the step "${words}". Stop whatever else sets that version.`);
+      }
+      if (await take(aws, run.args, step, live, updates)) taken.add(words);
     }
-    return { outputs: { clusterName, version, steps: taken }, memory: { endedUpdates: [...updates.ended] } };
+    return { outputs: { clusterName, version, steps: [...taken] }, memory: { endedUpdates: [...updates.ended] } };
   },
 
   destroy: Aws.checkAccount,
 };
+
+function isBusy({ cluster, updates }: Inventory): boolean {
+  return cluster.status !== "ACTIVE" || updates.some(({ status }) => status === "InProgress");
+}
 
 function clusterLogOf(aws: Aws, run: UpgradeRun): UpdateLog {
   return new UpdateLog(aws, { name: run.args.clusterName }, run.prior?.memory?.endedUpdates);
@@ -70,7 +80,7 @@ function clusterLogOf(aws: Aws, run: UpgradeRun): UpdateLog {
 
 async function take(aws: Aws, args: Args, step: Step, live: Inventory, clusterLog: UpdateLog): Promise<boolean> {
   if (step.part === "other nodes") return waitForOtherNodes(aws, args, step, live);
-  const part = partOf(aws, args, step, insightsAhead(live, args, minorOf(live.cluster.version)).length > 0);
+  const part = partOf(aws, args, step, overridesInsights(live, args));
   const log = step.part === "control plane" ? clusterLog : new UpdateLog(aws, part.scope);
   return takeStep(aws, step, part, log, clusterLog);
 }

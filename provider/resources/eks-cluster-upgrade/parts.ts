@@ -3,8 +3,8 @@ import type { Aws } from "../../aws/connection";
 import { describeCluster, describeNodeGroup, eks, type UpdateScope } from "../../aws/eks";
 import { viable } from "../../cluster/status";
 import { describeAddon, versionIn } from "./observe";
-import type { Step } from "./plan";
 import type { Args } from "./schema";
+import type { Step } from "./step";
 
 /** The control plane, a node group or an add-on: what differs between them when one is moved to a version. */
 export interface Part {

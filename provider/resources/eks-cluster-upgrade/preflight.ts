@@ -1,7 +1,7 @@
 import { isCompatible } from "./addon-path";
 import type { ClusterNode, FailingInsight, Inventory } from "./live";
 import type { Args } from "./schema";
-import { minorOf, versionOf } from "./versions";
+import { compareVersions, minorOf, versionOf } from "./versions";
 
 const MAX_SKEW = 3;
 /** EKS publishes no Amazon Linux 2 images for later versions. */
@@ -31,11 +31,21 @@ export function nodesInWords(nodes: readonly ClusterNode[]): string {
 }
 
 /** The failing insights about versions after `from`, up to the target. */
-export function insightsAhead({ insights }: Inventory, args: Args, from: number): FailingInsight[] {
+function insightsAhead({ insights }: Inventory, args: Args, from: number): FailingInsight[] {
   const target = minorOf(args.version);
   return insights.filter(
     ({ version }) => from < target && (!version || (minorOf(version) > from && minorOf(version) <= target)),
   );
+}
+
+function isIgnored({ id, name }: FailingInsight, { ignoreInsights }: Args): boolean {
+  return ignoreInsights.includes(id) || ignoreInsights.includes(name);
+}
+
+/** Whether EKS must be told to go ahead. That overrides every insight, so all of them must be ignored ones. */
+export function overridesInsights(live: Inventory, args: Args): boolean {
+  const failing = insightsAhead(live, args, minorOf(live.cluster.version));
+  return failing.length > 0 && failing.every((insight) => isIgnored(insight, args));
 }
 
 /** All that stands in the way of the whole upgrade. The control plane is at `from`, or already on its way there. */
@@ -58,6 +68,9 @@ export function adviceOnUpgrade(live: Inventory, args: Args): string[] {
     ...(unseen
       ? ["With checkEndpoint: false, the kubelets of Nodes outside managed node groups are not checked."]
       : []),
+    ...live.addons
+      .filter(({ name, version }) => compareVersions(pinsOf(args).get(name) ?? version, version) < 0)
+      .map(({ name, version }) => `Add-on ${name} stays at ${version}, above its pin: add-ons never move down.`),
     ...live.nodeGroups
       .filter(
         ({ amiType, version }) => amiType.startsWith("AL2_") && target > Math.max(LAST_AL2_MINOR, minorOf(version)),
@@ -103,7 +116,7 @@ function ahead(live: Inventory, args: Args, from: number): string[] {
   const minors = Array.from({ length: target - from }, (_, step) => versionOf(from + 1 + step));
   return [
     ...insightsAhead(live, args, from)
-      .filter(({ id, name }) => !args.ignoreInsights.includes(id) && !args.ignoreInsights.includes(name))
+      .filter((insight) => !isIgnored(insight, args))
       .map(
         ({ id, name, reason }) =>
           `the upgrade insight "${name}" is failing (${reason}). Fix it, or add "${id}" to ignoreInsights.`,

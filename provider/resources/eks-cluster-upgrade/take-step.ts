@@ -4,11 +4,18 @@ import type { Aws } from "../../aws/connection";
 import { describeUpdate } from "../../aws/eks";
 import { AwsError } from "../../aws/errors";
 import type { UpdateLog } from "../../cluster/updates";
+import { SECOND } from "../../core/duration";
 import { Obstacle, UserError } from "../../core/errors";
 import type { Poll } from "../../core/wait";
 import type { Part } from "./parts";
-import { inWords, type Step } from "./plan";
+import { inWords, type Step } from "./step";
 import { compareVersions } from "./versions";
+
+/** How long a part may go on showing its old version after its update has succeeded. */
+const STALE_FOR = 30 * SECOND;
+
+/** The step's own update, or one that is in its way. */
+type Found = { readonly update: Update; readonly of: UpdateLog } | undefined;
 
 /**
  * Joins or starts the step's update, and follows it to its end. Returns false, having written nothing, if the part
@@ -23,34 +30,7 @@ export async function takeStep(
 ): Promise<boolean> {
   const { wait } = aws.run;
   const phase = inWords(step);
-  // New for each step, because EKS answers an old token with the old update, even one that failed.
-  const token = randomUUID();
-  let sent = false;
-
-  type Found = { readonly update: Update; readonly of: UpdateLog } | undefined;
-  const found = await wait.until(phase, async (): Promise<Poll<Found>> => {
-    for (const of of new Set([log, clusterLog])) {
-      const [update] = await of.running();
-      if (update) return { done: { update, of } };
-    }
-    // Read last of all: the same call with a version below the live one starts a rollback.
-    const live = await part.describe();
-    if (live && ["CREATING", "UPDATING"].includes(live.status) && !sent) return { working: `EKS says ${live.status}` };
-    if (step.onlyWait || live?.version !== step.from) {
-      const own = sent ? log.finished.findLast((update) => part.versionOf(update) === step.to) : undefined;
-      return { done: own && { update: own, of: log } };
-    }
-    try {
-      sent = true;
-      const { update } = await part.start(token);
-      if (!update?.id) throw new Obstacle("EKS named no update in its reply");
-      return { done: { update, of: log } };
-    } catch (error) {
-      if (!(error instanceof AwsError && error.code === "ResourceInUseException")) throw error;
-      sent = false;
-      throw new Obstacle(`EKS says that it is busy, but shows no update: ${error.reason}`);
-    }
-  });
+  const found = await joinOrStart(aws, step, part, log, clusterLog);
   if (!found) return false;
 
   const matching = found.of === log && part.versionOf(found.update) === step.to;
@@ -63,6 +43,47 @@ export async function takeStep(
     if (live && compareVersions(live.version, step.to) < 0) throw new Obstacle(`EKS still shows ${live.version}`);
   });
   return true;
+}
+
+function joinOrStart(aws: Aws, step: Step, part: Part, log: UpdateLog, clusterLog: UpdateLog): Promise<Found> {
+  const { wait, runtime } = aws.run;
+  const began = runtime.clock.now();
+  const matches = (update: Update): boolean => part.versionOf(update) === step.to;
+  // New for each step, because EKS answers an old token with the old update, even one that failed.
+  const token = randomUUID();
+  let history: ReadonlySet<string | undefined> | undefined;
+
+  return wait.until(inWords(step), async (): Promise<Poll<Found>> => {
+    const running = await log.running();
+    history ??= new Set(log.ended);
+    // One whose reply was lost may have ended already. One from before this step says nothing about it.
+    const own = running.find(matches) ?? log.finished.find((update) => matches(update) && !history?.has(update.id));
+    const update = own ?? running[0];
+    if (update) return { done: { update, of: log } };
+    const [ofCluster] = log === clusterLog ? [] : await clusterLog.running();
+    if (ofCluster) return { done: { update: ofCluster, of: clusterLog } };
+
+    // Read last of all: the same call with a version below the live one starts a rollback.
+    const live = await part.describe();
+    if (live && ["CREATING", "UPDATING"].includes(live.status)) return { working: `EKS says ${live.status}` };
+    if (step.onlyWait || live?.version !== step.from) return { done: undefined };
+    const latest = log.finished.at(-1);
+    if (latest?.status === "Successful" && matches(latest) && runtime.clock.now() - began < STALE_FOR) {
+      return { working: `update ${latest.id} has succeeded, but EKS still shows ${live.version}` };
+    }
+    return { done: { update: await start(part, token), of: log } };
+  });
+}
+
+async function start(part: Part, token: string): Promise<Update> {
+  try {
+    const { update } = await part.start(token);
+    if (!update?.id) throw new Obstacle("EKS named no update in its reply");
+    return update;
+  } catch (error) {
+    if (!(error instanceof AwsError && error.code === "ResourceInUseException")) throw error;
+    throw new Obstacle(`EKS says that it is busy, but shows no update: ${error.reason}`);
+  }
 }
 
 function follow(
