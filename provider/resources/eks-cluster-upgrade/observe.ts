@@ -72,14 +72,14 @@ export async function describeAddon(
   aws: Aws,
   clusterName: string,
   addonName: string,
-): Promise<Omit<Addon, "releases"> | undefined> {
+): Promise<(Omit<Addon, "releases"> & { readonly roleArn: string | undefined }) | undefined> {
   const request = aws.read(eks, "DescribeAddon", (api, options) =>
     api.describeAddon({ clusterName, addonName }, options),
   );
   const addon = (await unlessRefused(NOT_FOUND, request))?.addon;
   if (!addon || addon.status === "DELETING") return undefined;
-  const { addonVersion = "", status = "", modifiedAt } = addon;
-  return { name: addonName, version: addonVersion, status, modifiedAt: modifiedAt?.getTime() ?? 0 };
+  const { addonVersion = "", status = "", modifiedAt, serviceAccountRoleArn: roleArn } = addon;
+  return { name: addonName, version: addonVersion, status, modifiedAt: modifiedAt?.getTime() ?? 0, roleArn };
 }
 
 async function describeAddons(aws: Aws, clusterName: string): Promise<Addon[]> {

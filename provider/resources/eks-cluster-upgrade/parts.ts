@@ -13,7 +13,7 @@ export interface Part {
   describe(): Promise<{ readonly version: string; readonly status: string } | undefined>;
   /** The version that an update moves it to, if it is such an update. */
   versionOf(update: Update): string | undefined;
-  /** One attempt. */
+  /** One attempt, right after `describe`. */
   start(clientRequestToken: string): Promise<{ readonly update?: Update | undefined }>;
 }
 
@@ -39,14 +39,21 @@ export function partOf(aws: Aws, args: Args, { part, name, to }: Step, overrides
     };
   }
   if (part === "add-on") {
-    // What is left out stays as it is: configuration, role and Pod Identity associations.
+    // Configuration and Pod Identity associations stay when left out. The role may fall back to the node's.
+    let serviceAccountRoleArn: string | undefined;
     const input = { clusterName, addonName: name, addonVersion: to, resolveConflicts: "PRESERVE" as const };
     return {
       scope: { name: clusterName, addonName: name },
-      describe: () => describeAddon(aws, clusterName, name),
+      async describe() {
+        const addon = await describeAddon(aws, clusterName, name);
+        serviceAccountRoleArn = addon?.roleArn;
+        return addon;
+      },
       versionOf: (update) => versionIn(update, "AddonUpdate", "AddonVersion"),
       start: (clientRequestToken) =>
-        aws.write(eks, "UpdateAddon", (api, options) => api.updateAddon({ ...input, clientRequestToken }, options)),
+        aws.write(eks, "UpdateAddon", (api, options) =>
+          api.updateAddon({ ...input, serviceAccountRoleArn, clientRequestToken }, options),
+        ),
     };
   }
   const input = { name: clusterName, version: to, force: overridesInsights || undefined };
