@@ -1,0 +1,131 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { HOUR } from "../../../provider/core/duration";
+import type { UpgradeIntent } from "../../../provider/resources/eks-cluster-upgrade/left-behind";
+import type { Addon, Inventory } from "../../../provider/resources/eks-cluster-upgrade/live";
+import { plan } from "../../../provider/resources/eks-cluster-upgrade/plan";
+import { overridesInsights } from "../../../provider/resources/eks-cluster-upgrade/preflight";
+import { args } from "../../../provider/resources/eks-cluster-upgrade/schema";
+import { addon, group, inventory, NOW } from "./inventory";
+
+const argsWith = (inputs: object) => args.parse({ clusterName: "main", version: "1.34", ...inputs });
+const planOf = (live: Inventory, inputs = {}, intent: Partial<UpgradeIntent> = {}) =>
+  plan(live, { args: argsWith(inputs), prior: undefined, ...intent });
+const changes = (...all: Parameters<typeof planOf>) => planOf(...all).changes;
+const stored = (version: string) => ({ prior: { outputs: { clusterName: "main", version, steps: [] } } });
+const move = (version: string, status: string, ago = HOUR) => [
+  { id: "u", type: "VersionUpdate", version, status, createdAt: NOW - ago },
+];
+const releases = { "v1.1.0": "1.32* 1.33 1.34", "v1.2.0": "1.33* 1.34", "v1.3.0": "1.34*" };
+const dns = (version: string, rest?: Partial<Addon>) => [addon("coredns", version, releases, rest)];
+const cni = (version: string, rest?: Partial<Addon>) => [addon("vpc-cni", version, releases, rest)];
+const node = (kubeletVersion: string, nodeGroup?: string) => ({ name: "n", kubeletVersion, nodeGroup });
+const toDefault = ["upgrade add-on coredns from v1.2.0 to v1.3.0"];
+
+test("lagging groups catch up, then each minor takes the control plane, node groups and add-ons in turn", () => {
+  assert.deepEqual(changes(inventory("1.32", { nodeGroups: [group("a", "1.30")], addons: dns("v1.1.0") })), [
+    "upgrade node group a from 1.30 to 1.32",
+    "upgrade control plane from 1.32 to 1.33",
+    "upgrade node group a from 1.32 to 1.33",
+    "upgrade add-on coredns from v1.1.0 to v1.2.0",
+    "upgrade control plane from 1.33 to 1.34",
+    "upgrade node group a from 1.33 to 1.34",
+    ...toDefault,
+  ]);
+});
+
+test("a running upgrade comes first, whichever version EKS shows meanwhile", () => {
+  const rest = { nodeGroups: [group("a", "1.32")], updates: move("1.34", "InProgress") };
+  const nodes = "upgrade node group a from 1.32 to 1.34";
+  assert.deepEqual(changes(inventory("1.33", rest)), ["upgrade control plane from 1.33 to 1.34", nodes]);
+  assert.deepEqual(changes(inventory("1.34", rest)), ["see the update of control plane through", nodes]);
+});
+
+test("a list selects, and a map pins some add-ons and upgrades the rest", () => {
+  const live = inventory("1.33", { nodeGroups: [group("a", "1.33")], addons: [...dns("v1.2.0"), ...cni("v1.1.0")] });
+  assert.deepEqual(changes(live, { nodeGroups: [], addons: ["coredns"] }).slice(1), toDefault);
+  assert.deepEqual(changes(live, { nodeGroups: [], addons: { "vpc-cni": "v1.2.0" } }).slice(1), [
+    ...toDefault,
+    "upgrade add-on vpc-cni from v1.1.0 to v1.2.0",
+  ]);
+  assert.match(String(planOf(live, { addons: { coredns: "v1.1.0" } }).warnings), /coredns stays at v1.2.0/);
+});
+
+test("at the target, a new default moves nothing", () => {
+  const live = inventory("1.34", { addons: dns("v1.2.0") });
+  assert.deepEqual(changes(live), []);
+  assert.deepEqual(changes(live, {}, stored("1.34")), []);
+  assert.deepEqual(changes({ ...live, updates: move("1.34", "Successful", 25 * HOUR) }), []);
+  const followed = dns("v1.2.0", { modifiedAt: NOW });
+  assert.deepEqual(changes({ ...live, addons: followed, updates: move("1.34", "Successful") }), []);
+});
+
+test("add-ons that an interruption left behind go to the default", () => {
+  const live = inventory("1.34", { addons: dns("v1.2.0") });
+  assert.deepEqual(changes(live, {}, stored("1.33")), toDefault);
+  assert.deepEqual(changes({ ...live, updates: move("1.34", "Successful") }), toDefault);
+  const betweenHops = { ...live, addons: cni("v1.2.0", { modifiedAt: NOW }), updates: move("1.34", "Successful") };
+  assert.deepEqual(changes(betweenHops), ["upgrade add-on vpc-cni from v1.2.0 to v1.3.0"]);
+});
+
+test("so do those of a re-created cluster, and those of a resumed run that takes a day", () => {
+  const live = inventory("1.34", { addons: dns("v1.2.0"), updates: move("1.34", "Successful", 30 * HOUR) });
+  assert.deepEqual(changes(live, {}, { ...stored("1.34"), began: { at: NOW, version: "1.33" } }), toDefault);
+  assert.deepEqual(changes(live, {}, { began: { at: NOW - 10 * HOUR, version: "1.34" } }), toDefault);
+});
+
+test("an add-on that shows the version of its failed update is not done", () => {
+  const failed = { status: "UPDATE_FAILED" };
+  const pinned = { addons: { coredns: "v1.3.0" } };
+  assert.deepEqual(changes(inventory("1.34", { addons: dns("v1.3.0", failed) }), pinned, stored("1.34")), [
+    "repeat the failed update of add-on coredns to v1.3.0",
+  ]);
+  assert.deepEqual(changes(inventory("1.34", { addons: cni("v1.2.0", failed) }), {}, stored("1.33")), [
+    "repeat the failed update of add-on vpc-cni to v1.2.0",
+    "upgrade add-on vpc-cni from v1.2.0 to v1.3.0",
+  ]);
+});
+
+test("an apply waits for parts that are updating, which after the upgrade are no diff", () => {
+  const updating = { status: "UPDATING" };
+  const live = inventory("1.34", { nodeGroups: [group("a", "1.34", updating)], addons: dns("v1.3.0", updating) });
+  assert.deepEqual(changes(live, {}, stored("1.34")), []);
+  assert.deepEqual(changes(live, {}, { ...stored("1.34"), began: { at: NOW, version: "1.34" } }), [
+    "see the update of node group a through",
+    "see the update of add-on coredns through",
+  ]);
+});
+
+test("other nodes are warned of or waited for, and illegal skew blocks either way", () => {
+  const live = (kubelet: string) => inventory("1.32", { nodes: [node(kubelet)] });
+  assert.match(String(planOf(live("v1.31.2-eks-1")).warnings), /not upgraded here.*n \(v1.31.2-eks-1\)/);
+  assert.throws(() => changes(live("v1.30.2")), /more than 3 minor versions behind 1.34/);
+  assert.deepEqual(changes(live("v1.30.2"), { otherNodes: "wait" }).slice(0, 3), [
+    "wait until the other nodes are at 1.32",
+    "upgrade control plane from 1.32 to 1.33",
+    "wait until the other nodes are at 1.33",
+  ]);
+  assert.throws(() => changes(live("v1.29.2"), { otherNodes: "wait" }), /behind 1.33/);
+  const managed = inventory("1.32", { nodes: [node("v1.30.2", "a")], nodeGroups: [group("a", "1.30")] });
+  assert.deepEqual(planOf(managed).warnings, []);
+});
+
+test("all obstacles are reported together", () => {
+  const live = inventory("1.32", {
+    nodeGroups: [group("custom", "1.32", { amiType: "CUSTOM" }), group("old", "1.30")],
+    addons: [addon("dead-end", "v1.0.0", { "v1.0.0": "1.32* 1.33*" })],
+    insights: [{ id: "i-1", name: "Removed APIs", version: "1.34", reason: "in use" }],
+  });
+  assert.throws(
+    () => changes(live, { nodeGroups: ["custom", "typo"] }),
+    /no node group "typo".*custom AMI.*"i-1" to ignoreInsights.*old \(1.30\).*dead-end v1.0.0 does not run on Kubernetes 1.34/s,
+  );
+});
+
+test("an insight blocks only on the way, and EKS is overridden only when all are ignored", () => {
+  const insight = (id: string, version: string) => ({ id, name: `name of ${id}`, version, reason: "" });
+  const live = inventory("1.33", { insights: [insight("a", "1.34"), insight("b", "1.34"), insight("c", "1.35")] });
+  assert.equal(changes(live, { ignoreInsights: ["a", "name of b"] }).length, 1);
+  assert.equal(overridesInsights(live, argsWith({ ignoreInsights: ["a", "name of b"] })), true);
+  assert.equal(overridesInsights(live, argsWith({ ignoreInsights: ["a"] })), false);
+});
