@@ -1,0 +1,50 @@
+import { MINUTE, SECOND } from "../../provider/core/duration";
+import { eksClusterUpgrade } from "../../provider/resources/eks-cluster-upgrade";
+import { startSandbox } from "../sandbox";
+import { seededRandom } from "../sandbox/random";
+import { Driver } from "../support/driver";
+import { SimulatedClock } from "../support/simulated-clock";
+import { type Figure, percentile } from "./report";
+import { costOfWaiting, LONG_WAIT } from "./waiting";
+
+const UPGRADES = 5;
+const STEPS = 18;
+const MINUTES = { "control plane": [8, 40], "node group": [5, 60], "add-on": [0.5, 3] } as const;
+
+/** How soon EksClusterUpgrade notices that a step has ended, and what its waiting costs. */
+export async function measure(): Promise<Figure[]> {
+  const clock = new SimulatedClock();
+  const sandbox = await startSandbox({ kubernetes: false, now: clock.now });
+  sandbox.applyEnv();
+  const { aws } = sandbox;
+  const { updates } = aws.eks;
+  const upgrade = (clusterName: string, seed: number) =>
+    new Driver(eksClusterUpgrade, { clock, seed }).up({ clusterName, version: "1.34", checkEndpoint: false });
+  try {
+    const late: number[] = [];
+    for (let seed = 1; seed <= UPGRADES; seed++) {
+      const random = seededRandom(seed);
+      updates.onStart = (started) => {
+        const [least, most] = MINUTES[started.part];
+        started.endsAt = clock.now() + (least + random() * (most - least)) * MINUTE;
+      };
+      await upgrade(aws.eks.add(`seed-${seed}`, aws.eks.at("1.31")).name, seed);
+      const steps = updates.started.splice(0);
+      if (steps.length !== STEPS) throw new Error(`The upgrade made ${steps.length} updates, not ${STEPS}.`);
+      // Noticed means acted on: the next update has begun, or the run has returned.
+      const actedAt = [...steps.slice(1).map(({ update }) => update.createdAt!.getTime()), clock.now()];
+      late.push(...steps.map(({ endsAt }, index) => (actedAt[index]! - endsAt) / SECOND));
+    }
+
+    updates.onStart = undefined;
+    updates.take(LONG_WAIT);
+    aws.eks.add("slow", { version: "1.33" });
+    return [
+      { what: `From a step's end to the next, median of ${late.length}`, value: percentile(late, 0.5), unit: "s" },
+      { what: "From a step's end to the next, worst", value: Math.max(...late), unit: "s", atMost: 10 },
+      ...(await costOfWaiting("Upgrade", aws, clock, () => upgrade("slow", 1))),
+    ];
+  } finally {
+    await sandbox.stop();
+  }
+}
