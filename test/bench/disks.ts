@@ -63,8 +63,8 @@ export async function measure(): Promise<Figure[]> {
           join(REPOSITORY, "dist/provider"),
           inputs,
         ];
-        const { code, stdout, stderr } = await sandbox.run("sh", args);
-        if (code !== 0) throw new Error(stderr);
+        const { code, stdout, output } = await sandbox.run("sh", args);
+        if (code !== 0) throw new Error(output);
         const { found, mb } = JSON.parse(stdout);
         expect(found, matches);
         record(`Requests for a pattern with ${matches} matches`, takeRequests(), { atMost: matches / PAGE });
