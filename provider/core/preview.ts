@@ -102,6 +102,6 @@ function planOrRefusal(resource: Resource, run: Operation, live: unknown): Plan 
   } catch (error) {
     if (!(error instanceof UserError) || (error instanceof ArgumentError && run.operation === "preview")) throw error;
     run.warn(`As things stand, applying will fail. ${resource.subject(run.args)}: ${error.message}`);
-    return { changes: [`! refused: ${error.message.split("\n")[0]}`] };
+    return { changes: [`! refused: ${error.message.replace(/:\n\s*(- )?/, ": ").split("\n")[0]}`] };
   }
 }
