@@ -6,6 +6,7 @@ import type { Login } from "../aws/session";
 import { type EksToken, signEksToken } from "../aws/token";
 import { SECOND } from "../core/duration";
 import { SharedRead } from "../core/shared-read";
+import { KubeClient } from "../kubernetes/client";
 import type { Endpoint, Layer } from "../kubernetes/transport";
 import { proxyFor } from "../network/proxy";
 
@@ -44,6 +45,11 @@ export function eksEndpoint(aws: Aws, cluster: Cluster): Endpoint {
       },
     };
   });
+}
+
+export function eksClient(aws: Aws, cluster: Cluster): KubeClient {
+  const key = ["client", cluster.name, cluster.endpoint, cluster.certificateAuthority];
+  return aws.shared(key, () => new KubeClient(eksEndpoint(aws, cluster), aws.run.runtime.clock));
 }
 
 function advise(layer: Layer, cluster: Cluster, principal: string): string {

@@ -25,3 +25,8 @@ export function notReady(cluster: Cluster): { readonly working: string } {
   if (["CREATING", "PENDING", "UPDATING"].includes(cluster.status)) return { working: `EKS says ${cluster.status}` };
   throw new Obstacle(`EKS says ${cluster.status}, but gives no endpoint`);
 }
+
+/** A cluster in these states is a new one of the same name, or will never serve again. */
+export function holdsNothing({ status }: Cluster): boolean {
+  return ["CREATING", "PENDING", "DELETING", "FAILED"].includes(status);
+}

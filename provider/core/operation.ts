@@ -6,7 +6,7 @@ import type { Runtime } from "./runtime";
 import { Secrets } from "./secrets";
 import type { State } from "./state";
 import { parseArguments } from "./validate";
-import { digest, type Path, type Values, valueAt } from "./values";
+import { digest, type Path, type Values } from "./values";
 import { Waiter } from "./wait";
 
 /** What a host supplies for one call. */
@@ -57,10 +57,10 @@ export class Operation implements Run<CommonArgs, Values> {
     state: State | undefined,
     timeoutMs?: number,
   ) {
-    this.args = parseArguments(resource, request.inputs);
+    this.args = parseArguments(resource, request.inputs, request.secretPaths);
     this.secrets = new Secrets(request.inputs, request.secretPaths);
     // Messages also speak of what is being changed or removed.
-    if (state) this.secrets.add(state.secretPaths.map((path) => valueAt(state.inputs, path)));
+    if (state) this.secrets.addInputs(state.inputs, state.secretPaths);
     const { owner, timeout, stallTimeout } = this.args;
     const named = owner !== undefined && this.secrets.covers("owner") ? `secret:${digest(owner)}` : owner;
     this.claim = { owner: named ?? state?.owner ?? request.owner, instance: state?.instance ?? request.instance };

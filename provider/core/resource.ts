@@ -64,7 +64,7 @@ export interface Plan {
 /** A check across arguments. It runs only once all that it reads are known and valid. */
 export interface Rule<Args> {
   readonly reads: readonly string[];
-  check(args: Args): readonly ArgumentProblem[];
+  check(args: Args, isSecret: (argument: string) => boolean): readonly ArgumentProblem[];
 }
 
 /** The contract between a resource and the hosts. A resource sees plain, valid values and knows nothing of its host. */

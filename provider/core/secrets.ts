@@ -1,5 +1,11 @@
 import { leaves, type Path, type Values, valueAt } from "./values";
 
+/**
+ * Always secret, and never quoted. Most of its words, such as "default", are too common to hunt for in messages, so
+ * the login adds just the credentials in it.
+ */
+export const CREDENTIAL_ARGUMENT = "kubeconfig";
+
 /** The secret text among a resource's inputs, so that it can be kept out of messages and plain outputs. */
 export class Secrets {
   private readonly texts = new Set<string>();
@@ -9,7 +15,11 @@ export class Secrets {
     inputs: Values,
     readonly paths: readonly Path[],
   ) {
-    this.add(paths.map((path) => valueAt(inputs, path)));
+    this.addInputs(inputs, paths);
+  }
+
+  addInputs(inputs: Values, paths: readonly Path[]): void {
+    this.add(paths.filter(([name]) => name !== CREDENTIAL_ARGUMENT).map((path) => valueAt(inputs, path)));
   }
 
   /** Treats every string in `value` as secret too. */

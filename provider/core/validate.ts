@@ -5,7 +5,7 @@ import type { Resource } from "./resource";
 import { formatPath, hasUnknown, type Path, UNKNOWN, type Values, valueAt } from "./values";
 
 /** Every problem that can be seen without the unknown values. */
-export function findProblems(resource: Resource, inputs: Values): ArgumentProblem[] {
+export function findProblems(resource: Resource, inputs: Values, secretPaths: readonly Path[] = []): ArgumentProblem[] {
   const shape: Readonly<Record<string, z.ZodType>> = resource.args.shape;
   const problems = Object.keys(inputs)
     .filter((name) => !Object.hasOwn(shape, name))
@@ -17,15 +17,16 @@ export function findProblems(resource: Resource, inputs: Values): ArgumentProble
     if (parsed.success && !hasUnknown(inputs[name])) valid[name] = parsed.data;
     for (const issue of parsed.error?.issues ?? []) problems.push(...problemsOf(issue, [name], inputs));
   }
+  const isSecret = (argument: string): boolean => secretPaths.some(([name]) => name === argument);
   for (const rule of resource.rules ?? []) {
-    if (rule.reads.every((name) => name in valid)) problems.push(...rule.check(valid as CommonArgs));
+    if (rule.reads.every((name) => name in valid)) problems.push(...rule.check(valid as CommonArgs, isSecret));
   }
   return problems;
 }
 
 /** The arguments with their defaults. The inputs must all be known. */
-export function parseArguments(resource: Resource, inputs: Values): CommonArgs {
-  const problems = findProblems(resource, inputs);
+export function parseArguments(resource: Resource, inputs: Values, secretPaths: readonly Path[]): CommonArgs {
+  const problems = findProblems(resource, inputs, secretPaths);
   if (problems.length > 0) throw new ArgumentError(problems);
   return resource.args.parse(inputs) as CommonArgs;
 }

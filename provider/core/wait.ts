@@ -8,8 +8,8 @@ export type Poll<T> =
   | { readonly done: T }
   /** Work is going on, so time spent here is no stall. */
   | { readonly working: string }
-  /** No progress yet, from a step that paces itself and so is called again at once, even after an obstacle. */
-  | { readonly settling: string | Obstacle };
+  /** No progress yet unless `progressed`, from a step that paces itself and so is called again at once, even after an obstacle. */
+  | { readonly settling: string | Obstacle; readonly progressed?: boolean };
 
 export interface WaitLimits {
   readonly timeoutMs: number | undefined;
@@ -84,6 +84,7 @@ export class Waiter {
       this.report(phase, seen instanceof Obstacle ? seen.message : seen);
       if (seen instanceof Obstacle) this.patienceLeft(phase, seen, stall);
       else stall.graceSince.clear();
+      if ("settling" in poll && poll.progressed) stall.since = clock.now();
       if ("settling" in poll) throw new PollAgain(0);
       const interval = Math.min(LONGEST_POLL, Math.max(SHORTEST_POLL, (clock.now() - began) / 8));
       throw new PollAgain(interval * (0.85 + 0.15 * random()));

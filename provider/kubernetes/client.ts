@@ -1,20 +1,31 @@
 import type { Clock } from "../core/clock";
 import { allPages } from "../core/paging";
+import { SharedRead } from "../core/shared-read";
 import { isRecord, parseJson } from "../core/values";
 import { classifyKubeReply, KubeError } from "./errors";
 import { type Endpoint, type KubeRequest, send } from "./transport";
 
 /** JSON requests to one API server. Each is a single attempt: callers repeat it through the wait loop. */
 export class KubeClient {
+  private readonly documents = new Map<string, SharedRead<unknown>>();
+
   constructor(
     readonly endpoint: Endpoint,
-    private readonly clock: Clock,
+    readonly clock: Clock,
   ) {}
 
   async request<Reply>(request: KubeRequest): Promise<Reply> {
     const reply = await send(this.endpoint, request, this.clock);
     const body = reply.status >= 200 && reply.status < 300 ? parseJson(reply.text) : undefined;
     if (isRecord(body)) return body as Reply;
+    // This is how the server itself says that it does not serve an API group.
+    if (
+      reply.status === 404 &&
+      reply.text.trim() === "404 page not found" &&
+      /^\/apis?\/[^/]+(\/[^/]+)?$/.test(request.path)
+    ) {
+      throw new KubeError(404, `${request.path} is not served`);
+    }
     throw classifyKubeReply(reply, `${request.method} ${request.path.split("?")[0]}`, this.endpoint);
   }
 
@@ -28,6 +39,13 @@ export class KubeClient {
       },
       (page) => [page.items, page.metadata?.continue],
     );
+  }
+
+  /** Something that seldom changes, such as discovery, read once for all who share this client. */
+  document<Reply>(path: string, maxAgeMs: number): Promise<Reply | undefined> {
+    const reads = this.documents.get(path) ?? new SharedRead(this.clock);
+    this.documents.set(path, reads);
+    return reads.get(maxAgeMs, () => this.find(path)) as Promise<Reply | undefined>;
   }
 
   /** `undefined` when the server says that there is no such object. */

@@ -1,4 +1,5 @@
 import * as pulumi from "@pulumi/pulumi";
+import { CREDENTIAL_ARGUMENT } from "../core/secrets";
 import { isRecord, type Path } from "../core/values";
 import { INHERITED, inheritAwsSettings, isAwsProvider } from "./aws-settings";
 import { PROVIDER_STUB } from "./stub";
@@ -19,6 +20,7 @@ export abstract class ConvergeResource extends pulumi.CustomResource {
     const given: pulumi.Inputs = { ...args };
     const inherited = inheritAwsSettings(opts);
     const inputs = { ...given };
+    if (given[CREDENTIAL_ARGUMENT] != null) inputs[CREDENTIAL_ARGUMENT] = pulumi.secret(given[CREDENTIAL_ARGUMENT]);
     for (const setting of INHERITED) {
       const fallback = inherited.then(({ values }) => values[setting]);
       const value = given[setting];

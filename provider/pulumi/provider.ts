@@ -150,7 +150,7 @@ function callOf(props: Values): Call {
 }
 
 function problemsOf({ resource, context, request }: Call): ArgumentProblem[] {
-  const problems = findProblems(resource, request.inputs);
+  const problems = findProblems(resource, request.inputs, request.secretPaths);
   if (context.unsupportedSettings.length > 0 && (resource.usesAws?.(request.inputs) ?? true)) {
     problems.push({
       path: "profile",

@@ -63,6 +63,24 @@ export interface DiskSummary {
   reason?: string;
 }
 
+export interface KubernetesTarget {
+  /** Such as "apps/v1". */
+  apiVersion: pulumi.Input<string>;
+  /** Such as "Deployment". */
+  kind: pulumi.Input<string>;
+  /** For a kind that has one. Defaults to "default". */
+  namespace?: pulumi.Input<string | undefined>;
+  /** The object's name. */
+  name: pulumi.Input<string>;
+}
+
+export interface StagedDeployment {
+  /** The Deployment's name. */
+  name: pulumi.Input<string>;
+  /** A strategic merge patch, such as a new image. */
+  patch?: pulumi.Input<Record<string, pulumi.Input<unknown>> | undefined>;
+}
+
 export interface EksClusterReadyArgs {
   /** The name of the EKS cluster. */
   clusterName: pulumi.Input<string>;
@@ -345,5 +363,152 @@ export class EksClusterUpgrade extends ConvergeResource {
 
   constructor(name: string, args: EksClusterUpgradeArgs, opts?: pulumi.CustomResourceOptions) {
     super({ kind: "EksClusterUpgrade", outputs: ["clusterName", "version", "steps"] }, name, args, opts);
+  }
+}
+
+export interface KubernetesPatchArgs {
+  /** The EKS cluster. Give this or `kubeconfig`. */
+  clusterName?: pulumi.Input<string | undefined>;
+  /** A kubeconfig for any cluster, as text or as an object. It is kept secret. */
+  kubeconfig?: pulumi.Input<string | Record<string, pulumi.Input<unknown>> | undefined>;
+  /** The kubeconfig's context. Defaults to its current one. */
+  context?: pulumi.Input<string | undefined>;
+  /** The object to patch. Something else creates it. */
+  target: pulumi.Input<KubernetesTarget>;
+  /** The fields to set. `null` removes a field. */
+  patch: pulumi.Input<Record<string, pulumi.Input<unknown>>>;
+  /** The kind of patch. Defaults to `strategic` for built-in kinds, and to `merge` (RFC 7386) for the rest. */
+  type?: pulumi.Input<"strategic" | "merge" | undefined>;
+  /** What to do while the object does not exist. Default: `"wait"`. */
+  ifMissing?: pulumi.Input<"wait" | "skip" | undefined>;
+  /** Wait until a Deployment, StatefulSet or DaemonSet has rolled out. Default: `true`. */
+  waitForRollout?: pulumi.Input<boolean | undefined>;
+  /** Put back earlier values on destroy, and when a field is dropped from the patch. Default: `true`. */
+  restoreOnDelete?: pulumi.Input<boolean | undefined>;
+  /** The name that this resource's claims are recorded under. Pulumi defaults to the organisation and URN. */
+  owner?: pulumi.Input<string | undefined>;
+  /** Owners whose claims on the same things pass to this resource. */
+  takeOverFrom?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** The AWS region. */
+  region?: pulumi.Input<string | undefined>;
+  /** The profile in the shared AWS files to take credentials from. */
+  profile?: pulumi.Input<string | undefined>;
+  /** Roles to assume, each with the credentials of the last. */
+  assumeRoles?: pulumi.Input<Array<pulumi.Input<AssumeRole>> | undefined>;
+  /** Refuse to act in any other AWS account. */
+  allowedAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** Refuse to act in these AWS accounts. */
+  forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** Limit on the whole operation, such as "1h30m". By default there is none. */
+  timeout?: pulumi.Input<string | undefined>;
+  /** How long to bear errors, no route or no change before failing. Default: `"10m"`. */
+  stallTimeout?: pulumi.Input<string | undefined>;
+  /** What a diff does when it is denied, or cannot see the live state within 10 s. Default: `"warn"`. */
+  onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** Any values. A change runs the resource again. */
+  triggers?: pulumi.Input<unknown>;
+}
+
+/** Changes some fields of an object that something else owns, with one write, and puts them back on destroy. */
+export class KubernetesPatch extends ConvergeResource {
+  /** The EKS cluster's name, once this is done. Pass it to whatever must wait. */
+  declare readonly clusterName: pulumi.Output<string | undefined>;
+  /** False if the object was missing and `ifMissing` is "skip". */
+  declare readonly applied: pulumi.Output<boolean>;
+
+  constructor(name: string, args: KubernetesPatchArgs, opts?: pulumi.CustomResourceOptions) {
+    super({ kind: "KubernetesPatch", outputs: ["clusterName", "applied"] }, name, args, opts);
+  }
+}
+
+export interface RolloutReadyArgs {
+  /** The EKS cluster. Give this or `kubeconfig`. */
+  clusterName?: pulumi.Input<string | undefined>;
+  /** A kubeconfig for any cluster, as text or as an object. It is kept secret. */
+  kubeconfig?: pulumi.Input<string | Record<string, pulumi.Input<unknown>> | undefined>;
+  /** The kubeconfig's context. Defaults to its current one. */
+  context?: pulumi.Input<string | undefined>;
+  /** A Deployment, StatefulSet, DaemonSet or Job; with `condition`, any object. */
+  target: pulumi.Input<KubernetesTarget>;
+  /** Wait for this status condition instead, such as "Ready" or "Degraded=False". */
+  condition?: pulumi.Input<string | undefined>;
+  /** The AWS region. */
+  region?: pulumi.Input<string | undefined>;
+  /** The profile in the shared AWS files to take credentials from. */
+  profile?: pulumi.Input<string | undefined>;
+  /** Roles to assume, each with the credentials of the last. */
+  assumeRoles?: pulumi.Input<Array<pulumi.Input<AssumeRole>> | undefined>;
+  /** Refuse to act in any other AWS account. */
+  allowedAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** Refuse to act in these AWS accounts. */
+  forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** Limit on the whole operation, such as "1h30m". By default there is none. */
+  timeout?: pulumi.Input<string | undefined>;
+  /** How long to bear errors, no route or no change before failing. Default: `"10m"`. */
+  stallTimeout?: pulumi.Input<string | undefined>;
+  /** What a diff does when it is denied, or cannot see the live state within 10 s. Default: `"warn"`. */
+  onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** Any values. A change runs the resource again. */
+  triggers?: pulumi.Input<unknown>;
+}
+
+/** Waits until a workload has rolled out, a Job has succeeded, or any object has a condition. */
+export class RolloutReady extends ConvergeResource {
+  /** The EKS cluster's name, once this is done. Pass it to whatever must wait. */
+  declare readonly clusterName: pulumi.Output<string | undefined>;
+  /** What was seen when the wait ended. */
+  declare readonly status: pulumi.Output<string>;
+
+  constructor(name: string, args: RolloutReadyArgs, opts?: pulumi.CustomResourceOptions) {
+    super({ kind: "RolloutReady", outputs: ["clusterName", "status"] }, name, args, opts);
+  }
+}
+
+export interface StagedRolloutArgs {
+  /** The EKS cluster. Give this or `kubeconfig`. */
+  clusterName?: pulumi.Input<string | undefined>;
+  /** A kubeconfig for any cluster, as text or as an object. It is kept secret. */
+  kubeconfig?: pulumi.Input<string | Record<string, pulumi.Input<unknown>> | undefined>;
+  /** The kubeconfig's context. Defaults to its current one. */
+  context?: pulumi.Input<string | undefined>;
+  /** The namespace of the Deployments and the Jobs. */
+  namespace: pulumi.Input<string>;
+  /** Names this release. The Jobs run once for each value. */
+  revision: pulumi.Input<string>;
+  /** The Deployments to roll. Something else creates them. */
+  deployments: pulumi.Input<Array<pulumi.Input<StagedDeployment>>>;
+  /** Job manifests to run, in order, before any Deployment is touched. */
+  before?: pulumi.Input<Array<pulumi.Input<Record<string, pulumi.Input<unknown>>>> | undefined>;
+  /** Job manifests to run, in order, once every Deployment has rolled out. */
+  after?: pulumi.Input<Array<pulumi.Input<Record<string, pulumi.Input<unknown>>>> | undefined>;
+  /** The AWS region. */
+  region?: pulumi.Input<string | undefined>;
+  /** The profile in the shared AWS files to take credentials from. */
+  profile?: pulumi.Input<string | undefined>;
+  /** Roles to assume, each with the credentials of the last. */
+  assumeRoles?: pulumi.Input<Array<pulumi.Input<AssumeRole>> | undefined>;
+  /** Refuse to act in any other AWS account. */
+  allowedAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** Refuse to act in these AWS accounts. */
+  forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** Limit on the whole operation, such as "1h30m". By default there is none. */
+  timeout?: pulumi.Input<string | undefined>;
+  /** How long to bear errors, no route or no change before failing. Default: `"10m"`. */
+  stallTimeout?: pulumi.Input<string | undefined>;
+  /** What a diff does when it is denied, or cannot see the live state within 10 s. Default: `"warn"`. */
+  onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** Any values. A change runs the resource again. */
+  triggers?: pulumi.Input<unknown>;
+}
+
+/** Runs Jobs, writes each Deployment once, waits for the rollouts, and runs more Jobs, once per revision. */
+export class StagedRollout extends ConvergeResource {
+  /** The EKS cluster's name, once this is done. Pass it to whatever must wait. */
+  declare readonly clusterName: pulumi.Output<string | undefined>;
+  /** The revision, once it is fully rolled out. */
+  declare readonly revision: pulumi.Output<string>;
+
+  constructor(name: string, args: StagedRolloutArgs, opts?: pulumi.CustomResourceOptions) {
+    super({ kind: "StagedRollout", outputs: ["clusterName", "revision"] }, name, args, opts);
   }
 }

@@ -3,7 +3,10 @@ import { awsAuthMapping } from "./aws-auth-mapping";
 import { cloudFormationStackReady } from "./cloudformation-stack-ready";
 import { eksClusterReady } from "./eks-cluster-ready";
 import { eksClusterUpgrade } from "./eks-cluster-upgrade";
+import { kubernetesPatch } from "./kubernetes-patch";
 import { orphanDiskGuard } from "./orphan-disk-guard";
+import { rolloutReady } from "./rollout-ready";
+import { stagedRollout } from "./staged-rollout";
 
 /** Every host serves this list. */
 export const resources: readonly Resource[] = [
@@ -12,4 +15,7 @@ export const resources: readonly Resource[] = [
   orphanDiskGuard,
   cloudFormationStackReady,
   eksClusterUpgrade,
+  kubernetesPatch,
+  rolloutReady,
+  stagedRollout,
 ];

@@ -1,15 +1,12 @@
 import { Aws } from "../../aws/connection";
 import type { Cluster } from "../../aws/eks";
-import { hasEndpoint, notReady, viable } from "../../cluster/status";
+import { hasEndpoint, holdsNothing, notReady, viable } from "../../cluster/status";
 import type { Resource, Run } from "../../core/resource";
 import { mergeSafely } from "./config-map/safety";
 import { eachPrincipalMappedOneWay, grantsOf, outline } from "./grants";
 import { observe, storeOf, untilLive } from "./observe";
 import { callerIsSafe, type Live, mergeRequest, plan, review } from "./plan";
 import { type Args, args, type Outputs, outputs } from "./schema";
-
-/** A cluster in these states is a new one of the same name, or will never serve again. */
-const HOLDS_NOTHING = ["CREATING", "PENDING", "DELETING", "FAILED"];
 
 export const awsAuthMapping: Resource<Args, Outputs, never, Live> = {
   kind: "AwsAuthMapping",
@@ -43,7 +40,7 @@ export const awsAuthMapping: Resource<Args, Outputs, never, Live> = {
     await untilLive(aws, run, "releasing access", async (live) => {
       const { cluster } = live;
       // The switch to API mode is one-way, so what is left in aws-auth never counts again.
-      if (!cluster || HOLDS_NOTHING.includes(cluster.status) || cluster.authenticationMode === "API") {
+      if (!cluster || holdsNothing(cluster) || cluster.authenticationMode === "API") {
         return { done: undefined };
       }
       return hasEndpoint(cluster) ? { done: await write(aws, run, live, cluster) } : notReady(cluster);

@@ -1,13 +1,12 @@
 import { Aws } from "../../aws/connection";
 import { type Cluster, describeCluster, listAccessEntries } from "../../aws/eks";
-import { eksEndpoint } from "../../cluster/endpoint";
+import { excusingUpdates } from "../../cluster/access";
+import { eksClient } from "../../cluster/endpoint";
 import { hasEndpoint } from "../../cluster/status";
 import { SECOND } from "../../core/duration";
-import { DeniedError, Obstacle } from "../../core/errors";
+import { DeniedError } from "../../core/errors";
 import type { Run } from "../../core/resource";
 import type { Poll } from "../../core/wait";
-import { KubeClient } from "../../kubernetes/client";
-import { AccessObstacle } from "../../kubernetes/errors";
 import { AwsAuthStore } from "./config-map/store";
 import type { Live } from "./plan";
 import type { Args } from "./schema";
@@ -19,7 +18,7 @@ export function storeOf(aws: Aws, cluster: Cluster): AwsAuthStore {
   const { clock } = aws.run.runtime;
   return aws.shared(
     ["aws-auth", cluster.name, cluster.endpoint, cluster.certificateAuthority],
-    () => new AwsAuthStore(new KubeClient(eksEndpoint(aws, cluster), clock), clock),
+    () => new AwsAuthStore(eksClient(aws, cluster), clock),
   );
 }
 
@@ -37,14 +36,7 @@ export function untilLive<T>(
   const maxAgeMs = Math.max(aws.maxAgeMs, SHARED_MAX_AGE);
   return run.wait.until(phase, async () => {
     const cluster = await describeCluster(aws, run.args.clusterName, maxAgeMs);
-    try {
-      return await step(await liveOf(aws, cluster, maxAgeMs));
-    } catch (error) {
-      // An update explains an endpoint that is away, however long it takes. It does not explain a refused login.
-      const away = error instanceof Obstacle && !(error instanceof AccessObstacle);
-      if (away && cluster?.status === "UPDATING") return { working: `EKS says UPDATING; ${error.message}` };
-      throw error;
-    }
+    return excusingUpdates(cluster, async () => step(await liveOf(aws, cluster, maxAgeMs)));
   });
 }
 

@@ -2,13 +2,12 @@ import type { Update } from "@aws-sdk/client-eks";
 import type { Aws } from "../../aws/connection";
 import { type Cluster, describeCluster, describeNodeGroups, eks, NOT_FOUND } from "../../aws/eks";
 import { AwsError, unlessRefused } from "../../aws/errors";
-import { eksEndpoint } from "../../cluster/endpoint";
+import { eksClient } from "../../cluster/endpoint";
 import { hasEndpoint } from "../../cluster/status";
 import type { UpdateLog } from "../../cluster/updates";
 import { MINUTE } from "../../core/duration";
 import { DeniedError } from "../../core/errors";
 import { allPages } from "../../core/paging";
-import { KubeClient } from "../../kubernetes/client";
 import type { KubeObject } from "../../kubernetes/objects";
 import type { Addon, AddonRelease, ClusterNode, FailingInsight, Live } from "./live";
 import type { Args } from "./schema";
@@ -59,7 +58,7 @@ export function versionIn(update: Update, type: string, parameter: string): stri
 
 export async function listNodes(aws: Aws, cluster: Cluster): Promise<ClusterNode[]> {
   type Node = KubeObject & { readonly status?: { readonly nodeInfo?: { readonly kubeletVersion?: string } } };
-  const client = new KubeClient(eksEndpoint(aws, cluster), aws.run.runtime.clock);
+  const client = eksClient(aws, cluster);
   const nodes = await aws.run.wait.retry("listing Nodes", () => client.list<Node>("/api/v1/nodes"));
   return nodes.map(({ metadata, status }) => ({
     name: metadata.name,

@@ -1,8 +1,7 @@
 import type { Aws } from "../../aws/connection";
 import type { Cluster } from "../../aws/eks";
-import { eksEndpoint } from "../../cluster/endpoint";
+import { eksClient } from "../../cluster/endpoint";
 import { UserError } from "../../core/errors";
-import { KubeClient } from "../../kubernetes/client";
 import type { Ebs } from "./clouds/ebs";
 import { formatRecord, RECORD_TAG, type ReclaimRecord, recordOf } from "./reclaim";
 
@@ -17,7 +16,7 @@ interface PersistentVolume {
 /** Writes each volume's reclaim policy on it while the cluster can still say, for the guard that sweeps afterwards. */
 export async function markVolumes(aws: Aws, ebs: Ebs, cluster: Cluster): Promise<void> {
   const { wait, runtime } = aws.run;
-  const client = new KubeClient(eksEndpoint(aws, cluster), runtime.clock);
+  const client = eksClient(aws, cluster);
   const volumes = await wait.retry("reading PersistentVolumes", () =>
     client.list<PersistentVolume>("/api/v1/persistentvolumes"),
   );

@@ -1,7 +1,6 @@
 import { gunzipSync, gzipSync } from "node:zlib";
 import { z } from "zod";
-import { UserError } from "../../../core/errors";
-import { parseJson } from "../../../core/values";
+import { readRecord } from "../../../core/record";
 
 export const LEDGER_ANNOTATION = "eks-converge/ownership";
 
@@ -35,15 +34,8 @@ export type OwnerRecord = Ledger["owners"][number];
 
 export function readLedger(annotation: string | undefined): Ledger {
   if (annotation === undefined) return { version: VERSION, owners: [], origins: {}, blanks: {} };
-  const stored = parseJson(unpack(annotation));
-  const parsed = ledgerSchema.safeParse(stored);
-  if (parsed.success) return parsed.data;
-  const version = (stored as { version?: unknown } | null | undefined)?.version;
-  throw new UserError(
-    typeof version === "number" && version > VERSION
-      ? `a newer eks-converge wrote the annotation ${LEDGER_ANNOTATION}. Upgrade the package.`
-      : `the annotation ${LEDGER_ANNOTATION} is damaged. Restore it, or remove it and apply with "adopt: true".`,
-  );
+  const ifDamaged = 'Restore it, or remove it and apply with "adopt: true".';
+  return readRecord(unpack(annotation), ledgerSchema, `the annotation ${LEDGER_ANNOTATION}`, ifDamaged);
 }
 
 /** `undefined` when nobody claims anything. */

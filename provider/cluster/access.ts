@@ -1,0 +1,137 @@
+import { z } from "zod";
+import { type AwsArgs, clusterName } from "../aws/arguments";
+import { Aws } from "../aws/connection";
+import { type Cluster, describeCluster } from "../aws/eks";
+import { text } from "../core/arguments";
+import { SECOND } from "../core/duration";
+import { ArgumentError, Obstacle } from "../core/errors";
+import type { Rule, Run } from "../core/resource";
+import { digest, type Values } from "../core/values";
+import type { Poll } from "../core/wait";
+import { KubeClient } from "../kubernetes/client";
+import { AccessObstacle } from "../kubernetes/errors";
+import { selectContext } from "../kubernetes/kubeconfig";
+import { credentialsIn, kubeconfigEndpoint } from "../kubernetes/kubeconfig-endpoint";
+import { eksClient } from "./endpoint";
+import { hasEndpoint, holdsNothing, notReady, viable } from "./status";
+
+/** A watch wakes its wait far more often than EKS needs asking. */
+const CLUSTER_MAX_AGE = 5 * SECOND;
+
+export const accessArguments = {
+  clusterName: clusterName.optional().describe("The EKS cluster. Give this or `kubeconfig`."),
+  kubeconfig: z
+    .union([text, z.record(z.string(), z.unknown())], "must be a kubeconfig, as text or as an object")
+    .optional()
+    .describe("A kubeconfig for any cluster, as text or as an object. It is kept secret."),
+  context: text.optional().describe("The kubeconfig's context. Defaults to its current one."),
+};
+
+export const accessOutputs = {
+  clusterName: z
+    .string()
+    .optional()
+    .describe("The EKS cluster's name, once this is done. Pass it to whatever must wait."),
+};
+
+export type AccessArgs = z.output<z.ZodObject<typeof accessArguments>> & AwsArgs;
+
+export const namesOneCluster: Rule<AccessArgs> = {
+  reads: ["clusterName", "kubeconfig", "context"],
+  check({ clusterName, kubeconfig, context }) {
+    if (clusterName && kubeconfig) return [{ path: "kubeconfig", message: 'cannot be given with "clusterName"' }];
+    if (clusterName) return context ? [{ path: "context", message: 'applies only with "kubeconfig"' }] : [];
+    if (!kubeconfig) return [{ path: "clusterName", message: 'is required unless "kubeconfig" is given' }];
+    const selected = selectContext(kubeconfig, context);
+    return "message" in selected ? [selected] : [];
+  },
+};
+
+export function usesAws({ kubeconfig }: Values): boolean {
+  return kubeconfig === undefined;
+}
+
+/** A look at a cluster: what was read in it, or that it is gone, or that it cannot be read yet. */
+export type Seen<Found> = { readonly found: Found } | { readonly found?: undefined; readonly gone: boolean };
+
+export function isGone(seen: Seen<unknown>): boolean {
+  return "gone" in seen && seen.gone;
+}
+
+/** The way into a cluster, by its EKS name or by a kubeconfig. */
+export class ClusterAccess {
+  private constructor(
+    readonly run: Run<AccessArgs>,
+    private readonly way: Aws | KubeClient,
+  ) {}
+
+  static async open(run: Run<AccessArgs>): Promise<ClusterAccess> {
+    const { kubeconfig, context } = run.args;
+    if (!kubeconfig) return new ClusterAccess(run, await Aws.connect(run));
+    const selected = selectContext(kubeconfig, context);
+    if ("message" in selected) throw new ArgumentError([selected]);
+    run.secrets.add(credentialsIn(selected));
+    const { clock } = run.runtime;
+    const create = (): KubeClient => new KubeClient(kubeconfigEndpoint(selected, clock), clock);
+    return new ClusterAccess(run, run.runtime.shared(["kubeconfig", digest(JSON.stringify(selected))], create));
+  }
+
+  /** The destroy of a resource that removes nothing. */
+  static async checkAccount(run: Run<AccessArgs>): Promise<void> {
+    if (!run.args.kubeconfig) await Aws.checkAccount(run);
+  }
+
+  /** Reads without waiting for the cluster. */
+  look<Found>(phase: string, read: (client: KubeClient) => Promise<Found>): Promise<Seen<Found>> {
+    return this.poll<Seen<Found>>(
+      phase,
+      async (client) => ({ done: { found: await read(client) } }),
+      (cluster) => ({ done: { gone: !cluster } }),
+    );
+  }
+
+  /** Waits for the cluster, and repeats `step` until it is done. */
+  until<T>(phase: string, step: (client: KubeClient) => Promise<Poll<T>>): Promise<T> {
+    return this.poll(phase, step, (cluster, aws) => notReady(viable(cluster, aws)));
+  }
+
+  retry<T>(phase: string, request: (client: KubeClient) => Promise<T>): Promise<T> {
+    return this.until(phase, async (client) => ({ done: await request(client) }));
+  }
+
+  /** For a destroy: a cluster that is gone, going or new has nothing to clean up. */
+  unlessGone(phase: string, request: (client: KubeClient) => Promise<void>): Promise<void> {
+    return this.poll<void>(
+      phase,
+      async (client) => ({ done: await request(client) }),
+      (cluster) => (!cluster || holdsNothing(cluster) ? { done: undefined } : notReady(cluster)),
+    );
+  }
+
+  private poll<T>(
+    phase: string,
+    step: (client: KubeClient) => Promise<Poll<T>>,
+    withoutEndpoint: (cluster: Cluster | undefined, aws: Aws) => Poll<T>,
+  ): Promise<T> {
+    const { way, run } = this;
+    if (way instanceof KubeClient) return run.wait.until(phase, () => step(way));
+    let maxAgeMs = way.maxAgeMs;
+    return run.wait.until(phase, async () => {
+      const cluster = await describeCluster(way, run.args.clusterName ?? "", maxAgeMs);
+      maxAgeMs = CLUSTER_MAX_AGE;
+      if (!cluster || !hasEndpoint(cluster)) return withoutEndpoint(cluster, way);
+      return excusingUpdates(cluster, () => step(eksClient(way, cluster)));
+    });
+  }
+}
+
+/** An update explains an endpoint that is away, however long it takes. It does not explain a refused login. */
+export async function excusingUpdates<T>(cluster: Cluster | undefined, step: () => Promise<Poll<T>>): Promise<Poll<T>> {
+  try {
+    return await step();
+  } catch (error) {
+    const away = error instanceof Obstacle && !(error instanceof AccessObstacle);
+    if (away && cluster?.status === "UPDATING") return { working: `EKS says UPDATING; ${error.message}` };
+    throw error;
+  }
+}

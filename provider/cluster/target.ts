@@ -1,0 +1,34 @@
+import { z } from "zod";
+import { text } from "../core/arguments";
+import type { KubeClient } from "../kubernetes/client";
+import { type Location, locate, type Target } from "../kubernetes/discovery";
+import type { KubeObject } from "../kubernetes/objects";
+
+export const namespaceName = z
+  .string()
+  .regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/, "must be a namespace's name: lower-case letters, digits and hyphens");
+
+export const objectName = text.regex(/^(?!\.\.?$)[^/%]+$/, 'must be an object\'s name, without "/" or "%"');
+
+export const target = z
+  .strictObject({
+    apiVersion: z
+      .string()
+      .regex(/^([a-z0-9][a-z0-9.-]*\/)?[a-z0-9]+$/, 'must be an API version such as "v1" or "apps/v1"')
+      .describe('Such as "apps/v1".'),
+    kind: text.describe('Such as "Deployment".'),
+    namespace: namespaceName.optional().describe('For a kind that has one. Defaults to "default".'),
+    name: objectName.describe("The object's name."),
+  })
+  .meta({ title: "KubernetesTarget" });
+
+export interface Found {
+  /** `undefined` if the server does not serve the kind. */
+  readonly location: Location | undefined;
+  readonly object: KubeObject | undefined;
+}
+
+export async function findTarget(client: KubeClient, wanted: Target): Promise<Found> {
+  const location = await locate(client, wanted);
+  return { location, object: location && (await client.find<KubeObject>(location.path)) };
+}

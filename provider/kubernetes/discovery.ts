@@ -1,0 +1,77 @@
+import { SECOND } from "../core/duration";
+import { Obstacle, UserError } from "../core/errors";
+import type { KubeClient } from "./client";
+
+export interface Target {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly namespace?: string | undefined;
+  readonly name: string;
+}
+
+/** Where an object lives on the server. */
+export interface Location {
+  readonly target: Target;
+  readonly namespace: string | undefined;
+  readonly collection: string;
+  readonly path: string;
+}
+
+/** A custom resource definition that the same run has just made takes a moment to be served. */
+const UNKNOWN_KIND_GRACE = { kind: "unknown-kind", ms: 30 * SECOND };
+
+/** Other groups end in k8s.io too, but hold custom resources. */
+const BUILT_IN_GROUP =
+  /^(apps|batch|autoscaling|policy|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events|flowcontrol\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage)\.k8s\.io)\//;
+
+export function isBuiltIn({ apiVersion }: Pick<Target, "apiVersion">): boolean {
+  return !apiVersion.includes("/") || BUILT_IN_GROUP.test(apiVersion);
+}
+
+export function apiPath(apiVersion: string): string {
+  return `${apiVersion.includes("/") ? "/apis" : "/api"}/${apiVersion}`;
+}
+
+export function targetInWords({ kind, namespace, name }: Target): string {
+  return `${kind} ${namespace ? `${namespace}/` : ""}${name}`;
+}
+
+interface ResourceList {
+  readonly resources?: readonly { readonly name: string; readonly kind: string; readonly namespaced: boolean }[];
+}
+
+/** `undefined` if the server does not serve the kind. */
+export async function locate(client: KubeClient, target: Target): Promise<Location | undefined> {
+  const root = apiPath(target.apiVersion);
+  const kindIn = (list: ResourceList | undefined): NonNullable<ResourceList["resources"]>[number] | undefined =>
+    list?.resources?.find(({ kind, name }) => kind === target.kind && !name.includes("/"));
+  const served =
+    kindIn(await client.document<ResourceList>(root, Infinity)) ?? kindIn(await client.document(root, SECOND));
+  if (!served) return undefined;
+  if (!served.namespaced && target.namespace) throw new UserError(`a ${target.kind} has no namespace. Leave it out.`);
+  const namespace = served.namespaced ? (target.namespace ?? "default") : undefined;
+  const collection = `${root}${namespace ? `/namespaces/${encodeURIComponent(namespace)}` : ""}/${served.name}`;
+  return { target, namespace, collection, path: `${collection}/${encodeURIComponent(target.name)}` };
+}
+
+export function unknownKind(target: Target): Error {
+  const message = `the cluster has no kind ${target.kind} in ${target.apiVersion}`;
+  const advice = "Check the spelling and case against `kubectl api-resources`.";
+  if (isBuiltIn(target)) return new UserError(`${message}. ${advice}`);
+  return new Obstacle(message, {
+    advice: `${advice} Its definition must be installed first.`,
+    grace: UNKNOWN_KIND_GRACE,
+  });
+}
+
+export async function mustLocate(client: KubeClient, target: Target): Promise<Location> {
+  const location = await locate(client, target);
+  if (!location) throw unknownKind(target);
+  return location;
+}
+
+export function absent(target: Target): Obstacle {
+  return new Obstacle(`${targetInWords(target)} does not exist`, {
+    advice: "Check its name and namespace, and that whatever creates it has run.",
+  });
+}

@@ -1,0 +1,67 @@
+import { parseDocument } from "yaml";
+import { z } from "zod";
+import { formatPath } from "../core/values";
+
+const named = <Body extends z.ZodRawShape>(body: Body) =>
+  z.array(z.looseObject({ name: z.string(), ...body })).nullish();
+
+const kubeconfigSchema = z.looseObject({
+  "current-context": z.string().nullish(),
+  contexts: named({ context: z.looseObject({ cluster: z.string(), user: z.string().nullish() }) }),
+  clusters: named({ cluster: z.record(z.string(), z.unknown()) }),
+  users: named({ user: z.record(z.string(), z.unknown()).nullish() }),
+});
+
+/** The one context of a kubeconfig that is used. */
+export interface KubeContext {
+  readonly server: URL;
+  readonly cluster: Readonly<Record<string, unknown>>;
+  readonly user: Readonly<Record<string, unknown>>;
+}
+
+export interface KubeconfigProblem {
+  readonly path: "kubeconfig" | "context";
+  readonly message: string;
+}
+
+/** Messages give places and names, and never a value, which might be a credential. */
+export function selectContext(kubeconfig: unknown, wanted: string | undefined): KubeContext | KubeconfigProblem {
+  const invalid = (message: string): KubeconfigProblem => ({ path: "kubeconfig", message });
+  let value = kubeconfig;
+  if (typeof kubeconfig === "string") {
+    const document = parseDocument(kubeconfig.replace(/^\uFEFF/, ""), { merge: true, uniqueKeys: false });
+    const [error] = document.errors;
+    if (error) return invalid(`is not valid YAML or JSON at line ${error.linePos?.[0].line} (${error.code})`);
+    try {
+      value = document.toJS();
+    } catch {
+      return invalid("has YAML aliases that are unresolved or run away");
+    }
+    if (typeof value === "string") return invalid("must be the text of a kubeconfig, not the path of one");
+  }
+  const parsed = kubeconfigSchema.safeParse(value);
+  if (!parsed.success) {
+    const places = parsed.error.issues.map(({ path }) => formatPath(path) || "its top level");
+    return invalid(`is not a kubeconfig: check ${places.join(", ")}`);
+  }
+
+  const { contexts, clusters, users, "current-context": current } = parsed.data;
+  const names = (contexts ?? []).map(({ name }) => name);
+  const name = wanted ?? (current || (names.length === 1 ? names[0] : undefined));
+  const context = contexts?.find((each) => each.name === name)?.context;
+  if (!context) {
+    if (names.length === 0) return invalid("has no contexts");
+    const problem =
+      name === undefined ? "is needed, since there is no current-context" : `"${name}" is not in the kubeconfig`;
+    return { path: "context", message: `${problem}. Choose one of: ${names.join(", ")}` };
+  }
+  const cluster = clusters?.find((each) => each.name === context.cluster)?.cluster;
+  const user = users?.find((each) => each.name === context.user);
+  if (!cluster) return invalid(`has no cluster "${context.cluster}", which context "${name}" names`);
+  if (context.user && !user) return invalid(`has no user "${context.user}", which context "${name}" names`);
+  const server = String(cluster.server);
+  if (!/^https?:\/\//.test(server) || !URL.canParse(server)) {
+    return invalid(`gives cluster "${context.cluster}" no server URL that starts with https://`);
+  }
+  return { server: new URL(server), cluster, user: user?.user ?? {} };
+}

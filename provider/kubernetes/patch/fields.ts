@@ -1,0 +1,97 @@
+import { UserError } from "../../core/errors";
+import { isRecord } from "../../core/values";
+import { type FieldPath, pathInWords } from "./path";
+import type { FieldSchema } from "./schema";
+
+export type PatchType = "strategic" | "merge";
+
+/** One place that a patch decides. */
+export interface PatchedField {
+  readonly path: FieldPath;
+  /** `undefined` if the patch removes it. */
+  readonly wanted: unknown;
+  readonly schema: FieldSchema;
+}
+
+const DELETE_FROM_LIST = "$deleteFromPrimitiveList/";
+
+/** The fields that a patch decides. A list without a merge key is one field, as is whatever a directive replaces. */
+export function patchedFields(
+  patch: unknown,
+  type: PatchType,
+  schema: FieldSchema,
+  path: FieldPath = [],
+): PatchedField[] {
+  const whole = (wanted: unknown): PatchedField[] => [{ path, wanted, schema }];
+  const strategic = type === "strategic";
+  if (Array.isArray(patch)) {
+    const key = strategic ? schema.mergeKey : undefined;
+    if (key === undefined || patch.some((item) => item?.$patch === "replace")) return whole(patch);
+    return patch.flatMap((item: unknown) => {
+      const { [key]: value, ...rest } = isRecord(item) ? item : {};
+      if (typeof value !== "string" && typeof value !== "number") {
+        throw new UserError(
+          `each item of ${pathInWords(path)} in the patch needs "${key}", which says which one it is.`,
+        );
+      }
+      return patchedFields(rest, type, schema.item, [...path, { key, value }]);
+    });
+  }
+  if (!isRecord(patch)) return whole(patch ?? undefined);
+  if (strategic && patch.$patch === "delete") return whole(undefined);
+  if (strategic && (patch.$patch !== undefined || patch.$retainKeys !== undefined)) return whole(patch);
+  if (Object.keys(patch).length === 0) return path.length > 0 ? whole(patch) : [];
+  return Object.entries(patch).flatMap(([name, value]): PatchedField[] => {
+    if (!strategic || !name.startsWith("$")) return patchedFields(value, type, schema.field(name), [...path, name]);
+    const list = name.slice(DELETE_FROM_LIST.length);
+    return name.startsWith(DELETE_FROM_LIST) ? [{ path: [...path, list], wanted: { [name]: value }, schema }] : [];
+  });
+}
+
+/**
+ * Whether a live value already looks like the wanted one, for when the server cannot be asked. It allows for defaults
+ * and for quantities, but knows nothing of webhooks.
+ */
+export function resembles(live: unknown, wanted: unknown, schema: FieldSchema): boolean {
+  if (wanted === undefined || wanted === null) return live === undefined || live === null;
+  if (Array.isArray(wanted)) {
+    const items = wanted.filter((item) => item?.$patch === undefined);
+    const present: unknown = live ?? [];
+    return (
+      Array.isArray(present) &&
+      present.length === items.length &&
+      items.every((item, at) => resembles(present[at], item, schema.item))
+    );
+  }
+  if (isRecord(wanted)) {
+    return (
+      Object.entries(wanted).every(([name, value]) => {
+        if (name.startsWith(DELETE_FROM_LIST)) return ![value].flat().some((item) => [live].flat().includes(item));
+        return name.startsWith("$") || resembles(isRecord(live) ? live[name] : undefined, value, schema.field(name));
+      }) &&
+      (live !== undefined || Object.keys(wanted).length > 0)
+    );
+  }
+  if (schema.isQuantity) return Math.abs(quantityOf(live) - quantityOf(wanted)) <= 1e-12 * Math.abs(quantityOf(wanted));
+  return live === wanted;
+}
+
+const SUFFIXES: Readonly<Record<string, number>> = {
+  n: -3,
+  u: -2,
+  m: -1,
+  "": 0,
+  k: 1,
+  K: 1,
+  M: 2,
+  G: 3,
+  T: 4,
+  P: 5,
+  E: 6,
+};
+
+function quantityOf(value: unknown): number {
+  const [, amount, suffix = "", binary] =
+    /^([+-]?[\d.]+(?:[eE][+-]?\d+)?)([numkKMGTPE]?)(i?)$/.exec(String(value)) ?? [];
+  return Number(amount) * (binary ? 1024 : 1000) ** (SUFFIXES[suffix] ?? 0);
+}

@@ -1,0 +1,54 @@
+import { isRecord } from "../../core/values";
+
+/** An item of a keyed list, such as `{ key: "name", value: "aws-node" }`. */
+export interface ItemKey {
+  readonly key: string;
+  readonly value: string | number;
+}
+
+/** The way to a field, which stays true when lists are reordered. */
+export type FieldPath = readonly (string | ItemKey)[];
+
+export function indexOfItem(list: unknown, { key, value }: ItemKey): number {
+  return Array.isArray(list) ? list.findIndex((item) => isRecord(item) && item[key] === value) : -1;
+}
+
+function childOf(parent: unknown, step: string | ItemKey): unknown {
+  if (typeof step !== "string") return Array.isArray(parent) ? parent[indexOfItem(parent, step)] : undefined;
+  return isRecord(parent) && Object.hasOwn(parent, step) ? (parent[step] ?? undefined) : undefined;
+}
+
+/** `undefined` if the field is absent. */
+export function fieldAt(object: unknown, path: FieldPath): unknown {
+  return path.reduce(childOf, object);
+}
+
+/** A copy with the field set, or removed by `undefined`. An item that is new to its list goes at `position`. */
+export function withField(object: unknown, path: FieldPath, value: unknown, position: number = Infinity): unknown {
+  const [step, ...rest] = path;
+  if (step === undefined) return value;
+  const current = childOf(object, step);
+  if (current === undefined && value === undefined) return object;
+  const child = withField(current, rest, value, position);
+  if (typeof step === "string") {
+    const { [step]: _, ...others } = isRecord(object) ? object : {};
+    return child === undefined ? others : { ...others, [step]: child };
+  }
+  const list = Array.isArray(object) ? object : [];
+  const items = isRecord(child) ? [{ [step.key]: step.value, ...child }] : [];
+  return current === undefined
+    ? list.toSpliced(position, 0, ...items)
+    : list.toSpliced(indexOfItem(list, step), 1, ...items);
+}
+
+export function isWithin(path: FieldPath, ancestor: FieldPath): boolean {
+  return JSON.stringify(path.slice(0, ancestor.length)) === JSON.stringify(ancestor);
+}
+
+export function pathInWords(path: FieldPath): string {
+  const steps = path.map((step) => {
+    if (typeof step !== "string") return `[${step.key}=${step.value}]`;
+    return /^[\w-]+$/.test(step) ? `.${step}` : `[${JSON.stringify(step)}]`;
+  });
+  return steps.join("").replace(/^\./, "");
+}

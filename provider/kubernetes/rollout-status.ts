@@ -1,0 +1,132 @@
+import type { V1DaemonSet, V1Deployment, V1Job, V1StatefulSet } from "@kubernetes/client-node" with {
+  "resolution-mode": "import",
+};
+import type { KubeObject } from "./objects";
+
+export interface RolloutVerdict {
+  readonly is: "done" | "pending" | "failed";
+  /** With the counts, so that a change in it is progress. */
+  readonly message: string;
+}
+
+interface Condition {
+  readonly type: string;
+  readonly status: string;
+  readonly reason?: string;
+  readonly message?: string;
+  readonly observedGeneration?: number;
+}
+
+interface Status {
+  readonly observedGeneration?: number;
+  readonly conditions?: readonly Condition[];
+}
+
+const done = (message: string): RolloutVerdict => ({ is: "done", message });
+const pending = (message: string): RolloutVerdict => ({ is: "pending", message });
+const failed = (message: string): RolloutVerdict => ({ is: "failed", message });
+const UNSEEN = pending("its controller has not seen the latest change");
+
+const JUDGES: Readonly<Record<string, (object: never) => RolloutVerdict>> = {
+  "apps/v1 Deployment": deployment,
+  "apps/v1 StatefulSet": statefulSet,
+  "apps/v1 DaemonSet": daemonSet,
+  "batch/v1 Job": job,
+};
+
+type Kind = Pick<KubeObject, "apiVersion" | "kind">;
+
+export function hasRollout({ apiVersion, kind }: Kind): boolean {
+  return `${apiVersion} ${kind}` in JUDGES;
+}
+
+export function isJob({ apiVersion, kind }: Kind): boolean {
+  return apiVersion === "batch/v1" && kind === "Job";
+}
+
+/** How the object's current generation is doing. `condition` is `Type` or `Type=Status`, and serves for any kind. */
+export function rolloutVerdict(object: KubeObject, condition?: string): RolloutVerdict {
+  const { generation = 0, deletionTimestamp } = object.metadata;
+  const { observedGeneration } = statusOf(object);
+  if (deletionTimestamp && !isJob(object)) return pending("it is being deleted");
+  // What the status says of an earlier generation, an exceeded deadline included, says nothing of this one.
+  const reportsGeneration = observedGeneration !== undefined || (hasRollout(object) && !isJob(object));
+  if (reportsGeneration && (observedGeneration ?? 0) < generation) return UNSEEN;
+  const workload = JUDGES[`${object.apiVersion} ${object.kind}`]?.(object as never);
+  if (condition === undefined) return workload ?? failed("its kind has no rollout");
+  const verdict = conditionVerdict(object, condition);
+  return verdict.is === "pending" && workload?.is === "failed" ? workload : verdict;
+}
+
+function statusOf(object: object): Status {
+  return (object as { status?: Status }).status ?? {};
+}
+
+function conditionOf(object: object, type: string): Condition | undefined {
+  return statusOf(object).conditions?.find((each) => each.type.toLowerCase() === type.toLowerCase());
+}
+
+function because({ reason, message }: Condition): string {
+  const text = [reason, message].filter(Boolean).join(": ");
+  return text && ` (${text})`;
+}
+
+function conditionVerdict(object: KubeObject, wanted: string): RolloutVerdict {
+  const [type = "", status = "True"] = wanted.split("=");
+  const found = conditionOf(object, type);
+  if (!found) return pending(`it has no condition ${type}`);
+  if ((found.observedGeneration ?? Infinity) < (object.metadata.generation ?? 0)) return UNSEEN;
+  const message = `${type} is ${found.status}`;
+  // A condition's message may hold a time or a count of retries, which would pass for progress.
+  if (found.status.toLowerCase() === status.toLowerCase()) return done(message);
+  return pending(message + because({ ...found, message: undefined }));
+}
+
+function deployment(object: V1Deployment): RolloutVerdict {
+  const wanted = object.spec?.replicas ?? 1;
+  const { replicas = 0, updatedReplicas: updated = 0, availableReplicas: available = 0 } = object.status ?? {};
+  const counts = `${updated} of ${wanted} updated, ${replicas - updated} old, ${available} available`;
+  const progressing = conditionOf(object, "Progressing");
+  if (progressing?.reason === "ProgressDeadlineExceeded")
+    return failed(`its progress deadline was exceeded, with ${counts}`);
+  if (updated >= wanted && replicas <= updated && available >= updated) return done(counts);
+  // A paused Deployment still scales, and its pods still start. It only makes no new ReplicaSet.
+  if (object.spec?.paused && (replicas > updated || updated === 0)) {
+    return failed(`it is paused with work pending (${counts}). Resume it with \`kubectl rollout resume\``);
+  }
+  const failure = conditionOf(object, "ReplicaFailure");
+  return pending(counts + (failure?.status === "True" ? because({ ...failure, message: undefined }) : ""));
+}
+
+function statefulSet({ spec, status }: V1StatefulSet): RolloutVerdict {
+  const wanted = spec?.replicas ?? 1;
+  const { readyReplicas: ready = 0, updatedReplicas: updated = 0 } = status ?? {};
+  const { type, rollingUpdate } = spec?.updateStrategy ?? {};
+  const toUpdate = Math.max(0, wanted - (rollingUpdate?.partition ?? 0));
+  const counts = `${updated} of ${toUpdate} updated, ${ready} of ${wanted} ready`;
+  if (type === "OnDelete" && updated < Math.min(wanted, status?.replicas ?? 0)) return onDelete(counts);
+  const revised =
+    rollingUpdate || type === "OnDelete" ? updated >= toUpdate : status?.updateRevision === status?.currentRevision;
+  return ready >= wanted && revised ? done(counts) : pending(counts);
+}
+
+function daemonSet({ spec, status }: V1DaemonSet): RolloutVerdict {
+  const { desiredNumberScheduled: wanted = 0, updatedNumberScheduled: updated = 0 } = status ?? {};
+  const { numberAvailable: available = 0, currentNumberScheduled: scheduled = 0 } = status ?? {};
+  const counts = `${updated} of ${wanted} updated, ${available} available`;
+  if (spec?.updateStrategy?.type === "OnDelete" && updated < scheduled) return onDelete(counts);
+  return updated >= wanted && available >= wanted ? done(counts) : pending(counts);
+}
+
+function onDelete(counts: string): RolloutVerdict {
+  return failed(`its update strategy is OnDelete, so it will not finish until its old pods are deleted (${counts})`);
+}
+
+function job(object: V1Job): RolloutVerdict {
+  const { active = 0, succeeded = 0, failed: failures = 0 } = object.status ?? {};
+  const counts = `${active} active, ${succeeded} succeeded, ${failures} failed`;
+  const failure = conditionOf(object, "Failed");
+  if (conditionOf(object, "Complete")?.status === "True") return done(counts);
+  if (failure?.status === "True") return failed(`the Job failed${because(failure)}`);
+  return pending(object.spec?.suspend ? "the Job is suspended" : counts);
+}

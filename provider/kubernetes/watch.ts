@@ -1,0 +1,118 @@
+import { createInterface } from "node:readline";
+import { text as readText } from "node:stream/consumers";
+import { SECOND } from "../core/duration";
+import { parseJson } from "../core/values";
+import type { KubeClient } from "./client";
+import type { Location } from "./discovery";
+import { classifyKubeReply } from "./errors";
+import type { KubeObject } from "./objects";
+import { open } from "./transport";
+
+/** A dead connection is silent, and so is a quiet one. Short watches tell them apart, and each logs in anew. */
+const WATCH_SECONDS = 7;
+const WATCH_DEADLINE = (WATCH_SECONDS + 3) * SECOND;
+/** Keeps a server that ends every watch at once from being asked in a tight loop. */
+const REOPEN_PAUSE = 250;
+
+interface WatchEvent {
+  readonly type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK" | "ERROR";
+  readonly object: KubeObject;
+}
+
+/** Every version of one object, in order, across dropped connections. After a 410 it goes on from the current one. */
+export class ObjectWatch {
+  private readonly closed = new AbortController();
+  private readonly versions: (KubeObject | undefined)[] = [];
+  private latest: KubeObject | undefined;
+  private resourceVersion: string | undefined;
+  private following = false;
+  private failure: unknown;
+  private wake: AbortController | undefined;
+
+  constructor(
+    readonly client: KubeClient,
+    private readonly location: Location,
+  ) {}
+
+  /** The next version, or the same again if none comes within `ms`. `undefined` while the object does not exist. */
+  async next(ms: number): Promise<KubeObject | undefined> {
+    if (this.versions.length === 0 && !this.failure) {
+      if (this.resourceVersion === undefined) await this.list();
+      if (!this.following) void this.follow();
+      this.wake = new AbortController();
+      if (this.versions.length === 0) await this.client.clock.sleep(ms, this.wake.signal).catch(() => {});
+    }
+    if (this.versions.length > 0) this.latest = this.versions.shift();
+    else if (this.failure) {
+      const { failure } = this;
+      this.failure = undefined;
+      throw failure;
+    }
+    return this.latest;
+  }
+
+  close(): void {
+    this.closed.abort();
+    this.wake?.abort();
+  }
+
+  private query(more: Readonly<Record<string, string>> = {}): string {
+    const fieldSelector = `metadata.name=${this.location.target.name.replace(/[\\,=]/g, "\\$&")}`;
+    return `${this.location.collection}?${new URLSearchParams({ fieldSelector, ...more })}`;
+  }
+
+  private async list(): Promise<void> {
+    type List = { readonly items: readonly KubeObject[]; readonly metadata: { readonly resourceVersion: string } };
+    const { items, metadata } = await this.client.request<List>({ method: "GET", path: this.query() });
+    // The items of a list do not say what they are.
+    const { apiVersion, kind } = this.location.target;
+    this.versions.push(items[0] && { ...items[0], apiVersion, kind });
+    this.resourceVersion = metadata.resourceVersion;
+  }
+
+  private async follow(): Promise<void> {
+    const { clock } = this.client;
+    this.following = true;
+    try {
+      while (this.resourceVersion !== undefined) {
+        const resourceVersion = this.resourceVersion;
+        await clock.within(WATCH_DEADLINE, "the watch", (late) =>
+          this.stream(resourceVersion, AbortSignal.any([late, this.closed.signal])),
+        );
+        await clock.sleep(REOPEN_PAUSE, this.closed.signal);
+      }
+    } catch (error) {
+      this.failure = error;
+    }
+    this.following = false;
+    this.wake?.abort();
+  }
+
+  private async stream(resourceVersion: string, signal: AbortSignal): Promise<void> {
+    const { endpoint } = this.client;
+    const options = { watch: "true", allowWatchBookmarks: "true", timeoutSeconds: String(WATCH_SECONDS) };
+    const path = this.query({ ...options, resourceVersion });
+    const response = await open(endpoint, await endpoint.logIn(), { method: "GET", path, signal });
+    const status = response.statusCode ?? 0;
+    if (status !== 200) {
+      if (status === 410) this.resourceVersion = undefined;
+      throw classifyKubeReply({ status, text: await readText(response).catch(() => "") }, "the watch", endpoint);
+    }
+    try {
+      for await (const line of createInterface({ input: response })) {
+        const event = parseJson(line) as WatchEvent | undefined;
+        if (!event) break;
+        this.resourceVersion = event.type === "ERROR" ? undefined : event.object.metadata.resourceVersion;
+        if (event.type === "ERROR") break;
+        if (event.type === "BOOKMARK") continue;
+        // An object's last state may be in its deletion, as with a Job that is cleaned up at once.
+        this.versions.push(event.object, ...(event.type === "DELETED" ? [undefined] : []));
+        this.wake?.abort();
+      }
+    } catch {
+      // The connection dropped. The next watch goes on from the last version seen.
+    } finally {
+      response.destroy();
+    }
+  }
+}

@@ -1,0 +1,96 @@
+import { z } from "zod";
+import { awsArguments } from "../../aws/arguments";
+import { accessArguments, accessOutputs } from "../../cluster/access";
+import { target } from "../../cluster/target";
+import { commonArguments, ownershipArguments } from "../../core/arguments";
+import type { Rule } from "../../core/resource";
+import { valueAt } from "../../core/values";
+import { isBuiltIn, type Target } from "../../kubernetes/discovery";
+import { LEDGER_ANNOTATION } from "./ledger";
+
+export const args = z.strictObject({
+  ...accessArguments,
+  target: target.describe("The object to patch. Something else creates it."),
+  patch: z.record(z.string(), z.unknown(), "must be an object").describe("The fields to set. `null` removes a field."),
+  type: z
+    .enum(["strategic", "merge"])
+    .optional()
+    .describe("The kind of patch. Defaults to `strategic` for built-in kinds, and to `merge` (RFC 7386) for the rest."),
+  ifMissing: z.enum(["wait", "skip"]).default("wait").describe("What to do while the object does not exist."),
+  waitForRollout: z
+    .boolean()
+    .default(true)
+    .describe("Wait until a Deployment, StatefulSet or DaemonSet has rolled out."),
+  restoreOnDelete: z
+    .boolean()
+    .default(true)
+    .describe("Put back earlier values on destroy, and when a field is dropped from the patch."),
+  ...ownershipArguments,
+  ...awsArguments,
+  ...commonArguments,
+});
+
+export const outputs = z.strictObject({
+  ...accessOutputs,
+  applied: z.boolean().describe('False if the object was missing and `ifMissing` is "skip".'),
+});
+
+export type Args = z.output<typeof args>;
+export type Outputs = z.output<typeof outputs>;
+
+export interface Memory {
+  /** The patch's fingerprint when it last held. Not kept for secret values, which could be guessed from it. */
+  readonly settled?: string | undefined;
+}
+
+export function isSecretKind({ apiVersion, kind }: Target): boolean {
+  return apiVersion === "v1" && kind === "Secret";
+}
+
+export const patchRules: readonly Rule<Args>[] = [
+  {
+    reads: ["target", "restoreOnDelete"],
+    check: ({ target, restoreOnDelete }, isSecret) =>
+      restoreOnDelete && (isSecretKind(target) || isSecret("patch"))
+        ? [
+            {
+              path: "restoreOnDelete",
+              message: "must be false for a Secret or secret values, since restoring keeps values in an annotation",
+            },
+          ]
+        : [],
+  },
+  {
+    reads: ["target", "type"],
+    check: ({ target, type }) =>
+      type === "strategic" && !isBuiltIn(target)
+        ? [{ path: "type", message: 'must be "merge" for a custom resource' }]
+        : [],
+  },
+  {
+    reads: ["patch"],
+    check({ patch }) {
+      const at = (...path: string[]): unknown => valueAt(patch, path);
+      const dropsAnnotations = [at("metadata"), at("metadata", "annotations")].includes(null);
+      const replaces = [at("$patch"), at("metadata", "$patch"), at("metadata", "annotations", "$patch")].some(Boolean);
+      const touchesLedger =
+        dropsAnnotations || replaces || at("metadata", "annotations", LEDGER_ANNOTATION) !== undefined;
+      return [
+        ...(touchesLedger
+          ? [
+              {
+                path: "patch",
+                message: `must leave the annotation ${LEDGER_ANNOTATION} alone. Remove annotations by name`,
+              },
+            ]
+          : []),
+        ...(at("status") === undefined
+          ? []
+          : [{ path: "patch.status", message: "cannot be patched: a controller writes it" }]),
+        ...(at("metadata", "resourceVersion") === undefined
+          ? []
+          : [{ path: "patch.metadata.resourceVersion", message: "must be left out" }]),
+      ];
+    },
+  },
+];

@@ -1,0 +1,84 @@
+import { z } from "zod";
+import { awsArguments } from "../../aws/arguments";
+import { accessArguments, accessOutputs } from "../../cluster/access";
+import { namespaceName, objectName } from "../../cluster/target";
+import { commonArguments, text } from "../../core/arguments";
+import type { ArgumentProblem } from "../../core/errors";
+import type { Rule } from "../../core/resource";
+import { isRecord, valueAt } from "../../core/values";
+import { stepsOf } from "./jobs";
+
+const object = z.record(z.string(), z.unknown(), "must be an object");
+
+const job = object.refine(
+  ({ apiVersion = "batch/v1", kind = "Job", spec }) => apiVersion === "batch/v1" && kind === "Job" && isRecord(spec),
+  'must be the manifest of a batch/v1 Job, with a "spec"',
+);
+
+const deployment = z
+  .strictObject({
+    name: objectName.describe("The Deployment's name."),
+    patch: object
+      .refine((patch) => valueAt(patch, ["spec", "paused"]) !== true, "must not pause the Deployment")
+      .optional()
+      .describe("A strategic merge patch, such as a new image."),
+  })
+  .meta({ title: "StagedDeployment" });
+
+export const args = z.strictObject({
+  ...accessArguments,
+  namespace: namespaceName.describe("The namespace of the Deployments and the Jobs."),
+  revision: text.describe("Names this release. The Jobs run once for each value."),
+  deployments: z
+    .array(deployment)
+    .min(1, "must name a Deployment")
+    .describe("The Deployments to roll. Something else creates them."),
+  before: z.array(job).default([]).describe("Job manifests to run, in order, before any Deployment is touched."),
+  after: z.array(job).default([]).describe("Job manifests to run, in order, once every Deployment has rolled out."),
+  ...awsArguments,
+  ...commonArguments,
+});
+
+export const outputs = z.strictObject({
+  ...accessOutputs,
+  revision: z.string().describe("The revision, once it is fully rolled out."),
+});
+
+export type Args = z.output<typeof args>;
+export type Outputs = z.output<typeof outputs>;
+
+export interface Memory {
+  /** The Deployment whose name the progress record is under, so that reordering the list repeats no Job. */
+  readonly recordedUnder: string;
+  /** Each patch's fingerprint when it last held, by Deployment. Not kept for secret values. */
+  readonly settled: Readonly<Record<string, string>>;
+}
+
+function repeats(items: readonly { readonly path: string; readonly id: string }[]): ArgumentProblem[] {
+  return items
+    .filter(({ id }, at) => items.findIndex((other) => other.id === id) < at)
+    .map(({ path }) => ({ path, message: "has the same name as an earlier one" }));
+}
+
+export const rolloutRules: readonly Rule<Args>[] = [
+  {
+    reads: ["deployments"],
+    check: ({ deployments }) => repeats(deployments.map(({ name }, at) => ({ path: `deployments[${at}]`, id: name }))),
+  },
+  {
+    reads: ["before", "after", "namespace"],
+    check(given) {
+      const steps = [...stepsOf(given, "before"), ...stepsOf(given, "after")];
+      const elsewhere = steps.filter(
+        ({ manifest }) => (valueAt(manifest, ["metadata", "namespace"]) ?? given.namespace) !== given.namespace,
+      );
+      return [
+        ...repeats(steps),
+        ...elsewhere.map(({ path }) => ({
+          path: `${path}.metadata.namespace`,
+          message: 'must be "namespace", or left out',
+        })),
+      ];
+    },
+  },
+];
