@@ -126,6 +126,8 @@ export async function startKubernetes(aws: Aws, options: KubernetesOptions = {})
       "audit-log-path": "audit.log",
       "enable-priority-and-fairness": false,
       profiling: false,
+      // Otherwise a new namespace refuses pods until its service account has been made.
+      "disable-admission-plugins": "ServiceAccount",
     });
     if (await becomesReady(server, admin)) break;
     // The server cannot be handed a socket, so someone else may take the port first.
@@ -143,6 +145,10 @@ export async function startKubernetes(aws: Aws, options: KubernetesOptions = {})
       "leader-elect": false,
       "root-ca-file": authority.certFile,
       "flex-volume-plugin-dir": "volume-plugins",
+      // Nothing sends the Nodes' heartbeats, so they must not be found dead.
+      controllers: "*,-node-lifecycle-controller",
+      "kube-api-qps": 1000,
+      "kube-api-burst": 1000,
     });
   }
 
