@@ -3,8 +3,10 @@ import { Obstacle, UserError } from "../core/errors";
 import type { Poll } from "../core/wait";
 import type { KubeClient } from "../kubernetes/client";
 import { absent, mustLocate, type Target, targetInWords } from "../kubernetes/discovery";
+import { AccessObstacle } from "../kubernetes/errors";
 import type { KubeObject } from "../kubernetes/objects";
 import { isRunning, podsOf, troublesOf } from "../kubernetes/pods";
+import { isSuperseded } from "../kubernetes/replica-sets";
 import { hasRollout, isJob, type RolloutVerdict } from "../kubernetes/rollout-status";
 import { ObjectWatch } from "../kubernetes/watch";
 import type { ClusterAccess } from "./access";
@@ -30,7 +32,10 @@ export async function awaitRollout(
 
   const lookAtPods = async (client: KubeClient, object: KubeObject): Promise<void> => {
     // They only explain the verdict, so it stands even if they cannot be read.
-    const found = hasRollout(object) ? await podsOf(client, object).catch(() => undefined) : [];
+    const found = hasRollout(object)
+      ? await podsOf(client, object).catch((error) => (isForbidden(error) ? undefined : []))
+      : [];
+    // Without the right to list pods the Job's own count must do. Out of reach, that count is stale and proves nothing.
     const active = ((object as { status?: { active?: number } }).status?.active ?? 0) > 0;
     pods = {
       at: clock.now(),
@@ -42,7 +47,10 @@ export async function awaitRollout(
   const step = async (client: KubeClient): Promise<Poll<{ object: KubeObject; message: string }>> => {
     if (watch?.client !== client) {
       watch?.close();
-      watch = new ObjectWatch(client, await mustLocate(client, target));
+      const location = await mustLocate(client, target);
+      // If the wait ended meanwhile, nothing would close the watch.
+      access.run.signal.throwIfAborted();
+      watch = new ObjectWatch(client, location);
     }
     const object = await watch.next(TICK);
     if (!object) {
@@ -50,7 +58,7 @@ export async function awaitRollout(
       if (reason instanceof Obstacle) return { settling: reason };
       throw reason;
     }
-    const { is, message } = judge(object);
+    const { is, message } = await unlessStale(client, object, judge(object));
     if (is === "done") return { done: { object, message } };
     if (is === "failed") {
       await lookAtPods(client, object);
@@ -70,4 +78,20 @@ export async function awaitRollout(
   } finally {
     watch?.close();
   }
+}
+
+/** After a rollback the controller reports the new generation with the old one's exceeded deadline, until a count changes. */
+async function unlessStale(client: KubeClient, object: KubeObject, verdict: RolloutVerdict): Promise<RolloutVerdict> {
+  if (!verdict.overdue) return verdict;
+  const stale = await isSuperseded(client, object, verdict.overdue).catch((error: unknown) => {
+    if (isForbidden(error)) return false;
+    throw error;
+  });
+  return stale
+    ? { is: "pending", message: "it has not moved since an earlier rollout exceeded its deadline" }
+    : verdict;
+}
+
+function isForbidden(error: unknown): boolean {
+  return error instanceof AccessObstacle && error.status === 403;
 }

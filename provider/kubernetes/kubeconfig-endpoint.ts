@@ -1,9 +1,11 @@
+import { readFile } from "node:fs/promises";
 import type { RequestOptions } from "node:https";
 import { createSecureContext } from "node:tls";
 import type { Clock } from "../core/clock";
 import { MINUTE, SECOND } from "../core/duration";
 import { codeOf, DeniedError, messageOf, Obstacle } from "../core/errors";
 import { SharedRead } from "../core/shared-read";
+import { valueAt } from "../core/values";
 import { proxyFor } from "../network/proxy";
 import type { KubeContext } from "./kubeconfig";
 import type { Endpoint, KubeLogin, Layer } from "./transport";
@@ -12,7 +14,7 @@ type Library = typeof import("@kubernetes/client-node", { with: { "resolution-mo
 
 /** An exec plugin may ask a person to sign in. */
 const LOGIN_DEADLINE = 2 * MINUTE;
-/** The library knows when a plugin's token expires, but runs the plugin on every call if it gives no expiry. */
+/** Files are read again this often. The library runs a plugin again only once its token has expired. */
 const LOGIN_MAX_AGE = 30 * SECOND;
 const LOGIN_GRACE = { kind: "credentials", ms: 2 * MINUTE };
 
@@ -32,17 +34,15 @@ export function kubeconfigEndpoint({ server, cluster, user }: KubeContext, clock
         cluster: { ...direct, ...(server.protocol === "http:" && { "insecure-skip-tls-verify": true }) },
       },
     ],
-    users: [{ name: "only", user: { "token-file": user.tokenFile, ...user } }],
+    users: [{ name: "only", user: { ...user, token: user.token?.trim(), exec: withExecInfo(user.exec) } }],
     contexts: [{ name: "only", context: { cluster: "only", user: "only" } }],
     "current-context": "only",
   });
   let loaded: InstanceType<Library["KubeConfig"]> | undefined;
   let worked = false;
 
-  const refused = (): void => {
-    loaded = undefined;
-    logins.forget();
-  };
+  let latest: KubeLogin | undefined;
+
   const logIn = async (): Promise<KubeLogin> => {
     if (!loaded) {
       const fresh = new (await import("@kubernetes/client-node")).KubeConfig();
@@ -59,8 +59,22 @@ export function kubeconfigEndpoint({ server, cluster, user }: KubeContext, clock
       rejectUnauthorized,
       ...(servername && { servername }),
     };
+    // The library does not know `tokenFile`, which kubectl prefers to `token`.
+    const fromFile = user.tokenFile && { Authorization: `Bearer ${(await readFile(user.tokenFile, "utf8")).trim()}` };
+    const login: KubeLogin = {
+      headers: { ...basic, ...(headers as Record<string, string>), ...fromFile },
+      tls,
+      refused() {
+        // Many requests are refused together, and one new login serves them all.
+        if (latest !== login) return;
+        latest = loaded = undefined;
+        logins.forget();
+      },
+    };
+    if (/[^ -~]/.test(Object.values(login.headers).join(""))) throw new Error("its token is not one line of ASCII");
     worked = true;
-    return { headers: { ...basic, ...(headers as Record<string, string>) }, tls, refused };
+    latest = login;
+    return login;
   };
 
   return {
@@ -71,9 +85,12 @@ export function kubeconfigEndpoint({ server, cluster, user }: KubeContext, clock
       logins.get(LOGIN_MAX_AGE, () =>
         clock.within(LOGIN_DEADLINE, "the kubeconfig's login", logIn).catch((error: unknown) => {
           if (error instanceof Obstacle) throw error;
+          // The library remembers even a plugin's useless answer.
+          loaded = undefined;
           // The parser's message would quote the plugin's output, which holds a token.
-          const reason =
-            error instanceof SyntaxError ? "its exec plugin did not print an ExecCredential" : messageOf(error).trim();
+          const garbled = user.exec && (error instanceof SyntaxError || error instanceof TypeError);
+          const said = error instanceof Error && error.message.trim() === "" ? "" : messageOf(error).trim();
+          const reason = garbled ? "its exec plugin did not print an ExecCredential" : said || "its exec plugin failed";
           const hint = codeOf(error) === "ENOENT" ? " A program or file that it names is missing." : "";
           const message = `the kubeconfig's login failed: ${reason}.${hint}`;
           throw worked ? new Obstacle(message, { grace: LOGIN_GRACE }) : new DeniedError(message);
@@ -82,9 +99,32 @@ export function kubeconfigEndpoint({ server, cluster, user }: KubeContext, clock
   };
 }
 
-/** The parts of a user that must never be shown. */
+type Exec = KubeContext["user"]["exec"];
+
+/** kubectl tells a plugin which version to answer in, and whether it may prompt. The library does not. */
+function withExecInfo(exec: Exec): Exec {
+  if (!exec) return undefined;
+  const value = JSON.stringify({ apiVersion: exec.apiVersion, kind: "ExecCredential", spec: { interactive: false } });
+  return { ...exec, args: exec.args ?? [], env: [...(exec.env ?? []), { name: "KUBERNETES_EXEC_INFO", value }] };
+}
+
+/** The parts of a user that must never be shown. A failing plugin may repeat its arguments and its environment. */
 export function credentialsIn({ user }: KubeContext): unknown[] {
-  const { env } = (user.exec ?? {}) as { env?: readonly { value?: unknown }[] | null };
-  const longValues = (env ?? []).map(({ value }) => String(value)).filter((value) => value.length >= 12);
-  return [user.token, user.password, user["client-key-data"], ...longValues];
+  const namesSecret = (name = ""): boolean => /secret|passw|token|key/i.test(name);
+  const variables = (user.exec?.env ?? []).filter(({ name, value }) => value.length >= (namesSecret(name) ? 6 : 12));
+  const words = (user.exec?.args ?? []).flatMap((word) => /^(-[^=]+)=(.*)$/s.exec(word)?.slice(1) ?? [word]);
+  const flagged = words.filter(
+    (word, at) => !word.startsWith("-") && words[at - 1]?.startsWith("-") && namesSecret(words[at - 1]),
+  );
+  const provided = ["id-token", "access-token", "refresh-token", "client-secret"].map((key) =>
+    valueAt(user, ["auth-provider", "config", key]),
+  );
+  return [
+    user.token?.trim(),
+    user.password,
+    user["client-key-data"],
+    variables.map(({ value }) => value),
+    flagged,
+    provided,
+  ];
 }

@@ -20,10 +20,14 @@ export async function podsOf(client: KubeClient, workload: KubeObject): Promise<
   return client.list(`/api/v1/namespaces/${workload.metadata.namespace}/pods`, { labelSelector: terms.join(",") });
 }
 
-/** A container that runs, init containers included. One that waits to restart does not. */
-export function isRunning({ status }: V1Pod): boolean {
+/** A container that runs, init containers included. One that waits to restart does not, nor does a sidecar. */
+export function isRunning({ spec, status }: V1Pod): boolean {
+  const sidecars = (spec?.initContainers ?? [])
+    .filter((each) => each.restartPolicy === "Always")
+    .map(({ name }) => name);
   const containers = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
-  return containers.length === 0 ? status?.phase === "Running" : containers.some(({ state }) => state?.running);
+  if (containers.length === 0) return status?.phase === "Running";
+  return containers.some(({ name, state }) => state?.running && !sidecars.includes(name));
 }
 
 /** Why pods are not well, each distinct reason once. */

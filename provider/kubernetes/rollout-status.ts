@@ -7,6 +7,8 @@ export interface RolloutVerdict {
   readonly is: "done" | "pending" | "failed";
   /** With the counts, so that a change in it is progress. */
   readonly message: string;
+  /** The ReplicaSet that exceeded a Deployment's progress deadline. */
+  readonly overdue?: string | undefined;
 }
 
 interface Condition {
@@ -63,7 +65,13 @@ function statusOf(object: object): Status {
 }
 
 function conditionOf(object: object, type: string): Condition | undefined {
-  return statusOf(object).conditions?.find((each) => each.type.toLowerCase() === type.toLowerCase());
+  // A custom resource's status can have any shape.
+  const { conditions } = statusOf(object);
+  return Array.isArray(conditions) ? conditions.find((each) => sameWord(each?.type, type)) : undefined;
+}
+
+function sameWord(found: unknown, wanted: string): boolean {
+  return String(found).toLowerCase() === wanted.toLowerCase();
 }
 
 function because({ reason, message }: Condition): string {
@@ -77,8 +85,8 @@ function conditionVerdict(object: KubeObject, wanted: string): RolloutVerdict {
   if (!found) return pending(`it has no condition ${type}`);
   if ((found.observedGeneration ?? Infinity) < (object.metadata.generation ?? 0)) return UNSEEN;
   const message = `${type} is ${found.status}`;
+  if (sameWord(found.status, status)) return done(message);
   // A condition's message may hold a time or a count of retries, which would pass for progress.
-  if (found.status.toLowerCase() === status.toLowerCase()) return done(message);
   return pending(message + because({ ...found, message: undefined }));
 }
 
@@ -87,11 +95,14 @@ function deployment(object: V1Deployment): RolloutVerdict {
   const { replicas = 0, updatedReplicas: updated = 0, availableReplicas: available = 0 } = object.status ?? {};
   const counts = `${updated} of ${wanted} updated, ${replicas - updated} old, ${available} available`;
   const progressing = conditionOf(object, "Progressing");
-  if (progressing?.reason === "ProgressDeadlineExceeded")
-    return failed(`its progress deadline was exceeded, with ${counts}`);
+  if (progressing?.reason === "ProgressDeadlineExceeded") {
+    const overdue = /^ReplicaSet "([^"]+)"/.exec(progressing.message ?? "")?.[1];
+    return { ...failed(`its progress deadline was exceeded, with ${counts}`), overdue };
+  }
   if (updated >= wanted && replicas <= updated && available >= updated) return done(counts);
   // A paused Deployment still scales, and its pods still start. It only makes no new ReplicaSet.
-  if (object.spec?.paused && (replicas > updated || updated === 0)) {
+  const neverRolled = updated === 0 && !object.metadata?.annotations?.["deployment.kubernetes.io/revision"];
+  if (object.spec?.paused && (replicas > updated || neverRolled)) {
     return failed(`it is paused with work pending (${counts}). Resume it with \`kubectl rollout resume\``);
   }
   const failure = conditionOf(object, "ReplicaFailure");
@@ -100,13 +111,15 @@ function deployment(object: V1Deployment): RolloutVerdict {
 
 function statefulSet({ spec, status }: V1StatefulSet): RolloutVerdict {
   const wanted = spec?.replicas ?? 1;
-  const { readyReplicas: ready = 0, updatedReplicas: updated = 0 } = status ?? {};
+  const { replicas = 0, readyReplicas: ready = 0, updatedReplicas: updated = 0 } = status ?? {};
   const { type, rollingUpdate } = spec?.updateStrategy ?? {};
   const toUpdate = Math.max(0, wanted - (rollingUpdate?.partition ?? 0));
   const counts = `${updated} of ${toUpdate} updated, ${ready} of ${wanted} ready`;
-  if (type === "OnDelete" && updated < Math.min(wanted, status?.replicas ?? 0)) return onDelete(counts);
-  const revised =
-    rollingUpdate || type === "OnDelete" ? updated >= toUpdate : status?.updateRevision === status?.currentRevision;
+  const revising = status?.updateRevision !== status?.currentRevision;
+  if (type === "OnDelete" && revising && updated < Math.min(wanted, replicas)) return onDelete(counts);
+  // The updated pods may be just those that a scale-down is about to remove.
+  if (revising && replicas > wanted && updated < replicas) return pending(`${counts}, ${replicas - wanted} to remove`);
+  const revised = rollingUpdate || type === "OnDelete" ? updated >= toUpdate : !revising;
   return ready >= wanted && revised ? done(counts) : pending(counts);
 }
 

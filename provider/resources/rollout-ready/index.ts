@@ -2,11 +2,22 @@ import { ClusterAccess, isGone, namesOneCluster, type Seen, usesAws } from "../.
 import { awaitRollout } from "../../cluster/rollout";
 import { type Found, findTarget } from "../../cluster/target";
 import type { Intent, Resource } from "../../core/resource";
+import { digest } from "../../core/values";
+import type { KubeClient } from "../../kubernetes/client";
 import { isBuiltIn, targetInWords, unknownKind } from "../../kubernetes/discovery";
-import { isJob, rolloutVerdict } from "../../kubernetes/rollout-status";
+import type { KubeObject } from "../../kubernetes/objects";
+import { isJob, type RolloutVerdict, rolloutVerdict } from "../../kubernetes/rollout-status";
 import { type Args, args, type Outputs, outputs, readinessIsDefined } from "./schema";
 
-export const rolloutReady: Resource<Args, Outputs, never, Seen<Found>> = {
+/** `place` stands for the target in this one cluster: an EKS cluster made anew has another endpoint. */
+type Live = Seen<Found & { readonly place: string }>;
+
+interface Memory {
+  /** The place of a Job that was seen complete. */
+  readonly completed?: string;
+}
+
+export const rolloutReady: Resource<Args, Outputs, Memory, Live> = {
   kind: "RolloutReady",
   description: "Waits until a workload has rolled out, a Job has succeeded, or any object has a condition.",
   args,
@@ -20,7 +31,10 @@ export const rolloutReady: Resource<Args, Outputs, never, Seen<Found>> = {
 
   async observe(run) {
     const access = await ClusterAccess.open(run);
-    return access.look("reading the target", (client) => findTarget(client, run.args.target));
+    return access.look("reading the target", async (client) => ({
+      ...(await findTarget(client, run.args.target)),
+      place: placeOf(client, run.args),
+    }));
   },
   isGone,
 
@@ -34,16 +48,29 @@ export const rolloutReady: Resource<Args, Outputs, never, Seen<Found>> = {
 
   async apply(run, _plan, seen) {
     const { clusterName, target, condition } = run.args;
-    if (isCleanedUp(seen, run)) return { outputs: { clusterName, status: "the Job succeeded, and was cleaned up" } };
+    if (isCleanedUp(seen, run)) {
+      return { outputs: { clusterName, status: "the Job succeeded, and was cleaned up" }, memory: run.prior?.memory };
+    }
+    const judge = (object: KubeObject): RolloutVerdict => rolloutVerdict(object, condition);
     const access = await ClusterAccess.open(run);
-    const { message } = await awaitRollout(access, target, (object) => rolloutVerdict(object, condition));
-    return { outputs: { clusterName, status: message } };
+    // A Job that was complete a moment ago may be gone before a watch begins.
+    const first = seen.found?.object;
+    const object = first && judge(first).is === "done" ? first : (await awaitRollout(access, target, judge)).object;
+    const outputs = { clusterName, status: judge(object).message };
+    if (!isJob(object) || rolloutVerdict(object).is !== "done") return { outputs };
+    const completed =
+      seen.found?.place ?? (await access.retry("reading the cluster", async (client) => placeOf(client, run.args)));
+    return { outputs, memory: { completed } };
   },
 
   destroy: ClusterAccess.checkAccount,
 };
 
 /** A Job that was seen complete stays done once it has been removed. */
-function isCleanedUp({ found }: Seen<Found>, { args, prior }: Intent<Args, Outputs>): boolean {
-  return prior !== undefined && isJob(args.target) && found !== undefined && found.object === undefined;
+function isCleanedUp({ found }: Live, { prior }: Intent<Args, Outputs, Memory>): boolean {
+  return found !== undefined && found.object === undefined && found.place === prior?.memory?.completed;
+}
+
+function placeOf({ endpoint }: KubeClient, { target }: Args): string {
+  return digest(JSON.stringify([endpoint.server.href, target.kind, target.namespace ?? "default", target.name]));
 }

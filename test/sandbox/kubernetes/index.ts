@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Aws } from "../aws";
 import { cleanEnvironment } from "../environment";
 import { type Listener, listen } from "../net";
-import { createAuthority } from "../pki";
+import { type Certificate, createAuthority } from "../pki";
 import { Child, temporaryDirectory } from "../processes";
 import { ADMIN_USER, AUDIT_POLICY, type AuditedRequest, CONTROLLER_USER, isWrite, readAuditLog } from "./audit";
 import { type Authenticator, startAuthenticator } from "./authenticator";
@@ -29,6 +29,8 @@ export interface Kubernetes {
   ca: string;
   admin: KubernetesClient;
   adminKubeconfig: string;
+  /** Logs in as the user "kubernetes", who has no rights until given some. */
+  clientCertificate: Certificate;
   authenticator: Authenticator;
   /** Every request so far, from the audit log, but for those of `admin` and of the control plane itself. */
   requests(): Promise<AuditedRequest[]>;
@@ -90,6 +92,7 @@ export async function startKubernetes(aws: Aws, options: KubernetesOptions = {})
   });
   const authority = createAuthority(join(directory.path, "pki"));
   const serving = authority.issue(["localhost", "*.eks.test", ...ADDRESSES]);
+  const clientCertificate = createAuthority(join(directory.path, "client-pki"));
   const [adminToken, controllerToken] = [randomUUID(), randomUUID()];
   const users = `${adminToken},${ADMIN_USER},1,system:masters\n${controllerToken},${CONTROLLER_USER},2,system:masters\n`;
   let admin: KubernetesClient;
@@ -114,6 +117,7 @@ export async function startKubernetes(aws: Aws, options: KubernetesOptions = {})
       "service-cluster-ip-range": "10.100.0.0/24",
       "tls-cert-file": serving.certFile,
       "tls-private-key-file": serving.keyFile,
+      "client-ca-file": clientCertificate.certFile,
       "service-account-issuer": "https://issuer.eks.test",
       "service-account-key-file": serving.certFile,
       "service-account-signing-key-file": serving.keyFile,
@@ -163,6 +167,7 @@ export async function startKubernetes(aws: Aws, options: KubernetesOptions = {})
     ca,
     admin,
     adminKubeconfig: kubeconfig({ server: url, ca, token: adminToken }),
+    clientCertificate,
     authenticator,
     requests,
     writes: async () => (await requests()).filter(isWrite),

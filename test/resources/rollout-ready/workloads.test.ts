@@ -1,0 +1,162 @@
+import assert from "node:assert/strict";
+import { after, before, describe, test } from "node:test";
+import { type Sandbox, startSandbox } from "../../sandbox";
+import { kubeconfig } from "../../sandbox/kubernetes/kubeconfig";
+import { type Kubelet, startKubelet } from "../../sandbox/kubernetes/kubelet";
+import { deployment, job } from "../../support/workloads";
+import { eventually, subject } from "./helpers";
+
+describe("RolloutReady with the real controllers", { concurrency: true }, () => {
+  let sandbox: Sandbox;
+  let kubelet: Kubelet;
+  before(async () => {
+    sandbox = await startSandbox({ controllers: true });
+    sandbox.applyEnv();
+    kubelet = await startKubelet(sandbox.kubernetes);
+    await Promise.all(["a", "b"].map((name) => kubelet.addNode(name)));
+    kubelet.decide(({ image }) => (image === "missing" ? { waiting: "ImagePullBackOff" } : undefined));
+  });
+  after(async () => {
+    await kubelet.stop();
+    await sandbox.stop();
+  });
+
+  async function kubectlSays({ target }: ReturnType<typeof subject>) {
+    const args = ["rollout", "status", `${target.kind}/${target.name}`, "--watch=false"];
+    const { code, stdout } = await sandbox.kubectl(args);
+    if (code !== 0) return "failed";
+    return /successfully rolled out|complete/.test(stdout) ? "done" : "pending";
+  }
+  const workload = (kind: string, name: string, spec = {}) => subject(sandbox, { ...deployment(name, { spec }), kind });
+
+  const partition = { replicas: 3, updateStrategy: { rollingUpdate: { partition: 2 } } };
+  for (const [kind, name, spec] of [
+    ["Deployment", "rolling", { replicas: 3 }],
+    ["Deployment", "recreate", { replicas: 2, strategy: { type: "Recreate" } }],
+    ["StatefulSet", "ordered", { replicas: 2 }],
+    ["StatefulSet", "partitioned", partition],
+    ["DaemonSet", "everywhere", {}],
+  ] as const) {
+    test(`agrees with kubectl through the update of a ${name} ${kind}`, async () => {
+      const it = workload(kind, name, spec);
+      const appearing = await it.waiting();
+      await it.create();
+      await appearing.result;
+      assert.equal(await kubectlSays(it), "done");
+      assert.equal((await it.driver.preview(it.inputs())).changed, false);
+
+      const release = kubelet.decide(({ image }) => (image === `${name}:2` ? "run" : undefined));
+      await it.setImage(`${name}:2`);
+      assert.equal((await it.driver.preview(it.inputs())).changed, true);
+      const { result } = await it.waiting();
+      await kubelet.waitForPod(({ image }) => image === `${name}:2`);
+      assert.equal(await Promise.race([kubectlSays(it), result]), "pending");
+      release();
+      await result;
+      assert.equal(await kubectlSays(it), "done");
+    });
+  }
+
+  test("an exceeded deadline fails with the pods' reasons, and does not count against the rollback", async () => {
+    const it = workload("Deployment", "overdue");
+    await it.create();
+    await it.up();
+    await it.setImage("missing");
+    await kubelet.waitForPod(({ labels, image }) => labels.app === "overdue" && image === "missing");
+    await it.patch({ spec: { progressDeadlineSeconds: 1 } });
+    await assert.rejects(it.up(), /deadline was exceeded.*\n.*pod overdue-\S+ main: ImagePullBackOff/);
+    assert.equal(await kubectlSays(it), "failed");
+    await it.patch({ spec: { progressDeadlineSeconds: 600 } });
+    await it.setImage("app:1");
+    assert.equal((await it.up()).status, "1 of 1 updated, 0 old, 1 available");
+  });
+
+  test("a paused Deployment fails only with work pending", async () => {
+    const it = workload("Deployment", "paused", { replicas: 0 });
+    await it.create();
+    await it.up();
+    await it.patch({ spec: { paused: true, replicas: 2 } });
+    assert.match((await it.up()).status, /2 available/);
+    await it.setImage("app:2");
+    await assert.rejects(it.up(), /paused with work pending.*kubectl rollout resume/);
+
+    const unborn = workload("Deployment", "born-paused", { paused: true });
+    await unborn.create();
+    await assert.rejects(unborn.up(), /paused with work pending/);
+  });
+
+  for (const kind of ["StatefulSet", "DaemonSet"]) {
+    test(`an OnDelete ${kind} is ready until it has old pods`, async () => {
+      const it = workload(kind, `manual-${kind.toLowerCase()}`, { updateStrategy: { type: "OnDelete" } });
+      await it.create();
+      await it.up();
+      await it.setImage("app:2");
+      await assert.rejects(it.up(), /OnDelete/);
+    });
+  }
+
+  test("a failed Job gives its pod's exit code and message", async () => {
+    const it = subject(sandbox, job("crash"));
+    kubelet.decide((pod) => (pod.job === "crash" ? { exitCode: 3, message: "no such column" } : undefined));
+    await it.create();
+    await assert.rejects(it.up(), /BackoffLimitExceeded.*\n.*main exited with 3: Error: no such column/);
+  });
+
+  test("a Job that is cleaned up at once stays done, but not in a cluster made anew", async () => {
+    const cluster = await sandbox.addCluster("main");
+    const byName = { kubeconfig: undefined, clusterName: "main" };
+    const it = subject(sandbox, job("brief", { spec: { ttlSecondsAfterFinished: 0 } }));
+    const { result } = await it.waiting(byName);
+    await it.create();
+    assert.equal((await result).clusterName, "main");
+    await eventually(async () => !(await it.exists()));
+    assert.equal((await it.driver.preview(it.inputs(byName))).changed, false);
+    for (const triggers of [1, 2]) assert.match((await it.up({ ...byName, triggers })).status, /cleaned up/);
+
+    await cluster.recreate();
+    await assert.rejects(it.up({ ...byName, stallTimeout: "1s" }), /Job default\/brief does not exist/);
+  });
+
+  test("a Job's running pod is progress only while the cluster answers", async () => {
+    const balancer = await sandbox.kubernetes.startBalancer();
+    const { token } = JSON.parse(sandbox.kubernetes.adminKubeconfig).users[0].user;
+    const through = kubeconfig({ server: `https://127.0.0.1:${balancer.port}`, ca: sandbox.kubernetes.ca, token });
+    const it = subject(sandbox, job("long"));
+    kubelet.decide((pod) => (pod.job === "long" ? "run" : undefined));
+    await it.create();
+    await kubelet.waitForPod((pod) => pod.job === "long");
+    await assert.rejects(it.up({ stallTimeout: "1s", timeout: "3s" }), /timed out after 3s/);
+
+    const { result } = await it.waiting({ kubeconfig: through, stallTimeout: "2s" });
+    balancer.policy = () => "hang";
+    balancer.disconnect();
+    await assert.rejects(result, /no progress/);
+  });
+
+  test("a condition on a custom resource counts only for the current generation", async () => {
+    const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
+    const it = subject(sandbox, { apiVersion: "example.com/v1", kind: "Widget", metadata: { name: "w" } });
+    await assert.rejects(it.up(), /condition.*is required/);
+    const { result } = await it.waiting({ condition: "Ready" });
+    const definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+    const { admin } = sandbox.kubernetes;
+    await admin.request("POST", definitions, {
+      metadata: { name: "widgets.example.com" },
+      spec: {
+        group: "example.com",
+        scope: "Namespaced",
+        names: { kind: "Widget", plural: "widgets" },
+        versions: [{ name: "v1", served: true, storage: true, schema, subresources: { status: {} } }],
+      },
+    });
+    await eventually(async () => (await admin.request("GET", "/apis/example.com/v1/widgets")).status === 200);
+    await it.create();
+    await it.setStatus({ conditions: [{ type: "Ready", status: "True", observedGeneration: 1 }] });
+    assert.equal((await result).status, "Ready is True");
+
+    await it.patch({ spec: { size: 2 } });
+    await assert.rejects(it.up({ condition: "Ready", stallTimeout: "1s" }), /has not seen the latest change/);
+    await it.setStatus({ conditions: [{ type: "Degraded", status: "False" }] });
+    assert.equal((await it.up({ condition: "Degraded=False" })).status, "Degraded is False");
+  });
+});
