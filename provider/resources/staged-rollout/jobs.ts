@@ -1,10 +1,10 @@
-import { isRecord, type Values, valueAt } from "../../core/values";
+import { digest, isRecord, type Values, valueAt } from "../../core/values";
 
 export type Stage = "before" | "after";
 
 /** One Job of a rollout. */
 export interface JobStep {
-  /** Stays the same when other Jobs are added or removed, provided that this one has a name. */
+  /** What the record knows it by. It comes from the stage and the name, so editing a manifest repeats nothing. */
   readonly id: string;
   readonly name: string;
   /** The argument that it comes from. */
@@ -16,10 +16,12 @@ export interface JobStep {
 const LONGEST_BASE = 54;
 
 export function stepsOf(args: Readonly<Record<Stage, readonly Values[]>>, stage: Stage): JobStep[] {
+  // Only the unnamed are counted, so that adding a named Job shifts none of them.
+  let unnamed = 0;
   return args[stage].map((manifest, at) => {
-    const given = valueAt(manifest, ["metadata", "name"]) ?? valueAt(manifest, ["metadata", "generateName"]);
-    const name = String(given ?? `${stage}-${at + 1}`).replace(/-+$/, "");
-    return { id: `${stage}/${name}`, name, path: `${stage}[${at}]`, manifest };
+    const given = valueAt(manifest, ["metadata", "name"]) || valueAt(manifest, ["metadata", "generateName"]);
+    const name = String(given || `${stage}-${++unnamed}`).replace(/-+$/, "");
+    return { id: digest(`${stage}/${name}`), name, path: `${stage}[${at}]`, manifest };
   });
 }
 
@@ -28,13 +30,18 @@ export function jobName({ name }: JobStep, attempt: string): string {
   return `${name.slice(0, LONGEST_BASE).replace(/[.-]+$/, "")}-${attempt}`;
 }
 
-export function timeToLive({ manifest }: JobStep): unknown {
-  return valueAt(manifest, ["spec", "ttlSecondsAfterFinished"]) ?? undefined;
+export function timeToLive({ manifest }: JobStep): number | undefined {
+  const seconds = valueAt(manifest, ["spec", "ttlSecondsAfterFinished"]);
+  return typeof seconds === "number" ? seconds : undefined;
 }
 
-/** Without its time to live, which is set once the outcome is recorded: a Job must not vanish unseen after a kill. */
 export function manifestOf({ manifest }: JobStep, name: string): Values {
   const { generateName: _, ...metadata } = isRecord(manifest.metadata) ? manifest.metadata : {};
-  const { ttlSecondsAfterFinished: _ttl, ...spec } = manifest.spec as Values;
-  return { ...manifest, apiVersion: "batch/v1", kind: "Job", metadata: { ...metadata, name }, spec };
+  return { ...manifest, apiVersion: "batch/v1", kind: "Job", metadata: { ...metadata, name } };
+}
+
+/** The time to live is set once the outcome is recorded: a Job must not vanish unseen after a kill. */
+export function withoutTimeToLive(manifest: Values): Values {
+  const { ttlSecondsAfterFinished: _, ...spec } = manifest.spec as Values;
+  return { ...manifest, spec };
 }

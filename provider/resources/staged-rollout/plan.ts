@@ -1,6 +1,5 @@
 import type { Seen } from "../../cluster/access";
 import type { Intent, Plan } from "../../core/resource";
-import { digest } from "../../core/values";
 import { type Effect, effectInWords } from "../../kubernetes/patch/effect";
 import { type JobStep, type Stage, stepsOf } from "./jobs";
 import { type Progress, progressOf } from "./progress";
@@ -14,7 +13,7 @@ export interface Live {
 }
 
 export function remainingJobs(args: Args, stage: Stage, progress: Progress): JobStep[] {
-  return stepsOf(args, stage).filter(({ id }) => !progress.succeeded.includes(digest(id)));
+  return stepsOf(args, stage).filter(({ id }) => !progress.succeeded.includes(id));
 }
 
 export function plan({ found }: Seen<Live>, { args }: Intent<Args>): Plan {
@@ -26,6 +25,7 @@ export function plan({ found }: Seen<Live>, { args }: Intent<Args>): Plan {
     return effectInWords(effect, found.hideValues).map((change) => `Deployment ${name}: ${change}`);
   });
   const wait = writes.length > 0 || !progress.rolledOut ? ["wait for the rollouts"] : [];
+  const left = found?.progress?.current;
   const changes = [...jobs("before"), ...writes, ...wait, ...jobs("after")];
-  return { changes: changes.length === 0 && progress.current ? [`tidy up Job ${progress.current.job}`] : changes };
+  return { changes: left ? [`finish with Job ${left.job}, which an earlier run began`, ...changes] : changes };
 }

@@ -1,104 +1,116 @@
 import { randomBytes } from "node:crypto";
 import type { ClusterAccess } from "../../cluster/access";
 import { awaitRollout, RolloutFailed } from "../../cluster/rollout";
-import { Obstacle, UserError } from "../../core/errors";
-import { digest } from "../../core/values";
+import { GaveUpError, Obstacle, UserError } from "../../core/errors";
+import { type Values, valueAt } from "../../core/values";
 import type { KubeClient } from "../../kubernetes/client";
 import { mustLocate, type Target } from "../../kubernetes/discovery";
 import { KubeError } from "../../kubernetes/errors";
 import type { KubeObject } from "../../kubernetes/objects";
 import { sendPatch } from "../../kubernetes/patch/effect";
 import { rolloutVerdict } from "../../kubernetes/rollout-status";
-import { type JobStep, jobName, manifestOf, timeToLive } from "./jobs";
-import type { Progress } from "./progress";
-
-/** Reads the progress and, if `change` gives another, writes that. One attempt. Returns what is then recorded. */
-export type UpdateProgress = (
-  client: KubeClient,
-  change: (progress: Progress) => Progress | Promise<Progress>,
-) => Promise<Progress>;
+import { type JobStep, jobName, manifestOf, timeToLive, withoutTimeToLive } from "./jobs";
+import type { Attempt, Progress } from "./progress";
+import type { ProgressRecord } from "./record";
 
 /** Runs the Jobs of one rollout, one at a time, so that each succeeds at most once. */
 export class JobRunner {
   constructor(
     private readonly access: ClusterAccess,
     private readonly namespace: string,
-    private readonly steps: readonly JobStep[],
-    private readonly update: UpdateProgress,
+    private readonly record: ProgressRecord,
   ) {}
 
-  async dryRun(client: KubeClient, step: JobStep): Promise<void> {
-    await this.create(client, step, jobName(step, newAttempt()), "&dryRun=All");
+  dryRun(client: KubeClient, step: JobStep): Promise<void> {
+    return this.create(client, step, manifestOf(step, newAttempt(step).job), "&dryRun=All");
   }
 
-  /** Joins the Job that an earlier run left, and records how it ended. If it had failed already, it is run again later. */
-  async resume(): Promise<void> {
-    const found = await this.access.retry("reading the progress", async (client) => {
-      const { current } = await this.update(client, (progress) => progress);
-      return current && { ...current, object: await this.find(client, current.job) };
-    });
-    if (!found?.object) return;
-    const mayFail = found.step === "" || rolloutVerdict(found.object).is === "failed";
-    await this.finish(found.step, found.job).catch((error: unknown) => {
-      if (!(error instanceof RolloutFailed && mayFail)) throw error;
-    });
+  /** Sees to the Job that an earlier run left. `wanted` are the steps of that revision that this run is still to do. */
+  async resume({ current, succeeded }: Progress, wanted: readonly JobStep[]): Promise<void> {
+    if (!current) return;
+    if (succeeded.includes(current.step)) return this.tidyUp(current);
+    const isWanted = wanted.some(({ id }) => id === current.step);
+    const job = await this.access.retry(`reading Job ${current.job}`, (client) => this.find(client, current.job));
+    // Its create may still be on the way, so `run` uses the same name.
+    if (!job) return isWanted ? undefined : this.tidyUp(current);
+    const failure = await this.finish(current);
+    if (!failure) return;
+    // One that had failed before this run began is tried again.
+    if (isWanted && rolloutVerdict(job).is !== "failed") throw failure;
+    this.access.run.warn(`An earlier run's ${failure.message}`);
   }
 
   async run(step: JobStep): Promise<void> {
-    const id = digest(step.id);
-    const job = await this.access.retry(`starting Job ${step.name}`, async (client) => {
-      const { succeeded, current } = await this.update(client, (progress) =>
-        progress.succeeded.includes(id) || progress.current?.step === id
+    const attempt = await this.access.retry(`starting Job ${step.name}`, async (client) => {
+      const { succeeded, current } = await this.record.advance(client, (progress) =>
+        progress.succeeded.includes(step.id) || progress.current?.step === step.id
           ? progress
-          : { ...progress, current: { step: id, job: jobName(step, newAttempt()) } },
+          : { ...progress, current: newAttempt(step) },
       );
-      if (succeeded.includes(id) || !current) return undefined;
-      if (await this.find(client, current.job)) return current.job;
+      if (succeeded.includes(step.id) || !current) return undefined;
+      if (await this.find(client, current.job)) return current;
       await this.access.run.beforeWrite();
-      await this.create(client, step, current.job, "");
-      return current.job;
+      await this.create(client, step, withoutTimeToLive(manifestOf(step, current.job)), "");
+      return { ...current, ttlSeconds: timeToLive(step) };
     });
-    if (job) await this.finish(id, job);
-  }
-
-  private async finish(id: string, job: string): Promise<void> {
-    const deleted = (): Error => new UserError(`Job ${job} was deleted before it ended. Running again starts it anew.`);
-    const failure = await awaitRollout(this.access, this.target(job), rolloutVerdict, deleted).then(
-      () => undefined,
-      (error: unknown) => {
-        if (error instanceof RolloutFailed) return error;
-        throw error;
-      },
-    );
-    const step = this.steps.find((each) => digest(each.id) === id);
-    const ttlSecondsAfterFinished = step && timeToLive(step);
-    await this.access.retry(`recording Job ${job}`, async (client) => {
-      const isNews = (progress: Progress): boolean => !failure && id !== "" && !progress.succeeded.includes(id);
-      await this.update(client, (progress) =>
-        isNews(progress) ? { ...progress, succeeded: [...progress.succeeded, id] } : progress,
-      );
-      if (ttlSecondsAfterFinished !== undefined) await this.allowCleanUp(client, job, ttlSecondsAfterFinished);
-      await this.update(client, (progress) =>
-        progress.current?.job === job ? { ...progress, current: undefined } : progress,
-      );
-    });
+    const failure = attempt && (await this.finish(attempt));
     if (failure) throw failure;
   }
 
-  private async allowCleanUp(client: KubeClient, job: string, ttlSecondsAfterFinished: unknown): Promise<void> {
-    const location = await mustLocate(client, this.target(job));
-    await this.access.run.beforeWrite();
-    await sendPatch(client, location, { type: "merge", body: { spec: { ttlSecondsAfterFinished } } }).catch(
-      (error: unknown) => {
-        if (!(error instanceof KubeError && error.status === 404)) throw error;
-      },
-    );
+  /** Waits for the Job to end and records that. Returns its failure, if it failed. */
+  private async finish(attempt: Attempt): Promise<RolloutFailed | undefined> {
+    const { step, job } = attempt;
+    const failure = await this.outcomeOf(job);
+    if (!failure) {
+      await this.access.retry(`recording Job ${job}`, (client) =>
+        this.record.update(client, (progress) =>
+          progress.current?.job === job && !progress.succeeded.includes(step)
+            ? { ...progress, succeeded: [...progress.succeeded, step] }
+            : progress,
+        ),
+      );
+    }
+    await this.tidyUp(attempt);
+    return failure;
   }
 
-  private async create(client: KubeClient, step: JobStep, name: string, query: string): Promise<void> {
-    const { collection } = await mustLocate(client, this.target(name));
+  private async outcomeOf(job: string): Promise<RolloutFailed | undefined> {
+    const deleted = (): Error => new UserError(`Job ${job} was deleted before it ended. Running again starts it anew.`);
+    try {
+      await awaitRollout(this.access, this.target(job), rolloutVerdict, deleted);
+      return undefined;
+    } catch (error) {
+      if (error instanceof RolloutFailed) return error;
+      if (!(error instanceof GaveUpError)) throw error;
+      throw new GaveUpError(
+        `${error.message}\nRunning again waits for this same Job, even with another manifest or revision. ` +
+          `If it can never end, first run \`kubectl delete job ${job} -n ${this.namespace}\`.`,
+      );
+    }
+  }
+
+  /** Lets the cluster clean the Job up, and then forgets it. */
+  private async tidyUp({ job, ttlSeconds }: Attempt): Promise<void> {
+    await this.access.retry(`tidying up Job ${job}`, async (client) => {
+      const object = ttlSeconds === undefined ? undefined : await this.find(client, job);
+      if (object && valueAt(object, ["spec", "ttlSecondsAfterFinished"]) === undefined) {
+        const location = await mustLocate(client, this.target(job));
+        const body = { spec: { ttlSecondsAfterFinished: ttlSeconds } };
+        await this.access.run.beforeWrite();
+        await sendPatch(client, location, { type: "merge", body }).catch((error: unknown) => {
+          if (!(error instanceof KubeError && error.status === 404)) throw error;
+        });
+      }
+      await this.record.update(client, (progress) =>
+        progress.current?.job === job ? { ...progress, current: undefined } : progress,
+      );
+    });
+  }
+
+  private async create(client: KubeClient, step: JobStep, body: Values, query: string): Promise<void> {
+    const { collection } = await mustLocate(client, this.target(step.name));
     const path = `${collection}?fieldManager=eks-converge&fieldValidation=Strict${query}`;
-    await client.request({ method: "POST", path, body: manifestOf(step, name) }).catch((error: unknown) => {
+    await client.request({ method: "POST", path, body }).catch((error: unknown) => {
       if (error instanceof KubeError && error.status === 404) throw new Obstacle(error.message);
       throw error instanceof KubeError ? new UserError(`${step.path}: ${error.message}`) : error;
     });
@@ -113,6 +125,6 @@ export class JobRunner {
   }
 }
 
-function newAttempt(): string {
-  return randomBytes(4).toString("hex");
+function newAttempt(step: JobStep): Attempt {
+  return { step: step.id, job: jobName(step, randomBytes(4).toString("hex")), ttlSeconds: timeToLive(step) };
 }

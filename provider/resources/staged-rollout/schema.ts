@@ -4,7 +4,7 @@ import { accessArguments, accessOutputs } from "../../cluster/access";
 import { namespaceName, objectName } from "../../cluster/target";
 import { commonArguments, text } from "../../core/arguments";
 import type { ArgumentProblem } from "../../core/errors";
-import type { Rule } from "../../core/resource";
+import type { Rule, Run } from "../../core/resource";
 import { isRecord, valueAt } from "../../core/values";
 import { stepsOf } from "./jobs";
 
@@ -28,7 +28,7 @@ const deployment = z
 export const args = z.strictObject({
   ...accessArguments,
   namespace: namespaceName.describe("The namespace of the Deployments and the Jobs."),
-  revision: text.describe("Names this release. The Jobs run once for each value."),
+  revision: text.describe("Names this release. The Jobs run again only when it changes."),
   deployments: z
     .array(deployment)
     .min(1, "must name a Deployment")
@@ -53,6 +53,8 @@ export interface Memory {
   /** Each patch's fingerprint when it last held, by Deployment. Not kept for secret values. */
   readonly settled: Readonly<Record<string, string>>;
 }
+
+export type RolloutRun = Run<Args, Outputs, Memory>;
 
 function repeats(items: readonly { readonly path: string; readonly id: string }[]): ArgumentProblem[] {
   return items

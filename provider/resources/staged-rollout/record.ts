@@ -1,0 +1,124 @@
+import { isDeepStrictEqual } from "node:util";
+import { UserError } from "../../core/errors";
+import { readRecord } from "../../core/record";
+import { digest } from "../../core/values";
+import type { KubeClient } from "../../kubernetes/client";
+import type { ConfigMap } from "../../kubernetes/objects";
+import { type Progress, progressOf, progressSchema } from "./progress";
+import type { RolloutRun } from "./schema";
+
+const KEY = "progress";
+
+interface Stored {
+  readonly configMap: ConfigMap;
+  readonly progress: Progress;
+}
+
+/** Gives back the same object to write nothing. */
+type Change = (progress: Progress) => Progress;
+
+export function recordName(deployment: string): string {
+  const name = `eks-converge-rollout-${deployment}`;
+  return name.length <= 253 ? name : `${name.slice(0, 200).replace(/[.-]+$/, "")}-${digest(deployment)}`;
+}
+
+/**
+ * A rollout's progress, kept in a ConfigMap so that it outlives the state file and the Jobs. Each method is a single
+ * attempt, and meets a conflict if another run writes in the middle of it.
+ */
+export class ProgressRecord {
+  /** The Deployment whose name the record is under. */
+  readonly under: string;
+  private readonly deployments: string[];
+  private readonly collection: string;
+
+  constructor(private readonly run: RolloutRun) {
+    this.deployments = run.args.deployments.map(({ name }) => name);
+    this.under = this.deployments[0] ?? "";
+    this.collection = `/api/v1/namespaces/${run.args.namespace}/configmaps`;
+  }
+
+  async read(client: KubeClient): Promise<Progress | undefined> {
+    return (await this.search(client)).latest;
+  }
+
+  /** Brings the latest progress, of whatever revision, under the first Deployment's name. */
+  async open(client: KubeClient): Promise<Progress> {
+    const { own, latest } = await this.search(client);
+    if (latest && latest === own?.progress && isDeepStrictEqual(latest.deployments, this.deployments)) return latest;
+    return this.write(client, own?.configMap, latest ?? progressOf(undefined, this.run.args.revision));
+  }
+
+  /** Moves on to this run's revision. The last one's Job must have ended. */
+  async begin(client: KubeClient): Promise<void> {
+    await this.update(client, (stored) => {
+      const progress = progressOf(stored, this.run.args.revision);
+      if (progress === stored) return stored;
+      if (stored.current) throw this.overtaken();
+      return { ...progress, writtenAt: stored.writtenAt };
+    });
+  }
+
+  /** Changes the progress of this run's revision. */
+  advance(client: KubeClient, change: Change): Promise<Progress> {
+    return this.update(client, (stored) => {
+      if (stored.revision !== digest(this.run.args.revision)) throw this.overtaken();
+      return change(stored);
+    });
+  }
+
+  /** Changes the progress of whatever revision is recorded. */
+  async update(client: KubeClient, change: Change): Promise<Progress> {
+    const own = await this.find(client, this.under);
+    if (!own) throw new UserError(`the ConfigMap ${recordName(this.under)} was deleted, and the progress with it.`);
+    const progress = change(own.progress);
+    return progress === own.progress ? progress : this.write(client, own.configMap, progress);
+  }
+
+  private overtaken(): Error {
+    return new UserError(
+      `another run has begun a different revision in the ConfigMap ${recordName(this.under)}. ` +
+        "Run one at a time, and give each StagedRollout a first Deployment of its own.",
+    );
+  }
+
+  /** The list may have been in another order. A record that leaves out the first Deployment is another rollout's. */
+  private async search(client: KubeClient): Promise<{ own: Stored | undefined; latest: Progress | undefined }> {
+    const remembered = this.run.prior?.memory?.recordedUnder ?? this.under;
+    const names = [...new Set([...this.deployments, remembered])];
+    const found = await Promise.all(names.map((name) => this.find(client, name)));
+    const [latest] = found
+      .flatMap((stored, at) => {
+        const ours = at === 0 || names[at] === remembered || stored?.progress.deployments.includes(this.under);
+        return stored && ours ? [stored.progress] : [];
+      })
+      .sort((a, b) => b.writtenAt - a.writtenAt);
+    return { own: found[0], latest };
+  }
+
+  private async find(client: KubeClient, deployment: string): Promise<Stored | undefined> {
+    const name = recordName(deployment);
+    const configMap = await client.find<ConfigMap>(`${this.collection}/${encodeURIComponent(name)}`);
+    if (!configMap) return undefined;
+    const text = configMap.data?.[KEY] ?? "";
+    const progress = readRecord(text, progressSchema, `the ConfigMap ${name}`, "Delete it; the Jobs then run again.");
+    return { configMap, progress };
+  }
+
+  private async write(client: KubeClient, existing: ConfigMap | undefined, changed: Progress): Promise<Progress> {
+    // Later than what it follows, even if this machine's clock is behind the last one's.
+    const writtenAt = Math.max(Date.now(), changed.writtenAt + 1);
+    const progress = { ...changed, deployments: this.deployments, writtenAt };
+    const name = recordName(this.under);
+    const metadata = { name, labels: { "app.kubernetes.io/managed-by": "eks-converge" } };
+    const data = { ...existing?.data, [KEY]: JSON.stringify(progress) };
+    const path = existing ? `${this.collection}/${encodeURIComponent(name)}` : this.collection;
+    await this.run.beforeWrite();
+    await client.request({
+      method: existing ? "PUT" : "POST",
+      path: `${path}?fieldManager=eks-converge`,
+      body: { apiVersion: "v1", kind: "ConfigMap", metadata, ...existing, data },
+    });
+    return progress;
+  }
+}

@@ -1,0 +1,150 @@
+import assert from "node:assert/strict";
+import { it } from "node:test";
+import { digest } from "../../../provider/core/values";
+import { type Cluster, createWorld, newDriver, setImage, step, untilWaitingFor } from "./world";
+
+export function releaseCases(cluster: Cluster): void {
+  for (const paused of [false, true]) {
+    it(`writes each Deployment once, between the Jobs${paused ? ", when they start paused" : ""}`, async () => {
+      const world = await createWorld(cluster);
+      if (paused) for (const name of ["web", "worker"]) await world.edit(name, { spec: { paused } });
+      const patch = setImage("app:2", { resources: { requests: { cpu: "1000m" } } });
+      const inputs = world.inputs({ deployments: ["web", "worker"].map((name) => ({ name, patch })) });
+      const driver = newDriver();
+      const release = world.fate("app:2", "run");
+      const up = driver.up(inputs);
+      await untilWaitingFor(driver, "web");
+      assert.deepEqual(world.ran(), ["migrate"]);
+      release();
+      assert.equal((await up).revision, "A");
+      assert.deepEqual(
+        world.pods().map(({ image }) => image),
+        ["app:1", "app:1", "migrate", "app:2", "app:2", "backfill"],
+      );
+      assert.deepEqual(await world.deploymentWrites(), ["web", "worker"]);
+      assert.ok(!(await world.get("web")).spec.paused);
+
+      const writes = await world.writes();
+      assert.equal((await driver.preview(inputs)).changed, false);
+      assert.deepEqual(await driver.refresh(), { gone: false, drift: [] });
+      await driver.up(inputs);
+      await newDriver().up(inputs);
+      await driver.destroy();
+      assert.deepEqual(await world.writes(), writes, "a second up, a lost state and a destroy write nothing");
+      assert.deepEqual(await world.images(), ["app:2", "app:2"]);
+    });
+  }
+
+  it("runs the Jobs for revisions A, B and A again", async () => {
+    const world = await createWorld(cluster);
+    const driver = newDriver();
+    for (const revision of ["A", "B", "A"]) await driver.up(world.inputs({ revision, after: [] }, `app:${revision}`));
+    assert.deepEqual(world.ran(), ["migrate", "migrate", "migrate"]);
+    assert.deepEqual(await world.deploymentWrites(), ["web", "worker", "web", "worker", "web", "worker"]);
+  });
+
+  it("repeats no Job when the list is reordered, with the state or without", async () => {
+    const world = await createWorld(cluster);
+    const inputs = (revision: string, ...names: string[]) =>
+      world.inputs({ revision, after: [], deployments: names.map((name) => ({ name })) });
+    await newDriver().up(inputs("A", "web", "worker"));
+    await newDriver().up(inputs("A", "worker", "web"));
+    assert.deepEqual(world.ran(), ["migrate"]);
+    await newDriver().up(inputs("B", "worker", "web"));
+    // The record under web is still at A.
+    const driver = newDriver();
+    await driver.up(inputs("B", "web", "worker"));
+    await driver.up(inputs("B", "worker"));
+    assert.deepEqual(world.ran(), ["migrate", "migrate"]);
+    assert.deepEqual(await world.deploymentWrites(), []);
+  });
+
+  it("does not take another rollout's Jobs for its own", async () => {
+    const world = await createWorld(cluster);
+    await newDriver().up(world.inputs({ after: [], deployments: [{ name: "worker" }] }));
+    await newDriver().up(world.inputs({ after: [] }));
+    assert.deepEqual(world.ran(), ["migrate", "migrate"]);
+  });
+
+  it("rolls a changed patch, and heals drift, without Jobs", async () => {
+    const world = await createWorld(cluster);
+    const driver = newDriver();
+    await driver.up(world.inputs());
+    const inputs = world.inputs({}, "app:3");
+    await driver.up(inputs);
+    await world.edit("worker", setImage("app:9"));
+    assert.deepEqual((await driver.preview(inputs)).changes, [
+      'Deployment worker: ~ spec.template.spec.containers[name=main].image: "app:9" becomes "app:3"',
+      "wait for the rollouts",
+    ]);
+    await driver.up(inputs);
+    assert.deepEqual(await world.images(), ["app:3", "app:3"]);
+    assert.deepEqual(await world.deploymentWrites(), ["web", "worker", "web", "worker", "worker"]);
+    assert.deepEqual(world.ran(), ["migrate", "backfill"]);
+  });
+
+  it("runs only the Job that is added under the same revision", async () => {
+    const world = await createWorld(cluster);
+    const driver = newDriver();
+    await driver.up(world.inputs({ before: [{ spec: step("unnamed").spec }], after: [] }));
+    await driver.up(world.inputs({ before: [step("added"), { spec: step("edited").spec }], after: [] }));
+    assert.deepEqual(world.ran(), ["unnamed", "added"]);
+  });
+
+  it("reaches an EKS cluster by name, and keeps secrets out of the preview and the record", async () => {
+    const world = await createWorld(cluster);
+    await cluster.sandbox.addCluster("main");
+    cluster.sandbox.applyEnv();
+    const { kubeconfig: _, ...inputs } = world.inputs({ clusterName: "main", revision: "hush-1", after: [] }, "hush:2");
+    const driver = newDriver({ secretPaths: [["revision"], ["deployments", 0, "patch"]] });
+    assert.equal((await driver.up(inputs)).clusterName, "main");
+    assert.deepEqual(await world.images(), ["hush:2", "hush:2"]);
+    await world.edit("web", setImage("hush:3"));
+    const { changes } = await driver.preview(inputs);
+    assert.match(changes.join(), /Deployment web: ~/);
+    assert.doesNotMatch(
+      JSON.stringify([changes, driver.progress, await world.send("GET", world.paths.record)]),
+      /hush/,
+    );
+  });
+
+  it("previews in words with read-only rights", async () => {
+    const world = await createWorld(cluster);
+    await world.edit("worker", { spec: { paused: true } });
+    const driver = newDriver();
+    const { changes } = await driver.preview(world.inputs({ kubeconfig: await world.reader() }));
+    const image = '~ spec.template.spec.containers[name=main].image: "app:1" becomes "app:2"';
+    assert.deepEqual(changes.toSorted(), [
+      `Deployment web: ${image}`,
+      "Deployment worker: ~ spec.paused: true becomes false",
+      `Deployment worker: ${image}`,
+      "run Job backfill",
+      "run Job migrate",
+      "wait for the rollouts",
+    ]);
+    assert.deepEqual(driver.warnings, []);
+    assert.deepEqual(await world.writes(), []);
+  });
+
+  it("reads a record in the released format, keeps fields it does not know, and refuses a newer one", async () => {
+    const world = await createWorld(cluster);
+    const stored = {
+      version: 1,
+      revision: "559aead08264d579",
+      succeeded: [digest("before/migrate"), digest("after/backfill")],
+      rolledOut: false,
+      deployments: ["web", "worker"],
+      writtenAt: 1,
+      later: "kept",
+    };
+    const data = { progress: JSON.stringify(stored) };
+    const metadata = { name: "eks-converge-rollout-web" };
+    await world.send("POST", `/api/v1/namespaces/${world.namespace}/configmaps`, { metadata, data });
+    await newDriver().up(world.inputs());
+    const written = JSON.parse((await world.send("GET", world.paths.record)).data.progress);
+    assert.deepEqual({ ...written, writtenAt: 1 }, { ...stored, rolledOut: true });
+    await world.send("PATCH", world.paths.record, { data: { progress: '{"version":2}' } });
+    await assert.rejects(newDriver().up(world.inputs()), /a newer eks-converge wrote the ConfigMap/);
+    assert.deepEqual(world.ran(), []);
+  });
+}
