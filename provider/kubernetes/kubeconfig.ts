@@ -41,6 +41,11 @@ export interface KubeconfigProblem {
   readonly message: string;
 }
 
+function pasteDamage(text: string): string | undefined {
+  if (/^\s*```/.test(text)) return "it is inside a Markdown fence";
+  return text.includes("\u00A0") ? "it has non-breaking spaces" : undefined;
+}
+
 /** Messages give places and names, and never a value, which might be a credential. */
 export function selectContext(kubeconfig: unknown, wanted: string | undefined): KubeContext | KubeconfigProblem {
   const invalid = (message: string): KubeconfigProblem => ({ path: "kubeconfig", message });
@@ -48,18 +53,22 @@ export function selectContext(kubeconfig: unknown, wanted: string | undefined): 
   if (typeof kubeconfig === "string") {
     if (kubeconfig.includes("\0")) return invalid("was saved as UTF-16 and read as UTF-8. Save it as UTF-8");
     // The parser's warnings quote the text.
-    const document = parseDocument(kubeconfig.replace(/^\uFEFF/, ""), {
+    const document = parseDocument(kubeconfig.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n"), {
       merge: true,
       uniqueKeys: false,
       logLevel: "error",
     });
     const [error] = document.errors;
-    if (error) return invalid(`is not valid YAML or JSON at line ${error.linePos?.[0].line} (${error.code})`);
+    if (error)
+      return invalid(
+        `is not valid YAML or JSON at line ${error.linePos?.[0].line} (${pasteDamage(kubeconfig) ?? error.code})`,
+      );
     try {
       value = document.toJS();
     } catch {
       return invalid("has YAML aliases that are unresolved or run away");
     }
+    if (value === null) return invalid("is empty");
     if (typeof value === "string") return invalid("must be the text of a kubeconfig, not its path or its base64");
   }
   const parsed = kubeconfigSchema.safeParse(value);

@@ -59,6 +59,7 @@ describe("RolloutReady's way to the cluster", { concurrency: true }, () => {
     "an object": () => config(),
     "JSON with a BOM": () => `\uFEFF${JSON.stringify(config(), null, "\t")}`,
     "YAML with CRLF and a BOM": () => `\uFEFF${stringify(config()).replaceAll("\n", "\r\n")}`,
+    "YAML with CR alone": () => stringify(config()).replaceAll("\n", "\r"),
     "a token with a line break": () => config({ token: `${token}\n` }),
     "a tokenFile": () => config({ tokenFile: file("token", `${token}\n`) }),
     "an exec plugin": () =>
@@ -88,6 +89,9 @@ describe("RolloutReady's way to the cluster", { concurrency: true }, () => {
   const SECRET = "hunter2-hunter2";
   const mistakes: [RegExp, () => object][] = [
     [/not valid YAML or JSON at line \d/, () => ({ kubeconfig: `users:\n- user: {token: ${SECRET}\n  x: [` })],
+    [/is empty/, () => ({ kubeconfig: "# nothing yet\n" })],
+    [/non-breaking/, () => ({ kubeconfig: "apiVersion:\u00A0v1\nkind: Config\n" })],
+    [/Markdown fence/, () => ({ kubeconfig: `\`\`\`yaml\n${stringify(config())}\`\`\`` })],
     [/not its path/, () => ({ kubeconfig: "~/.kube/config" })],
     [/UTF-16/, () => ({ kubeconfig: Buffer.from(stringify(config()), "utf16le").toString() })],
     [/"mian" is not in the kubeconfig. Choose one of: other, main/, () => ({ kubeconfig: config(), context: "mian" })],
