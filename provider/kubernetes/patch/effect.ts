@@ -3,13 +3,16 @@ import { UserError } from "../../core/errors";
 import { digest, isRecord, type Values } from "../../core/values";
 import type { KubeClient } from "../client";
 import type { Location } from "../discovery";
-import { AccessObstacle } from "../errors";
+import { AccessObstacle, KubeError } from "../errors";
 import type { KubeObject } from "../objects";
-import { type PatchedField, type PatchType, patchedFields, resembles } from "./fields";
+import { canonicalJson, type PatchedField, type PatchType, patchedFields, resembles } from "./fields";
 import { type FieldPath, fieldAt, pathInWords } from "./path";
 import { schemaOf } from "./schema";
 
 const CONTENT_TYPES = { strategic: "application/strategic-merge-patch+json", merge: "application/merge-patch+json" };
+
+/** A server that cannot decode a patched object quotes all of it, a Secret's data included. */
+const QUOTED_OBJECT = /(?: ?"" is invalid: )?patch: Invalid value: "(?:[^"\\]|\\.)*": /s;
 
 export interface Patch {
   readonly body: Values;
@@ -32,7 +35,7 @@ export interface Looking {
   readonly settled?: string | undefined;
 }
 
-export function sendPatch(
+export async function sendPatch(
   client: KubeClient,
   { path }: Location,
   { body, type }: Patch,
@@ -40,7 +43,11 @@ export function sendPatch(
 ): Promise<KubeObject> {
   // Strict, because the server would otherwise drop a misspelt field and report success.
   const query = `fieldManager=eks-converge&fieldValidation=Strict${dryRun ? "&dryRun=All" : ""}`;
-  return client.request({ method: "PATCH", path: `${path}?${query}`, body, contentType: CONTENT_TYPES[type] });
+  try {
+    return await client.request({ method: "PATCH", path: `${path}?${query}`, body, contentType: CONTENT_TYPES[type] });
+  } catch (error) {
+    throw error instanceof KubeError ? new KubeError(error.status, error.message.replace(QUOTED_OBJECT, "")) : error;
+  }
 }
 
 export async function effectOf(
@@ -73,7 +80,12 @@ export function changedBetween(a: KubeObject, b: KubeObject, fields: readonly Pa
 
 /** Stands for the patch together with what the object holds in its fields. */
 export function fingerprintOf(object: KubeObject, fields: readonly PatchedField[]): string {
-  return digest(JSON.stringify(fields.map(({ path, wanted }) => [path, wanted, fieldAt(object, path)])));
+  return digest(
+    fields
+      .map(({ path, wanted }) => canonicalJson([path, wanted, fieldAt(object, path)]))
+      .sort()
+      .join(),
+  );
 }
 
 /** One line for each field that would change. With `hideValues`, neither the old value nor the new is shown. */

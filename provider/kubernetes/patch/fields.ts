@@ -48,6 +48,31 @@ export function patchedFields(
   });
 }
 
+/** The path of everything inside a live value that a patch could name. */
+export function placesWithin(value: unknown, schema: FieldSchema, path: FieldPath): FieldPath[] {
+  const from = (step: FieldPath[number], child: unknown, childSchema: FieldSchema): FieldPath[] => [
+    [...path, step],
+    ...placesWithin(child, childSchema, [...path, step]),
+  ];
+  const key = schema.mergeKey;
+  if (isRecord(value)) return Object.entries(value).flatMap(([name, child]) => from(name, child, schema.field(name)));
+  if (!Array.isArray(value) || key === undefined) return [];
+  return value.flatMap((item) => from({ key, value: item[key] }, item, schema.item));
+}
+
+/** The wanted value, in a form that is the same for `1000m` and `1`. */
+export function declaredValue({ wanted, schema }: PatchedField): unknown {
+  return schema.isQuantity && wanted !== undefined ? Number(quantityOf(wanted).toPrecision(15)) : wanted;
+}
+
+/** JSON that does not depend on the order of keys. Digests of it are stored, so this may never change. */
+export function canonicalJson(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(canonicalJson).join(",")}]`;
+  if (!isRecord(value)) return JSON.stringify(value ?? null);
+  const names = Object.keys(value).sort();
+  return `{${names.map((name) => `${JSON.stringify(name)}:${canonicalJson(value[name])}`).join(",")}}`;
+}
+
 /**
  * Whether a live value already looks like the wanted one, for when the server cannot be asked. It allows for defaults
  * and for quantities, but knows nothing of webhooks.

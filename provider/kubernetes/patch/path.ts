@@ -13,6 +13,10 @@ export function indexOfItem(list: unknown, { key, value }: ItemKey): number {
   return Array.isArray(list) ? list.findIndex((item) => isRecord(item) && item[key] === value) : -1;
 }
 
+export function itemNames(list: unknown, key: string): ItemKey["value"][] {
+  return Array.isArray(list) ? list.map((item) => item?.[key]) : [];
+}
+
 function childOf(parent: unknown, step: string | ItemKey): unknown {
   if (typeof step !== "string") return Array.isArray(parent) ? parent[indexOfItem(parent, step)] : undefined;
   return isRecord(parent) && Object.hasOwn(parent, step) ? (parent[step] ?? undefined) : undefined;
@@ -43,6 +47,15 @@ export function withField(object: unknown, path: FieldPath, value: unknown, posi
 
 export function isWithin(path: FieldPath, ancestor: FieldPath): boolean {
   return JSON.stringify(path.slice(0, ancestor.length)) === JSON.stringify(ancestor);
+}
+
+export function isSamePath(a: FieldPath, b: FieldPath): boolean {
+  return a.length === b.length && isWithin(a, b);
+}
+
+/** Outermost first. */
+export function ancestorsOf(path: FieldPath): FieldPath[] {
+  return path.slice(0, -1).map((_, depth) => path.slice(0, depth + 1));
 }
 
 export function pathInWords(path: FieldPath): string {

@@ -2,20 +2,24 @@ import { z } from "zod";
 import { readRecord } from "../../core/record";
 import { digest } from "../../core/values";
 import type { KubeObject } from "../../kubernetes/objects";
+import { canonicalJson } from "../../kubernetes/patch/fields";
 import { type FieldPath, withField } from "../../kubernetes/patch/path";
 
+/** A stored format, described in docs/kubernetes-patch.md. Whatever a release has written must stay readable. */
 export const LEDGER_ANNOTATION = "eks-converge/patches";
 
-const path = z.array(z.union([z.string(), z.object({ key: z.string(), value: z.union([z.string(), z.number()]) })]));
+const itemName = z.union([z.string(), z.number()]);
 
 const original = z.looseObject({
-  path,
+  path: z.array(z.union([z.string(), z.object({ key: z.string(), value: itemName })])),
+  /** A patched field; a map, list or item made to hold one; or a sibling that the server added or dropped with one. */
+  role: z.enum(["field", "holder", "sibling"]),
   /** Absent for a field that was not there. */
   before: z.unknown().optional(),
-  /** What the server stored. A field that now holds anything else has been changed by someone since. */
-  written: z.unknown().optional(),
-  /** Where in its list an item stood. */
-  position: z.number().optional(),
+  /** `valueId` of what the server stored. A field that now holds anything else has been changed by someone since. */
+  written: z.string().optional(),
+  /** The items that stood before this one in its list. Unlike an index, that stays true as others come and go. */
+  follows: z.array(itemName).optional(),
 });
 
 const ledgerSchema = z.looseObject({
@@ -24,13 +28,11 @@ const ledgerSchema = z.looseObject({
     z.looseObject({
       owner: z.string(),
       instance: z.string(),
-      /** Ids of the fields that the owner's patch decides. */
-      fields: z.array(z.string()),
-      /** Ids of what changed only because of those: the maps and items made to hold them, and the server's defaults. */
-      around: z.array(z.string()),
+      /** From the `fieldId` of each field that the owner decides to the `valueId` it declares, or null if secret. */
+      fields: z.record(z.string(), z.string().nullable()),
     }),
   ),
-  originals: z.record(z.string(), original),
+  originals: z.array(original),
 });
 
 /** Who patched which fields of an object, and what they held before. It is written with the patch, or not at all. */
@@ -38,13 +40,18 @@ export type Ledger = z.output<typeof ledgerSchema>;
 export type Original = z.output<typeof original>;
 export type OwnerRecord = Ledger["owners"][number];
 
+/** A digest, because the name of a list's item may be a secret. */
 export function fieldId(field: FieldPath): string {
   return digest(JSON.stringify(field.map((step) => (typeof step === "string" ? step : [step.key, step.value]))));
 }
 
+export function valueId(value: unknown): string {
+  return digest(canonicalJson(value ?? null));
+}
+
 export function readLedger({ metadata }: KubeObject): Ledger {
   const text = metadata.annotations?.[LEDGER_ANNOTATION];
-  if (text === undefined) return { version: 1, owners: [], originals: {} };
+  if (text === undefined) return { version: 1, owners: [], originals: [] };
   return readRecord(
     text,
     ledgerSchema,
@@ -61,9 +68,6 @@ export function writeLedger(ledger: Ledger): string | null {
 /** The object as it would be if it had no ledger, so that the ledger is never mistaken for a change. */
 export function withoutLedger(object: KubeObject): KubeObject {
   const { [LEDGER_ANNOTATION]: _, ...others } = object.metadata.annotations ?? {};
-  return withField(
-    object,
-    ["metadata", "annotations"],
-    Object.keys(others).length > 0 ? others : undefined,
-  ) as KubeObject;
+  const annotations = Object.keys(others).length > 0 ? others : undefined;
+  return withField(object, ["metadata", "annotations"], annotations) as KubeObject;
 }

@@ -1,88 +1,102 @@
-import { isDeepStrictEqual } from "node:util";
 import { isRecord } from "../../core/values";
 import type { KubeObject } from "../../kubernetes/objects";
-import { type FieldPath, fieldAt, indexOfItem, isWithin, withField } from "../../kubernetes/patch/path";
-import type { Original } from "./ledger";
+import { ancestorsOf, type FieldPath, fieldAt, isSamePath, isWithin, itemNames } from "../../kubernetes/patch/path";
+import { isClaimed } from "./claims";
+import { type Original, type OwnerRecord, valueId } from "./ledger";
+import { restore } from "./restore";
 
-export function originalOf(before: KubeObject, after: KubeObject, path: FieldPath): Original {
-  const last = path.at(-1);
-  const position = typeof last === "object" ? indexOfItem(fieldAt(before, path.slice(0, -1)), last) : -1;
-  return {
-    path: [...path],
-    before: fieldAt(before, path),
-    written: fieldAt(after, path),
-    ...(position >= 0 && { position }),
-  };
+/** One write, without the ledger. */
+export interface Change {
+  readonly before: KubeObject;
+  readonly after: KubeObject;
+  /** Every field of the patch, whether it changes or not. */
+  readonly patched: readonly FieldPath[];
 }
 
-export function ancestorsOf(path: FieldPath): FieldPath[] {
-  return path.slice(0, -1).map((_, depth) => path.slice(0, depth + 1));
+/** The originals that someone still has a use for. Holders and siblings last as long as the fields they came with. */
+export function stillNeeded(
+  originals: readonly Original[],
+  owners: readonly OwnerRecord[],
+  patched: readonly FieldPath[],
+): Original[] {
+  const claimed = originals.filter(({ path, role }) => role !== "holder" && isClaimed(owners, path));
+  const fields = [...patched, ...claimed.map(({ path }) => path)];
+  const holdsField = (holder: FieldPath): boolean =>
+    fields.some((field) => field.length > holder.length && isWithin(field, holder));
+  const isHolder = (path: FieldPath): boolean =>
+    originals.some((each) => each.role === "holder" && isSamePath(each.path, path));
+
+  return originals.filter((original) => {
+    const { path, role } = original;
+    if (claimed.includes(original)) return true;
+    if (role !== "sibling") return role === "holder" && holdsField(path);
+    const parent = path.slice(0, -1);
+    return isHolder(parent) ? holdsField(parent) : fields.some((field) => isSamePath(field.slice(0, -1), parent));
+  });
 }
 
 /**
- * What changed only because the field did: whatever was made to hold it, and siblings that the server filled in or
- * dropped. Those must go back with it, as `rollingUpdate` must when a strategy goes back to `Recreate`.
+ * Fields that go back to being absent from a holder in which the server fills in defaults. It may fill these in too, and
+ * they must not then keep the holder alive: a probe with nothing but a timeout is invalid.
  */
-export function sideEffectsOf(
-  before: KubeObject,
-  after: KubeObject,
-  path: FieldPath,
-  patched: readonly FieldPath[],
-): FieldPath[] {
-  const isNew = (each: FieldPath): boolean => fieldAt(before, each) === undefined && fieldAt(after, each) !== undefined;
-  const parent = path.slice(0, -1);
-  const [was, is] = [fieldAt(before, parent), fieldAt(after, parent)];
-  const names = isRecord(was) && isRecord(is) && !parent.includes("metadata") ? Object.keys({ ...was, ...is }) : [];
-  const siblings = names
-    .map((name) => [...parent, name])
-    .filter((sibling) => (fieldAt(before, sibling) === undefined) !== (fieldAt(after, sibling) === undefined))
-    .filter((sibling) => !patched.some((field) => isWithin(field, sibling)));
-  return [...ancestorsOf(path).filter(isNew), ...siblings];
+export function leftToDefaults(kept: readonly Original[], restored: readonly FieldPath[]): Original[] {
+  const hasDefaults = (parent: FieldPath): boolean =>
+    kept.some(({ role, path }) => role === "holder" && isSamePath(path, parent)) &&
+    kept.some(({ role, path }) => role === "sibling" && isSamePath(path.slice(0, -1), parent));
+  return restored
+    .filter((path) => hasDefaults(path.slice(0, -1)))
+    .map((path) => ({ path: [...path], role: "sibling" }));
 }
 
-export interface Restored {
-  readonly object: KubeObject;
-  readonly restored: readonly Original[];
-  /** Changed by someone else since, and so left as they are. */
-  readonly left: readonly Original[];
-}
+/** Adds what `changing` held before the write. A field that is written again keeps its first earlier value. */
+export function withOriginals(known: readonly Original[], changing: readonly FieldPath[], change: Change): Original[] {
+  const { before, after } = change;
+  // Items that earlier writes removed still count for the order of their list.
+  const pristine = restore(before, known).object;
+  const originals = [...known];
+  const note = (path: FieldPath, role: Original["role"]): void => {
+    const written = role === "holder" ? undefined : valueId(fieldAt(after, path));
+    const at = originals.findIndex((each) => isSamePath(each.path, path));
+    const earlier = originals[at];
+    if (!earlier) {
+      const follows = itemsAhead(pristine, path);
+      originals.push({ path: [...path], role, before: fieldAt(before, path), written, follows });
+    } else if (role === "field") originals[at] = { ...earlier, role, written };
+  };
 
-/** Puts back the earlier values of the fields that still hold what was written. */
-export function restore(live: KubeObject, originals: readonly Original[]): Restored {
-  let object: unknown = live;
-  const restored: Original[] = [];
-  const left: Original[] = [];
-  // Removals go first and items return in their old order, so that each position means what it meant.
-  const ordered = originals.toSorted(
-    (a, b) => a.path.length - b.path.length || (a.position ?? -1) - (b.position ?? -1),
-  );
-  for (const original of ordered) {
-    const { path, before, written, position } = original;
-    if ([...restored, ...left].some((outer) => isWithin(path, outer.path))) continue;
-    const current = fieldAt(live, path);
-    if (isDeepStrictEqual(current, before)) continue;
-    const holder = path.findLastIndex((step, depth) => typeof step === "object" && depth < path.length - 1);
-    const orphaned = holder >= 0 && fieldAt(live, path.slice(0, holder + 1)) === undefined;
-    if (!orphaned && isDeepStrictEqual(current, written)) {
-      object = withField(object, path, before, position);
-      restored.push(original);
-      continue;
+  for (const path of changing) {
+    const holders = ancestorsOf(path).filter((each) => !exists(before, each) && exists(after, each));
+    note(path, "field");
+    for (const holder of holders) note(holder, "holder");
+    for (const parent of [...holders, path.slice(0, -1)]) {
+      for (const sibling of sideEffectsIn(parent, change)) note(sibling, "sibling");
     }
-    // A map or a list that others have added to gives up its fields one by one. Half an item might not be valid.
-    const divisible =
-      typeof path.at(-1) === "string" && originals.some((inner) => inner !== original && isWithin(inner.path, path));
-    if (!divisible) left.push(original);
   }
-  return { object: object as KubeObject, restored, left };
+  return originals;
 }
 
-/** The RFC 7386 patch that turns one value into the other. */
-export function mergePatchBetween(from: Record<string, unknown>, to: Record<string, unknown>): Record<string, unknown> {
-  const changes = Object.keys({ ...from, ...to })
-    .filter((name) => !isDeepStrictEqual(from[name], to[name]))
-    .map((name) => {
-      const [was, is] = [from[name], to[name]];
-      return [name, isRecord(was) && isRecord(is) ? mergePatchBetween(was, is) : (is ?? null)];
-    });
-  return Object.fromEntries(changes);
+function exists(object: KubeObject, path: FieldPath): boolean {
+  return fieldAt(object, path) !== undefined;
+}
+
+function itemsAhead(object: KubeObject, path: FieldPath): Original["follows"] {
+  const item = path.at(-1);
+  if (typeof item !== "object") return undefined;
+  const names = itemNames(fieldAt(object, path.slice(0, -1)), item.key);
+  return names.includes(item.value) ? names.slice(0, names.indexOf(item.value)) : undefined;
+}
+
+/**
+ * What the server filled in or dropped beside the patched fields. It must go back with them, as `rollingUpdate` must
+ * when a strategy goes back to `Recreate`.
+ */
+function sideEffectsIn(parent: FieldPath, { before, after, patched }: Change): FieldPath[] {
+  const [was = {}, is] = [fieldAt(before, parent), fieldAt(after, parent)];
+  const last = parent.at(-1);
+  if (last === undefined || parent.includes("metadata") || !isRecord(was) || !isRecord(is)) return [];
+  return Object.keys({ ...was, ...is })
+    .filter((name) => typeof last === "string" || name !== last.key)
+    .map((name) => [...parent, name])
+    .filter((sibling) => exists(before, sibling) !== exists(after, sibling))
+    .filter((sibling) => !patched.some((field) => isWithin(field, sibling)));
 }

@@ -4,7 +4,7 @@ import { accessArguments, accessOutputs } from "../../cluster/access";
 import { target } from "../../cluster/target";
 import { commonArguments, ownershipArguments } from "../../core/arguments";
 import type { Rule } from "../../core/resource";
-import { valueAt } from "../../core/values";
+import { leaves, valueAt } from "../../core/values";
 import { isBuiltIn, type Target } from "../../kubernetes/discovery";
 import { LEDGER_ANNOTATION } from "./ledger";
 
@@ -83,6 +83,9 @@ export const patchRules: readonly Rule<Args>[] = [
                 message: `must leave the annotation ${LEDGER_ANNOTATION} alone. Remove annotations by name`,
               },
             ]
+          : []),
+        ...([...leaves(patch)].some(([path]) => path.some((step) => String(step).startsWith("$setElementOrder/")))
+          ? [{ path: "patch", message: 'cannot reorder a list with $setElementOrder. Give the list with type "merge"' }]
           : []),
         ...(at("status") === undefined
           ? []

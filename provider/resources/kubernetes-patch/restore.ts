@@ -1,0 +1,58 @@
+import { isDeepStrictEqual } from "node:util";
+import type { KubeObject } from "../../kubernetes/objects";
+import { ancestorsOf, type FieldPath, fieldAt, isWithin, itemNames, withField } from "../../kubernetes/patch/path";
+import { type Original, valueId } from "./ledger";
+
+export interface Restored {
+  readonly object: KubeObject;
+  readonly restored: readonly FieldPath[];
+  /** Changed by someone else since, and so left as they are. */
+  readonly left: readonly FieldPath[];
+}
+
+/** Puts back the earlier values of the fields that still hold what was written. */
+export function restore(live: KubeObject, originals: readonly Original[]): Restored {
+  const changedFields = originals.filter((each) => each.role === "field" && conditionOf(each, live) === "changed");
+  // An item that a patch added stays whole once someone has changed it, because half of one might not be valid.
+  const keptItems = originals.filter(
+    ({ role, path }) => role === "holder" && isItem(path) && changedFields.some((field) => isWithin(field.path, path)),
+  );
+  const innermostFirst = originals
+    .filter(({ path }) => !keptItems.some((item) => isWithin(path, item.path)))
+    .toSorted((a, b) => b.path.length - a.path.length);
+
+  let object = live;
+  const restored: FieldPath[] = [];
+  for (const original of innermostFirst) {
+    const { path, role, before } = original;
+    const goesBack = role === "holder" ? isSpent(object, path) : conditionOf(original, object) === "as written";
+    if (!goesBack) continue;
+    object = withField(object, path, before, positionOf(original, object)) as KubeObject;
+    if (role === "field") restored.push(path);
+  }
+  return { object, restored, left: changedFields.map(({ path }) => path) };
+}
+
+function isItem(path: FieldPath): boolean {
+  return typeof path.at(-1) === "object";
+}
+
+function conditionOf({ path, before, written }: Original, object: KubeObject): "as before" | "as written" | "changed" {
+  const current = fieldAt(object, path);
+  if (isDeepStrictEqual(current, before)) return "as before";
+  const itemIsGone = ancestorsOf(path).some((each) => isItem(each) && fieldAt(object, each) === undefined);
+  return !itemIsGone && (written === undefined || valueId(current) === written) ? "as written" : "changed";
+}
+
+/** An item goes with its fields. A map or a list goes only if nobody has put anything else in it. */
+function isSpent(object: KubeObject, holder: FieldPath): boolean {
+  const value = fieldAt(object, holder);
+  return isItem(holder) || (typeof value === "object" && value !== null && Object.keys(value).length === 0);
+}
+
+/** An item returns to just after the last one that it used to follow. */
+function positionOf({ path, follows = [] }: Original, object: KubeObject): number | undefined {
+  const item = path.at(-1);
+  if (typeof item !== "object") return undefined;
+  return itemNames(fieldAt(object, path.slice(0, -1)), item.key).findLastIndex((name) => follows.includes(name)) + 1;
+}
