@@ -91,6 +91,8 @@ export interface Resource<
 
   /** The object, as messages name it. */
   subject(args: Args): string;
+  /** Arguments that are secret whether or not the user has marked them. */
+  secretArguments?(inputs: Values): string[];
   /** Whether AWS credentials are used, which they are by default. */
   usesAws?(inputs: Values): boolean;
   /** Whether a diff that cannot observe must report a change, because skipping the apply could hide a problem. */

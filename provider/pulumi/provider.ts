@@ -12,7 +12,7 @@ import { findProblems } from "../core/validate";
 import type { Values } from "../core/values";
 import { resources } from "../resources";
 import { Engine } from "./engine";
-import { fromOutputs, toOutputs } from "./stored";
+import { fromOutputs, hide, toOutputs } from "./stored";
 import { CONTEXT_KEY, type Context } from "./wire";
 
 /** A long list of changes would bury the rest of a preview. */
@@ -91,7 +91,8 @@ function serve(engine: Engine, runtime: Runtime): dynamic.ResourceProvider {
         if (previewing && failures.length === 0 && !(CONTEXT_KEY in olds)) {
           show(call, (await preview(call.resource, hostFor(context.urn), call.request)).changes);
         }
-        return { inputs: { ...news, [CONTEXT_KEY]: context }, failures };
+        const secret = call.resource.secretArguments?.(news) ?? [];
+        return { inputs: { ...hide(news, (name) => secret.includes(name)), [CONTEXT_KEY]: context }, failures };
       }),
 
     diff: (id, olds: Values, news: Values) =>
@@ -145,8 +146,9 @@ function callOf(props: Values): Call {
   const context = hidden as Context;
   const inputs = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null));
   const owner = `${context.organization}/${context.urn}`;
-  const request = { inputs, secretPaths: context.secretPaths, owner, instance: newInstance() };
-  return { resource: resourceOf(context.kind), context, request };
+  const resource = resourceOf(context.kind);
+  const secretPaths = [...context.secretPaths, ...(resource.secretArguments?.(inputs) ?? []).map((name) => [name])];
+  return { resource, context, request: { inputs, secretPaths, owner, instance: newInstance() } };
 }
 
 function problemsOf({ resource, context, request }: Call): ArgumentProblem[] {

@@ -473,7 +473,7 @@ export interface StagedRolloutArgs {
   context?: pulumi.Input<string | undefined>;
   /** The namespace of the Deployments and the Jobs. */
   namespace: pulumi.Input<string>;
-  /** Names this release. The Jobs run once for each value. */
+  /** Names this release. The Jobs run again only when it changes. */
   revision: pulumi.Input<string>;
   /** The Deployments to roll. Something else creates them. */
   deployments: pulumi.Input<Array<pulumi.Input<StagedDeployment>>>;

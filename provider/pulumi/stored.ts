@@ -18,13 +18,6 @@ export interface Stored {
 /** A state as a resource's outputs. Pulumi would keep a secret only under the key that it came in by. */
 export function toOutputs({ state, kind, urn }: Stored, drift: readonly string[] = []): Record<string, unknown> {
   const secrets = new Secrets(state.inputs, state.secretPaths);
-  const hide = (values: Values, isSecret: (name: string, value: unknown) => boolean): Values =>
-    Object.fromEntries(
-      Object.entries(values).map(([name, value]) => [
-        name,
-        isSecret(name, value) ? { ...SECRET_SIGNATURE, value } : value,
-      ]),
-    );
   const revealing = (_: string, value: unknown): boolean => secrets.appearIn(value);
   const { stateVersion, inputs, outputs, memory, ...rest } = state;
   return {
@@ -45,4 +38,13 @@ export function fromOutputs(props: Values): Stored {
   const { kind, urn, ...rest } = (isRecord(hidden) ? hidden : {}) as Pick<Context, "kind" | "urn">;
   const state = openState({ ...rest, stateVersion, ...(Object.keys(outputs).length > 0 && { outputs }) });
   return { state, kind, urn };
+}
+
+/** Marks the chosen values as secrets for the engine. */
+export function hide(values: Values, isSecret: (name: string, value: unknown) => boolean): Values {
+  const marked = ([name, value]: [string, unknown]): [string, unknown] => [
+    name,
+    isSecret(name, value) ? { ...SECRET_SIGNATURE, value } : value,
+  ];
+  return Object.fromEntries(Object.entries(values).map(marked));
 }

@@ -17,6 +17,7 @@ export const kubernetesPatch: Resource<Args, Outputs, Memory, Seen<Live>> = {
   afterFailure: "A patch is written whole or not at all; running again resumes.",
   subject: ({ target }) => `Patch of ${targetInWords(target)}`,
   usesAws,
+  secretArguments: ({ target }) => (target && isSecretKind(target as Args["target"]) ? ["patch"] : []),
   outline: () => ["patch the target"],
 
   async observe(run) {

@@ -29,7 +29,7 @@ const PROGRAM = `
   new KubernetesPatch("login", {
     clusterName: "main",
     target: { apiVersion: "v1", kind: "Secret", name: "login" },
-    patch: { stringData: { password: pulumi.secret("swordfish") } },
+    patch: { stringData: { password: "swordfish" } },
     restoreOnDelete: false,
   });
 `;

@@ -31,7 +31,10 @@ export class KubernetesClient {
 
   /** Resolves whatever the status. A PATCH is a merge patch unless `contentType` says otherwise. */
   request(method: string, path: string, body?: unknown, contentType?: string): Promise<Reply> {
+    const payload = typeof body === "string" ? body : JSON.stringify(body);
     const headers = {
+      // Node leaves it out of a DELETE, whose body would then be read as the next request.
+      "content-length": Buffer.byteLength(payload ?? ""),
       authorization: `Bearer ${this.token}`,
       "content-type": contentType ?? (method === "PATCH" ? "application/merge-patch+json" : "application/json"),
       "user-agent": "sandbox",
@@ -45,7 +48,7 @@ export class KubernetesClient {
           .catch(reject);
       })
         .on("error", reject)
-        .end(typeof body === "string" ? body : JSON.stringify(body));
+        .end(payload);
     });
   }
 
