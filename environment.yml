@@ -10,3 +10,5 @@ dependencies:
   - etcd=3.4
   - awscli=2
   - moto=5
+  - pnpm=10
+  - actionlint=1

@@ -1,0 +1,100 @@
+import { z } from "zod";
+import { UserError } from "../../../core/errors";
+import type { Recorded } from "../../../core/ownership";
+import { readRecord } from "../../../core/record";
+import { digest } from "../../../core/values";
+
+/** Tags have no conditional write, so each owner has a tag of its own and cannot overwrite another's. */
+const OWNER_TAG = "eks-converge/owner/";
+const ORIGIN_TAG = "eks-converge/origin/";
+const LONGEST_VALUE = 256;
+
+export type Tags = Readonly<Record<string, string>>;
+
+export interface OwnerTag extends Recorded {
+  readonly key: string;
+  /** `contentOf` what the owner declared. */
+  readonly content: string;
+}
+
+const originSchema = z.looseObject({
+  version: z.literal(1),
+  /** Whether the entry was made here, found as it is, or overwritten, with what it held. */
+  entry: z.union([
+    z.enum(["made", "found"]),
+    z.object({ username: z.string().optional(), groups: z.array(z.string()) }),
+  ]),
+  /** The policies that were associated here, each with its earlier scope, or `null` if it had none. */
+  policies: z.record(z.string(), z.array(z.string()).nullable()),
+  /** Other policies that an adopted entry came with, which go when it does. */
+  adopted: z.array(z.string()).optional(),
+});
+
+/** What to undo when the last owner goes. */
+export type Origin = z.output<typeof originSchema>;
+
+/** The name that an owner goes by on an entry: its own if a tag can hold it, and otherwise a digest. */
+export function tagName(owner: string): string {
+  return escaped(owner).length <= LONGEST_VALUE - 40 ? owner : `digest:${digest(owner)}`;
+}
+
+export function ownerTag({ owner, instance }: Recorded, content: string): OwnerTag & { readonly value: string } {
+  return {
+    key: OWNER_TAG + digest(owner),
+    value: `v1 ${instance} ${content} ${escaped(owner)}`,
+    owner,
+    instance,
+    content,
+  };
+}
+
+export function ownersIn(tags: Tags): OwnerTag[] {
+  return Object.entries(tags)
+    .filter(([key]) => key.startsWith(OWNER_TAG))
+    .map(([key, value]) => {
+      const [, instance, content = "", name = ""] = /^v1 (\S+) (\S+) ((?:[^=]|=[0-9a-f]{4})+)$/.exec(value) ?? [];
+      if (!instance)
+        throw new UserError(`the tag ${key} is damaged, or from a newer eks-converge. Upgrade, or remove it.`);
+      const owner = name.replace(/=(.{4})/g, (_, code: string) => String.fromCharCode(Number.parseInt(code, 16)));
+      return { key, owner, instance, content };
+    });
+}
+
+/** For finding an owner's entries among everyone's, without failing on a tag that is somebody else's business. */
+export function mayBelongTo(tags: Tags, owner: string, instance: string | undefined): boolean {
+  const isInstance = ([key, value]: [string, string]): boolean =>
+    key.startsWith(OWNER_TAG) && value.split(" ")[1] === instance;
+  return OWNER_TAG + digest(owner) in tags || Object.entries(tags).some(isInstance);
+}
+
+export function originIn(tags: Tags): Origin | undefined {
+  // The text ends in a full stop, which base64 lacks, so a part that a longer text left behind is never read.
+  const [text] = originKeys(tags)
+    .map((key) => tags[key])
+    .join("")
+    .split(".");
+  if (!text) return undefined;
+  return readRecord(
+    Buffer.from(text, "base64").toString(),
+    originSchema,
+    `the tag ${ORIGIN_TAG}0`,
+    "Remove the entry's eks-converge tags.",
+  );
+}
+
+export function originKeys(tags: Tags): string[] {
+  return Object.keys(tags)
+    .filter((key) => key.startsWith(ORIGIN_TAG))
+    .sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
+}
+
+export function originTags(origin: Origin): Tags {
+  const parts =
+    `${Buffer.from(JSON.stringify(origin)).toString("base64")}.`.match(new RegExp(`.{1,${LONGEST_VALUE}}`, "g")) ?? [];
+  return Object.fromEntries(parts.map((part, at) => [ORIGIN_TAG + at, part]));
+}
+
+/** A tag's value may hold letters, digits, spaces and `+-=._:/@`. */
+function escaped(text: string): string {
+  return text.replace(/[^\w+.:/@-]/g, (unit) => `=${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
