@@ -20,6 +20,7 @@ import { createAuthority } from "./pki";
 import { Child, type Exit, temporaryDirectory } from "./processes";
 import { type HttpProxy, startProxy } from "./proxy";
 import { installLaunchers } from "./pulumi/install";
+import { type Plugins, startPlugins } from "./pulumi/plugins";
 import { Project, type ProjectOptions } from "./pulumi/project";
 
 export * from "./aws";
@@ -30,6 +31,7 @@ export type { Kubernetes } from "./kubernetes";
 export { type Balancer, type Policy, startupSchedule } from "./kubernetes/balancer";
 export { signToken } from "./kubernetes/token";
 export { isAlive } from "./processes";
+export type { Plugins } from "./pulumi/plugins";
 export type { Project } from "./pulumi/project";
 
 export interface SandboxOptions extends AwsOptions, KubernetesOptions {
@@ -65,6 +67,8 @@ export interface Sandbox {
   writeCredentials(profiles: Record<string, Credentials>): void;
   addCluster(name: string, options?: SandboxClusterOptions & { kubernetes?: Kubernetes }): Promise<Cluster>;
   startKubernetes(options?: KubernetesOptions): Promise<Kubernetes>;
+  /** Lets projects use `@pulumi/aws` and `@pulumi/kubernetes`, through stand-ins for their plugins. */
+  startPlugins(): Promise<Plugins>;
   project(options?: ProjectOptions): Project;
   /** Runs any program in the sandbox's environment. Resolves whatever the exit code. */
   run(command: string, args: string[], options?: { env?: Environment; cwd?: string; input?: string }): Promise<Exit>;
@@ -128,6 +132,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
       writeCredentials: (profiles) => writeCredentialsFile(env.AWS_SHARED_CREDENTIALS_FILE!, profiles),
       addCluster: (name, { kubernetes, ...rest } = {}) => addCluster(aws, kubernetes ?? sandbox.kubernetes, name, rest),
       startKubernetes: async (overrides) => keep(await startKubernetes(aws, { ...options, ...overrides })),
+      startPlugins: async () => keep(await startPlugins(sandbox)),
       project: (projectOptions) => keep(new Project(join(directory, `stack-${parts.length}`), env, projectOptions)),
       run: (command, args, rest = {}) =>
         keep(new Child(command, args, { cwd: directory, ...rest, env: { ...env, ...rest.env } })).exited,

@@ -1,0 +1,113 @@
+import { readFileSync } from "node:fs";
+import type { Sandbox } from "../..";
+import type { Cluster } from "../../cluster";
+import type { Environment } from "../../environment";
+import type { Plugins } from ".";
+import type { Plugin, Properties } from "./protocol";
+
+const ROLE = "aws:iam/role:Role";
+const CLUSTER = "aws:eks/cluster:Cluster";
+const NODE_GROUP = "aws:eks/nodeGroup:NodeGroup";
+const REPLACING = ["name", "region", "clusterName", "roleArn", "nodeRoleArn", "role", "policyArn", "instanceTypes"];
+
+/** Makes roles, clusters and node groups in the sandbox. Any other resource only gets an id and an ARN. */
+export function awsPlugin(sandbox: Sandbox, plugins: Plugins, env: Environment): Plugin {
+  const { iam, eks } = sandbox.aws;
+  let config: Properties = {};
+
+  const place = (given: Properties = {}) => {
+    const caller = lastRole(config) ?? iam.holderOf(accessKeyOf(config, env) ?? "")?.principal.arn;
+    if (!caller) throw new Error("No valid credential sources found");
+    return { caller, account: caller.split(":")[4]!, region: given.region ?? config.region ?? env.AWS_REGION };
+  };
+  const find = (name: string, given: Properties) => eks.find(name, place(given)) as Cluster;
+
+  async function createCluster(name: string, inputs: Properties): Promise<Properties> {
+    const { caller, account, region } = place(inputs);
+    const { authenticationMode = "CONFIG_MAP", bootstrapClusterCreatorAdminPermissions = true } =
+      inputs.accessConfig ?? {};
+    const cluster = await sandbox.addCluster(name, {
+      ...eks.at(inputs.version ?? "1.34", []),
+      account,
+      region,
+      authenticationMode,
+      creator: bootstrapClusterCreatorAdminPermissions ? caller : null,
+      rewriteVersion: true,
+      ...plugins.clusterOptions(name),
+    });
+    const { arn, endpoint, version, certificateAuthority: data } = cluster;
+    return { name, arn, endpoint, version, certificateAuthority: { data } };
+  }
+
+  async function createNodeGroup(nodegroupName: string, inputs: Properties): Promise<Properties> {
+    const cluster = find(inputs.clusterName, inputs);
+    const { version = cluster.version, nodeRoleArn: nodeRole, amiType } = inputs;
+    cluster.nodegroups.push({ nodegroupName, version, nodeRole, ...(amiType && { amiType }) });
+    // EKS lets a managed group's nodes in by itself.
+    if (cluster.authenticationMode !== "API") await cluster.kubernetes.admin.addNodeRole(nodeRole);
+    const known = cluster.accessEntries.some(({ principalArn }) => principalArn === nodeRole);
+    if (cluster.authenticationMode !== "CONFIG_MAP" && !known) {
+      cluster.accessEntries.push({ principalArn: nodeRole, type: "EC2_LINUX" });
+    }
+    return { nodeGroupName: nodegroupName, version };
+  }
+
+  return {
+    configReplaces: (changed) => changed.filter((key) => key === "region"),
+    configure(given) {
+      config = given;
+    },
+    replaces: (changed) => changed.filter((key) => REPLACING.includes(key)),
+
+    async create({ type, name: logicalName }, inputs) {
+      const { account, region } = place(inputs);
+      const name = inputs.name ?? inputs.nodeGroupName ?? logicalName;
+      const makers: Record<string, () => Promise<Properties>> = {
+        [ROLE]: async () => ({ name, arn: iam.addRole(name, { account, path: inputs.path }).arn }),
+        [CLUSTER]: () => createCluster(name, inputs),
+        [NODE_GROUP]: () => createNodeGroup(name, inputs),
+      };
+      const arn = `arn:${iam.partition}:${type.split(/[:/]/)[1]}:${region}:${account}:${name}`;
+      return { id: name, outputs: { arn, ...(await makers[type]?.()) } };
+    },
+
+    async update({ type }, olds, news) {
+      if (type !== CLUSTER) return {};
+      const cluster = find(olds.name, olds);
+      cluster.authenticationMode = news.accessConfig?.authenticationMode ?? cluster.authenticationMode;
+      if (news.version && news.version !== olds.version) cluster.version = news.version;
+      return {};
+    },
+
+    async delete({ type }, outputs) {
+      if (type === ROLE) iam.roles.delete(outputs.arn);
+      if (type === NODE_GROUP) {
+        const cluster = find(outputs.clusterName, outputs);
+        cluster.nodegroups = cluster.nodegroups.filter((group) => group.nodegroupName !== outputs.nodeGroupName);
+      }
+      if (type !== CLUSTER) return;
+      const cluster = find(outputs.name, outputs);
+      if (cluster.nodegroups.length > 0) throw new Error("ResourceInUseException: Cluster has nodegroups attached");
+      await cluster.delete();
+    },
+
+    invoke(token) {
+      const { caller: arn, account: accountId, region } = place();
+      if (token.endsWith(":getCallerIdentity")) return { arn, accountId };
+      if (token.endsWith(":getRegion")) return { name: region, region };
+      if (token.endsWith(":getPartition")) return { partition: iam.partition };
+      throw new Error(`The stand-in has no function ${token}`);
+    },
+  };
+}
+
+function lastRole({ assumeRoles = [] }: Properties): string | undefined {
+  return (typeof assumeRoles === "string" ? JSON.parse(assumeRoles) : assumeRoles).at(-1)?.roleArn;
+}
+
+function accessKeyOf({ accessKey, profile }: Properties, env: Environment): string | undefined {
+  if (accessKey || (!profile && env.AWS_ACCESS_KEY_ID)) return accessKey ?? env.AWS_ACCESS_KEY_ID;
+  const sections = readFileSync(env.AWS_SHARED_CREDENTIALS_FILE!, "utf8").split("[");
+  const section = sections.find((text) => text.startsWith(`${profile ?? env.AWS_PROFILE ?? "default"}]`));
+  return section?.match(/aws_access_key_id = (\S+)/)?.[1];
+}

@@ -1,0 +1,47 @@
+import type { Sandbox } from "../..";
+import type { SandboxClusterOptions } from "../../cluster";
+import type { Kubernetes } from "../../kubernetes";
+import { awsPlugin } from "./aws";
+import { kubernetesPlugin } from "./kubernetes";
+import type { Plugin, Subject } from "./protocol";
+import { servePlugin } from "./serve";
+
+/** Stand-ins for the `aws` and `kubernetes` resource plugins. */
+export interface Plugins {
+  /** What they have done, in order of completion, such as `create Cluster main`. */
+  log: string[];
+  /** Asked for each new cluster: its balancer's policy, its API server and so on. Assign another at any time. */
+  clusterOptions(name: string): SandboxClusterOptions & { kubernetes?: Kubernetes };
+  /** Called with each line of the log as its operation begins. What it throws fails the operation. */
+  before?(operation: string): unknown;
+  stop(): Promise<void>;
+}
+
+export async function startPlugins(sandbox: Sandbox): Promise<Plugins> {
+  async function logged<Result>(verb: string, { type, name }: Subject, work: () => Promise<Result>): Promise<Result> {
+    const operation = `${verb} ${type.split(":").at(-1)} ${name}`;
+    await plugins.before?.(operation);
+    const result = await work();
+    plugins.log.push(operation);
+    return result;
+  }
+  const withLog = (plugin: Plugin): Plugin => ({
+    ...plugin,
+    create: (subject, inputs) => logged("create", subject, () => plugin.create(subject, inputs)),
+    update: (subject, olds, news) => logged("update", subject, () => plugin.update(subject, olds, news)),
+    delete: (subject, outputs) => logged("delete", subject, () => plugin.delete(subject, outputs)),
+  });
+  const home = sandbox.env.PULUMI_HOME!;
+  const servers = [
+    await servePlugin(home, "aws", (env) => withLog(awsPlugin(sandbox, plugins, env))),
+    await servePlugin(home, "kubernetes", (env) => withLog(kubernetesPlugin(sandbox, env))),
+  ];
+  const plugins: Plugins = {
+    log: [],
+    clusterOptions: () => ({}),
+    async stop() {
+      await Promise.all(servers.map((server) => server.stop()));
+    },
+  };
+  return plugins;
+}

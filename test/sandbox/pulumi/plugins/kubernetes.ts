@@ -1,0 +1,68 @@
+import { parse } from "yaml";
+import type { Sandbox } from "../..";
+import type { Environment } from "../../environment";
+import { KubernetesClient } from "../../kubernetes/client";
+import type { Plugin, Properties } from "./protocol";
+
+const UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9";
+
+/** Applies and deletes objects through the kubeconfig that it is given. It retries nothing and awaits nothing. */
+export function kubernetesPlugin(sandbox: Sandbox, env: Environment): Plugin {
+  let kubeconfig: string | undefined;
+  let login: Promise<string> | undefined;
+
+  async function tokenOf({ token, exec }: Properties): Promise<string> {
+    if (token) return token;
+    const extra = Object.fromEntries((exec.env ?? []).map(({ name, value }: Properties) => [name, value]));
+    const { code, stdout, output } = await sandbox.run(exec.command, exec.args, { env: { ...env, ...extra } });
+    if (code !== 0) throw new Error(`getting credentials: ${output}`);
+    return JSON.parse(stdout).status.token;
+  }
+
+  async function request(method: string, path: string, body?: Properties) {
+    if (!kubeconfig) throw new Error("The stand-in needs a provider with a kubeconfig");
+    const { clusters, users } = parse(kubeconfig);
+    const { server, "certificate-authority-data": ca } = clusters[0].cluster;
+    login ??= tokenOf(users[0].user);
+    const client = new KubernetesClient(server, atob(ca), await login);
+    const reply = await client
+      .request(method, path, body, body && "application/apply-patch+yaml")
+      .finally(() => client.close());
+    if (reply.status < 300 || (method === "DELETE" && reply.status === 404)) return reply.body;
+    throw new Error(`${method} ${path}: ${reply.status} ${reply.body.message}`);
+  }
+
+  async function pathOf({ apiVersion, kind, metadata }: Properties): Promise<string> {
+    const root = apiVersion === "v1" ? "/api/v1" : `/apis/${apiVersion}`;
+    const { name, namespaced } = (await request("GET", root)).resources.find((each: Properties) => each.kind === kind);
+    return `${root}${namespaced ? `/namespaces/${metadata.namespace ?? "default"}` : ""}/${name}/${metadata.name}`;
+  }
+
+  async function apply(name: string, inputs: Properties): Promise<Properties> {
+    const object = { ...inputs, metadata: { name, ...inputs.metadata } };
+    const { metadata } = await request("PATCH", `${await pathOf(object)}?fieldManager=pulumi&force=true`, object);
+    return { metadata: { ...object.metadata, namespace: metadata.namespace } };
+  }
+
+  return {
+    // As pulumi-kubernetes decides: the identifier if both sides have one, and otherwise the kubeconfig's cluster.
+    configReplaces(changed, olds, news) {
+      if (olds.clusterIdentifier && news.clusterIdentifier) return changed.filter((key) => key === "clusterIdentifier");
+      if (!changed.includes("kubeconfig")) return [];
+      const serverOf = (text = "") => parse(text)?.clusters?.[0].cluster.server;
+      return news.kubeconfig === UNKNOWN || serverOf(olds.kubeconfig) !== serverOf(news.kubeconfig)
+        ? ["kubeconfig"]
+        : [];
+    },
+    configure(config) {
+      kubeconfig = config.kubeconfig;
+    },
+    replaces: (_, olds, news) =>
+      ["name", "namespace"].some((key) => olds.metadata?.[key] !== news.metadata?.[key]) ? ["metadata"] : [],
+    create: async ({ name }, inputs) => ({ id: inputs.metadata?.name ?? name, outputs: await apply(name, inputs) }),
+    update: ({ name }, _, news) => apply(name, news),
+    async delete(_, outputs) {
+      await request("DELETE", await pathOf(outputs));
+    },
+  };
+}

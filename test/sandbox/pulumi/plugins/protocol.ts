@@ -1,0 +1,86 @@
+import { isDeepStrictEqual } from "node:util";
+
+export type Properties = Record<string, any>;
+
+export interface Subject {
+  type: string;
+  /** The resource's name in the program. */
+  name: string;
+}
+
+/** One instance of a provider. What it makes and changes is asked of it only outside a preview. */
+export interface Plugin {
+  /** Which of these changed settings replace the provider, and so all its resources. */
+  configReplaces(changed: string[], olds: Properties, news: Properties): string[];
+  configure(config: Properties): void;
+  /** Which of these changed inputs replace the resource. */
+  replaces(changed: string[], olds: Properties, news: Properties): string[];
+  create(subject: Subject, inputs: Properties): Promise<{ id: string; outputs: Properties }>;
+  update(subject: Subject, olds: Properties, news: Properties): Promise<Properties>;
+  delete(subject: Subject, outputs: Properties): Promise<void>;
+  invoke?(token: string): Properties;
+}
+
+const [DIFF_NONE, DIFF_SOME] = [1, 2];
+
+/** The part of Pulumi's `ResourceProvider` service that a plugin needs, from bytes to bytes. */
+export function methodsOf(plugin: Plugin, version: string): Record<string, (bytes: Buffer) => Promise<Uint8Array>> {
+  const proto = require("@pulumi/pulumi/proto/provider_pb");
+  const { PluginInfo } = require("@pulumi/pulumi/proto/plugin_pb");
+  const { Struct } = require(
+    require.resolve("google-protobuf/google/protobuf/struct_pb", { paths: [require.resolve("@pulumi/pulumi")] }),
+  );
+  const read = (struct: any): Properties => struct?.toJavaScript() ?? {};
+  const write = (values: Properties) => Struct.fromJavaScript(JSON.parse(JSON.stringify(values)));
+  const subjectOf = (request: any): Subject => {
+    const [, , types, name] = request.getUrn().split("::");
+    return { type: types.split("$").at(-1), name };
+  };
+  const method = (type: string, answer: (request: any) => any) => async (bytes: Buffer) =>
+    (await answer(proto[`${type}Request`].deserializeBinary(bytes)))?.serializeBinary() ?? new Uint8Array();
+  const check = method("Check", (request) => new proto.CheckResponse().setInputs(request.getNews()));
+  const diff = (replaces: Plugin["replaces"]) =>
+    method("Diff", (request) => {
+      const [olds, news] = [read(request.getOldInputs()), read(request.getNews())];
+      const changed = Object.keys({ ...olds, ...news }).filter(
+        (key) => !key.startsWith("__") && !isDeepStrictEqual(olds[key], news[key]),
+      );
+      return new proto.DiffResponse()
+        .setChanges(changed.length > 0 ? DIFF_SOME : DIFF_NONE)
+        .setDiffsList(changed)
+        .setReplacesList(replaces(changed, olds, news));
+    });
+
+  return {
+    GetPluginInfo: async () => new PluginInfo().setVersion(version).serializeBinary(),
+    CheckConfig: check,
+    DiffConfig: diff(plugin.configReplaces),
+    Configure: method("Configure", (request) => {
+      plugin.configure(read(request.getArgs()));
+      return new proto.ConfigureResponse().setSupportspreview(true);
+    }),
+    Check: check,
+    Diff: diff(plugin.replaces),
+    Create: method("Create", async (request) => {
+      const inputs = read(request.getProperties());
+      const made = request.getPreview() ? { id: "", outputs: {} } : await plugin.create(subjectOf(request), inputs);
+      return new proto.CreateResponse().setId(made.id).setProperties(write({ ...inputs, ...made.outputs }));
+    }),
+    Update: method("Update", async (request) => {
+      const [olds, news] = [read(request.getOlds()), read(request.getNews())];
+      const outputs = request.getPreview() ? {} : await plugin.update(subjectOf(request), olds, news);
+      return new proto.UpdateResponse().setProperties(write({ ...olds, ...news, ...outputs }));
+    }),
+    Read: method("Read", (request) =>
+      new proto.ReadResponse()
+        .setId(request.getId())
+        .setProperties(request.getProperties())
+        .setInputs(request.getInputs()),
+    ),
+    Delete: method("Delete", (request) => plugin.delete(subjectOf(request), read(request.getProperties()))),
+    Invoke: method("Invoke", (request) => {
+      if (!plugin.invoke) throw new Error(`The stand-in has no function ${request.getTok()}`);
+      return new proto.InvokeResponse().setReturn(write(plugin.invoke(request.getTok())));
+    }),
+  };
+}
