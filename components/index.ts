@@ -1,3 +1,4 @@
 export type { BootstrapPatch, ChainArgs } from "./arguments";
 export { EksBootstrap, type EksBootstrapArgs } from "./eks-bootstrap";
-export { EksCluster, type EksClusterArgs, type ManagedNodeGroup } from "./eks-cluster";
+export { EksCluster } from "./eks-cluster";
+export type { EksClusterArgs, ManagedNodeGroup } from "./eks-cluster-args";

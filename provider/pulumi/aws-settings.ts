@@ -18,6 +18,8 @@ export const INHERITED = ["region", "profile", "assumeRoles", "allowedAccountIds
 
 export interface InheritedSettings {
   readonly values: Partial<Record<(typeof INHERITED)[number], pulumi.Input<unknown>>>;
+  /** For a provider made in place of the one that these come from. */
+  readonly defaultTags: pulumi.Input<unknown>;
   readonly unsupported: { readonly credentials: readonly string[]; readonly roles: readonly string[] };
 }
 
@@ -51,6 +53,7 @@ export async function inheritAwsSettings(opts: pulumi.ComponentResourceOptions):
       allowedAccountIds: (await source("allowedAccountIds"))?.map(decoded),
       forbiddenAccountIds: (await source("forbiddenAccountIds"))?.map(decoded),
     },
+    defaultTags: (await source("defaultTags"))?.map(decoded),
     unsupported: {
       credentials: present.flat(),
       roles: extraFields
@@ -58,6 +61,17 @@ export async function inheritAwsSettings(opts: pulumi.ComponentResourceOptions):
         .map((field) => `assumeRoles.${field}`),
     },
   };
+}
+
+/** The inherited settings that cannot be followed, less those that the arguments take the place of. */
+export function unsupportedFor(
+  given: { profile?: unknown; assumeRoles?: unknown },
+  { unsupported }: InheritedSettings,
+): string[] {
+  return [
+    ...(given.profile === undefined ? unsupported.credentials : []),
+    ...(given.assumeRoles === undefined ? unsupported.roles : []),
+  ];
 }
 
 async function fromProvider(provider: pulumi.ProviderResource, name: string): Promise<Setting | undefined> {

@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { CREDENTIAL_ARGUMENT } from "../core/secrets";
 import { isRecord, type Path } from "../core/values";
-import { INHERITED, inheritAwsSettings, isAwsProvider } from "./aws-settings";
+import { INHERITED, inheritAwsSettings, isAwsProvider, unsupportedFor } from "./aws-settings";
 import { PROVIDER_STUB } from "./stub";
 import { CONTEXT_KEY } from "./wire";
 
@@ -28,13 +28,10 @@ export abstract class ConvergeResource extends pulumi.CustomResource {
     }
     const context = {
       kind,
-      urn: pulumi.createUrn(name, type, opts.parent, pulumi.getProject(), pulumi.getStack()),
+      urn: urnOf(name, type, opts.parent),
       organization: organization(),
       secretPaths: findSecrets(inputs, []),
-      unsupportedSettings: inherited.then(({ unsupported }) => [
-        ...(given.profile === undefined ? unsupported.credentials : []),
-        ...(given.assumeRoles === undefined ? unsupported.roles : []),
-      ]),
+      unsupportedSettings: inherited.then((settings) => unsupportedFor(given, settings)),
       preview: pulumi.runtime.isDryRun() || undefined,
     };
     const placeholders = Object.fromEntries(outputs.map((output) => [output, undefined]));
@@ -49,6 +46,12 @@ export abstract class ConvergeResource extends pulumi.CustomResource {
     if (outputs.includes("clusterName")) Object.assign(this, { clusterName: id.apply(() => given.clusterName) });
     if (identifiedBy) Object.assign(this, { [identifiedBy]: id });
   }
+}
+
+/** Not an output: that would depend on the parent, and to depend on a component is to depend on all its children. */
+function urnOf(name: string, type: string, parent: pulumi.Resource | undefined): Promise<string> {
+  const urn = pulumi.createUrn(name, type, parent, pulumi.getProject(), pulumi.getStack());
+  return new Promise((resolve) => urn.apply(resolve));
 }
 
 /** `setMocks` sets none unless asked, and users' unit tests must still run. This is a self-managed backend's name. */
