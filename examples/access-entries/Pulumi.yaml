@@ -1,0 +1,3 @@
+name: access-entries
+description: Moves a role from aws-auth to an access entry without interrupting its login
+runtime: nodejs

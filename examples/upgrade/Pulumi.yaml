@@ -1,0 +1,3 @@
+name: upgrade
+description: Upgrades a cluster with its node groups and add-ons
+runtime: nodejs

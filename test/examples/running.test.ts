@@ -1,0 +1,110 @@
+import assert from "node:assert/strict";
+import { cpSync, mkdirSync, symlinkSync } from "node:fs";
+import { basename, join } from "node:path";
+import { after, before, describe, it } from "node:test";
+import { GCE_PROJECT, type Plugins, type Project, REPOSITORY, type Sandbox, startSandbox } from "../sandbox";
+import { type Kubelet, startKubelet } from "../sandbox/kubernetes/kubelet";
+import { deployment } from "../support/workloads";
+
+// The clusters share one API server, so each case has a role and objects of its own.
+describe("the examples, under the engine", { concurrency: 2 }, () => {
+  let sandbox: Sandbox;
+  let plugins: Plugins;
+  let kubelet: Kubelet;
+  before(async () => {
+    sandbox = await startSandbox({ controllers: true });
+    plugins = await sandbox.startPlugins();
+    kubelet = await startKubelet(sandbox.kubernetes);
+  });
+  after(async () => {
+    await kubelet.stop();
+    await sandbox.stop();
+  });
+
+  /** A copy of the example, with the checkout's packages in place of an install. */
+  function example(name: string, config: Record<string, unknown>): Project {
+    // static.test.ts checks the types of all of them at once.
+    const project = sandbox.project({ name, env: { PULUMI_NODEJS_TRANSPILE_ONLY: "true" } });
+    const filter = (path: string) => basename(path) !== "node_modules";
+    cpSync(join(REPOSITORY, "examples", name), project.directory, { recursive: true, filter });
+    return project.config(config);
+  }
+  const get = async (path: string) => (await sandbox.kubernetes.admin.request("GET", path)).body;
+  const DEPLOYMENTS = "/apis/apps/v1/namespaces/default/deployments";
+
+  it("new-cluster goes from nothing to a Deployment", async () => {
+    const adminRoleArn = sandbox.aws.iam.addRole("admins").arn;
+    plugins.clusterOptions = () => ({ rewriteVersion: true });
+    await example("new-cluster", { subnetIds: ["subnet-a", "subnet-b"], adminRoleArn }).up();
+    assert.equal((await get(`${DEPLOYMENTS}/hello`)).kind, "Deployment");
+    const cluster = sandbox.aws.eks.all.find(({ name }) => name === "main-dev")!;
+    assert.equal(cluster.nodegroups.length, 1);
+    assert.ok(cluster.accessEntries.some(({ principalArn }) => principalArn === adminRoleArn));
+  });
+
+  it("existing-cluster follows eksctl's stack, and then maps, patches and deploys", async () => {
+    const cluster = await sandbox.addCluster("existing");
+    sandbox.aws.cloudFormation.add("eksctl-existing-cluster", { status: "CREATE_COMPLETE" });
+    const roleArn = sandbox.aws.iam.addRole("existing").arn;
+    await example("existing-cluster", { clusterName: "existing", eksctl: true, roleArn }).up();
+    assert.deepEqual((await cluster.whoAmI(roleArn))?.groups, ["team"]);
+    const { labels } = (await get("/api/v1/namespaces/default")).metadata;
+    assert.equal(labels["pod-security.kubernetes.io/warn"], "baseline");
+    assert.equal((await get("/api/v1/namespaces/team")).kind, "Namespace");
+  });
+
+  it("access-entries moves a role, whose login stays the same", async () => {
+    const cluster = await sandbox.addCluster("moving");
+    const roleArn = sandbox.aws.iam.addRole("moving").arn;
+    const login = { username: "team:ann", groups: ["team"] };
+    const project = example("access-entries", { clusterName: "moving", roleArn });
+    await project.up();
+    assert.deepEqual(await cluster.whoAmI(roleArn, "ann"), login);
+
+    cluster.authenticationMode = "API_AND_CONFIG_MAP";
+    await project.config({ moved: true }).up();
+    assert.deepEqual(await project.outputs(), { backend: "accessEntries" });
+    const { data } = await get("/api/v1/namespaces/kube-system/configmaps/aws-auth");
+    assert.ok(!data?.mapRoles?.includes(roleArn));
+    assert.deepEqual(await cluster.whoAmI(roleArn, "ann"), login);
+  });
+
+  it("upgrade takes a cluster and its node groups to the next version", async () => {
+    sandbox.aws.eks.updates.take(0);
+    const cluster = await sandbox.addCluster("old", { ...sandbox.aws.eks.at("1.33"), rewriteVersion: true });
+    await example("upgrade", { clusterName: "old", version: "1.34" }).up();
+    assert.deepEqual(
+      [cluster, ...cluster.nodegroups].map(({ version }) => version),
+      ["1.34", "1.34", "1.34"],
+    );
+  });
+
+  it("staged-rollout migrates, rolls and backfills", async () => {
+    await sandbox.addCluster("shop");
+    for (const name of ["web", "worker"]) await sandbox.kubernetes.admin.request("POST", DEPLOYMENTS, deployment(name));
+    await example("staged-rollout", { clusterName: "shop", image: "shop:2" }).up();
+    const pods = kubelet.pods.filter(({ image }) => image === "shop:2");
+    const started = pods.map(({ object }) => object.spec.containers[0].args?.[0] ?? "serve");
+    assert.deepEqual(started, ["migrate", "serve", "serve", "backfill"]);
+  });
+
+  it("gce-disks deletes one VM's leftovers and no other's", async () => {
+    for (const name of ["worker-1-disk1", "worker-10-disk1"]) sandbox.gce.add(name);
+    await example("gce-disks", { project: GCE_PROJECT, vm: "worker-1", delete: true }).up();
+    assert.deepEqual(
+      [...sandbox.gce.disks.values()].map(({ name }) => name),
+      ["worker-10-disk1"],
+    );
+  });
+
+  it("component-package grants access through a package of its own", async () => {
+    const cluster = await sandbox.addCluster("platform");
+    const roleArn = sandbox.aws.iam.addRole("payments").arn;
+    const project = example("component-package", { clusterName: "platform", roleArn });
+    const scope = join(project.directory, "node_modules/@acme");
+    mkdirSync(scope);
+    symlinkSync("../../team-access", join(scope, "team-access"));
+    await project.up();
+    assert.deepEqual((await cluster.whoAmI(roleArn))?.groups, ["payments"]);
+  });
+});
