@@ -14,6 +14,8 @@ export interface AuditedRequest {
   verb: string;
   /** Such as `configmaps` or `deployments/status`. Missing for paths such as `/readyz`. */
   resource?: string;
+  /** The API group. Missing for the core one. */
+  group?: string;
   namespace?: string;
   name?: string;
   uri: string;
@@ -30,6 +32,7 @@ export function readAuditLog(file: string): AuditedRequest[] {
   return [...events.values()].map(({ verb, objectRef, requestURI, user, responseStatus }) => ({
     verb,
     resource: objectRef?.subresource ? `${objectRef.resource}/${objectRef.subresource}` : objectRef?.resource,
+    group: objectRef?.apiGroup,
     namespace: objectRef?.namespace,
     name: objectRef?.name,
     uri: requestURI,

@@ -1,0 +1,77 @@
+import assert from "node:assert/strict";
+import { after, before, test } from "node:test";
+import { resources } from "../../provider/resources";
+import { type Sandbox, startSandbox } from "../sandbox";
+import { type Kubelet, startKubelet } from "../sandbox/kubernetes/kubelet";
+import * as cloud from "./cloud";
+import * as mapping from "./mapping";
+import { type Permission, readPage } from "./page";
+import { type Scenario, Trial } from "./trial";
+import * as workloads from "./workloads";
+
+/** By the page's headings. */
+const SCENARIOS: Record<string, Scenario> = {
+  "Every resource": cloud.assumingARole,
+  EksClusterReady: cloud.clusterReady,
+  "AwsAuthMapping: In aws-auth": mapping.inAwsAuth,
+  "AwsAuthMapping: As access entries": mapping.asAccessEntries,
+  CloudFormationStackReady: cloud.stackReady,
+  EksClusterUpgrade: cloud.clusterUpgrade,
+  KubernetesPatch: workloads.patch,
+  RolloutReady: workloads.rollout,
+  StagedRollout: workloads.staged,
+  "OrphanDiskGuard: On AWS": cloud.ebsGuard,
+  "OrphanDiskGuard: On Google Cloud": cloud.gceGuard,
+};
+
+const page = readPage();
+let sandbox: Sandbox;
+let kubelet: Kubelet;
+let trials = 0;
+
+before(async () => {
+  sandbox = await startSandbox({ controllers: true });
+  kubelet = await startKubelet(sandbox.kubernetes);
+});
+after(async () => {
+  await kubelet?.stop();
+  await sandbox?.stop();
+});
+
+async function disagreements(list: Permission[], scenario: Scenario): Promise<string[]> {
+  const trial = new Trial(sandbox, kubelet, `trial-${++trials}`, list);
+  await trial.start();
+  await scenario(trial);
+  return trial.disagreements();
+}
+
+test("every resource has a list, and every list a scenario", () => {
+  const titles = [...page.keys()];
+  assert.deepEqual(titles, Object.keys(SCENARIOS));
+  for (const { kind } of resources)
+    assert.ok(
+      titles.some((title) => title.split(":")[0] === kind),
+      kind,
+    );
+});
+
+test("the preview sets are read-only", () => {
+  const reads = /^(get|list|watch) |:(Describe|List)|\.(get|list)$|^sts:AssumeRole$/;
+  for (const { id, phase } of [...page.values()].flat()) if (phase === "Preview") assert.match(id, reads);
+});
+
+for (const [title, list] of page) {
+  test(`${title}: the list is enough, and all of it is used`, async () => {
+    assert.deepEqual(await disagreements(list, SCENARIOS[title]!), []);
+  });
+}
+
+test("a list with one permission too few and one too many is caught, even if the resource does without", async () => {
+  const swap = (each: Permission) => (each.id === "eks:DescribeAccessEntry" ? { ...each, id: "eks:ListAddons" } : each);
+  const found = await disagreements(page.get("AwsAuthMapping: In aws-auth")!.map(swap), mapping.inAwsAuth);
+  assert.deepEqual(found, [
+    "Preview calls eks:DescribeAccessEntry, which is not listed",
+    "Preview lists eks:ListAddons, which is never called",
+    "Apply calls eks:DescribeAccessEntry, which is not listed",
+  ]);
+});
