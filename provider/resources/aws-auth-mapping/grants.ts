@@ -1,6 +1,5 @@
 import { canonicalArn } from "../../aws/arn";
 import type { ListKey, Mapping } from "../../aws-auth";
-import type { Rule } from "../../core/resource";
 import { digest, isRecord, type Values } from "../../core/values";
 import type { Args } from "./schema";
 
@@ -10,6 +9,8 @@ export interface Grant extends Mapping {
   /** The argument that asks for it. */
   readonly path: string;
 }
+
+export type Login = Pick<Mapping, "username" | "groups">;
 
 export const ADMIN_GROUP = "system:masters";
 export const NODE_GROUP = "system:nodes";
@@ -25,7 +26,7 @@ const NOUNS: Readonly<Record<ListKey, string>> = { mapRoles: "role", mapUsers: "
 
 type Declared = Pick<Args, "roleMappings" | "userMappings" | "nodeRoles" | "accounts">;
 
-function declaredGrants({ roleMappings, userMappings, nodeRoles, accounts }: Declared): Grant[] {
+export function declaredGrants({ roleMappings, userMappings, nodeRoles, accounts }: Declared): Grant[] {
   const grant = (key: ListKey, path: string, arn: string, as: Partial<Mapping>): Grant => {
     const principal = canonicalArn(arn);
     return { key, path, principal, username: as.username ?? principal, groups: [...new Set(as.groups)] };
@@ -42,21 +43,6 @@ function declaredGrants({ roleMappings, userMappings, nodeRoles, accounts }: Dec
 export function grantsOf(args: Declared): Grant[] {
   return [...new Map(declaredGrants(args).map((grant) => [principalId(grant.key, grant.principal), grant])).values()];
 }
-
-export const eachPrincipalMappedOneWay: Rule<Args> = {
-  reads: ["roleMappings", "userMappings", "nodeRoles", "accounts"],
-  check(args) {
-    const byPrincipal = Map.groupBy(declaredGrants(args), (grant) => principalId(grant.key, grant.principal));
-    return [...byPrincipal.values()].flatMap(([first, ...rest]) =>
-      rest
-        .filter((grant) => first && contentId(grant) !== contentId(first))
-        .map(({ path }) => ({
-          path,
-          message: `maps the same principal as ${first?.path}, differently. Merge the two.`,
-        })),
-    );
-  },
-};
 
 /** Names a principal in the ledger without revealing it. The authenticator ignores case. */
 export function principalId(key: ListKey, principal: string): string {
@@ -76,7 +62,7 @@ export function nameOf(key: ListKey, { principal }: Mapping): string {
   return `${NOUNS[key]} ${principal}`;
 }
 
-export function loginInWords({ username, groups }: Mapping): string {
+export function loginInWords({ username, groups }: Login): string {
   return `username ${JSON.stringify(username)}, groups ${JSON.stringify(groups)}`;
 }
 

@@ -1,18 +1,23 @@
 import { Aws } from "../../aws/connection";
-import type { Cluster } from "../../aws/eks";
-import { hasEndpoint, holdsNothing, notReady, viable } from "../../cluster/status";
-import type { Resource, Run } from "../../core/resource";
-import { mergeSafely } from "./config-map/safety";
-import { eachPrincipalMappedOneWay, grantsOf, outline } from "./grants";
-import { observe, storeOf, untilLive } from "./observe";
-import { callerIsSafe, type Live, mergeRequest, plan, review } from "./plan";
-import { type Args, args, type Outputs, outputs } from "./schema";
+import { hasEndpoint, notReady, viable } from "../../cluster/status";
+import { UserError } from "../../core/errors";
+import type { Resource } from "../../core/resource";
+import { convergeEntries } from "./access-entries/converge";
+import { usesAccessEntries } from "./backend";
+import { glanceAtAwsAuth, writeAwsAuth } from "./config-map/io";
+import { holdsClaims } from "./config-map/plan";
+import { grantsOf, outline } from "./grants";
+import { letTakeEffect, releaseAwsAuth, unlessGone } from "./move";
+import { type Live, liveEntries, liveOf, observe, untilDone } from "./observe";
+import { type AccessPlan, entriesRequest, plan } from "./plan";
+import { rules } from "./rules";
+import { type Args, args, type MappingRun, type Outputs, outputs } from "./schema";
 
-export const awsAuthMapping: Resource<Args, Outputs, never, Live> = {
+export const awsAuthMapping: Resource<Args, Outputs, never, Live, AccessPlan> = {
   kind: "AwsAuthMapping",
   description: "Lets IAM principals log in to an EKS cluster. It owns its own entries and leaves everyone else's.",
   args,
-  rules: [eachPrincipalMappedOneWay],
+  rules,
   outputs,
   replaceOn: ["clusterName"],
   bulky: ["roleMappings", "userMappings", "nodeRoles", "accounts", "triggers"],
@@ -23,42 +28,68 @@ export const awsAuthMapping: Resource<Args, Outputs, never, Live> = {
   isGone: ({ cluster }) => !cluster,
   plan,
 
-  async apply(run) {
+  async apply(run, planned, observed) {
     const aws = await Aws.connect(run);
-    await untilLive(aws, run, "granting access", async (live) => {
-      const cluster = viable(live.cluster, aws);
-      if (!hasEndpoint(cluster)) return notReady(cluster);
-      for (const warning of review(live, run.args)) run.warn(warning);
-      return { done: await write(aws, run, live, cluster) };
-    });
-    const principals = grantsOf(run.args).map(({ principal }) => principal);
-    return { outputs: { clusterName: run.args.clusterName, backend: "configMap", principals } };
+    const wasUp = observed.cluster && hasEndpoint(observed.cluster);
+    const { live, backend } = wasUp ? { live: observed, backend: planned.backend } : await planOnceUp(aws, run);
+    const principals = await (backend === "configMap" ? grantInAwsAuth : grantAsEntries)(aws, run, live);
+    return { outputs: { clusterName: run.args.clusterName, backend, principals } };
   },
 
+  /** Entries go first, so that the guards of aws-auth know who is left depending on it. */
   async destroy(run) {
     const aws = await Aws.connect(run);
-    await untilLive(aws, run, "releasing access", async (live) => {
-      const { cluster } = live;
-      // The switch to API mode is one-way, so what is left in aws-auth never counts again.
-      if (!cluster || holdsNothing(cluster) || cluster.authenticationMode === "API") {
-        return { done: undefined };
-      }
-      return hasEndpoint(cluster) ? { done: await write(aws, run, live, cluster) } : notReady(cluster);
+    const live = await unlessGone(aws, run, async (cluster) => {
+      return { callerArn: aws.callerArn, cluster, ...(await liveEntries(aws, run, cluster)) };
     });
+    if (!live) return;
+    const { deleted } = await convergeEntries(aws, run, live.entries, entriesRequest(live, run, undefined));
+    const mode = live.cluster.authenticationMode;
+    if (mode === "API") return;
+    // A failed create stores neither its backend nor its mappings, but the entries that it made give it away.
+    const usedEntries = mode !== "CONFIG_MAP" && (usesAccessEntries(run.args, mode) || live.entries.size > 0);
+    const required =
+      run.args.backend === "configMap" || (run.prior ? run.prior.outputs.backend === "configMap" : !usedEntries);
+    if (!required && !holdsClaims((await glanceAtAwsAuth(aws, live.cluster)).awsAuth, run, "destroy")) return;
+    const accessEntries = live.accessEntries.filter((arn) => !deleted.includes(arn));
+    await releaseAwsAuth(aws, run, { purpose: "destroy", required, accessEntries });
   },
 };
 
-async function write(aws: Aws, run: Run<Args>, live: Live, cluster: Cluster): Promise<void> {
-  const store = storeOf(aws, cluster);
-  const request = mergeRequest(run, run.operation === "destroy");
-  const guards = { ...run.args, aws, client: store.client, callerIsSafe: callerIsSafe(live) };
-  await store.update({
-    async merge(current) {
-      const { next, warnings } = await mergeSafely(current, request, guards);
-      // Before the write: if its reply is lost, the next attempt finds nothing to do and nothing to say.
-      for (const warning of warnings) run.warn(warning);
-      return next;
-    },
-    beforeWrite: () => run.beforeWrite(),
+function planOnceUp(aws: Aws, run: MappingRun): Promise<{ live: Live; backend: AccessPlan["backend"] }> {
+  return untilDone(aws, run, "granting access", async (described) => {
+    const cluster = viable(described, aws);
+    if (!hasEndpoint(cluster)) return notReady(cluster);
+    const live = await liveOf(aws, run, cluster);
+    const { backend, warnings } = plan(live, run);
+    for (const warning of warnings) run.warn(warning);
+    return { done: { live, backend } };
   });
+}
+
+async function grantInAwsAuth(aws: Aws, run: MappingRun, live: Live): Promise<string[]> {
+  await untilDone(aws, run, "granting access", async (described) => {
+    const cluster = viable(described, aws);
+    if (!hasEndpoint(cluster)) return notReady(cluster);
+    if (cluster.authenticationMode === "API") throw new UserError("its authentication mode has just become API.");
+    return { done: await writeAwsAuth(aws, run, cluster, "grant", live.accessEntries) };
+  });
+  if (live.entries.size > 0) {
+    await letTakeEffect(run, "configMap", run.runtime.clock.now());
+    await convergeEntries(aws, run, live.entries, entriesRequest(live, run, "configMap"));
+  }
+  return grantsOf(run.args).map(({ principal }) => principal);
+}
+
+async function grantAsEntries(aws: Aws, run: MappingRun, live: Live): Promise<string[]> {
+  const request = entriesRequest(live, run, "accessEntries");
+  const { changedAt, deleted } = await convergeEntries(aws, run, live.entries, request);
+  const principals = [...request.grants.keys()];
+  const required = run.prior?.outputs.backend === "configMap";
+  if (request.awsAuthCounts && (required || holdsClaims(live.awsAuth, run, "vacate"))) {
+    await letTakeEffect(run, "accessEntries", changedAt);
+    const accessEntries = [...live.accessEntries.filter((arn) => !deleted.includes(arn)), ...principals];
+    await releaseAwsAuth(aws, run, { purpose: "vacate", required, accessEntries });
+  }
+  return principals;
 }

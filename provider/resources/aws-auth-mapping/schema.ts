@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { accountId, awsArguments, clusterName, roleArn, userArn } from "../../aws/arguments";
 import { commonArguments, ownershipArguments, text } from "../../core/arguments";
+import type { Run } from "../../core/resource";
 
 const policy = z
   .strictObject({
@@ -23,7 +24,7 @@ const identity = {
 };
 
 const roleMapping = z
-  .strictObject({ roleArn: roleArn.describe("The IAM role, with or without its path."), ...identity })
+  .strictObject({ roleArn: roleArn.describe("The IAM role. An access entry needs its full path."), ...identity })
   .meta({ title: "RoleMapping" });
 
 const userMapping = z
@@ -51,7 +52,7 @@ export const args = z.strictObject({
   backend: z
     .enum(["auto", "configMap", "accessEntries"])
     .default("auto")
-    .describe("Where access is granted. `auto` follows the cluster's authentication mode."),
+    .describe("Where access is granted. `auto` uses access entries in `API` mode or for `policies`."),
   allowLockout: z.boolean().default(false).describe("Allow a change that takes away the caller's own admin access."),
   ...ownershipArguments,
   ...awsArguments,
@@ -66,3 +67,5 @@ export const outputs = z.strictObject({
 
 export type Args = z.output<typeof args>;
 export type Outputs = z.output<typeof outputs>;
+export type Backend = Outputs["backend"];
+export type MappingRun = Run<Args, Outputs>;

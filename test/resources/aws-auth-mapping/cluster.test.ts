@@ -80,14 +80,12 @@ describe("writing", () => {
 });
 
 describe("refusals write nothing", () => {
-  test("in API mode, where destroy also succeeds without a route", async () => {
+  test("for the ConfigMap in API mode, where destroy also succeeds without a route", async () => {
     const { driver, inputs, cluster, team, writes } = await setUp();
     const access = driver();
     await access.up(inputs(mapping(team.arn)));
     Object.assign(cluster, { authenticationMode: "API" }).balancer.policy = () => "reset";
-    for (const backend of ["auto", "configMap"]) {
-      await assert.rejects(access.up(inputs({ ...mapping(team.arn, "g"), backend })), /mode is API.*access entries/);
-    }
+    await assert.rejects(access.up(inputs({ ...mapping(team.arn), backend: "configMap" })), /mode is API.*"backend"/);
     await access.destroy();
     assert.deepEqual(await writes(), ["create 201"]);
   });
@@ -95,15 +93,15 @@ describe("refusals write nothing", () => {
   test("when a cluster that was creating turns out to be in API mode", async () => {
     const { driver, inputs, clock, cluster, team, writes } = await setUp({ status: "CREATING" });
     clock.after(MINUTE, () => Object.assign(cluster, { status: "ACTIVE", authenticationMode: "API" }));
-    await assert.rejects(driver().up(inputs(mapping(team.arn))), /mode is API/);
+    await assert.rejects(driver().up(inputs({ ...mapping(team.arn), backend: "configMap" })), /mode is API/);
     assert.deepEqual(await writes(), []);
   });
 
-  test("for access entries, policies and an unreadable key", async () => {
+  test("for access entries or policies in CONFIG_MAP mode, and for an unreadable key", async () => {
     const { driver, inputs, admin, team, writes } = await setUp();
     const policies = [{ policyArn: "arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy" }];
     for (const more of [{ backend: "accessEntries" }, { roleMappings: [{ roleArn: team.arn, policies }] }]) {
-      await assert.rejects(driver().up(inputs(more)), /does not manage access entries/);
+      await assert.rejects(driver().up(inputs(more)), /mode is CONFIG_MAP/);
     }
     await admin.setAwsAuth({ mapRoles: `[]\n${byHand("x")}` });
     await assert.rejects(driver().up(inputs(mapping(team.arn))), /mapRoles in aws-auth, line 2/);

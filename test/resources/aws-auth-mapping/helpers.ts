@@ -4,8 +4,8 @@ import type { Values } from "../../../provider/core/values";
 import type { ConfigMap } from "../../../provider/kubernetes/objects";
 import { LEDGER_ANNOTATION } from "../../../provider/resources/aws-auth-mapping/config-map/ledger";
 import { type Merged, merge } from "../../../provider/resources/aws-auth-mapping/config-map/merge";
+import { mergeRequest } from "../../../provider/resources/aws-auth-mapping/config-map/plan";
 import { Snapshot } from "../../../provider/resources/aws-auth-mapping/config-map/snapshot";
-import { mergeRequest } from "../../../provider/resources/aws-auth-mapping/plan";
 import { args } from "../../../provider/resources/aws-auth-mapping/schema";
 
 export const arn = (name: string) => `arn:aws:iam::111122223333:role/${name}`;
@@ -60,7 +60,7 @@ export class Memory {
     const claim = typeof who === "string" ? { owner: who, instance: `${who}-1` } : who;
     const intent = { args: args.parse({ clusterName: "main", ...inputs }), claim, prior: undefined };
     const current = new Snapshot(this.configMap);
-    const merged = merge(current, mergeRequest(intent, releasing));
+    const merged = merge(current, mergeRequest(intent, releasing ? "destroy" : "grant"));
     this.configMap = merged.next.configMap;
     return { ...merged, wrote: merged.next !== current };
   }

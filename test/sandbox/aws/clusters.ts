@@ -45,6 +45,9 @@ export interface ClusterState {
   insights: InsightSummary[];
   fargateProfiles: FargateProfile[];
   accessEntries: StoredAccessEntry[];
+  /** How long a change to an access entry takes to reach logins. */
+  accessEntryDelayMs: number;
+  accessEntryChanges: { principalArn: string; before: StoredAccessEntry | undefined; applied(): boolean }[];
 }
 
 export type ClusterOptions = Partial<Omit<ClusterState, "name" | "arn" | "implicitAdmin">> & {
@@ -58,13 +61,15 @@ export class Clusters {
   readonly all: ClusterState[] = [];
   /** The most items on one page of any listing. Lower it to catch a caller that reads only the first. */
   pageSize = 100;
+  /** Principals that EKS rejects as invalid, as it does a role made moments ago. */
+  readonly unseenPrincipals = new Set<string>();
   readonly catalogue = new Catalogue();
   readonly updates: Updates;
   readonly upgrades: Upgrades;
 
   constructor(
     private readonly defaults: { partition: string; account: string; region: string; creator: string },
-    private readonly now: () => number,
+    readonly now: () => number,
   ) {
     this.updates = new Updates(now);
     this.upgrades = new Upgrades(this.updates, this.catalogue, now);
@@ -92,6 +97,8 @@ export class Clusters {
       insights: [],
       fargateProfiles: [],
       accessEntries: [],
+      accessEntryDelayMs: 0,
+      accessEntryChanges: [],
       ...options,
       resourcesVpcConfig: {
         endpointPublicAccess: true,

@@ -1,9 +1,11 @@
 import type * as sdk from "@aws-sdk/client-eks";
 import type { ClusterState, Clusters } from "./clusters";
+import { accessEntryRoutes } from "./eks-access-entries";
 import { found, page } from "./eks-page";
 import { upgradeRoutes } from "./eks-upgrade-routes";
+import type { Iam } from "./iam";
 import { type Routes, restJson } from "./rest-json";
-import { AwsError, type Service } from "./service";
+import type { Service } from "./service";
 
 function describe(cluster: ClusterState): sdk.Cluster {
   const { name, arn, createdAt, status, version, resourcesVpcConfig, authenticationMode } = cluster;
@@ -66,23 +68,10 @@ function readRoutes(clusters: Clusters): Routes {
         return { fargateProfile: { clusterName, status: "ACTIVE", ...fields } };
       },
     ],
-    ListAccessEntries: [
-      "GET /clusters/{clusterName}/access-entries",
-      (input: sdk.ListAccessEntriesRequest, context): sdk.ListAccessEntriesResponse => {
-        const cluster = clusters.find(input.clusterName, context);
-        if (cluster.authenticationMode === "CONFIG_MAP") {
-          const message = "The cluster's authentication mode must be set to one of [API, API_AND_CONFIG_MAP]";
-          throw new AwsError(400, "InvalidRequestException", `${message} to perform this operation.`);
-        }
-        const arns = cluster.accessEntries.map((entry) => entry.principalArn);
-        const { items, nextToken } = page(arns, input, clusters.pageSize);
-        return { accessEntries: items, nextToken };
-      },
-    ],
   };
 }
 
-export function eksService(clusters: Clusters): Service {
+export function eksService(clusters: Clusters, iam: Iam): Service {
   return {
     name: "eks",
     failures: {
@@ -93,6 +82,6 @@ export function eksService(clusters: Clusters): Service {
       throttled: [429, "TooManyRequestsException"],
       unavailable: [503, "ServiceUnavailableException"],
     },
-    ...restJson({ ...readRoutes(clusters), ...upgradeRoutes(clusters) }),
+    ...restJson({ ...readRoutes(clusters), ...upgradeRoutes(clusters), ...accessEntryRoutes(clusters, iam) }),
   };
 }

@@ -41,7 +41,7 @@ export async function startAws({ region = "us-west-2", now = Date.now }: AwsOpti
 
   const front = new Front(
     iam,
-    [stsService(iam), eksService(eks), ec2Service(ec2), cloudFormationService(cloudFormation)],
+    [stsService(iam), eksService(eks, iam), ec2Service(ec2), cloudFormationService(cloudFormation)],
     now,
   );
   const { port, stop } = await listen(createServer({ keepAliveTimeout: 60_000 }, front.handle));

@@ -19,7 +19,8 @@ export function restJson(routes: Routes): Pick<Service, "parse" | "formatError">
       for (const { name, handler, pattern } of table) {
         const match = pattern.exec(`${method} ${url.pathname}`);
         if (!match) continue;
-        const input = { ...JSON.parse(body || "{}"), ...Object.fromEntries(url.searchParams) };
+        const input = JSON.parse(body || "{}");
+        for (const [key, value] of url.searchParams) input[key] = key in input ? [input[key], value].flat() : value;
         for (const [label, value] of Object.entries(match.groups ?? {})) input[label] = decodeURIComponent(value);
         return {
           name,

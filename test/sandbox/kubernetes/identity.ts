@@ -70,7 +70,8 @@ export async function identify(
 ): Promise<Identity | undefined> {
   const { arn, account } = caller.principal;
   if (cluster.authenticationMode !== "CONFIG_MAP") {
-    const entry = cluster.accessEntries.find(({ principalArn }) => principalArn === arn);
+    const pending = cluster.accessEntryChanges.find((change) => change.principalArn === arn && !change.applied());
+    const entry = pending ? pending.before : cluster.accessEntries.find(({ principalArn }) => principalArn === arn);
     if (entry) return render(fromAccessEntry(entry, caller), caller);
   }
   const data = cluster.authenticationMode === "API" ? {} : awsAuth;

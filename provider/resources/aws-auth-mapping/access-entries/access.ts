@@ -28,10 +28,6 @@ const NODE_TYPES = { linux: "EC2_LINUX", windows: "EC2_WINDOWS", fargate: "FARGA
 
 type Declared = Pick<Args, "roleMappings" | "userMappings" | "nodeRoles" | "accounts">;
 
-export function principalKey(arn: string): string {
-  return canonicalArn(arn).toLowerCase();
-}
-
 export function sorted(texts: readonly string[]): string[] {
   return [...new Set(texts)].sort();
 }
@@ -47,7 +43,7 @@ export function declaredEntries({ roleMappings, userMappings, nodeRoles }: Decla
       ({ policyArn }) => policyArn,
     );
     // EKS holds one scope for each policy, so several become the widest.
-    const scopes = [...byArn].map(([arn, all]) => [
+    const scopes = [...byArn].map(([arn, all]): [string, Scope] => [
       arn,
       all.some((each) => !each.namespaces) ? [] : sorted(all.flatMap((each) => each.namespaces ?? [])),
     ]);
@@ -58,7 +54,7 @@ export function declaredEntries({ roleMappings, userMappings, nodeRoles }: Decla
       type: STANDARD,
       username,
       groups: kubernetesGroups,
-      policies: Object.fromEntries(scopes.sort()),
+      policies: Object.fromEntries(scopes.sort(([a], [b]) => (a < b ? -1 : 1))),
     };
   };
   return [
@@ -75,9 +71,18 @@ export function declaredEntries({ roleMappings, userMappings, nodeRoles }: Decla
   ];
 }
 
-/** One for each principal, by `principalKey`. */
-export function entryGrantsOf(args: Declared): Map<string, EntryGrant> {
-  return new Map(declaredEntries(args).map((grant) => [principalKey(grant.principalArn), grant]));
+/** One for each principal, by ARN. A role without its path, as aws-auth has it, stands for an entry that has one. */
+export function entryGrantsOf(args: Declared, existing: readonly string[]): Map<string, EntryGrant> {
+  const known = new Map([
+    ...existing.map((arn) => [canonicalArn(arn).toLowerCase(), arn] as const),
+    ...existing.map((arn) => [arn.toLowerCase(), arn] as const),
+  ]);
+  const byRole = Map.groupBy(declaredEntries(args), ({ principalArn }) => canonicalArn(principalArn).toLowerCase());
+  const grants = [...byRole.values()].map((alike) => {
+    const grant = alike.reduce((a, b) => (b.principalArn.length > a.principalArn.length ? b : a));
+    return { ...grant, principalArn: known.get(grant.principalArn.toLowerCase()) ?? grant.principalArn };
+  });
+  return new Map(grants.map((grant) => [grant.principalArn, grant]));
 }
 
 /** The same login as aws-auth would give, where EKS's own default would add the session's name. */
@@ -90,13 +95,11 @@ export function contentOf(grant: EntryGrant): string {
   return digest(JSON.stringify([grant.type, usernameOf(grant), grant.groups, grant.policies]));
 }
 
-export function isAdmin(access: Access | undefined): boolean {
-  return Object.entries(access?.policies ?? {}).some(
-    ([arn, scope]) => arn.endsWith(ADMIN_POLICY) && scope.length === 0,
-  );
+export function isAdminPolicy(policyArn: string): boolean {
+  return policyArn.endsWith(ADMIN_POLICY);
 }
 
-export function policyInWords(arn: string, scope: Scope): string {
+function policyInWords(arn: string, scope: Scope): string {
   return `${arn.split("/").at(-1)}${scope.length > 0 ? ` in ${scope.join(", ")}` : ""}`;
 }
 

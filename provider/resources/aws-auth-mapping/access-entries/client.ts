@@ -3,10 +3,10 @@ import type { Aws } from "../../../aws/connection";
 import { eks, NOT_FOUND } from "../../../aws/eks";
 import { AwsError, unlessRefused } from "../../../aws/errors";
 import { MINUTE } from "../../../core/duration";
-import { Obstacle } from "../../../core/errors";
+import { Obstacle, UserError } from "../../../core/errors";
 import { allPages } from "../../../core/paging";
 import { STANDARD, sorted } from "./access";
-import type { Action, Entry } from "./decide";
+import type { Action, Entry } from "./decision";
 
 /** IAM shows a new role to EKS only after a while. */
 const NEW_PRINCIPAL_GRACE = { kind: "new-principal", ms: MINUTE };
@@ -47,7 +47,7 @@ export async function readEntry(aws: Aws, clusterName: string, principalArn: str
   ]);
   const changedAt = Math.max(
     ...[entry, ...associated].map(({ modifiedAt }) => modifiedAt?.getTime() ?? 0),
-    Number(entry.createdAt ?? 0),
+    entry.createdAt?.getTime() ?? 0,
   );
   return {
     principalArn,
@@ -73,8 +73,10 @@ export async function perform(
     await send(aws, { clusterName, principalArn }, resourceArn, action);
   } catch (error) {
     if (!(error instanceof AwsError)) throw error;
-    if (/^(Resource)?(InUse|NotFound)Exception$/.test(error.code) && !/policy/i.test(error.reason))
-      throw new Obstacle(error.message);
+    if (action.to === "associate" && /policyArn/.test(error.reason)) {
+      throw new UserError(`${error.message}. Check the name of ${action.policyArn}.`);
+    }
+    if (/^(Resource)?(InUse|NotFound)Exception$/.test(error.code)) throw new Obstacle(error.message);
     if (action.to !== "create" || !/principal/i.test(error.reason)) throw error;
     const advice = `Check that ${principalArn} exists. An access entry needs the role's full path.`;
     throw new Obstacle(error.message, { advice, grace: NEW_PRINCIPAL_GRACE });

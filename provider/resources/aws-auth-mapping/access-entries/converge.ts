@@ -1,114 +1,91 @@
-import { samePrincipal } from "../../../aws/arn";
 import type { Aws } from "../../../aws/connection";
-import { listAccessEntries, rolesInUse } from "../../../aws/eks";
-import { SECOND } from "../../../core/duration";
-import { DeniedError, Obstacle, UserError } from "../../../core/errors";
-import type { Run } from "../../../core/resource";
-import type { Args, Outputs } from "../schema";
-import { principalKey, STANDARD } from "./access";
-import { describeEntry, perform, readEntry } from "./client";
-import type { Decision, Entry } from "./decide";
+import { Obstacle, UserError } from "../../../core/errors";
+import type { MappingRun } from "../schema";
+import { perform, readEntry } from "./client";
+import type { Action, Entry } from "./decision";
 import { decide, type Entries, type EntriesRequest, planEntries, refuseConflicts } from "./plan";
-import { mayBelongTo, tagName } from "./tags";
+import { NodeGuard } from "./safety";
 
-/** A scan only finds what earlier runs left, so the mappings of one run can share it. */
-const SCAN_MAX_AGE = 60 * SECOND;
-
-type MappingRun = Run<Args, Outputs>;
-
-/** Reads the wanted principals' entries, and those that this owner has claims on. */
-export async function readEntries(aws: Aws, run: MappingRun, wanted: Iterable<string>): Promise<Entries> {
-  const { clusterName } = run.args;
-  const { owner, instance } = run.claim;
-  const keys = new Set([...wanted, ...(run.prior?.outputs.principals ?? []).map(principalKey)]);
-  // A diff trusts the state for what the resource owns. Anything that writes also finds what a killed run left.
-  const scan = !run.prior || run.operation === "apply" || run.operation === "destroy";
-  const entries = new Map<string, Entry>();
-  for (const arn of await listAccessEntries(aws, clusterName)) {
-    const key = principalKey(arn);
-    const tags = !keys.has(key) && scan ? (await describeEntry(aws, clusterName, arn, SCAN_MAX_AGE))?.tags : undefined;
-    const entry =
-      (keys.has(key) || mayBelongTo(tags ?? {}, tagName(owner), instance)) && (await readEntry(aws, clusterName, arn));
-    if (entry) entries.set(key, entry);
-  }
-  return entries;
+export interface Converged {
+  /** When a wanted entry last changed. */
+  readonly changedAt: number;
+  /** The principals that no longer have an entry, which a listing may go on showing. */
+  readonly deleted: readonly string[];
 }
 
-/** Brings the owner's entries in line with the request. Returns the wanted entries as they then are. */
-export async function convergeEntries(aws: Aws, run: MappingRun, request: EntriesRequest): Promise<Entry[]> {
-  const entries = await readEntries(aws, run, request.grants.keys());
+interface Job {
+  readonly aws: Aws;
+  readonly run: MappingRun;
+  readonly request: EntriesRequest;
+  readonly nodes: NodeGuard;
+}
+
+/** Brings the owner's entries in line with the request. */
+export async function convergeEntries(
+  aws: Aws,
+  run: MappingRun,
+  entries: Entries,
+  request: EntriesRequest,
+): Promise<Converged> {
+  const job = { aws, run, request, nodes: new NodeGuard(aws, run.args.clusterName, request) };
   const planned = planEntries(entries, request);
   // Nodes that would be locked out are found before anything is written.
-  for (const [key, decision] of planned) await keptForNodes(aws, run, request, key, entries.get(key), decision);
-  const granted: Entry[] = [];
-  for (const [key, { actions }] of planned) {
-    const known = entries.get(key);
-    const principalArn = known?.principalArn ?? request.grants.get(key)?.principalArn ?? "";
-    const entry =
-      actions.length === 0 ? known : await inTurn(aws, run, key, () => convergeOne(aws, run, request, principalArn));
-    if (entry && request.grants.has(key)) granted.push(entry);
+  for (const [arn, decision] of planned) await job.nodes.check(arn, entries.get(arn), decision);
+  let changedAt = 0;
+  const deleted: string[] = [];
+  for (const [arn, { actions }] of planned) {
+    const writes = actions.length > 0;
+    const entry = writes ? await inTurn(job, arn, () => convergeOne(job, arn)) : entries.get(arn);
+    if (!entry) deleted.push(arn);
+    // For a change made here our own clock is the better witness, since AWS's may differ from it.
+    else if (request.grants.has(arn))
+      changedAt = Math.max(changedAt, writes ? run.runtime.clock.now() : entry.changedAt);
   }
-  return granted;
+  return { changedAt, deleted };
 }
 
 /** Decides again after every round of writes, and ends when there is nothing left to do. */
-async function convergeOne(
-  aws: Aws,
-  run: MappingRun,
-  request: EntriesRequest,
-  principalArn: string,
-): Promise<Entry | undefined> {
-  const { clusterName } = run.args;
-  const key = principalKey(principalArn);
-  let wrote = false;
-  return run.wait.until<Entry | undefined>(`access entry of ${principalArn}`, async () => {
-    const entry = await readEntry(aws, clusterName, principalArn);
-    const proposed = decide(key, entry, request, undefined, wrote);
-    const reason = await keptForNodes(aws, run, request, key, entry, proposed);
-    const decision = reason ? decide(key, entry, request, reason, wrote) : proposed;
+function convergeOne(job: Job, arn: string): Promise<Entry | undefined> {
+  const { aws, run, request, nodes } = job;
+  const done = { began: false, created: false, rounds: 0 };
+  return run.wait.until<Entry | undefined>(`writing the access entry of ${arn}`, async () => {
+    const entry = await readEntry(aws, run.args.clusterName, arn);
+    const justLeft = done.began;
+    const keptBecause = await nodes.check(arn, entry, decide(arn, entry, request, { justLeft }));
+    const decision = decide(arn, entry, request, { justLeft, keptBecause });
     refuseConflicts([decision], request);
     if (decision.actions.length === 0) return { done: entry };
     if (decision.warning) run.warn(decision.warning);
-    const again = wrote;
-    wrote = true;
-    for (const action of decision.actions) await perform(aws, clusterName, principalArn, entry?.arn ?? "", action);
+    done.began = true;
+    for (const action of decision.actions) {
+      await send(job, arn, entry, action).catch(async (error: unknown) => {
+        // An entry without its policies would go on overriding what aws-auth gives.
+        const undo = done.created && request.awsAuthCounts && error instanceof UserError && !run.signal.aborted;
+        if (undo) await send(job, arn, entry, { to: "delete" }).catch(() => warnOfLeftover(run, arn));
+        throw error;
+      });
+      done.created ||= action.to === "create";
+    }
     // A second round means that EKS shows the first late, or that someone is undoing it. Neither is progress.
-    if (again) throw new Obstacle("EKS does not show what was written");
+    if (++done.rounds > 1) throw new Obstacle("EKS does not show what was written");
     return { settling: "checking what was written" };
   });
 }
 
-/** Why a node role's entry must stay although it is let go. Throws if it is wanted in a form that nodes cannot use. */
-async function keptForNodes(
-  aws: Aws,
-  run: MappingRun,
-  request: EntriesRequest,
-  key: string,
-  entry: Entry | undefined,
-  { actions }: Decision,
-): Promise<string | undefined> {
-  const losesNodes = entry && entry.type !== STANDARD && actions.some(({ to }) => to === "delete");
-  if (!losesNodes || request.movedToAwsAuth.has(key)) return undefined;
-  const reason = await rolesInUse(aws, run.args.clusterName).then(
-    (inUse) => inUse.filter(({ roleArn }) => samePrincipal(roleArn, key)).map(({ usedBy }) => `${usedBy} uses it`)[0],
-    (error: unknown) => {
-      if (error instanceof DeniedError) return `nodes may be using it (${error.message})`;
-      throw error;
-    },
-  );
-  if (!reason || !request.grants.has(key)) return reason;
-  if (request.allowLockout) return undefined;
-  throw new UserError(
-    `the entry of ${entry.principalArn} must be replaced to change its type, and ${reason}. Set allowLockout: true to go on.`,
-  );
+function send({ aws, run }: Job, arn: string, entry: Entry | undefined, action: Action): Promise<void> {
+  return perform(aws, run.args.clusterName, arn, entry?.arn ?? "", action);
+}
+
+function warnOfLeftover(run: MappingRun, arn: string): void {
+  run.warn(`The access entry of ${arn} lacks its policies and overrides aws-auth. Run again, or delete it.`);
 }
 
 /** Mappings of one process that share a principal take turns, since an entry has no conditional write. */
-function inTurn<T>(aws: Aws, run: MappingRun, key: string, work: () => Promise<T>): Promise<T> {
-  const queue = aws.shared<{ last: Promise<unknown> }>(["entry-turn", run.args.clusterName, key], () => ({
+function inTurn<T>({ aws, run }: Job, arn: string, work: () => Promise<T>): Promise<T> {
+  const queue = aws.shared<{ last: Promise<unknown> }>(["entry-turn", run.args.clusterName, arn], () => ({
     last: Promise.resolve(),
   }));
-  const result = queue.last.then(work, work);
+  const result = queue.last.then(work);
   queue.last = result.catch(() => {});
   return result;
 }

@@ -2,12 +2,17 @@ import { z } from "zod";
 import { UserError } from "../../../core/errors";
 import type { Recorded } from "../../../core/ownership";
 import { readRecord } from "../../../core/record";
+import type { Claim } from "../../../core/resource";
 import { digest } from "../../../core/values";
 
 /** Tags have no conditional write, so each owner has a tag of its own and cannot overwrite another's. */
 const OWNER_TAG = "eks-converge/owner/";
 const ORIGIN_TAG = "eks-converge/origin/";
 const LONGEST_VALUE = 256;
+const LONGEST_NAME = 200;
+/** A tag's value may hold letters, digits, spaces and `+-=._:/@`. Here a space separates and `=` escapes. */
+const UNSAFE = /[^\w+.:/@-]/g;
+export const MOST_TAGS = 50;
 
 export type Tags = Readonly<Record<string, string>>;
 
@@ -22,7 +27,7 @@ const originSchema = z.looseObject({
   /** Whether the entry was made here, found as it is, or overwritten, with what it held. */
   entry: z.union([
     z.enum(["made", "found"]),
-    z.object({ username: z.string().optional(), groups: z.array(z.string()) }),
+    z.looseObject({ username: z.string().optional(), groups: z.array(z.string()) }),
   ]),
   /** The policies that were associated here, each with its earlier scope, or `null` if it had none. */
   policies: z.record(z.string(), z.array(z.string()).nullable()),
@@ -33,38 +38,41 @@ const originSchema = z.looseObject({
 /** What to undo when the last owner goes. */
 export type Origin = z.output<typeof originSchema>;
 
-/** The name that an owner goes by on an entry: its own if a tag can hold it, and otherwise a digest. */
+/** The name that an owner goes by on an entry: its own if a tag can hold it, or else a digest and its telling end. */
 export function tagName(owner: string): string {
-  return escaped(owner).length <= LONGEST_VALUE - 40 ? owner : `digest:${digest(owner)}`;
+  if (escaped(owner).length <= LONGEST_NAME) return owner;
+  return `${digest(owner)}...${owner.slice(-120).replace(UNSAFE, "_")}`;
 }
 
-export function ownerTag({ owner, instance }: Recorded, content: string): OwnerTag & { readonly value: string } {
-  return {
-    key: OWNER_TAG + digest(owner),
-    value: `v1 ${instance} ${content} ${escaped(owner)}`,
-    owner,
-    instance,
-    content,
-  };
+export function ownerKey(owner: string): string {
+  return OWNER_TAG + digest(owner);
 }
 
+export function ownerTag({ owner, instance }: Recorded, content: string): Tags {
+  return { [ownerKey(owner)]: `v1 ${instance} ${content} ${escaped(tagName(owner))}` };
+}
+
+/** Further fields are ignored, so that a later release can add some without a new version. */
 export function ownersIn(tags: Tags): OwnerTag[] {
   return Object.entries(tags)
     .filter(([key]) => key.startsWith(OWNER_TAG))
     .map(([key, value]) => {
-      const [, instance, content = "", name = ""] = /^v1 (\S+) (\S+) ((?:[^=]|=[0-9a-f]{4})+)$/.exec(value) ?? [];
-      if (!instance)
+      const [version, instance, content, name] = value.split(" ");
+      if (version !== "v1" || !instance || !content || !name) {
         throw new UserError(`the tag ${key} is damaged, or from a newer eks-converge. Upgrade, or remove it.`);
-      const owner = name.replace(/=(.{4})/g, (_, code: string) => String.fromCharCode(Number.parseInt(code, 16)));
+      }
+      const owner = name.replace(/=([0-9a-f]{4})/g, (_, code: string) =>
+        String.fromCharCode(Number.parseInt(code, 16)),
+      );
       return { key, owner, instance, content };
     });
 }
 
 /** For finding an owner's entries among everyone's, without failing on a tag that is somebody else's business. */
-export function mayBelongTo(tags: Tags, owner: string, instance: string | undefined): boolean {
+export function mayBelongTo(tags: Tags, { owner, instance }: Claim): boolean {
   const isInstance = ([key, value]: [string, string]): boolean =>
-    key.startsWith(OWNER_TAG) && value.split(" ")[1] === instance;
-  return OWNER_TAG + digest(owner) in tags || Object.entries(tags).some(isInstance);
+    key.startsWith(OWNER_TAG) && instance !== undefined && value.split(" ")[1] === instance;
+  return ownerKey(owner) in tags || Object.entries(tags).some(isInstance);
 }
 
 export function originIn(tags: Tags): Origin | undefined {
@@ -94,7 +102,6 @@ export function originTags(origin: Origin): Tags {
   return Object.fromEntries(parts.map((part, at) => [ORIGIN_TAG + at, part]));
 }
 
-/** A tag's value may hold letters, digits, spaces and `+-=._:/@`. */
 function escaped(text: string): string {
-  return text.replace(/[^\w+.:/@-]/g, (unit) => `=${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return text.replace(UNSAFE, (unit) => `=${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }

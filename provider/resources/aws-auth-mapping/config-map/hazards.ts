@@ -62,7 +62,7 @@ function effective(snapshot: Snapshot, key: ListKey, principal: string): Login |
   return entry && { id, principal, username: entry.username, groups: entry.groups };
 }
 
-function loginOf(snapshot: Snapshot, callerArn: string): Login | undefined {
+export function loginOf(snapshot: Snapshot, callerArn: string): Login | undefined {
   const arn = canonicalArn(callerArn);
   const account = accountOf(arn);
   const own = effective(snapshot, "mapRoles", arn) ?? effective(snapshot, "mapUsers", arn);

@@ -5,7 +5,7 @@ import type { Mapping } from "../../../aws-auth";
 import { DeniedError, UserError } from "../../../core/errors";
 import type { KubeClient } from "../../../kubernetes/client";
 import { AccessObstacle } from "../../../kubernetes/errors";
-import { loginInWords, principalId } from "../grants";
+import { type Login, loginInWords, principalId } from "../grants";
 import { type CallerAtRisk, callerAtRisk, type NodeRoleAtRisk, nodeRolesAtRisk } from "./hazards";
 import { type Merged, type MergeRequest, merge } from "./merge";
 import type { Snapshot } from "./snapshot";
@@ -22,11 +22,11 @@ export interface Safeguards {
   readonly client: KubeClient;
   readonly clusterName: string;
   readonly allowLockout: boolean;
-  /** The caller does not log in through aws-auth. */
-  readonly callerIsSafe: boolean;
+  /** The principals that have an access entry, and so do not log in through aws-auth. */
+  readonly accessEntries: readonly string[];
 }
 
-export function lockout(callerArn: string, after: Mapping | undefined): UserError {
+export function lockout(callerArn: string, after: Login | undefined): UserError {
   const outcome = after ? `leave it with ${loginInWords(after)}` : "leave it unable to log in";
   return new UserError(
     `this would take away the admin access of ${canonicalArn(callerArn)}, which is making the change, and ${outcome}. ` +
@@ -41,7 +41,9 @@ export async function mergeSafely(current: Snapshot, request: MergeRequest, guar
   const wanted = new Set(request.grants.map(({ key, principal }) => principalId(key, principal)));
   const keep = new Map<string, string>();
 
-  for (const { arn, stillJoins, reason } of await nodeRolesInUse(guards, nodeRolesAtRisk(current, proposed.next))) {
+  const needsAwsAuth = (arn: string): boolean => !guards.accessEntries.some((entry) => samePrincipal(entry, arn));
+  const nodeRoles = nodeRolesAtRisk(current, proposed.next).filter(({ arn }) => needsAwsAuth(arn));
+  for (const { arn, stillJoins, reason } of await nodeRolesInUse(guards, nodeRoles)) {
     const id = principalId("mapRoles", arn);
     if (!wanted.has(id)) keep.set(id, reason);
     else if (!stillJoins && !guards.allowLockout) {
@@ -50,7 +52,8 @@ export async function mergeSafely(current: Snapshot, request: MergeRequest, guar
   }
 
   const { callerArn } = guards.aws;
-  const risk = guards.allowLockout || guards.callerIsSafe ? undefined : callerAtRisk(current, proposed.next, callerArn);
+  const guarded = !guards.allowLockout && needsAwsAuth(callerArn);
+  const risk = guarded ? callerAtRisk(current, proposed.next, callerArn) : undefined;
   if (risk && (await losesAbilities(guards.client, risk))) {
     if (!request.releasing) throw lockout(callerArn, risk.after);
     keep.set(risk.id, "removing it would take away the admin access of whoever is running this destroy");
