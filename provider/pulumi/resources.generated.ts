@@ -20,7 +20,7 @@ export interface AccessPolicy {
 }
 
 export interface RoleMapping {
-  /** The IAM role, with or without its path. */
+  /** The IAM role. An access entry needs its full path. */
   roleArn: pulumi.Input<string>;
   /** The Kubernetes username, which may hold `{{SessionName}}`. Defaults to the ARN. */
   username?: pulumi.Input<string | undefined>;
@@ -169,7 +169,7 @@ export interface AwsAuthMappingArgs {
   onConflict?: pulumi.Input<"fail" | "overwrite" | undefined>;
   /** Make existing entries this resource's own, so that they go on destroy. Default: `false`. */
   adopt?: pulumi.Input<boolean | undefined>;
-  /** Where access is granted. `auto` follows the cluster's authentication mode. Default: `"auto"`. */
+  /** Where access is granted. `auto` uses access entries in `API` mode or for `policies`. Default: `"auto"`. */
   backend?: pulumi.Input<"auto" | "configMap" | "accessEntries" | undefined>;
   /** Allow a change that takes away the caller's own admin access. Default: `false`. */
   allowLockout?: pulumi.Input<boolean | undefined>;

@@ -58,6 +58,13 @@ export function useSandbox() {
       }),
       groupsOf: async (principalArn: string) => (await cluster.whoAmI(principalArn))?.groups,
       calls: (action: string) => aws.calls.slice(callsBefore).filter((call) => call.action === action).length,
+      entryWrites: () =>
+        aws.calls
+          .slice(callsBefore)
+          .flatMap(
+            ({ action }) => /^eks:(Create|Update|Delete|Associate|Disassociate|Tag|Untag)/.exec(action)?.[1] ?? [],
+          ),
+      entryOf: (arn: string) => cluster.accessEntries.find(({ principalArn }) => principalArn === arn),
       requests: async () => (await kubernetes.requests()).slice(requestsBefore),
       writes: async () => (await kubernetes.writes()).slice(writesBefore).map(({ verb, code }) => `${verb} ${code}`),
 
@@ -80,3 +87,12 @@ export function useSandbox() {
 }
 
 export const mapping = (roleArn: string, ...groups: string[]) => ({ roleMappings: [{ roleArn, groups }] });
+
+export const API = { authenticationMode: "API" } as const;
+export const BOTH = { authenticationMode: "API_AND_CONFIG_MAP" } as const;
+export const MASTERS = ["system:masters"];
+
+export const policy = (name: string, ...namespaces: string[]) => ({
+  policyArn: `arn:aws:eks::aws:cluster-access-policy/AmazonEKS${name}Policy`,
+  ...(namespaces.length > 0 && { namespaces }),
+});

@@ -1,0 +1,133 @@
+import assert from "node:assert/strict";
+import { describe, test } from "node:test";
+import { API, BOTH, MASTERS, mapping, policy, useSandbox } from "./fixture";
+import { arn } from "./helpers";
+
+const setUp = useSandbox();
+
+const SLOW = { ...BOTH, accessEntryDelayMs: 10_000 };
+const ENTRIES = { backend: "accessEntries" };
+
+for (const [from, to] of [
+  ["configMap", "accessEntries"],
+  ["accessEntries", "configMap"],
+] as const) {
+  describe(`from ${from} to ${to}`, () => {
+    /** Starts a move, and kills it at the given write, counted from 0. The login is checked before every write. */
+    async function move(killAt?: number) {
+      const sandbox = await setUp(SLOW);
+      const { driver, inputs, admin, clock, cluster, team, entryOf } = sandbox;
+      cluster.nodegroups.push({ nodegroupName: "web", nodeRole: arn("nodes") });
+      const wanted = inputs({ ...mapping(team.arn, "dev"), nodeRoles: [{ roleArn: arn("nodes") }] });
+      const logins = () => Promise.all([cluster.whoAmI(team.arn), cluster.whoAmI(arn("nodes"))]);
+      const access = driver();
+      await access.up({ ...wanted, backend: from });
+      clock.skip(60_000);
+      const before = await logins();
+      assert.ok(before.every(Boolean));
+      const moved = { ...wanted, backend: to };
+      assert.match((await access.preview(moved)).changes[0]!, /^~ move access from/);
+      const unbroken = async () => assert.deepEqual(await logins(), before);
+      let writes = 0;
+      access.onWrite = () => (writes++ === killAt ? access.kill() : unbroken());
+      await (killAt === undefined ? access.up(moved) : assert.rejects(access.up(moved), /killed/));
+      await unbroken();
+      const held = async () => ({
+        configMap: (await admin.getAwsAuth())?.mapRoles?.match(/rolearn/g)?.length ?? 0,
+        accessEntries: [team.arn, arn("nodes")].filter(entryOf).length,
+      });
+      return { ...sandbox, access, wanted, moved, unbroken, held, writes };
+    }
+
+    test("never interrupts a login, and leaves nothing behind", async () => {
+      const { access, moved, clock, unbroken, held, writes } = await move();
+      assert.deepEqual([await held(), writes], [{ [from]: 0, [to]: 2 }, 3]);
+      clock.skip(60_000);
+      await unbroken();
+      assert.equal((await access.preview(moved)).changed, false);
+    });
+
+    for (const killAt of [0, 1, 2]) {
+      test(`resumes after a kill at write ${killAt}`, async () => {
+        const { access, moved, unbroken, held } = await move(killAt);
+        await access.up(moved);
+        await unbroken();
+        assert.deepEqual(await held(), { [from]: 0, [to]: 2 });
+      });
+    }
+
+    test("finishes without its state", async () => {
+      const { driver, moved, unbroken, held } = await move(1);
+      await driver().up(moved);
+      await unbroken();
+      assert.deepEqual(await held(), { [from]: 0, [to]: 2 });
+    });
+
+    test("a destroy after a kill releases both", async () => {
+      const { access, cluster, held } = await move(1);
+      access.onWrite = undefined;
+      cluster.nodegroups = [];
+      await access.destroy();
+      assert.deepEqual(await held(), { configMap: 0, accessEntries: 0 });
+    });
+  });
+}
+
+describe("lock-outs", () => {
+  test("the only admin moves itself there and back, but not to less", async () => {
+    const { driver, inputs, asCaller, admin, caller, groupsOf, entryOf, entryWrites } = await setUp(SLOW);
+    const access = driver();
+    const own = mapping(caller.arn, ...MASTERS);
+    await access.up(inputs(own));
+    await assert.rejects(access.up(asCaller({ ...mapping(caller.arn, "g"), ...ENTRIES })), /take away the admin/);
+    await assert.rejects(access.up(asCaller(ENTRIES)), /take away the admin/);
+    assert.deepEqual(entryWrites(), []);
+    await access.up(asCaller({ ...own, ...ENTRIES }));
+    assert.deepEqual([await admin.getAwsAuth(), await groupsOf(caller.arn)], [{}, MASTERS]);
+    await assert.rejects(access.up(asCaller(mapping(caller.arn, "g"))), /take away the admin/);
+    assert.deepEqual(await admin.getAwsAuth(), {});
+    await access.up(asCaller(own));
+    assert.deepEqual([entryOf(caller.arn), await groupsOf(caller.arn)], [undefined, MASTERS]);
+  });
+
+  test("a destroy removes the caller's entry that never got its admin policy, and keeps what aws-auth gave", async () => {
+    const { driver, inputs, asCaller, caller, groupsOf, entryOf } = await setUp(BOTH);
+    const access = driver();
+    const own = mapping(caller.arn, ...MASTERS);
+    await access.up(inputs(own));
+    await access.up(asCaller(own));
+    access.onWrite = () => entryOf(caller.arn) && access.kill();
+    await assert.rejects(access.up(asCaller({ ...own, ...ENTRIES })), /killed/);
+    access.onWrite = undefined;
+    await access.destroy();
+    assert.deepEqual([entryOf(caller.arn), await groupsOf(caller.arn)], [undefined, MASTERS]);
+  });
+
+  test("an entry whose policy EKS refuses is taken back, so that aws-auth counts again", async () => {
+    const { driver, inputs, team, groupsOf } = await setUp(BOTH);
+    const access = driver();
+    await access.up(inputs(mapping(team.arn, "g")));
+    const roleMappings = [{ roleArn: team.arn, policies: [policy("Veiw")] }];
+    await assert.rejects(access.up(inputs({ roleMappings })), /Check the name of .*VeiwPolicy/);
+    assert.deepEqual(await groupsOf(team.arn), ["g"]);
+  });
+
+  test("a live node role gets no standard entry, which would override aws-auth", async () => {
+    const { driver, inputs, cluster, team, entryWrites } = await setUp(BOTH);
+    cluster.nodegroups.push({ nodegroupName: "web", nodeRole: team.arn });
+    await assert.rejects(driver().up(inputs({ ...mapping(team.arn), ...ENTRIES })), /nodes could no longer log in/);
+    assert.deepEqual(entryWrites(), []);
+  });
+});
+
+test("a move is not done until aws-auth is released, unless the mode has become API", async () => {
+  const { driver, inputs, cluster, team, groupsOf } = await setUp(BOTH);
+  const access = driver();
+  const wanted = inputs({ ...mapping(team.arn, "g"), stallTimeout: "10s" });
+  await access.up(wanted);
+  cluster.balancer.policy = () => "reset";
+  await assert.rejects(access.up({ ...wanted, ...ENTRIES }), /while releasing access/);
+  Object.assign(cluster, API);
+  assert.equal((await access.up(wanted)).backend, "accessEntries");
+  assert.deepEqual(await groupsOf(team.arn), ["g"]);
+});
