@@ -1,7 +1,8 @@
 import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import { EksClusterReady } from "../provider";
-import { type ChainArgs, COMMON, checkNames, pick } from "./arguments";
+import type { ChainArgs } from "./arguments";
+import { COMMON, checkNames, pick } from "./arguments";
 import { buildChain } from "./chain";
 
 export interface EksBootstrapArgs extends ChainArgs {

@@ -1,4 +1,5 @@
 export type { BootstrapPatch, ChainArgs } from "./arguments";
-export { EksBootstrap, type EksBootstrapArgs } from "./eks-bootstrap";
+export type { EksBootstrapArgs } from "./eks-bootstrap";
+export { EksBootstrap } from "./eks-bootstrap";
 export { EksCluster } from "./eks-cluster";
 export type { EksClusterArgs, ManagedNodeGroup } from "./eks-cluster-args";

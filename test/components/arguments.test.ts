@@ -1,0 +1,104 @@
+import assert from "node:assert/strict";
+import { describe, it } from "node:test";
+import * as pulumi from "@pulumi/pulumi";
+import { EksBootstrap, EksCluster, type EksClusterArgs } from "../../components";
+
+/** The inputs of each resource that a component makes, under names such as `Cluster main`. */
+async function inputsOf(make: () => EksBootstrap | EksCluster, config: Record<string, string> = {}) {
+  const made: Record<string, Record<string, any>> = {};
+  const newResource = ({ type, name, inputs }: pulumi.runtime.MockResourceArgs) => {
+    made[`${type.split(":").at(-1)} ${name}`] = inputs;
+    const outputs = { arn: `arn:aws-cn:iam::111122223333:role/${name}`, kubeconfig: "text", clusterIdentifier: "id" };
+    return { id: name, state: { name, authenticationMode: "API", ...outputs, ...inputs } };
+  };
+  await pulumi.runtime.setMocks({ newResource, call: () => ({}) }, "test", "dev", false);
+  pulumi.runtime.setAllConfig(config);
+  const { provider } = make();
+  await new Promise((resolve) => provider.urn.apply(resolve));
+  return made;
+}
+
+function assertHas(actual: Record<string, unknown> | undefined, expected: Record<string, unknown>): void {
+  assert.deepEqual(Object.fromEntries(Object.keys(expected).map((key) => [key, actual?.[key]])), expected);
+}
+
+const target = { apiVersion: "apps/v1", kind: "DaemonSet", namespace: "kube-system", name: "aws-node" };
+const common = { region: "eu-west-1", profile: "ops", timeout: "1h", stallTimeout: "5m", triggers: [1] };
+
+describe("EksBootstrap", () => {
+  it("passes each argument to the resources that take it", async () => {
+    const gate = { stableFor: "9s", tokenCommand: "eks-converge" as const, version: "1.34" };
+    const mapping = { accounts: ["111122223333"], adopt: true, owner: "platform" };
+    const patches = [
+      { target, patch: { a: 1 } },
+      { target, patch: { b: 2 }, timeout: "2h" },
+    ];
+    const args = { clusterName: "prod", ...common, ...gate, ...mapping, patches };
+    const made = await inputsOf(() => new EksBootstrap("main", args));
+    assertHas(made["EksClusterReady main"], { clusterName: "prod", ...common, ...gate, adopt: undefined });
+    assertHas(made["EksClusterReady main-active"], { ...common, checkEndpoint: false });
+    assertHas(made["AwsAuthMapping main"], { clusterName: "prod", ...common, ...mapping, stableFor: undefined });
+    assertHas(made["KubernetesPatch main-daemonset-kube-system-aws-node"], { ...common, ...patches[0] });
+    assertHas(made["KubernetesPatch main-daemonset-kube-system-aws-node-2"], { ...common, ...patches[1] });
+    assertHas(made["kubernetes main"], { kubeconfig: "text", clusterIdentifier: "id" });
+  });
+
+  it("is only a gate and a provider when there is nothing to map", async () => {
+    const made = await inputsOf(() => new EksBootstrap("main", { clusterName: "prod" }));
+    assert.deepEqual(Object.keys(made), ["EksBootstrap main", "EksClusterReady main", "kubernetes main"]);
+  });
+
+  it("reports misspelt and missing arguments together", () => {
+    const args = { clustername: "prod" } as never;
+    assert.throws(() => new EksBootstrap("main", args), /clustername is not a known argument; clusterName is required/);
+  });
+});
+
+describe("EksCluster", () => {
+  const base = { subnetIds: ["a", "b"], version: "1.34" };
+  const make = (args: Partial<EksClusterArgs>, config?: Record<string, string>) =>
+    inputsOf(() => new EksCluster("main", { ...base, ...args }), config);
+
+  it("has defaults, and takes the policies of the role's partition", async () => {
+    const made = await make({ nodeGroups: { web: { subnetIds: undefined } } });
+    const accessConfig = { authenticationMode: "API", bootstrapClusterCreatorAdminPermissions: true };
+    assertHas(made["Cluster main"], { name: "main-dev", accessConfig, vpcConfig: { subnetIds: base.subnetIds } });
+    assertHas(made["NodeGroup main-web"], {
+      clusterName: "main-dev",
+      subnetIds: base.subnetIds,
+      nodeRoleArn: "arn:aws-cn:iam::111122223333:role/main-nodes",
+      scalingConfig: { minSize: 1, desiredSize: 2, maxSize: 2 },
+    });
+    assertHas(made["RolePolicyAttachment main-cluster-AmazonEKSClusterPolicy"], {
+      policyArn: "arn:aws-cn:iam::aws:policy/AmazonEKSClusterPolicy",
+    });
+    assert.doesNotMatch(Object.keys(made).join(), /OrphanDiskGuard|AwsAuthMapping|aws main/);
+  });
+
+  it("passes on the arguments of the AWS resources, the upgrade and the guards", async () => {
+    const web = { instanceTypes: ["m7g.large"], subnetIds: ["c"], nodeRoleArn: "own-nodes" };
+    const clusterArgs = { roleArn: "own", tags: { team: "x" }, vpcConfig: { endpointPrivateAccess: true } };
+    const orphanDisks = { snapshot: false, requireFree: true };
+    const args = { name: "prod", clusterArgs, nodeGroups: { web }, upgrade: { forceEviction: true }, orphanDisks };
+    const made = await make({ ...common, ...args }, { "aws:defaultTags": '{"tags":{"env":"prod"}}' });
+    const { region, profile } = common;
+    const vpcConfig = { endpointPrivateAccess: true, subnetIds: base.subnetIds };
+    assertHas(made["aws main"], { region, profile, defaultTags: '{"tags":{"env":"prod"}}' });
+    assertHas(made["Cluster main"], { ...clusterArgs, name: "prod", region, vpcConfig });
+    assertHas(made["NodeGroup main-web"], { ...web, region });
+    assertHas(made["EksClusterUpgrade main"], { ...common, version: "1.34", forceEviction: true });
+    const guard = { ...common, ...orphanDisks, clusterName: "prod", action: "delete", sweepOn: ["destroy"] };
+    assertHas(made["OrphanDiskGuard main-sweep"], guard);
+    assertHas(made["OrphanDiskGuard main-record"], { ...guard, requireFree: false });
+    assert.equal(made["Role main-cluster"], undefined);
+  });
+
+  it("holds the AWS resources to an account limit", async () => {
+    const made = await make({ allowedAccountIds: ["111122223333"] }, { "aws:profile": "stack" });
+    assertHas(made["aws main"], { allowedAccountIds: '["111122223333"]', profile: "stack" });
+  });
+
+  it("refuses a version that is a number", () => {
+    assert.throws(() => new EksCluster("main", { ...base, version: 1.3 as never }), /version must be text/);
+  });
+});
