@@ -12,3 +12,7 @@ dependencies:
   - moto=5
   - pnpm=10
   - actionlint=1
+  - opentofu=1.11
+  - terraform=1
+  - terraform-provider-kubernetes=3
+  - terraform-provider-http=3

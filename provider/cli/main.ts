@@ -1,39 +1,19 @@
 #!/usr/bin/env node
-import { parseArgs } from "node:util";
-import { ArgumentError, codeOf, messageOf } from "../core/errors";
-import { apply } from "../core/lifecycle";
-import { Runtime } from "../core/runtime";
-import { parseJson } from "../core/values";
-import { token } from "./token";
+import { overview } from "./overview";
 
-const USAGE = "Usage: eks-converge token CLUSTER [--region REGION] [--profile PROFILE] [--assume-roles JSON]";
+const words = process.argv.slice(2);
+const [first] = words;
 
-async function main(): Promise<void> {
-  const text = { type: "string" } as const;
-  const options = { region: text, profile: text, "assume-roles": text };
-  const { values, positionals } = parseArgs({ options, allowPositionals: true });
-  const [command, clusterName] = positionals;
-  if (command !== "token" || !clusterName) {
-    console.error(USAGE);
-    process.exitCode = 2;
-    return;
-  }
-  const { region, profile, "assume-roles": roles } = values;
-  const inputs = {
-    clusterName,
-    region,
-    profile,
-    assumeRoles: roles && (parseJson(roles) ?? roles),
-    stallTimeout: "30s",
-  };
-  const host = { runtime: new Runtime(), signal: new AbortController().signal, progress() {}, warn: console.error };
-  const { outputs } = await apply(token, host, { inputs, secretPaths: [], owner: "" });
-  console.log(JSON.stringify(outputs));
+// The overview loads no schema, so it costs little more than starting Node.
+if (first === undefined || first === "--help" || first === "-h" || (first === "help" && words.length === 1)) {
+  (first === undefined ? process.stderr : process.stdout).write(overview());
+  process.exitCode = first === undefined ? 2 : 0;
+} else if (first === "--version") {
+  console.log((require("../../../package.json") as { version: string }).version);
+} else {
+  const { run } = require("./run") as typeof import("./run");
+  void run(first === "help" ? [...words.slice(1), "--help"] : words).then((code) => {
+    // Requests that were abandoned must not keep the process alive, but the output must be written first.
+    process.stdout.write("", () => process.exit(code));
+  });
 }
-
-main().catch((error: unknown) => {
-  console.error(messageOf(error));
-  const misused = error instanceof ArgumentError || codeOf(error)?.startsWith("ERR_PARSE_ARGS");
-  if (misused) console.error(USAGE);
-  process.exitCode = misused ? 2 : 1;
-});

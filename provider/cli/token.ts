@@ -4,6 +4,9 @@ import { Aws } from "../aws/connection";
 import { signEksToken } from "../aws/token";
 import { commonArguments } from "../core/arguments";
 import type { Resource } from "../core/resource";
+import { fieldsOf } from "../core/shape";
+import { type Command, STATEFUL_ARGUMENTS } from "./command";
+import { applyOnce } from "./stateless";
 
 const args = z.strictObject({ clusterName, ...awsArguments, ...commonArguments });
 const outputs = z.strictObject({
@@ -13,7 +16,7 @@ const outputs = z.strictObject({
 });
 
 /** The ExecCredential that a kubeconfig's `tokenCommand: "eks-converge"` asks for. */
-export const token: Resource<z.output<typeof args>, z.output<typeof outputs>> = {
+const token: Resource<z.output<typeof args>, z.output<typeof outputs>> = {
   kind: "Token",
   description: "Prints a token for kubectl.",
   args,
@@ -30,4 +33,14 @@ export const token: Resource<z.output<typeof args>, z.output<typeof outputs>> = 
     return { outputs: { apiVersion: "client.authentication.k8s.io/v1beta1", kind: "ExecCredential", status } };
   },
   destroy: async () => {},
+};
+
+export const tokenCommand: Command = {
+  operand: "clusterName",
+  fields: fieldsOf(args).filter(({ name }) => !STATEFUL_ARGUMENTS.includes(name)),
+  async run(values, terminal) {
+    // kubectl is waiting, and shows nothing meanwhile.
+    const credential = await applyOnce(token, terminal.hostFor(), { stallTimeout: "30s", ...values });
+    return { json: credential, text: JSON.stringify(credential) };
+  },
 };

@@ -19,7 +19,13 @@ export interface Preview {
   readonly changes: readonly string[];
   /** False if the live state could not be seen. */
   readonly observed: boolean;
+  /** As things stand, the apply would fail. */
+  readonly refused?: boolean | undefined;
+  readonly looksReady?: boolean | undefined;
+  readonly unchangedOutputs?: readonly string[] | undefined;
 }
+
+type Verdict = Plan & { readonly refused?: true };
 
 /** What an apply would do. It never writes. */
 export async function preview(resource: Resource, host: Host, request: Request, state?: State): Promise<Preview> {
@@ -42,7 +48,9 @@ export async function preview(resource: Resource, host: Host, request: Request, 
   if (state && plan?.replace) replaces.push(...resource.replaceOn.slice(0, 1));
   const blind = resource.runsUnobserved?.(run.args) ? ["? look again, since the live state could not be seen"] : [];
   const changes = (plan?.changes ?? blind).map((change) => run.secrets.redact(change));
-  return { changed: edited || changes.length + replaces.length > 0, replaces, changes, observed: plan !== undefined };
+  const changed = edited || changes.length + replaces.length > 0;
+  const { refused, looksReady, unchangedOutputs } = plan ?? {};
+  return { changed, replaces, changes, observed: plan !== undefined, refused, looksReady, unchangedOutputs };
 }
 
 /** How the live state differs from the stored resource. It changes nothing of what was last verified. */
@@ -70,7 +78,7 @@ async function look(
   resource: Resource,
   run: Operation,
   inputs: Values,
-): Promise<{ readonly plan: Plan; readonly gone: boolean } | undefined> {
+): Promise<{ readonly plan: Verdict; readonly gone: boolean } | undefined> {
   const { clock } = run.runtime;
   const { region, profile, assumeRoles, kubeconfig, context } = inputs;
   const route = run.runtime.shared<{ failure?: GaveUpError; until: number }>(
@@ -94,7 +102,7 @@ async function look(
 }
 
 /** An earlier step of the same run may clear a refusal, so it must not stop the preview that comes first. */
-function planOrRefusal(resource: Resource, run: Operation, live: unknown): Plan {
+function planOrRefusal(resource: Resource, run: Operation, live: unknown): Verdict {
   try {
     const plan = resource.plan(live, run);
     for (const warning of plan.warnings ?? []) run.warn(warning);
@@ -102,6 +110,6 @@ function planOrRefusal(resource: Resource, run: Operation, live: unknown): Plan 
   } catch (error) {
     if (!(error instanceof UserError) || (error instanceof ArgumentError && run.operation === "preview")) throw error;
     run.warn(`As things stand, applying will fail. ${resource.subject(run.args)}: ${error.message}`);
-    return { changes: [`! refused: ${error.message.replace(/:\n\s*(- )?/, ": ").split("\n")[0]}`] };
+    return { refused: true, changes: [`! refused: ${error.message.replace(/:\n\s*(- )?/, ": ").split("\n")[0]}`] };
   }
 }

@@ -57,6 +57,10 @@ export interface Plan {
   /** What apply would do, in words. Empty when there is nothing to do. */
   readonly changes: readonly string[];
   readonly warnings?: readonly string[];
+  /** The changes only confirm a readiness that already shows. To a host without state, that is nothing to do. */
+  readonly looksReady?: boolean;
+  /** Outputs that an update will leave as they are, for a host that keeps them known in a plan. */
+  readonly unchangedOutputs?: readonly string[];
   /** The live object is not the one that the stored resource stood for. */
   readonly replace?: boolean;
 }

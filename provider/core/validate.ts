@@ -4,8 +4,14 @@ import { ArgumentError, type ArgumentProblem } from "./errors";
 import type { Resource } from "./resource";
 import { formatPath, hasUnknown, type Path, UNKNOWN, type Values, valueAt } from "./values";
 
+type Checkable = Pick<Resource, "rules"> & { readonly args: z.ZodObject };
+
 /** Every problem that can be seen without the unknown values. */
-export function findProblems(resource: Resource, inputs: Values, secretPaths: readonly Path[] = []): ArgumentProblem[] {
+export function findProblems(
+  resource: Checkable,
+  inputs: Values,
+  secretPaths: readonly Path[] = [],
+): ArgumentProblem[] {
   const shape: Readonly<Record<string, z.ZodType>> = resource.args.shape;
   const problems = Object.keys(inputs)
     .filter((name) => !Object.hasOwn(shape, name))
@@ -22,6 +28,14 @@ export function findProblems(resource: Resource, inputs: Values, secretPaths: re
     if (rule.reads.every((name) => name in valid)) problems.push(...rule.check(valid as CommonArgs, isSecret));
   }
   return problems;
+}
+
+/** For a host that has nothing to make a default owner from. */
+export function ownerProblems({ args }: Resource, inputs: Values): ArgumentProblem[] {
+  const missing = "owner" in args.shape && inputs.owner === undefined;
+  return missing
+    ? [{ path: "owner", message: "is required: a name of your choice that its claims are recorded under" }]
+    : [];
 }
 
 /** The arguments with their defaults. The inputs must all be known. */

@@ -17,7 +17,7 @@ export interface Cluster {
 
 export type World = Awaited<ReturnType<typeof createWorld>>;
 
-/** Exactly the rights that the docs ask for. */
+/** The rights that these tests need. */
 const RIGHTS = [
   { apiGroups: ["apps"], resources: ["deployments"], verbs: ["get", "list", "watch", "patch"] },
   { apiGroups: ["batch"], resources: ["jobs"], verbs: ["get", "list", "watch", "create", "patch"] },

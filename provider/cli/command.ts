@@ -1,0 +1,36 @@
+import { UserError } from "../core/errors";
+import type { Field } from "../core/shape";
+import type { Values } from "../core/values";
+import type { Terminal } from "./terminal";
+
+/** The command line, or a file that it names, is wrong. Nothing has been done. */
+export class UsageError extends UserError {}
+
+/** These mean something only where there is a state to compare with. */
+export const STATEFUL_ARGUMENTS = ["triggers", "onUnobservable", "sweepOn"];
+
+export interface Result {
+  /** What `--json` prints. */
+  readonly json: unknown;
+  /** What is printed without it. */
+  readonly text: string;
+  readonly exitCode?: number;
+}
+
+export interface Command {
+  /** One flag for each. */
+  readonly fields: readonly Field[];
+  /** The field that is given without a flag. */
+  readonly operand?: string;
+  /** Further names for flags, such as `{ to: "version" }`. */
+  readonly aliases?: Readonly<Record<string, string>>;
+  run(values: Values, terminal: Terminal): Promise<Result>;
+}
+
+export function switchField(name: string, description: string): Field {
+  return { name, description, shape: { type: "boolean" }, required: false };
+}
+
+export function textField(name: string, description: string, required = false): Field {
+  return { name, description, shape: { type: "string" }, required };
+}

@@ -1,0 +1,89 @@
+import { ArgumentError, messageOf, TrippedError, UserError } from "../core/errors";
+import { keepHeapSmall } from "../core/heap";
+import { PartialFailure } from "../core/state";
+import { type Command, switchField, UsageError } from "./command";
+import { helpOf, kebab, parseFlags } from "./flags";
+import { type CommandName, SYNOPSES } from "./overview";
+import { printable, Terminal } from "./terminal";
+
+const files = (): typeof import("./files") => require("./files");
+const shortcuts = (): typeof import("./shortcuts") => require("./shortcuts");
+const auth = (): Record<`${"list" | "check" | "add" | "remove"}Command`, Command> => require("./auth");
+
+/** Each loads only what it needs, since kubectl runs `token` for every call. */
+const COMMANDS: Readonly<Record<CommandName, () => Command>> = {
+  plan: () => files().planCommand,
+  apply: () => files().applyCommand,
+  destroy: () => files().destroyCommand,
+  wait: () => shortcuts().waitCommand(),
+  "wait-stack": () => shortcuts().waitStackCommand(),
+  upgrade: () => shortcuts().upgradeCommand(),
+  disks: () => shortcuts().disksCommand(),
+  "auth list": () => auth().listCommand,
+  "auth check": () => auth().checkCommand,
+  "auth add": () => auth().addCommand,
+  "auth remove": () => auth().removeCommand,
+  token: () => (require("./token") as typeof import("./token")).tokenCommand,
+  "terraform install": () => (require("./terraform-install") as typeof import("./terraform-install")).installCommand,
+};
+
+const JSON_FLAG = switchField("json", "Print the result as one JSON document.");
+
+/** Returns the exit code. */
+export async function run(words: readonly string[]): Promise<number> {
+  keepHeapSmall();
+  const interrupt = new AbortController();
+  // A second signal finds no handler, and ends the process at once.
+  for (const signal of ["SIGINT", "SIGTERM"])
+    process.once(signal, () => interrupt.abort(new UserError("interrupted.")));
+  const terminal = new Terminal(process.stderr, interrupt.signal);
+  const wantsHelp = words.includes("--help") || words.includes("-h");
+  const names = Object.keys(COMMANDS) as CommandName[];
+  const name = names.find((each) => each.split(" ").every((word, at) => words[at] === word));
+  if (!name) {
+    const family = names.filter((each) => each.startsWith(`${words[0]} `));
+    const choices = family
+      .map((each) => `  eks-converge ${each} ${SYNOPSES[each].example}\n      ${SYNOPSES[each].summary}.`)
+      .join("\n");
+    if (wantsHelp && choices) return print(`Examples:\n${choices}\n`, 0);
+    terminal.problem(
+      "error",
+      choices ? `choose one of:\n${choices}` : `"${words[0]}" is not a command. See eks-converge --help.`,
+    );
+    return 2;
+  }
+
+  const own = COMMANDS[name]();
+  const command = { ...own, fields: [...own.fields, JSON_FLAG] };
+  if (wantsHelp) return print(helpOf(name, SYNOPSES[name], command), 0);
+  try {
+    const { json, ...values } = parseFlags(words.slice(name.split(" ").length), command);
+    const result = await command.run(values, terminal);
+    terminal.clear();
+    const text = json === true ? JSON.stringify(result.json, undefined, 2) : printable(result.text);
+    return print(text && `${text}\n`, result.exitCode ?? 0);
+  } catch (thrown) {
+    const error = thrown instanceof PartialFailure ? thrown.cause : thrown;
+    if (error instanceof UsageError || error instanceof ArgumentError) {
+      const message =
+        error instanceof ArgumentError ? problemsByFlag(error, command, SYNOPSES[name].operands) : error.message;
+      terminal.problem("error", `${message}\nSee eks-converge ${name} --help.`);
+      return 2;
+    }
+    terminal.problem("error", messageOf(error));
+    return error instanceof TrippedError ? 3 : 1;
+  }
+}
+
+function print(text: string, code: number): number {
+  process.stdout.write(text);
+  return code;
+}
+
+function problemsByFlag({ problems }: ArgumentError, { operand, aliases = {} }: Command, operands: string): string {
+  const flagOf = (name: string): string => {
+    const alias = Object.keys(aliases).find((each) => aliases[each] === name && each.length > 1);
+    return name === operand ? (operands.split(" ")[0] ?? name) : `--${alias ?? kebab(name)}`;
+  };
+  return problems.map(({ path, message }) => `${path.replace(/^\w+/, flagOf)} ${message}`).join("\n");
+}

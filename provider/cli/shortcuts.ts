@@ -1,0 +1,36 @@
+import { stringify } from "yaml";
+import type { Resource } from "../core/resource";
+import { fieldsOf } from "../core/shape";
+import type { Values } from "../core/values";
+import { cloudFormationStackReady } from "../resources/cloudformation-stack-ready";
+import { eksClusterReady } from "../resources/eks-cluster-ready";
+import { eksClusterUpgrade } from "../resources/eks-cluster-upgrade";
+import { orphanDiskGuard } from "../resources/orphan-disk-guard";
+import { type Command, STATEFUL_ARGUMENTS } from "./command";
+import { applyOnce } from "./stateless";
+
+/** Too long to read. `--json` has them. */
+const UNPRINTED_OUTPUTS = ["kubeconfig", "certificateAuthority"];
+
+export const waitCommand = (): Command => shortcut(eksClusterReady, { operand: "clusterName" });
+export const waitStackCommand = (): Command => shortcut(cloudFormationStackReady, { operand: "stackName" });
+export const upgradeCommand = (): Command =>
+  shortcut(eksClusterUpgrade, { operand: "clusterName", aliases: { to: "version" } });
+export const disksCommand = (): Command => shortcut(orphanDiskGuard, {});
+
+/** One apply of one resource, with its arguments as flags. */
+function shortcut(resource: Resource, naming: Pick<Command, "operand" | "aliases">): Command {
+  return {
+    ...naming,
+    fields: fieldsOf(resource.args).filter(({ name }) => !STATEFUL_ARGUMENTS.includes(name)),
+    async run(values, terminal) {
+      const outputs = await applyOnce(resource, terminal.hostFor(), values);
+      return { json: outputs, text: outputsInWords(outputs) };
+    },
+  };
+}
+
+export function outputsInWords(outputs: Values): string {
+  const shown = Object.entries(outputs).filter(([name]) => !UNPRINTED_OUTPUTS.includes(name));
+  return stringify(Object.fromEntries(shown), { lineWidth: 0, aliasDuplicateObjects: false }).trimEnd();
+}

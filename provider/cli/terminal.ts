@@ -1,0 +1,66 @@
+import type { WriteStream } from "node:tty";
+import type { Host } from "../core/operation";
+import { Runtime } from "../core/runtime";
+
+const COLOURS = { warning: 33, error: 31 };
+
+/** Everything but the result goes to stderr: a status line that is redrawn on a terminal, and plain lines elsewhere. */
+export class Terminal {
+  private readonly runtime = new Runtime();
+  private readonly live: boolean;
+  private statusShown = false;
+
+  constructor(
+    private readonly stream: WriteStream,
+    private readonly signal: AbortSignal,
+  ) {
+    this.live = stream.isTTY === true && process.env.TERM !== "dumb";
+  }
+
+  /** `label` says which resource of a file is speaking. */
+  hostFor(label?: string): Host {
+    const prefixed = (text: string): string => (label ? `${label}: ${text}` : text);
+    return {
+      runtime: this.runtime,
+      signal: this.signal,
+      progress: (status) => this.status(prefixed(status)),
+      note: (message) => this.line(prefixed(message)),
+      warn: (message) => this.problem("warning", prefixed(message)),
+    };
+  }
+
+  line(text: string): void {
+    this.clear();
+    this.stream.write(`${printable(text)}\n`);
+  }
+
+  problem(kind: keyof typeof COLOURS, message: string): void {
+    const label = this.live && !process.env.NO_COLOR ? `\x1b[${COLOURS[kind]}m${kind}:\x1b[0m` : `${kind}:`;
+    this.clear();
+    this.stream.write(`${label} ${printable(message)}\n`);
+  }
+
+  clear(): void {
+    if (this.statusShown) this.stream.write("\r\x1b[K");
+    this.statusShown = false;
+  }
+
+  private status(text: string): void {
+    if (!this.live) {
+      this.line(text);
+      return;
+    }
+    // A line that wrapped could not be redrawn.
+    this.stream.write(
+      `\r\x1b[K${printable(text)
+        .replaceAll("\n", " ")
+        .slice(0, (this.stream.columns || 80) - 1)}`,
+    );
+    this.statusShown = true;
+  }
+}
+
+/** Names and reasons come from the cloud and the cluster, and must stay text on a terminal. */
+export function printable(text: string): string {
+  return text.replace(/[^\P{Cc}\n\t]/gu, "?");
+}

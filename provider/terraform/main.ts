@@ -1,0 +1,58 @@
+import { X509Certificate } from "node:crypto";
+import { type handleUnaryCall, Server, ServerCredentials } from "@grpc/grpc-js";
+import { generate } from "selfsigned";
+import { SECOND } from "../core/duration";
+import { messageOf, UserError } from "../core/errors";
+import { keepHeapSmall } from "../core/heap";
+import { CONTROLLER_SERVICE, PROVIDER_SERVICE } from "./protocol";
+import { providerMethods } from "./provider";
+
+const COOKIE = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
+const LARGEST_MESSAGE = 256 * 1024 * 1024;
+
+async function main(): Promise<void> {
+  const clientCertificate = process.env.PLUGIN_CLIENT_CERT;
+  if (process.env.TF_PLUGIN_MAGIC_COOKIE !== COOKIE || !clientCertificate) {
+    throw new UserError("This is a provider, which Terraform and OpenTofu run by themselves, over mutual TLS.");
+  }
+  keepHeapSmall();
+  // Ctrl-C reaches the whole process group. Terraform asks for a stop itself, and still needs the replies.
+  process.on("SIGINT", () => {});
+  const parent = process.ppid;
+  const orphaned = (): boolean => process.ppid !== parent;
+  setInterval(() => orphaned() && process.exit(1), SECOND).unref();
+
+  const methods = Object.entries(providerMethods(orphaned)).map(([name, method]) => {
+    const handler: handleUnaryCall<never, object> = ({ request }, reply) =>
+      void method(request).then((result) => reply(null, result), reply);
+    return [name, handler];
+  });
+  const server = new Server({ "grpc.max_receive_message_length": LARGEST_MESSAGE });
+  server.addService(PROVIDER_SERVICE, Object.fromEntries(methods));
+  const shutDown: handleUnaryCall<object, object> = (_call, reply) => {
+    reply(null, {});
+    server.tryShutdown(() => process.exit(0));
+  };
+  server.addService(CONTROLLER_SERVICE, { Shutdown: shutDown });
+
+  const { private: key, cert } = await generate([{ name: "commonName", value: "localhost" }], {
+    keyType: "ec",
+    algorithm: "sha256",
+    notBeforeDate: new Date(Date.now() - 60 * SECOND),
+    extensions: [
+      { name: "basicConstraints", cA: true },
+      { name: "subjectAltName", altNames: [{ type: 2, value: "localhost" }] },
+    ],
+  });
+  const pair = { private_key: Buffer.from(key), cert_chain: Buffer.from(cert) };
+  const credentials = ServerCredentials.createSsl(Buffer.from(clientCertificate), [pair], true);
+  const port = await new Promise<number>((resolve, reject) =>
+    server.bindAsync("127.0.0.1:0", credentials, (error, bound) => (error ? reject(error) : resolve(bound))),
+  );
+  console.log(`1|6|tcp|127.0.0.1:${port}|grpc|${new X509Certificate(cert).raw.toString("base64").replace(/=+$/, "")}`);
+}
+
+main().catch((error: unknown) => {
+  console.error(messageOf(error));
+  process.exit(1);
+});

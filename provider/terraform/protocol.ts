@@ -1,0 +1,113 @@
+import type { MethodDefinition, ServiceDefinition } from "@grpc/grpc-js";
+import { parse } from "protobufjs";
+
+/** The part of plugin protocol 6 that this provider speaks. Only the field numbers and types travel. */
+const MESSAGES = `
+  syntax = "proto3";
+  message Empty {}
+  message Value { bytes msgpack = 1; bytes json = 2; }
+  message Step { oneof selector { string name = 1; string key = 2; int64 index = 3; } }
+  message AttributePath { repeated Step steps = 1; }
+  message Diagnostic { int32 severity = 1; string summary = 2; string detail = 3; AttributePath attribute = 4; }
+  message NestedType { repeated Attribute attributes = 1; int32 nesting = 3; }
+  message Attribute {
+    string name = 1; bytes type = 2; string description = 3; bool required = 4; bool optional = 5; bool computed = 6;
+    bool sensitive = 7; NestedType nestedType = 10;
+  }
+  message Block { repeated Attribute attributes = 2; string description = 4; }
+  message Schema { int64 version = 1; Block block = 2; }
+  message Schemas { Schema provider = 1; map<string, Schema> resources = 2; }
+  message ProviderConfig { Value config = 1; }
+  message Configuration { Value config = 2; }
+  message ResourceConfig { string typeName = 1; Value config = 2; }
+  message Verdict { repeated Diagnostic diagnostics = 1; }
+  message LateVerdict { repeated Diagnostic diagnostics = 2; }
+  message RawState { bytes json = 1; }
+  message UpgradeRequest { string typeName = 1; int64 version = 2; RawState rawState = 3; }
+  message ReadRequest { string typeName = 1; Value state = 2; }
+  message StateReply { Value state = 1; repeated Diagnostic diagnostics = 2; }
+  message PlanRequest { string typeName = 1; Value prior = 2; Value proposed = 3; Value config = 4; }
+  message PlanReply { Value state = 1; repeated AttributePath requiresReplace = 2; repeated Diagnostic diagnostics = 4; }
+  message ApplyRequest { string typeName = 1; Value prior = 2; Value planned = 3; Value config = 4; }
+  message ApplyReply { Value state = 1; repeated Diagnostic diagnostics = 3; }
+`;
+
+const { root } = parse(MESSAGES);
+
+function serviceOf(name: string, methods: Readonly<Record<string, readonly [string, string]>>): ServiceDefinition {
+  const definitions = Object.entries(methods).map(([method, names]): [string, MethodDefinition<object, object>] => {
+    const [request, reply] = names.map((each) => {
+      const type = root.lookupType(each);
+      return {
+        encode: (message: object): Buffer => Buffer.from(type.encode(type.fromObject(message)).finish()),
+        decode: (bytes: Buffer): object => type.toObject(type.decode(bytes), { longs: Number }),
+      };
+    }) as [Codec, Codec];
+    return [
+      method,
+      {
+        path: `/${name}/${method}`,
+        requestStream: false,
+        responseStream: false,
+        requestSerialize: request.encode,
+        requestDeserialize: request.decode,
+        responseSerialize: reply.encode,
+        responseDeserialize: reply.decode,
+      },
+    ];
+  });
+  return Object.fromEntries(definitions);
+}
+
+interface Codec {
+  encode(message: object): Buffer;
+  decode(bytes: Buffer): object;
+}
+
+export const PROVIDER_SERVICE: ServiceDefinition = serviceOf("tfplugin6.Provider", {
+  GetProviderSchema: ["Empty", "Schemas"],
+  ValidateProviderConfig: ["ProviderConfig", "LateVerdict"],
+  ConfigureProvider: ["Configuration", "Verdict"],
+  ValidateResourceConfig: ["ResourceConfig", "Verdict"],
+  UpgradeResourceState: ["UpgradeRequest", "StateReply"],
+  ReadResource: ["ReadRequest", "StateReply"],
+  PlanResourceChange: ["PlanRequest", "PlanReply"],
+  ApplyResourceChange: ["ApplyRequest", "ApplyReply"],
+  ImportResourceState: ["Empty", "LateVerdict"],
+  StopProvider: ["Empty", "Empty"],
+});
+
+export const CONTROLLER_SERVICE: ServiceDefinition = serviceOf("plugin.GRPCController", {
+  Shutdown: ["Empty", "Empty"],
+});
+
+export interface Value {
+  readonly msgpack?: Uint8Array;
+}
+
+export interface AttributePath {
+  readonly steps: readonly ({ name: string } | { key: string } | { index: number })[];
+}
+
+export const ERROR = 1;
+export const WARNING = 2;
+
+export interface Diagnostic {
+  readonly severity: typeof ERROR | typeof WARNING;
+  readonly summary: string;
+  readonly detail?: string;
+  readonly attribute?: AttributePath | undefined;
+}
+
+export const NESTING = { single: 1, list: 2 } as const;
+
+export interface Attribute {
+  readonly name: string;
+  readonly description: string;
+  readonly type?: Uint8Array;
+  readonly nestedType?: { readonly attributes: readonly Attribute[]; readonly nesting: number };
+  readonly required?: boolean;
+  readonly optional?: boolean;
+  readonly computed?: boolean;
+  readonly sensitive?: boolean;
+}

@@ -1,0 +1,74 @@
+import type { Resource } from "../core/resource";
+import { CREDENTIAL_ARGUMENT } from "../core/secrets";
+import { type Field, fieldsOf, type Shape } from "../core/shape";
+import { type Attribute, NESTING } from "./protocol";
+import { isDynamic, isJsonText, snake } from "./values";
+
+export const SCHEMA_VERSION = 1;
+
+const TEXT: Shape = { type: "string" };
+
+/** What this host adds to every resource. */
+const BOOKKEEPING: readonly Field[] = [
+  { name: "id", shape: TEXT, required: false, description: "Tells this resource from its replacement." },
+  {
+    name: "drift",
+    shape: { type: "list", of: TEXT },
+    required: false,
+    description: "What the last refresh found to do.",
+  },
+  { name: "record", shape: TEXT, required: false, description: "The provider's own state, as versioned JSON." },
+];
+
+/** A resource as Terraform sees it. */
+export interface ResourceType {
+  readonly name: string;
+  readonly resource: Resource;
+  readonly args: readonly Field[];
+  readonly outputs: readonly Field[];
+  /** Every attribute, once. */
+  readonly fields: readonly Field[];
+}
+
+export function typeOf(resource: Resource): ResourceType {
+  const name = `eksconverge_${snake(resource.kind.replace(/^Eks/, "").replace("CloudFormation", "Cloudformation"))}`;
+  // Terraform tells a provider nothing that a default owner could be made from.
+  const args = fieldsOf(resource.args).map((field) => (field.name === "owner" ? { ...field, required: true } : field));
+  const outputs = fieldsOf(resource.outputs);
+  const own = outputs.filter((output) => !args.some((argument) => argument.name === output.name));
+  return { name, resource, args, outputs, fields: [...args, ...own, ...BOOKKEEPING] };
+}
+
+export function attributesOf({ args, outputs, fields }: ResourceType): Attribute[] {
+  return fields.map((field) => {
+    if (!args.includes(field)) return { ...attributeOf(field, true), sensitive: field.name === "record" };
+    // An argument that is also an output shows the output when it is left out.
+    const computed = !field.required && outputs.some(({ name, required }) => name === field.name && required);
+    return { ...attributeOf(field), computed, sensitive: field.name === CREDENTIAL_ARGUMENT };
+  });
+}
+
+export function attributeOf(
+  { name, shape, required, description, default: value }: Field,
+  computed = false,
+): Attribute {
+  const fallback = value === undefined ? "" : ` Default: ${JSON.stringify(value)}.`;
+  const common = {
+    name: snake(name),
+    description: description + fallback,
+    computed,
+    required: required && !computed,
+    optional: !required && !computed,
+  };
+  const inner = shape.type === "list" ? shape.of : shape;
+  if (inner.type !== "object") return { ...common, type: Buffer.from(JSON.stringify(ctyTypeOf(shape))) };
+  const attributes = inner.fields.map((field) => attributeOf(field, computed));
+  return { ...common, nestedType: { attributes, nesting: inner === shape ? NESTING.single : NESTING.list } };
+}
+
+function ctyTypeOf(shape: Shape): unknown {
+  if (isDynamic(shape)) return "dynamic";
+  if (isJsonText(shape)) return "string";
+  if (shape.type === "list" || shape.type === "map") return [shape.type, ctyTypeOf(shape.of)];
+  return shape.type === "boolean" ? "bool" : shape.type === "number" ? "number" : "string";
+}

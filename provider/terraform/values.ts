@@ -1,0 +1,104 @@
+import { Decoder, ExtData, encode } from "@msgpack/msgpack";
+import type { ArgumentProblem } from "../core/errors";
+import type { Field, Shape } from "../core/shape";
+import { formatPath, isRecord, type Path, parseJson, UNKNOWN, type Values } from "../core/values";
+import type { AttributePath, Value } from "./protocol";
+
+/** A value as Terraform has it: in snake case, with `null` for what is left out, and `ExtData` for what is unknown. */
+export type Attributes = Readonly<Record<string, unknown>>;
+
+export const UNKNOWN_VALUE: ExtData = new ExtData(0, new Uint8Array(1));
+
+export function unpack(value: Value | undefined): Attributes | null {
+  return value?.msgpack?.length ? (new Decoder().decode(value.msgpack) as Attributes | null) : null;
+}
+
+export function pack(attributes: Attributes | null): Value {
+  return { msgpack: encode(attributes) };
+}
+
+export function snake(name: string): string {
+  return name.replace(/(?<=.)[A-Z]/g, "_$&").toLowerCase();
+}
+
+/** Terraform has no type for "any object", so patches and Jobs are `jsonencode` text. */
+export function isJsonText(shape: Shape): boolean {
+  return shape.type === "map" && shape.of.type === "any";
+}
+
+/** A value that may have several types travels with its type. */
+export function isDynamic(shape: Shape): boolean {
+  return shape.type === "any" || (shape.type === "union" && !shape.of.some(isJsonText));
+}
+
+/** Arguments as resources take them. Text that should be JSON and is not is added to `problems`. */
+export function toInputs(
+  attributes: Attributes,
+  fields: readonly Field[],
+  problems: ArgumentProblem[],
+  path: Path = [],
+): Values {
+  const given = fields.filter(({ name }) => (attributes[snake(name)] ?? null) !== null);
+  const inputs = given.map(({ name, shape }) => [
+    name,
+    toInput(attributes[snake(name)], shape, problems, [...path, name]),
+  ]);
+  return Object.fromEntries(inputs.filter(([, value]) => value !== null));
+}
+
+function toInput(value: unknown, shape: Shape, problems: ArgumentProblem[], path: Path): unknown {
+  if (value instanceof ExtData) return UNKNOWN;
+  if (isDynamic(shape) && Array.isArray(value) && value[0] instanceof Uint8Array) return untyped(value[1]);
+  if (isJsonText(shape) && typeof value === "string") {
+    const parsed = parseJson(value);
+    if (parsed === undefined) problems.push({ path: formatPath(path), message: "must be JSON text. Use jsonencode()" });
+    return parsed ?? UNKNOWN;
+  }
+  if (shape.type === "list" && Array.isArray(value))
+    return value.map((item, at) => toInput(item, shape.of, problems, [...path, at]));
+  if (shape.type === "object" && isRecord(value)) return toInputs(value, shape.fields, problems, path);
+  return untyped(value);
+}
+
+function untyped(value: unknown): unknown {
+  if (value instanceof ExtData) return UNKNOWN;
+  if (Array.isArray(value)) return value[0] instanceof Uint8Array ? untyped(value[1]) : value.map(untyped);
+  return isRecord(value) ? Object.fromEntries(Object.entries(value).map(([key, item]) => [key, untyped(item)])) : value;
+}
+
+export function toAttribute(value: unknown, shape: Shape): unknown {
+  if (value === undefined || value === null) return null;
+  if (shape.type === "list" && Array.isArray(value)) return value.map((item) => toAttribute(item, shape.of));
+  if (shape.type !== "object" || !isRecord(value)) return value;
+  return Object.fromEntries(
+    shape.fields.map(({ name, shape: inner }) => [snake(name), toAttribute(value[name], inner)]),
+  );
+}
+
+/** A value from the JSON of a state file, where a dynamic one is `{ value, type }`. Attributes that are new are null. */
+export function fromStateJson(stored: unknown, shape: Shape): unknown {
+  if (stored === undefined || stored === null) return null;
+  if (isDynamic(shape) && isRecord(stored)) return [Buffer.from(JSON.stringify(stored.type)), stored.value];
+  if (shape.type === "list" && Array.isArray(stored)) return stored.map((item) => fromStateJson(item, shape.of));
+  if (shape.type !== "object" || !isRecord(stored)) return stored;
+  return Object.fromEntries(
+    shape.fields.map(({ name, shape: inner }) => [snake(name), fromStateJson(stored[snake(name)], inner)]),
+  );
+}
+
+/** The attribute that a problem's path, such as `roleMappings[0].roleArn`, leads to, as far as the schema goes. */
+export function attributeAt(path: string, fields: readonly Field[]): AttributePath | undefined {
+  const steps: AttributePath["steps"][number][] = [];
+  let shape: Shape | undefined = { type: "object", title: "", fields };
+  for (const [, name, index] of path.matchAll(/(\w+)|\[(\d+)\]/g)) {
+    const here = shape as Shape | undefined;
+    shape =
+      here?.type === "object"
+        ? here.fields.find((field) => field.name === name)?.shape
+        : here?.type === "list"
+          ? here.of
+          : undefined;
+    if (shape) steps.push(name ? { name: snake(name) } : { index: Number(index) });
+  }
+  return steps.length > 0 ? { steps } : undefined;
+}
