@@ -16,28 +16,25 @@ export const planCommand: Command = {
   ...FILE_FLAG,
   fields: [FILE, switchField("exitCode", "Exit with 3 if there are changes.")],
   async run(values, terminal) {
-    const plans = await each(await declaredIn(values), async ({ resource, inputs, name }) =>
-      planOnce(resource, terminal.hostFor(name), inputs),
-    );
-    const changesOf = ({ changes, looksReady }: (typeof plans)[number][1]): readonly string[] =>
-      looksReady ? [] : changes;
-    const lines = plans.flatMap(([name, plan]) => {
-      const changes = changesOf(plan).map((change) => `  ${change}`);
-      return changes.length > 0
-        ? [`${name}:`, ...changes]
-        : [`${name}: ${plan.observed ? "no changes" : "could not be observed"}`];
+    const plans = await each(await declaredIn(values, terminal), async ({ resource, inputs, name }) => {
+      const { changes, looksReady, observed, refused } = await planOnce(resource, terminal.hostFor(name), inputs);
+      return { changes: looksReady ? [] : changes, observed, refused: refused === true };
     });
+    const lines = plans.flatMap(([name, { changes, observed }]) =>
+      changes.length > 0
+        ? [`${name}:`, ...changes.map((change) => `  ${change}`)]
+        : [`${name}: ${observed ? "no changes" : "could not be observed"}`],
+    );
     const failed = plans.some(([, { observed, refused }]) => !observed || refused);
-    const changed = values.exitCode === true && plans.some(([, plan]) => changesOf(plan).length > 0);
-    const json = Object.fromEntries(plans.map(([name, plan]) => [name, { changes: changesOf(plan) }]));
-    return { json, text: lines.join("\n"), exitCode: failed ? 1 : changed ? 3 : 0 };
+    const changed = values.exitCode === true && plans.some(([, { changes }]) => changes.length > 0);
+    return { json: Object.fromEntries(plans), text: lines.join("\n"), exitCode: failed ? 1 : changed ? 3 : 0 };
   },
 };
 
 export const applyCommand: Command = {
   ...FILE_FLAG,
   async run(values, terminal) {
-    const outputs = await each(await declaredIn(values), ({ resource, inputs, name }) =>
+    const outputs = await each(await declaredIn(values, terminal), ({ resource, inputs, name }) =>
       announcing(terminal, `${name}: done`, applyOnce(resource, terminal.hostFor(name), inputs)),
     );
     return { json: Object.fromEntries(outputs), text: `Applied ${outputs.map(([name]) => name).join(", ")}.` };
@@ -47,7 +44,7 @@ export const applyCommand: Command = {
 export const destroyCommand: Command = {
   ...FILE_FLAG,
   async run(values, terminal) {
-    const destroyed = await each((await declaredIn(values)).toReversed(), ({ resource, inputs, name }) =>
+    const destroyed = await each((await declaredIn(values, terminal)).toReversed(), ({ resource, inputs, name }) =>
       announcing(terminal, `${name}: destroyed`, destroyOnce(resource, terminal.hostFor(name), inputs)),
     );
     const names = destroyed.map(([name]) => name);
@@ -55,9 +52,9 @@ export const destroyCommand: Command = {
   },
 };
 
-function declaredIn({ file }: Values): Promise<Declared[]> {
+function declaredIn({ file }: Values, { signal }: Terminal): Promise<Declared[]> {
   if (typeof file !== "string") throw new UsageError("-f FILE is required");
-  return readDeclarations(file);
+  return readDeclarations(file, signal);
 }
 
 async function announcing<T>(terminal: Terminal, line: string, work: Promise<T>): Promise<T> {

@@ -34,54 +34,72 @@ export function parseFlags(words: readonly string[], { fields, operand, aliases 
     const negated = byFlag.get(token.name.replace(/^no-/, ""));
     const field = byFlag.get(token.name) ?? (negated?.shape.type === "boolean" ? negated : undefined);
     if (!field) throw new UsageError(`${token.rawName} is not a known flag`);
+    if (!byFlag.has(token.name) && token.value !== undefined) throw new UsageError(`${token.rawName} takes no value`);
     const swallowedFlag = !token.inlineValue && token.value?.startsWith("--");
     if (field.shape.type === "boolean") add(field, token.value ?? String(byFlag.has(token.name)));
     else if (token.value === undefined || swallowedFlag) throw new UsageError(`${token.rawName} needs a value`);
-    else add(field, token.value);
+    else add(field, token.name.length === 1 ? token.value.replace(/^=/, "") : token.value);
   }
   return Object.fromEntries([...given].map(([field, texts]) => [field.name, parsedValue(field, field.shape, texts)]));
 }
 
+/** `texts` has one item for each time that the flag was given. */
 function parsedValue(field: Field, shape: Shape, texts: readonly string[]): unknown {
   const flag = `--${kebab(field.name)}`;
   const [text = ""] = texts;
-  if (!["string", "boolean", "number"].includes(shape.type) && texts.length === 1 && /^[[{]/.test(text)) {
-    try {
-      return JSON.parse(text);
-    } catch (error) {
-      throw new UsageError(`${flag} is not valid JSON: ${messageOf(error)}`);
-    }
+  if (shape.type === "string" || shape.type === "boolean" || shape.type === "number") {
+    if (texts.length > 1) throw new UsageError(`${flag} is given more than once`);
+    return shape.type === "string" ? text : (parseJson(text) ?? text);
   }
-  const items = (): string[] =>
-    texts.flatMap((each) => {
-      if (!each.includes(",") || each.startsWith("arn:")) return [each];
-      if (!NEVER_SPLIT.includes(field.name)) return each.split(",");
-      throw new UsageError(`${flag} has a comma in it. Repeat the flag for each value, or give a JSON list`);
-    });
+  if (texts.length === 1 && /^[[{]/.test(text)) {
+    const value = jsonOf(flag, text);
+    return shape.type === "list" ? [value].flat() : value;
+  }
   switch (shape.type) {
     case "list": {
-      const { of } = shape;
       // An object can be given by its first field alone, as in `--assume-roles ARN`.
-      const first = of.type === "object" ? of.fields[0]?.name : undefined;
-      return first ? texts.map((each) => parseJson(each) ?? { [first]: each }) : items();
+      const first = shape.of.type === "object" ? shape.of.fields[0]?.name : undefined;
+      if (first) return texts.map((each) => (each.startsWith("{") ? jsonOf(flag, each) : { [first]: each }));
+      return texts.flatMap((each) => itemsOf(field, each));
     }
     case "map":
-      return Object.fromEntries(
-        texts.map((each) => {
-          const [, key, value] = /^([^=]+)=(.*)$/s.exec(each) ?? [];
-          if (key === undefined) throw new UsageError(`${flag} takes KEY=VALUE, once for each`);
-          return [key, value];
-        }),
-      );
+      return pairsOf(flag, texts);
     case "union": {
       const isChoice = shape.of.some((each) => each.type === "string" && each.choices?.includes(text));
       const wanted = isChoice && texts.length === 1 ? "string" : text.includes("=") ? "map" : "list";
       return parsedValue(field, shape.of.find(({ type }) => type === wanted) ?? { type: "string" }, texts);
     }
     default:
-      if (texts.length > 1) throw new UsageError(`${flag} is given more than once`);
-      return shape.type === "boolean" || shape.type === "number" ? (parseJson(text) ?? text) : text;
+      return parsedValue(field, { type: "string" }, texts);
   }
+}
+
+function jsonOf(flag: string, text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new UsageError(`${flag} is not valid JSON: ${messageOf(error)}`);
+  }
+}
+
+function itemsOf({ name }: Field, text: string): string[] {
+  // A role's name may hold a comma.
+  if (text.startsWith("arn:")) return text.split(/,(?=arn:)/);
+  if (!text.includes(",") || !NEVER_SPLIT.includes(name)) return text.split(",");
+  throw new UsageError(`--${kebab(name)} has a comma in it. Repeat the flag for each value, or give a JSON list`);
+}
+
+function pairsOf(flag: string, texts: readonly string[]): Values {
+  const pairs = new Map<string, string>();
+  for (const text of texts) {
+    const [, key, value = ""] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
+    // Taken for one pair, `a=1,b=2` would select nothing, and a guard would pass.
+    if (key === undefined || pairs.has(key) || /,.*=/s.test(value)) {
+      throw new UsageError(`${flag} takes one KEY=VALUE. Repeat the flag for each key, or give a JSON object`);
+    }
+    pairs.set(key, value);
+  }
+  return Object.fromEntries(pairs);
 }
 
 export function helpOf(
@@ -91,7 +109,7 @@ export function helpOf(
 ): string {
   const flags = fields
     .filter((field) => field.name !== operand)
-    .map(({ name: argument, shape, description, default: value }) => {
+    .map(({ name: argument, shape, description, required, default: value }) => {
       const others = Object.keys(aliases).filter((alias) => aliases[alias] === argument);
       const names = [...others, `${value === true ? "no-" : ""}${kebab(argument)}`].map((flag) =>
         flag.length > 1 ? `--${flag}` : `-${flag}`,
@@ -99,7 +117,7 @@ export function helpOf(
       const shown = [value ?? []].flat().join(",");
       const note =
         typeof value === "boolean" ? (value ? " On unless turned off." : "") : shown && ` Default: ${shown}.`;
-      return `  ${`${names.join(", ")} ${placeholderOf(shape)}`.trim()}\n      ${description}${note}`;
+      return `  ${`${names.join(", ")} ${placeholderOf(shape)}`.trim()}\n      ${description}${required ? " Required." : note}`;
     });
   return `Usage: eks-converge ${`${name} ${operands}`.trim()} [FLAGS]\n\n${summary}.\n\nExample: eks-converge ${name} ${example}\n\n${flags.join("\n")}\n`;
 }

@@ -2,7 +2,7 @@ import { apply, destroy } from "../core/lifecycle";
 import type { Host, Request } from "../core/operation";
 import { type Preview, preview } from "../core/preview";
 import type { Resource } from "../core/resource";
-import { STATE_VERSION } from "../core/state";
+import { PartialFailure, STATE_VERSION } from "../core/state";
 import type { Values } from "../core/values";
 
 /** The CLI keeps no state, so a request has no instance, and what it owns is known by `owner` alone. */
@@ -11,7 +11,12 @@ function requestOf(inputs: Values): Request {
 }
 
 export async function applyOnce(resource: Resource, host: Host, inputs: Values): Promise<Values> {
-  return (await apply(resource, host, requestOf(inputs))).outputs ?? {};
+  try {
+    return (await apply(resource, host, requestOf(inputs))).outputs ?? {};
+  } catch (error) {
+    // There is nowhere to keep a partial state.
+    throw error instanceof PartialFailure ? error.cause : error;
+  }
 }
 
 /** With no stored inputs to compare, a plan that cannot observe has nothing to say. */

@@ -12,7 +12,7 @@ export class Terminal {
 
   constructor(
     private readonly stream: WriteStream,
-    private readonly signal: AbortSignal,
+    readonly signal: AbortSignal,
   ) {
     this.live = stream.isTTY === true && process.env.TERM !== "dumb";
   }
@@ -53,7 +53,7 @@ export class Terminal {
     // A line that wrapped could not be redrawn.
     this.stream.write(
       `\r\x1b[K${printable(text)
-        .replaceAll("\n", " ")
+        .replace(/[\n\t]/g, " ")
         .slice(0, (this.stream.columns || 80) - 1)}`,
     );
     this.statusShown = true;

@@ -22,9 +22,11 @@ export const cloudFormationStackReady: Resource<Args, Outputs, never, Stack | un
   observe: async (run) => describeStack(await Aws.connect(run), run.args.stackName),
   isGone: (stack) => !stack || stack.StackStatus === "DELETE_COMPLETE",
 
-  plan(stack, { args: { stackName }, prior }) {
+  plan(stack, { args: { stackName, acceptRolledBackUpdate }, prior }) {
     const verified = stack && isDeepStrictEqual(outputsOf(stack), prior?.outputs);
+    const is = stack && meaningOf(`${stack.StackStatus}`).is;
     return {
+      looksReady: is === "ready" || (is === "rolled back" && acceptRolledBackUpdate),
       changes: verified ? [] : [`wait until ${stackName} is complete (now: ${stack?.StackStatus ?? "not found"})`],
     };
   },

@@ -43,7 +43,10 @@ export const rolloutReady: Resource<Args, Outputs, Memory, Live> = {
     if (seen.found && !seen.found.location && isBuiltIn(target)) throw unknownKind(target);
     const verdict = seen.found?.object && rolloutVerdict(seen.found.object, condition);
     if (isCleanedUp(seen, intent) || (intent.prior && verdict?.is === "done")) return { changes: [] };
-    return { changes: [`wait for ${targetInWords(target)} (now: ${verdict?.message ?? "not found"})`] };
+    return {
+      changes: [`wait for ${targetInWords(target)} (now: ${verdict?.message ?? "not found"})`],
+      looksReady: verdict?.is === "done",
+    };
   },
 
   async apply(run, _plan, seen) {

@@ -1,0 +1,118 @@
+import {
+  type Alias,
+  type Document,
+  isAlias,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  LineCounter,
+  type Node,
+  parseAllDocuments,
+  visit,
+  type YAMLError,
+} from "yaml";
+import { formatPath, type Path } from "../core/values";
+
+/** A YAML or JSON file as nodes that know their lines, and what has been found wrong with it. */
+export class ParsedFile {
+  /** Each document, or each item of one that is a list. Empty and broken documents give none. */
+  readonly entries: unknown[] = [];
+  private readonly found = new Map<string, number>();
+  private readonly lines = new LineCounter();
+  private readonly anchored = new Map<Alias, Node | undefined>();
+
+  constructor(
+    private readonly name: string,
+    text: string,
+  ) {
+    const documents = parseAllDocuments(text.replace(/\r(?!\n)/g, "\n"), {
+      lineCounter: this.lines,
+      // The parser's snippets are left out, since a file may hold a kubeconfig.
+      prettyErrors: false,
+      // Its check of keys takes quadratic time, so `ValueReader` does that.
+      uniqueKeys: false,
+      resolveKnownTags: false,
+    });
+    for (const document of documents) this.add(document);
+  }
+
+  /** In the order of the file. */
+  get problems(): string[] {
+    return [...this.found].sort(([, a], [, b]) => a - b).map(([problem]) => problem);
+  }
+
+  report(node: unknown, message: string): void {
+    this.reportAt(offsetOf(node), message);
+  }
+
+  /** Such as `cluster.yaml:12`. */
+  placeOf(node: unknown): string {
+    return this.placeAt(offsetOf(node));
+  }
+
+  /** What an alias stands for, if anything. Any other node stands for itself. */
+  resolve(node: unknown): unknown {
+    return isAlias(node) ? this.anchored.get(node) : node;
+  }
+
+  /** One scalar of a map, without reading the rest. It may come through an alias or a merge. */
+  peek(node: unknown, key: string, seen = new Set<unknown>()): unknown {
+    const map = this.resolve(node);
+    if (!isMap(map) || seen.has(map)) return undefined;
+    seen.add(map);
+    const own = this.resolve(map.get(key, true));
+    if (isScalar(own)) return own.value;
+    const merged = map.get("<<", true);
+    return (isSeq(merged) ? merged.items : [merged]).map((each) => this.peek(each, key, seen)).find(Boolean);
+  }
+
+  private add(document: Document): void {
+    // A document's later syntax errors mostly follow from its first.
+    const [error] = [...document.errors, ...document.warnings];
+    const { contents } = document;
+    if (error) this.reportAt(error.pos[0], inWords(error));
+    if (error || !contents || (isScalar(contents) && contents.value === null)) return;
+    // The library would search the whole document again for each alias.
+    const anchors = new Map<string, Node>();
+    visit(document, {
+      Node: (_, node) => {
+        if (isAlias(node)) this.anchored.set(node, anchors.get(node.source));
+        else if (node.anchor) anchors.set(node.anchor, node);
+      },
+    });
+    for (const entry of isSeq(contents) ? contents.items : [contents]) this.entries.push(entry);
+  }
+
+  private reportAt(offset: number, message: string): void {
+    this.found.set(`${this.placeAt(offset)}: ${message}`, offset);
+  }
+
+  private placeAt(offset: number): string {
+    return `${this.name}:${this.lines.linePos(offset).line || 1}`;
+  }
+}
+
+function offsetOf(node: unknown): number {
+  return (isNode(node) && node.range?.[0]) || 0;
+}
+
+function inWords({ code, message }: YAMLError): string {
+  return code === "BAD_ALIAS" ? `${message}. If it is text that starts with * or &, quote it` : message;
+}
+
+/** The deepest node on the way to a problem's path: a key where there is one, since a value may start a line lower. */
+export function nodeAt(node: unknown, wanted: string, path: Path = []): unknown {
+  for (const { step, label, child } of childrenOf(node)) {
+    const here = formatPath([...path, step]);
+    if (here === wanted) return label;
+    if (wanted.startsWith(`${here}.`) || wanted.startsWith(`${here}[`)) return nodeAt(child, wanted, [...path, step]);
+  }
+  return node;
+}
+
+function childrenOf(node: unknown): { step: string | number; label: unknown; child: unknown }[] {
+  if (isSeq(node)) return node.items.map((item, at) => ({ step: at, label: item, child: item }));
+  if (!isMap(node)) return [];
+  return node.items.map(({ key, value }) => ({ step: (isScalar(key) && key.source) || "", label: key, child: value }));
+}

@@ -1,0 +1,97 @@
+import { isAlias, isMap, isScalar, isSeq, type Scalar, type YAMLMap } from "yaml";
+import type { Shape } from "../core/shape";
+import { isRecord } from "../core/values";
+import { UsageError } from "./command";
+import type { ParsedFile } from "./documents";
+import { LARGEST_FILE } from "./read-file";
+
+const ANY: Shape = { type: "any" };
+const DEEPEST = 100;
+/** What a node counts for beside its text, so that very many empty ones run out of room too. */
+const NODE_SIZE = 16;
+
+/** Makes plain values of a file's nodes. Where the schema wants text, a bare `1.30` or `012345678901` is what was typed. */
+export class ValueReader {
+  /** How much the aliases of the whole file may still add to it. */
+  private room = LARGEST_FILE;
+  /** The outermost alias that is being followed. */
+  private following: unknown;
+
+  constructor(private readonly file: ParsedFile) {}
+
+  read(node: unknown, shape: Shape, depth = 0): unknown {
+    if (this.following) this.room -= NODE_SIZE + ((isScalar(node) && node.source?.length) || 0);
+    if (this.room < 0 || depth > DEEPEST) {
+      const cause = this.following ? "its aliases run away" : `it is nested more than ${DEEPEST} deep`;
+      throw new UsageError(`${this.file.placeOf(this.following ?? node)}: the file is refused, because ${cause}`);
+    }
+    if (isAlias(node)) {
+      const target = this.file.resolve(node);
+      if (!target)
+        this.file.report(node, `*${node.source} has no anchor above it in its document. If it is text, quote it`);
+      const outer = this.following;
+      this.following ??= node;
+      const value = this.read(target, shape, depth + 1);
+      this.following = outer;
+      return value;
+    }
+    if (isScalar(node)) return this.readScalar(node, shape);
+    if (isMap(node)) return this.readMap(node, shape, depth);
+    return isSeq(node) ? node.items.map((item) => this.read(item, shapeOfItems(shape), depth + 1)) : null;
+  }
+
+  private readScalar(node: Scalar, shape: Shape): unknown {
+    const { value, source = "" } = node;
+    if (value === null || typeof value === "string") return value;
+    if (optionsOf(shape).some(({ type }) => type === "string")) return source;
+    if (typeof value === "boolean") return value;
+    if (typeof value !== "number") return source;
+    if (/^[-+]?0\d+$/.test(source)) {
+      this.file.report(
+        node,
+        "a number with a leading zero may be octal or decimal. Quote it, or write it like 0o644 or 420",
+      );
+    } else if (!(Math.abs(value) <= Number.MAX_SAFE_INTEGER)) {
+      this.file.report(node, "this number cannot be kept exactly. If it is text, quote it");
+    }
+    return value;
+  }
+
+  private readMap(node: YAMLMap, shape: Shape, depth: number): unknown {
+    const own = new Map<string, unknown>();
+    const merged: unknown[] = [];
+    for (const { key, value } of node.items) {
+      if (isScalar(key) && key.source === "<<" && key.type === "PLAIN") {
+        const sources = isSeq(value) ? value.items : [value];
+        for (const source of sources) merged.push(this.read(source, shape, depth + 1));
+        if (!merged.every(isRecord)) this.file.report(key, "<< can merge only maps");
+        continue;
+      }
+      const name = this.read(key, { type: "string" }, depth + 1);
+      if (typeof name !== "string")
+        this.file.report(key ?? node, "a key must be text. Quote a value such as {{SessionName}}");
+      else if (own.has(name)) this.file.report(key, `${name} is given twice. Is a --- missing between two resources?`);
+      else own.set(name, this.read(value, shapeOfField(shape, name), depth + 1));
+    }
+    // A map's own keys win, then those of the earliest merge.
+    const inherited = merged.filter(isRecord).reverse().flatMap(Object.entries);
+    return Object.fromEntries([...inherited, ...own]);
+  }
+}
+
+function optionsOf(shape: Shape): readonly Shape[] {
+  return shape.type === "union" ? shape.of.flatMap(optionsOf) : [shape];
+}
+
+function shapeOfItems(shape: Shape): Shape {
+  for (const option of optionsOf(shape)) if (option.type === "list") return option.of;
+  return ANY;
+}
+
+function shapeOfField(shape: Shape, name: string): Shape {
+  for (const option of optionsOf(shape)) {
+    if (option.type === "map") return option.of;
+    if (option.type === "object") return option.fields.find((field) => field.name === name)?.shape ?? ANY;
+  }
+  return ANY;
+}
