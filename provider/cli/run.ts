@@ -8,7 +8,7 @@ import { printable, Terminal } from "./terminal";
 
 const files = (): typeof import("./files") => require("./files");
 const shortcuts = (): typeof import("./shortcuts") => require("./shortcuts");
-const auth = (): Record<`${"list" | "check" | "add" | "remove"}Command`, Command> => require("./auth");
+const auth = (): typeof import("./auth") => require("./auth");
 
 /** Each loads only what it needs, since kubectl runs `token` for every call. */
 const COMMANDS: Readonly<Record<CommandName, () => Command>> = {

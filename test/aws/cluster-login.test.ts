@@ -56,8 +56,8 @@ describe("logging in to a real API server", () => {
 
   it("eks-converge token exits with 2 on bad usage and 1 on failure, and prints no token", async () => {
     const cases: [string[], number, RegExp][] = [
-      [["token", "main", "--regoin", "x"], 2, /Unknown option '--regoin'.*Usage:/s],
-      [["token", "main", "--assume-roles", "["], 2, /assumeRoles: must be/],
+      [["token", "main", "--regoin", "x"], 2, /--regoin is not a known flag.*token --help/s],
+      [["token", "main", "--assume-roles", "["], 2, /--assume-roles is not valid JSON/],
       [["token", "main", "--profile", "missing"], 1, /Check the profile "missing"/],
     ];
     for (const [args, expected, message] of cases) {

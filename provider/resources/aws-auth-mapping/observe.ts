@@ -5,6 +5,7 @@ import { excusingUpdates } from "../../cluster/access";
 import { hasEndpoint } from "../../cluster/status";
 import { SECOND } from "../../core/duration";
 import { DeniedError } from "../../core/errors";
+import type { Run } from "../../core/resource";
 import type { Poll } from "../../core/wait";
 import { entryGrantsOf } from "./access-entries/access";
 import type { Entries } from "./access-entries/plan";
@@ -36,7 +37,7 @@ export async function observe(run: MappingRun): Promise<Live> {
 /** Repeats `step`. The cluster is described each time: its endpoint may have been replaced. */
 export function untilDone<T>(
   aws: Aws,
-  run: MappingRun,
+  run: Run<{ readonly clusterName: string }>,
   phase: string,
   step: (cluster: Cluster | undefined) => Promise<Poll<T>>,
 ): Promise<T> {

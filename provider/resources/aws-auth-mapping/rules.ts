@@ -3,9 +3,7 @@ import type { Rule } from "../../core/resource";
 import { declaredEntries, inexpressible } from "./access-entries/access";
 import { hasPolicies, usesAccessEntries } from "./backend";
 import { contentId, declaredGrants, type Grant, principalId } from "./grants";
-import type { Args } from "./schema";
-
-const LISTS = ["roleMappings", "userMappings", "nodeRoles", "accounts"];
+import { type Args, LISTS } from "./schema";
 
 const eachPrincipalMappedOneWay: Rule<Args> = {
   reads: LISTS,

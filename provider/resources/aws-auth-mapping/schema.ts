@@ -38,6 +38,9 @@ const nodeRole = z
   })
   .meta({ title: "NodeRole" });
 
+/** The arguments that name principals. */
+export const LISTS = ["roleMappings", "userMappings", "nodeRoles", "accounts"] as const;
+
 export const args = z.strictObject({
   clusterName,
   roleMappings: z.array(roleMapping).default([]).describe("IAM roles that may log in."),

@@ -1,6 +1,7 @@
 import type { Aws } from "../../../aws/connection";
 import { Obstacle, UserError } from "../../../core/errors";
-import type { MappingRun } from "../schema";
+import type { Run } from "../../../core/resource";
+import type { Args } from "../schema";
 import { perform, readEntry } from "./client";
 import type { Action, Entry } from "./decision";
 import { decide, type Entries, type EntriesRequest, planEntries, refuseConflicts } from "./plan";
@@ -15,7 +16,7 @@ export interface Converged {
 
 interface Job {
   readonly aws: Aws;
-  readonly run: MappingRun;
+  readonly run: Run<Args>;
   readonly request: EntriesRequest;
   readonly nodes: NodeGuard;
 }
@@ -23,7 +24,7 @@ interface Job {
 /** Brings the owner's entries in line with the request. */
 export async function convergeEntries(
   aws: Aws,
-  run: MappingRun,
+  run: Run<Args>,
   entries: Entries,
   request: EntriesRequest,
 ): Promise<Converged> {
@@ -76,7 +77,7 @@ function send({ aws, run }: Job, arn: string, entry: Entry | undefined, action: 
   return perform(aws, run.args.clusterName, arn, entry?.arn ?? "", action);
 }
 
-function warnOfLeftover(run: MappingRun, arn: string): void {
+function warnOfLeftover(run: Run<Args>, arn: string): void {
   run.warn(`The access entry of ${arn} lacks its policies and overrides aws-auth. Run again, or delete it.`);
 }
 

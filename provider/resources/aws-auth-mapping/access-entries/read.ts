@@ -11,7 +11,7 @@ import { mayBelongTo } from "./tags";
 
 /** A scan only finds what earlier runs left, so the mappings of one run can share it. */
 const SCAN_MAX_AGE = MINUTE;
-const READS_AT_ONCE = 8;
+export const READS_AT_ONCE = 8;
 
 /** Of the `existing` entries, reads the `wanted` ones and those that this owner has claims on. */
 export async function readEntries(

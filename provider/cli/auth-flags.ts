@@ -1,0 +1,70 @@
+import { ArgumentError } from "../core/errors";
+import { type Field, fieldsOf } from "../core/shape";
+import type { Values } from "../core/values";
+import { args } from "../resources/aws-auth-mapping/schema";
+import { STATEFUL_ARGUMENTS, textField, UsageError } from "./command";
+import { kebab } from "./flags";
+
+const OWNER = "The name that the claims are recorded under. By default each principal has its own, cli:PRINCIPAL.";
+
+export const MAPPING_FIELDS = fieldsOf(args)
+  .filter(({ name }) => !STATEFUL_ARGUMENTS.includes(name))
+  .map((field) => (field.name === "owner" ? { ...field, description: OWNER } : field));
+
+function itemFields(list: string, ...names: string[]): Field[] {
+  const shape = MAPPING_FIELDS.find(({ name }) => name === list)?.shape;
+  const fields = shape?.type === "list" && shape.of.type === "object" ? shape.of.fields : [];
+  return fields.filter(({ name }) => names.length === 0 || names.includes(name));
+}
+
+export const PRINCIPAL_FIELDS = [
+  ...itemFields("roleMappings", "roleArn"),
+  ...itemFields("userMappings", "userArn"),
+  textField("account", "An AWS account, whose every principal may log in, as its ARN."),
+];
+
+export const LOGIN_FIELDS = [
+  ...itemFields("roleMappings").filter(({ name }) => name !== "roleArn"),
+  ...itemFields("nodeRoles", "type").map((field) => ({
+    ...field,
+    name: "nodeType",
+    description: "Map the role as the role of this kind of node.",
+    default: undefined,
+  })),
+];
+
+/** The mapping's arguments, with the principal that the flags name first in its `list`. */
+export function mappingInputs(values: Values): { inputs: Values; list?: string } {
+  const given = (fields: readonly Field[]): string[] => fields.map(({ name }) => name).filter((name) => name in values);
+  const [principals, login] = [given(PRINCIPAL_FIELDS), given(LOGIN_FIELDS)];
+  const [principal] = principals;
+  if (principals.length > 1) throw new UsageError("give only one of --role-arn, --user-arn and --account");
+  const isNode = login.includes("nodeType");
+  if (isNode && principal !== "roleArn") throw new UsageError("--node-type needs --role-arn");
+  const stray = login.find((name) => name !== "nodeType");
+  if (stray && isNode) throw new UsageError(`--${kebab(stray)} cannot be given with --node-type, which decides it`);
+  if (stray && (principal ?? "account") === "account") {
+    throw new UsageError(`--${kebab(stray)} needs --role-arn or --user-arn`);
+  }
+  if (!principal) return { inputs: values };
+
+  const flags = [principal, ...login];
+  const inputs = Object.fromEntries(Object.entries(values).filter(([name]) => !flags.includes(name)));
+  const item = Object.fromEntries(flags.map((name) => [name === "nodeType" ? "type" : name, values[name]]));
+  const mappings = principal === "userArn" ? "userMappings" : "roleMappings";
+  const list = isNode ? "nodeRoles" : principal === "account" ? "accounts" : mappings;
+  return { inputs: { ...inputs, [list]: [values.account ?? item].concat(inputs[list] ?? []) }, list };
+}
+
+/** Makes problems with the first item of `list` name the flags that it was made from. */
+export async function blamingFlags<T>(list: string | undefined, work: () => T | Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    if (!list || !(error instanceof ArgumentError)) throw error;
+    const whole = list === "accounts" ? "account" : list === "userMappings" ? "userArn" : "roleArn";
+    const renamed = (path: string): string =>
+      path === `${list}[0]` ? whole : path.replace(`${list}[0].`, "").replace(/^type$/, "nodeType");
+    throw new ArgumentError(error.problems.map(({ path, message }) => ({ path: renamed(path), message })));
+  }
+}

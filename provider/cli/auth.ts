@@ -1,0 +1,105 @@
+import { fieldsOf } from "../core/shape";
+import { parseArguments } from "../core/validate";
+import type { Values } from "../core/values";
+import { awsAuthMapping } from "../resources/aws-auth-mapping";
+import { accessAudit } from "../resources/aws-auth-mapping/audit";
+import type { Audit } from "../resources/aws-auth-mapping/audit/types";
+import type { Removal } from "../resources/aws-auth-mapping/by-principal/outcome";
+import { accessRemoval } from "../resources/aws-auth-mapping/by-principal/removal";
+import { splitByPrincipal } from "../resources/aws-auth-mapping/by-principal/split";
+import { type Args, LISTS, type Outputs } from "../resources/aws-auth-mapping/schema";
+import { blamingFlags, LOGIN_FIELDS, MAPPING_FIELDS, mappingInputs, PRINCIPAL_FIELDS } from "./auth-flags";
+import { findingInWords, listInWords, problemCount } from "./auth-report";
+import { type Command, STATEFUL_ARGUMENTS, UsageError } from "./command";
+import { applyOnce } from "./stateless";
+
+const operand = "clusterName";
+const AUDIT_FIELDS = fieldsOf(accessAudit.args).filter(({ name }) => !STATEFUL_ARGUMENTS.includes(name));
+const NOT_FOR_REMOVE: readonly string[] = [...LISTS, "onConflict"];
+const FOR_REMOVE: Readonly<Record<string, string>> = {
+  adopt: "Also remove an entry that auth add did not make.",
+  backend: "Where to remove it. `auto` is everywhere that the cluster's mode uses.",
+  takeOverFrom: "With --adopt, owners whose claims on the principal go too.",
+};
+
+export const listCommand: Command = {
+  operand,
+  fields: AUDIT_FIELDS,
+  async run(values, terminal) {
+    const audit = (await applyOnce(accessAudit, terminal.hostFor(), values)) as Audit;
+    const { problems, ...listing } = audit;
+    if (problems.length > 0) terminal.problem("warning", `${problemCount(problems)}. See eks-converge auth check.`);
+    // Its entries are missing from the list, which must not pass for a whole one.
+    const unreadable = problems.filter(({ kind }) => kind === "unreadable");
+    for (const finding of unreadable) terminal.problem("error", findingInWords(finding));
+    return { json: listing, text: listInWords(audit), exitCode: unreadable.length > 0 ? 1 : 0 };
+  },
+};
+
+export const checkCommand: Command = {
+  operand,
+  fields: AUDIT_FIELDS,
+  async run(values, terminal) {
+    const { authenticationMode, problems } = (await applyOnce(accessAudit, terminal.hostFor(), values)) as Audit;
+    const summary = `${problemCount(problems)}. The authentication mode is ${authenticationMode}.`;
+    return {
+      json: { authenticationMode, problems },
+      text: [...problems.map(findingInWords), summary].join("\n"),
+      exitCode: problems.length > 0 ? 1 : 0,
+    };
+  },
+};
+
+export const addCommand: Command = {
+  operand,
+  fields: [...PRINCIPAL_FIELDS, ...LOGIN_FIELDS, ...MAPPING_FIELDS],
+  async run(values, terminal) {
+    const { mappings, list } = await mappingsOf(values);
+    const added: (Omit<Outputs, "clusterName"> & { owner: unknown })[] = [];
+    for (const inputs of mappings) {
+      const outputs = await blamingFlags(mappings.length === 1 ? list : undefined, () =>
+        applyOnce(awsAuthMapping, terminal.hostFor(), inputs),
+      );
+      const { backend, principals } = outputs as Outputs;
+      added.push({ backend, principals, owner: inputs.owner });
+    }
+    const lines = added.flatMap(({ backend, principals, owner }) =>
+      principals.map((principal) => `${principal} may log in, through ${backend}. Owner: ${owner}`),
+    );
+    const backends = [...new Set(added.map(({ backend }) => backend))];
+    const json = {
+      clusterName: values.clusterName,
+      backend: backends.length === 1 ? backends[0] : "both",
+      principals: added.flatMap(({ principals }) => principals),
+      owners: added.map(({ owner }) => owner),
+    };
+    return { json, text: lines.join("\n") };
+  },
+};
+
+export const removeCommand: Command = {
+  operand,
+  fields: [
+    ...PRINCIPAL_FIELDS,
+    ...MAPPING_FIELDS.filter(({ name }) => !NOT_FOR_REMOVE.includes(name)).map((field) => ({
+      ...field,
+      description: FOR_REMOVE[field.name] ?? field.description,
+    })),
+  ],
+  async run(values, terminal) {
+    const [inputs = {}] = (await mappingsOf(values)).mappings;
+    const removal = (await applyOnce(accessRemoval, terminal.hostFor(), inputs)) as Removal;
+    const { principal, removedFrom } = removal;
+    const outcome = removedFrom.length > 0 ? `was removed from ${removedFrom.join(" and ")}` : "has no entry to remove";
+    return { json: removal, text: `${principal} ${outcome}.` };
+  },
+};
+
+/** Validates everything before anything is written. A named owner declares all its principals at once. */
+async function mappingsOf(values: Values): Promise<{ mappings: Values[]; list: string | undefined }> {
+  const { inputs, list } = mappingInputs(values);
+  const args = (await blamingFlags(list, () => parseArguments(awsAuthMapping, inputs, []))) as Args;
+  const each = splitByPrincipal(args);
+  if (each.length === 0) throw new UsageError("name a principal with --role-arn, --user-arn or --account");
+  return { mappings: args.owner === undefined ? each : [inputs], list };
+}

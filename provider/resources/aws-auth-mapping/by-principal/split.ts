@@ -1,0 +1,22 @@
+import { canonicalArn } from "../../../aws/arn";
+import type { Values } from "../../../core/values";
+import { type Args, LISTS } from "../schema";
+
+/** The same for every spelling of a principal, so that adding it again changes it. Clusters store it. */
+export function ownerFor(principal: string): string {
+  return `cli:${canonicalArn(principal).toLowerCase()}`;
+}
+
+/** One mapping's inputs for each principal, so that none is removed by a later run that leaves it out. */
+export function splitByPrincipal(args: Args): Values[] {
+  const items = LISTS.flatMap((list) =>
+    args[list].map((item) => {
+      const principal = typeof item === "string" ? item : "userArn" in item ? item.userArn : item.roleArn;
+      return { list, item, owner: ownerFor(principal) };
+    }),
+  );
+  return [...Map.groupBy(items, ({ owner }) => owner)].map(([owner, own]) => {
+    const lists = LISTS.map((name) => [name, own.filter(({ list }) => list === name).map(({ item }) => item)]);
+    return { ...args, ...Object.fromEntries(lists), owner };
+  });
+}

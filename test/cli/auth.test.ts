@@ -1,0 +1,136 @@
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { after, before, describe, it } from "node:test";
+import { type Cluster, type Environment, REPOSITORY, type Sandbox, startSandbox } from "../sandbox";
+
+const MAIN = join(REPOSITORY, "dist/provider/cli/main.js");
+let sandbox: Sandbox;
+let count = 0;
+
+before(async () => {
+  sandbox = await startSandbox();
+});
+after(() => sandbox.stop());
+
+async function setUp(authenticationMode: Cluster["authenticationMode"], data?: Record<string, string>) {
+  const cluster = await sandbox.addCluster(`main-${++count}`, { authenticationMode });
+  await sandbox.kubernetes.admin.setAwsAuth(data);
+  return {
+    cluster,
+    groupsOf: async (arn: string) => (await cluster.whoAmI(arn))?.groups,
+    /** Runs the built command, and checks its exit code. */
+    async auth(expected: number, line: string, env?: Environment) {
+      const [command = "", ...flags] = line.split(" ");
+      const exit = await sandbox.run(process.execPath, [MAIN, "auth", command, cluster.name, ...flags], { env });
+      assert.equal(exit.code, expected, exit.output);
+      return exit;
+    },
+  };
+}
+
+const role = (path = "/") => sandbox.aws.iam.addRole(`role-${++count}`, { path }).arn;
+
+for (const mode of ["CONFIG_MAP", "API"] as const) {
+  describe(`auth add and remove in ${mode} mode`, () => {
+    it("owns each principal by itself", async () => {
+      const { auth, groupsOf } = await setUp(mode);
+      const [dev, ops] = [role("/teams/"), role()];
+      const mappings = [dev, ops].map((roleArn) => ({ roleArn, groups: ["first"] }));
+      await auth(0, `add --role-mappings ${JSON.stringify(mappings)}`);
+      await auth(0, `add --role-arn ${dev} --username dev --groups a,b`);
+      assert.deepEqual([await groupsOf(dev), await groupsOf(ops)], [["a", "b"], ["first"]]);
+
+      const { awsAuth, accessEntries } = JSON.parse((await auth(0, "list --json")).stdout);
+      const listed = (mode === "API" ? accessEntries : awsAuth).find(
+        (row: { username: string }) => row.username === "dev",
+      );
+      assert.deepEqual(listed.owners, [`cli:${dev.replace("/teams", "")}`]);
+
+      assert.match((await auth(0, `remove --role-arn ${dev}`)).stdout, /was removed from/);
+      assert.deepEqual([await groupsOf(dev), await groupsOf(ops)], [undefined, ["first"]]);
+    });
+
+    it("fails on an entry that it did not make, until --adopt", async () => {
+      const dev = role();
+      const entry = `- rolearn: ${dev}\n  groups: [devs]\n`;
+      const { auth, cluster, groupsOf } = await setUp(mode, { mapRoles: entry + entry });
+      if (mode === "API") cluster.accessEntries.push({ principalArn: dev, kubernetesGroups: ["devs"] });
+      assert.match((await auth(1, `remove --role-arn ${dev}`)).output, /still has access.*not one that auth add made/s);
+      assert.deepEqual(await groupsOf(dev), ["devs"]);
+      await auth(0, `remove --role-arn ${dev} --adopt`);
+      assert.equal(await groupsOf(dev), undefined);
+    });
+
+    it("keeps the caller, live nodes and another owner's principals", async () => {
+      const { auth, cluster, groupsOf } = await setUp(mode);
+      const [admin, nodes] = [role(), role()];
+      const admins = JSON.stringify([{ roleArn: admin, groups: ["system:masters"] }]);
+      await auth(0, `add --role-arn ${nodes} --node-type linux --role-mappings ${admins} --owner team`);
+      cluster.nodegroups.push({ nodegroupName: "workers", nodeRole: nodes });
+      const [lockout, live, owned] = await Promise.all([
+        auth(1, `remove --role-arn ${admin} --adopt --take-over-from team`, sandbox.envFor(admin)),
+        auth(1, `remove --role-arn ${nodes} --owner team`),
+        auth(1, `remove --role-arn ${admin} --adopt`),
+      ]);
+      assert.match(lockout.output, /would take away the admin access/);
+      assert.match(live.output, /workers.* uses it/);
+      assert.match(owned.output, /owned by "team"/);
+      assert.ok((await groupsOf(nodes))?.includes("system:nodes"));
+
+      cluster.nodegroups.length = 0;
+      await auth(0, `remove --role-arn ${nodes} --owner team`);
+      assert.deepEqual([await groupsOf(nodes), await groupsOf(admin)], [undefined, ["system:masters"]]);
+    });
+  });
+}
+
+it("auth check explains each problem by key and line, and writes nothing", async () => {
+  const [pathed, twice, overridden] = [role("/teams/"), role(), role()];
+  const roles = [pathed, twice, twice, overridden].map((arn) => `- rolearn: ${arn}\n`).join("");
+  const { auth, cluster } = await setUp("API_AND_CONFIG_MAP", {
+    mapRoles: `${roles}- username: nobody\n- {rolearn: "${role()}", groups: devs}\n`,
+    mapUsers: "- userarn: a\n\t- b\n",
+  });
+  cluster.accessEntries.push({ principalArn: overridden });
+  const writes = (await sandbox.kubernetes.writes()).length;
+  const [check, list] = await Promise.all([auth(1, "check"), auth(1, "list")]);
+  const expected = [
+    /^mapRoles line 1: .* has a path/,
+    /^mapRoles line 2: .* shadowed by line 3/,
+    /^mapRoles line 4: .* has an access entry/,
+    /^mapRoles line 5: it has no rolearn/,
+    /^mapRoles line 6: groups is text/,
+    /^mapUsers line 2: .* cannot be read/,
+    /^6 problems found/,
+  ];
+  for (const [at, pattern] of expected.entries()) assert.match(check.stdout.split("\n")[at] ?? "", pattern);
+  assert.match(list.stdout, /mapRoles line 5: \(no ARN\).*access entry: /s);
+  assert.equal((await sandbox.kubernetes.writes()).length, writes);
+
+  cluster.authenticationMode = "API";
+  const [{ kind, key, line }] = JSON.parse((await auth(1, "check --json")).stdout).problems;
+  assert.deepEqual([kind, key, line], ["apiMode", "mapRoles", 1]);
+});
+
+it("with both backends, a user with a policy and an account come and go", async () => {
+  const { auth, groupsOf } = await setUp("API_AND_CONFIG_MAP");
+  const { arn } = sandbox.aws.iam.addUser("alice");
+  const { stranger } = sandbox.aws;
+  const policy = "arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy";
+  const [user, account] = [`--user-arn ${arn}`, `--account ${stranger.account}`];
+  await Promise.all([auth(0, `add ${user} --policies ${policy}`), auth(0, `add ${account}`)]);
+  assert.deepEqual([await groupsOf(arn), await groupsOf(stranger.arn)], [["system:masters"], []]);
+  assert.match((await auth(0, "check")).stdout, /^No problems found/);
+  await Promise.all([auth(0, `remove ${user}`), auth(0, `remove ${account}`)]);
+  assert.deepEqual([await groupsOf(arn), await groupsOf(stranger.arn)], [undefined, undefined]);
+});
+
+it("bad usage names the flag", async () => {
+  const { auth } = await setUp("CONFIG_MAP");
+  const cases: [string, RegExp][] = [
+    ["remove", /name a principal/],
+    ["add --role-arn admins", /--role-arn must be an IAM role ARN/],
+    ["add --account 111122223333 --groups a", /--groups needs --role-arn or --user-arn/],
+  ];
+  await Promise.all(cases.map(async ([line, message]) => assert.match((await auth(2, line)).output, message)));
+});
