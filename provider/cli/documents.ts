@@ -24,7 +24,7 @@ export class ParsedFile {
 
   constructor(
     private readonly name: string,
-    text: string,
+    private readonly text: string,
   ) {
     const documents = parseAllDocuments(text.replace(/\r(?!\n)/g, "\n"), {
       lineCounter: this.lines,
@@ -71,7 +71,7 @@ export class ParsedFile {
     // A document's later syntax errors mostly follow from its first.
     const [error] = [...document.errors, ...document.warnings];
     const { contents } = document;
-    if (error) this.reportAt(error.pos[0], inWords(error));
+    if (error) this.reportAt(error.pos[0], inWords(error, this.text));
     if (error || !contents || (isScalar(contents) && contents.value === null)) return;
     // The library would search the whole document again for each alias.
     const anchors = new Map<string, Node>();
@@ -97,7 +97,10 @@ function offsetOf(node: unknown): number {
   return (isNode(node) && node.range?.[0]) || 0;
 }
 
-function inWords({ code, message }: YAMLError): string {
+/** The parser's message, with the likely cause where that is hard to see. */
+function inWords({ code, message, pos: [start, end] }: YAMLError, text: string): string {
+  if (text.slice(start, end).includes("\u00A0")) return `${message}. There is a no-break space here: type a plain one`;
+  if (text.startsWith("```", start)) return `${message}. Remove the Markdown fence`;
   return code === "BAD_ALIAS" ? `${message}. If it is text that starts with * or &, quote it` : message;
 }
 

@@ -114,6 +114,8 @@ const laughs = Array.from({ length: 12 }, (_, at) => `  - &a${at + 1} [${`*a${at
 const REFUSED: Record<string, [string | Buffer, RegExp]> = {
   "no resource": ["# nothing\n", /f.yaml:1: holds no resource/],
   "Latin-1": [Buffer.from(`${GATE}# Café\n`, "latin1"), /f.yaml:4: is not UTF-8/],
+  "a no-break space": [GATE.replace(" ", "\u00A0"), /f.yaml:1: .*no-break space/],
+  "a Markdown fence": [`${GATE}\`\`\`\n`, /f.yaml:4: .*Markdown fence/],
   "a missing ---": [GATE + GATE, /f.yaml:4: kind is given twice/],
   "an unquoted wildcard": [`${GATE}triggers: [*-disk1]`, /f.yaml:4: \*-disk1 has no anchor.*quote it/],
   "an unquoted template": [`${GATE}profile: {{SessionName}}`, /f.yaml:4: a key must be text/],
