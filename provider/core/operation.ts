@@ -19,6 +19,11 @@ export interface Host {
   note?(message: string): void;
   /** Throws if nobody is left to record the result of a write. */
   confirmAlive?(): Promise<void>;
+  /**
+   * For a host that is not told what is secret: the values among the inputs that might be. They are kept out of all
+   * that is said, but unlike `secretPaths` they change nothing that is checked or written.
+   */
+  mayBeSecret?(inputs: Values): readonly string[];
 }
 
 /** What a host asks for. */
@@ -32,6 +37,9 @@ export interface Request {
 
 /** Node's timers overflow beyond this. */
 const LONGEST_TIMER = 2 ** 31 - 1;
+
+/** A changed field, such as `~ data.mode: "a" becomes "b"`, up to its values. */
+const FIELD_WITH_VALUES = /^((?:Deployment \S+: )?[-+~] (?:[^\s[]|\[.*?\])+): .*$/s;
 
 /** Gives a resource its `Run`, and keeps secrets out of all that it says. */
 export class Operation implements Run<CommonArgs, Values> {
@@ -61,6 +69,7 @@ export class Operation implements Run<CommonArgs, Values> {
     this.secrets = new Secrets(request.inputs, request.secretPaths);
     // Messages also speak of what is being changed or removed.
     if (state) this.secrets.addInputs(state.inputs, state.secretPaths);
+    for (const inputs of [request.inputs, state?.inputs ?? {}]) this.secrets.addWords(host.mayBeSecret?.(inputs) ?? []);
     const { owner, timeout, stallTimeout } = this.args;
     const named = owner !== undefined && this.secrets.covers("owner") ? `secret:${digest(owner)}` : owner;
     this.claim = { owner: named ?? state?.owner ?? request.owner, instance: state?.instance ?? request.instance };
@@ -104,6 +113,11 @@ export class Operation implements Run<CommonArgs, Values> {
 
   note(message: string): void {
     this.host.note?.(this.secrets.redact(message));
+  }
+
+  /** A planned change as the user may see it. A live value that a patch replaces may be an earlier secret. */
+  describe(change: string): string {
+    return this.secrets.redact(this.host.mayBeSecret ? change.replace(FIELD_WITH_VALUES, "$1") : change);
   }
 
   async beforeWrite(): Promise<void> {

@@ -22,7 +22,7 @@ export interface Preview {
   /** As things stand, the apply would fail. */
   readonly refused?: boolean | undefined;
   readonly looksReady?: boolean | undefined;
-  readonly unchangedOutputs?: readonly string[] | undefined;
+  readonly changedOutputs?: readonly string[] | undefined;
 }
 
 type Verdict = Plan & { readonly refused?: true };
@@ -47,10 +47,10 @@ export async function preview(resource: Resource, host: Host, request: Request, 
   if (run.pinned && resource.replaceOn.length > 0 && region && region !== run.pinned.region) replaces.push("region");
   if (state && plan?.replace) replaces.push(...resource.replaceOn.slice(0, 1));
   const blind = resource.runsUnobserved?.(run.args) ? ["? look again, since the live state could not be seen"] : [];
-  const changes = (plan?.changes ?? blind).map((change) => run.secrets.redact(change));
+  const changes = (plan?.changes ?? blind).map((change) => run.describe(change));
   const changed = edited || changes.length + replaces.length > 0;
-  const { refused, looksReady, unchangedOutputs } = plan ?? {};
-  return { changed, replaces, changes, observed: plan !== undefined, refused, looksReady, unchangedOutputs };
+  const { refused, looksReady, changedOutputs } = plan ?? {};
+  return { changed, replaces, changes, observed: plan !== undefined, refused, looksReady, changedOutputs };
 }
 
 /** How the live state differs from the stored resource. It changes nothing of what was last verified. */
@@ -61,7 +61,7 @@ export async function refresh(
 ): Promise<{ readonly gone: boolean; readonly drift: readonly string[] }> {
   const run = new Operation("refresh", resource, host, state, state, OBSERVE_LIMIT);
   const seen = await look(resource, run, state.inputs);
-  return { gone: seen?.gone ?? false, drift: (seen?.plan.changes ?? []).map((change) => run.secrets.redact(change)) };
+  return { gone: seen?.gone ?? false, drift: (seen?.plan.changes ?? []).map((change) => run.describe(change)) };
 }
 
 function outlineOf(resource: Resource, { inputs, secretPaths }: Request, state: State | undefined): string[] {

@@ -59,8 +59,8 @@ export interface Plan {
   readonly warnings?: readonly string[];
   /** The changes only confirm a readiness that already shows. To a host without state, that is nothing to do. */
   readonly looksReady?: boolean;
-  /** Outputs that an update will leave as they are, for a host that keeps them known in a plan. */
-  readonly unchangedOutputs?: readonly string[];
+  /** Those of `stableOutputs` that the live state has moved away from. */
+  readonly changedOutputs?: readonly string[];
   /** The live object is not the one that the stored resource stood for. */
   readonly replace?: boolean;
 }
@@ -88,6 +88,8 @@ export interface Resource<
   readonly replaceOn: readonly string[];
   /** An output that changes only on replacement, so that hosts can keep it known in a preview. */
   readonly identifiedBy?: string;
+  /** Outputs that an update leaves as they are, each with the arguments whose change is the exception. */
+  readonly stableOutputs?: Readonly<Record<string, readonly string[]>>;
   /** Arguments that can be large and that destroy does not need. Partial state has little room. */
   readonly bulky?: readonly string[];
   /** Ends every error: what state things are in, and what running again does. */

@@ -9,6 +9,7 @@ export const CREDENTIAL_ARGUMENT = "kubeconfig";
 /** The secret text among a resource's inputs, so that it can be kept out of messages and plain outputs. */
 export class Secrets {
   private readonly texts = new Set<string>();
+  private readonly words = new Set<string>();
   private pattern: RegExp | undefined;
 
   constructor(
@@ -30,9 +31,22 @@ export class Secrets {
       const forms = [leaf, JSON.stringify(leaf).slice(1, -1), leaf.startsWith("arn:") && leaf.split("/").at(-1)];
       for (const form of forms) if (form) this.texts.add(form);
     }
-    if (this.texts.size === 0) return;
-    const longestFirst = [...this.texts].sort((a, b) => b.length - a.length);
-    this.pattern = new RegExp(longestFirst.map((text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|"), "gi");
+    this.compile();
+  }
+
+  /** Hides these only where they stand whole. Most are not secret, and a value such as "a" would shred a message. */
+  addWords(words: readonly string[]): void {
+    for (const word of words) if (word.trim() !== "") this.words.add(word).add(JSON.stringify(word).slice(1, -1));
+    this.compile();
+  }
+
+  private compile(): void {
+    const longestFirst = [...this.texts, ...this.words].sort((a, b) => b.length - a.length);
+    const choices = longestFirst.map((text) => {
+      const literal = text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+      return this.texts.has(text) ? literal : `(?<![a-z0-9])${literal}(?![a-z0-9])`;
+    });
+    if (choices.length > 0) this.pattern = new RegExp(choices.join("|"), "gi");
   }
 
   /** Whether any part of this argument is secret. */

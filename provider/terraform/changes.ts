@@ -1,21 +1,8 @@
-import { isDeepStrictEqual } from "node:util";
-import { ArgumentError, type ArgumentProblem } from "../core/errors";
-import { apply, destroy, newInstance } from "../core/lifecycle";
-import type { Host, Request } from "../core/operation";
-import { preview, refresh } from "../core/preview";
-import { openState, PartialFailure, type State } from "../core/state";
-import { findProblems } from "../core/validate";
-import { hasUnknown, parseJson, type Values } from "../core/values";
-import type { ResourceType } from "./schema";
-import { type Attributes, snake, toAttribute, toInputs, UNKNOWN_VALUE } from "./values";
-
-/** One call about one resource. */
-export interface Call {
-  readonly type: ResourceType;
-  readonly host: Host;
-  /** The provider block's AWS settings. */
-  readonly defaults: Values;
-}
+import { apply, destroy } from "../core/lifecycle";
+import { refresh } from "../core/preview";
+import { PartialFailure, type State } from "../core/state";
+import { type Call, requestOf, stateIn, stateToActOn } from "./call";
+import { type Attributes, isUnknown, snake, toAttribute } from "./values";
 
 /** An apply failed, and this is what Terraform must store all the same. */
 export class FailedWithState extends Error {
@@ -27,103 +14,56 @@ export class FailedWithState extends Error {
   }
 }
 
-/** Throws every problem that can be seen without the unknown values. */
-export function requestOf({ type: { resource, args }, defaults }: Omit<Call, "host">, config: Attributes): Request {
-  const problems: ArgumentProblem[] = [];
-  const given = toInputs(config, args, problems);
-  const inputs = (resource.usesAws?.(given) ?? true) ? { ...defaults, ...given } : given;
-  problems.push(...findProblems(resource, inputs));
-  if (problems.length > 0) throw new ArgumentError(problems);
-  return { inputs, secretPaths: [], owner: "", instance: newInstance() };
-}
-
-function stateIn({ record }: Attributes): State {
-  return openState(parseJson(String(record)));
-}
-
 /** `null` if the object is gone. */
-export async function read({ type, host }: Call, current: Attributes): Promise<Attributes | null> {
-  const state = stateIn(current);
+export async function read(call: Call, current: Attributes): Promise<Attributes | null> {
+  const { type, host } = call;
+  const state = stateToActOn(call, current);
   const { gone, drift } = await refresh(type.resource, host, state);
-  const actual = (name: string): unknown => state.outputs?.[name];
-  // An apply may have had to report an output as it was planned.
-  const own = type.outputs.filter(({ name }) => state.inputs[name] === undefined && actual(name) !== undefined);
-  return gone
-    ? null
-    : {
-        ...current,
-        ...Object.fromEntries(own.map(({ name, shape }) => [snake(name), toAttribute(actual(name), shape)])),
-        drift,
-      };
-}
-
-export async function plan(
-  call: Call,
-  prior: Attributes | null,
-  config: Attributes,
-): Promise<{ planned: Attributes; replaces: string[] }> {
-  const { type, host } = call;
-  const state = prior ? stateIn(prior) : undefined;
-  const {
-    changed,
-    replaces,
-    unchangedOutputs = [],
-  } = await preview(type.resource, host, requestOf(call, config), state);
-  const outputs = type.outputs.filter(
-    ({ name, required }) => config[snake(name)] === null && (required || !type.args.some((each) => each.name === name)),
-  );
-  const withOutputs = (planned: (name: string) => unknown): Attributes => ({
-    ...config,
-    ...Object.fromEntries(outputs.map(({ name }) => [snake(name), planned(name)])),
-  });
-  if (prior && !changed) {
-    const same = {
-      ...withOutputs((name) => prior[snake(name)]),
-      id: prior.id,
-      drift: prior.drift,
-      record: prior.record,
-    };
-    // Other text for the same inputs, such as reordered JSON, is still an update, which may give new outputs.
-    if (type.args.every(({ name }) => isDeepStrictEqual(same[snake(name) as "id"], prior[snake(name)])))
-      return { planned: same, replaces: [] };
+  if (gone) return null;
+  // Partial state lacks some inputs, so what it would change is not what the configuration would.
+  if (state.partial) return { ...current, drift: ["finish the last apply"] };
+  const attributes: Record<string, unknown> = { ...current, drift };
+  // An output that changed during an apply had to be reported as it was planned. The record has the true one.
+  for (const { name, shape } of type.outputs) {
+    if (state.inputs[name] === undefined) attributes[snake(name)] = toAttribute(state.outputs?.[name], shape);
   }
-  const updating = prior !== null && replaces.length === 0;
-  const kept = (name: string): unknown =>
-    updating && unchangedOutputs.includes(name) ? prior[snake(name)] : UNKNOWN_VALUE;
-  const planned = { ...withOutputs(kept), id: updating ? prior.id : UNKNOWN_VALUE, drift: [], record: UNKNOWN_VALUE };
-  // Terraform replaces only for an attribute that changes, which a re-created cluster's name does not.
-  return { planned, replaces: replaces.length > 0 ? [...replaces.map(snake), "id"] : [] };
+  return attributes;
 }
 
-export async function carryOut(
+export async function createOrUpdate(
   call: Call,
   prior: Attributes | null,
-  planned: Attributes | null,
-  config: Attributes | null,
-): Promise<Attributes | null> {
-  const { type, host } = call;
-  const stored = (state: State): Attributes => {
-    const known = ({ name }: { name: string }): boolean =>
-      !hasUnknown(
-        toInputs(
-          planned ?? {},
-          type.fields.filter((each) => each.name === name),
-          [],
-        ),
-      );
-    const outputs = type.outputs
-      .filter((field) => !known(field))
-      .map(({ name, shape }) => [snake(name), toAttribute(state.outputs?.[name], shape)]);
-    return { ...planned, ...Object.fromEntries(outputs), id: state.instance, record: JSON.stringify(state) };
-  };
+  planned: Attributes,
+  config: Attributes,
+): Promise<Attributes> {
   try {
-    if (planned && config)
-      return stored(await apply(type.resource, host, requestOf(call, config), prior ? stateIn(prior) : undefined));
-    if (prior) await destroy(type.resource, host, stateIn(prior));
+    const state = await apply(
+      call.type.resource,
+      call.host,
+      requestOf(call, config),
+      prior ? stateIn(prior) : undefined,
+    );
+    return filledIn(call, planned, state);
+  } catch (error) {
+    if (error instanceof PartialFailure) throw new FailedWithState(error.cause, filledIn(call, planned, error.state));
+    throw new FailedWithState(error, prior);
+  }
+}
+
+export async function remove(call: Call, prior: Attributes): Promise<null> {
+  try {
+    await destroy(call.type.resource, call.host, stateToActOn(call, prior));
     return null;
   } catch (error) {
-    throw error instanceof PartialFailure
-      ? new FailedWithState(error.cause, stored(error.state))
-      : new FailedWithState(error, prior);
+    throw new FailedWithState(error, prior);
   }
+}
+
+/** Only what was planned as unknown may be filled in. */
+function filledIn({ type }: Call, planned: Attributes, state: State): Attributes {
+  const attributes: Record<string, unknown> = { ...planned, id: state.instance, record: JSON.stringify(state) };
+  for (const { name, shape } of type.outputs) {
+    if (isUnknown(planned[snake(name)])) attributes[snake(name)] = toAttribute(state.outputs?.[name], shape);
+  }
+  return attributes;
 }

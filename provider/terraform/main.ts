@@ -7,6 +7,7 @@ import { keepHeapSmall } from "../core/heap";
 import { CONTROLLER_SERVICE, PROVIDER_SERVICE } from "./protocol";
 import { providerMethods } from "./provider";
 
+/** The same for every provider. It only shows that the caller meant to start one. */
 const COOKIE = "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2";
 const LARGEST_MESSAGE = 256 * 1024 * 1024;
 
@@ -22,20 +23,36 @@ async function main(): Promise<void> {
   const orphaned = (): boolean => process.ppid !== parent;
   setInterval(() => orphaned() && process.exit(1), SECOND).unref();
 
-  const methods = Object.entries(providerMethods(orphaned)).map(([name, method]) => {
+  const server = serverFor(providerMethods(orphaned));
+  const { private: key, cert } = await ownCertificate();
+  const pair = { private_key: Buffer.from(key), cert_chain: Buffer.from(cert) };
+  const credentials = ServerCredentials.createSsl(Buffer.from(clientCertificate), [pair], true);
+  const port = await new Promise<number>((resolve, reject) =>
+    server.bindAsync("127.0.0.1:0", credentials, (error, bound) => (error ? reject(error) : resolve(bound))),
+  );
+  // The handshake: its own version, the protocol's, where to connect, and the certificate to expect there.
+  const der = new X509Certificate(cert).raw.toString("base64").replace(/=+$/, "");
+  console.log(`1|6|tcp|127.0.0.1:${port}|grpc|${der}`);
+}
+
+function serverFor(methods: ReturnType<typeof providerMethods>): Server {
+  const server = new Server({ "grpc.max_receive_message_length": LARGEST_MESSAGE });
+  const handlers = Object.entries(methods).map(([name, method]) => {
     const handler: handleUnaryCall<never, object> = ({ request }, reply) =>
       void method(request).then((result) => reply(null, result), reply);
     return [name, handler];
   });
-  const server = new Server({ "grpc.max_receive_message_length": LARGEST_MESSAGE });
-  server.addService(PROVIDER_SERVICE, Object.fromEntries(methods));
+  server.addService(PROVIDER_SERVICE, Object.fromEntries(handlers));
   const shutDown: handleUnaryCall<object, object> = (_call, reply) => {
     reply(null, {});
     server.tryShutdown(() => process.exit(0));
   };
   server.addService(CONTROLLER_SERVICE, { Shutdown: shutDown });
+  return server;
+}
 
-  const { private: key, cert } = await generate([{ name: "commonName", value: "localhost" }], {
+function ownCertificate(): ReturnType<typeof generate> {
+  return generate([{ name: "commonName", value: "localhost" }], {
     keyType: "ec",
     algorithm: "sha256",
     notBeforeDate: new Date(Date.now() - 60 * SECOND),
@@ -44,12 +61,6 @@ async function main(): Promise<void> {
       { name: "subjectAltName", altNames: [{ type: 2, value: "localhost" }] },
     ],
   });
-  const pair = { private_key: Buffer.from(key), cert_chain: Buffer.from(cert) };
-  const credentials = ServerCredentials.createSsl(Buffer.from(clientCertificate), [pair], true);
-  const port = await new Promise<number>((resolve, reject) =>
-    server.bindAsync("127.0.0.1:0", credentials, (error, bound) => (error ? reject(error) : resolve(bound))),
-  );
-  console.log(`1|6|tcp|127.0.0.1:${port}|grpc|${new X509Certificate(cert).raw.toString("base64").replace(/=+$/, "")}`);
 }
 
 main().catch((error: unknown) => {

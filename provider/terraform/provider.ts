@@ -1,15 +1,20 @@
 import { z } from "zod";
 import { awsArguments } from "../aws/arguments";
-import { ArgumentError, messageOf, UserError } from "../core/errors";
+import { ArgumentError, UserError } from "../core/errors";
+import type { Host } from "../core/operation";
 import { Runtime } from "../core/runtime";
-import { type Field, fieldsOf } from "../core/shape";
+import { fieldsOf } from "../core/shape";
 import { findProblems } from "../core/validate";
-import { parseJson, type Values } from "../core/values";
+import type { Values } from "../core/values";
 import { resources } from "../resources";
-import { type Call, carryOut, FailedWithState, plan, read, requestOf } from "./changes";
-import { type Diagnostic, ERROR, type Value, WARNING } from "./protocol";
+import { type Call, requestOf } from "./call";
+import { createOrUpdate, FailedWithState, read, remove } from "./changes";
+import { errorsOf, warningOf } from "./diagnostics";
+import { plan } from "./plan";
+import type { Diagnostic, Value } from "./protocol";
 import { attributeOf, attributesOf, type ResourceType, SCHEMA_VERSION, typeOf } from "./schema";
-import { type Attributes, attributeAt, fromStateJson, pack, snake, toInputs, unpack } from "./values";
+import { mayBeSecret } from "./sensitive";
+import { fromStateFile, pack, toInputs, unpack } from "./values";
 
 /** The fields of all the requests. Each method reads its own. */
 interface Message {
@@ -22,129 +27,114 @@ interface Message {
   readonly planned?: Value;
 }
 
+type Method = (message: Message) => Promise<object>;
+type ResourceMethod = (call: Call, message: Message) => Promise<object>;
+
 const SETTINGS = z.strictObject(awsArguments);
+const SETTING_FIELDS = fieldsOf(SETTINGS);
+const TYPES = resources.map(typeOf);
 
 /** The methods of `tfplugin6.Provider`, for every resource alike. */
-export function providerMethods(orphaned: () => boolean): Record<string, (message: Message) => Promise<object>> {
-  const types = new Map(resources.map(typeOf).map((type) => [type.name, type]));
-  const settings = fieldsOf(SETTINGS);
+export function providerMethods(orphaned: () => boolean): Record<string, Method> {
   const runtime = new Runtime();
   const stop = new AbortController();
   let defaults: Values = {};
 
-  const settingsIn = async ({ config }: Message): Promise<Values> => {
-    const given = toInputs(unpack(config) ?? {}, settings, []);
-    const problems = findProblems({ args: SETTINGS }, given);
-    if (problems.length > 0) throw new ArgumentError(problems);
-    return given;
-  };
-
-  const aboutResource = (work: (call: Call, message: Message) => Promise<object>) => async (message: Message) => {
-    const type = types.get(message.typeName ?? "");
-    if (!type) return { diagnostics: errorsOf(new UserError(`This version has no resource ${message.typeName}.`), []) };
-    const diagnostics: Diagnostic[] = [];
-    const say = (summary: string) => (detail: string) =>
-      void diagnostics.push({ severity: WARNING, summary, detail: inSnakeCase(detail, type.args) });
-    const confirmAlive = async (): Promise<void> => {
-      if (orphaned()) throw new UserError("Terraform has stopped");
-    };
-    // Terraform has no place for progress but its log.
-    const progress = (status: string): void => console.error(`[INFO] ${type.name}: ${status}`);
-    const host = {
+  function hostFor({ name, args }: ResourceType, diagnostics: Diagnostic[]): Host {
+    // Terraform has no message milder than a warning, and no place for progress but its log.
+    const warn = (message: string): void => void diagnostics.push(warningOf(message, args));
+    return {
       runtime,
       signal: stop.signal,
-      confirmAlive,
-      progress,
-      warn: say(`From ${type.name}`),
-      note: say(`What ${type.name} did`),
+      warn,
+      note: warn,
+      progress: (status) => console.error(`[INFO] ${name}: ${status}`),
+      mayBeSecret: (inputs) => mayBeSecret(inputs, args),
+      async confirmAlive() {
+        if (orphaned()) throw new UserError("Terraform has stopped");
+      },
     };
-    try {
-      return { ...(await work({ type, host, defaults }, message)), diagnostics };
-    } catch (error) {
-      const failed = error instanceof FailedWithState ? error : undefined;
-      return {
-        state: failed && pack(failed.attributes),
-        diagnostics: [...diagnostics, ...errorsOf(failed?.cause ?? error, type.args)],
-      };
-    }
-  };
-  const verdict = (work: Promise<unknown>): Promise<object> =>
-    work.then(
-      () => ({}),
-      (error: unknown) => ({ diagnostics: errorsOf(error, settings) }),
-    );
+  }
+
+  function aboutResource(method: ResourceMethod): Method {
+    return async (message) => {
+      const type = TYPES.find(({ name }) => name === message.typeName);
+      if (!type) return refusal(`This version has no resource ${message.typeName}.`);
+      const diagnostics: Diagnostic[] = [];
+      try {
+        return { ...(await method({ type, host: hostFor(type, diagnostics), defaults }, message)), diagnostics };
+      } catch (error) {
+        const failed = error instanceof FailedWithState ? error : undefined;
+        diagnostics.push(...errorsOf(failed?.cause ?? error, type.args));
+        return { state: failed && pack(failed.attributes), diagnostics };
+      }
+    };
+  }
 
   return {
-    GetProviderSchema: async () => ({
-      provider: { block: { attributes: settings.map((field) => attributeOf(field)) } },
-      resources: Object.fromEntries(
-        [...types].map(([name, type]) => [
-          name,
-          {
-            version: SCHEMA_VERSION,
-            block: { description: type.resource.description, attributes: attributesOf(type) },
-          },
-        ]),
-      ),
-    }),
-    ValidateProviderConfig: (message) => verdict(settingsIn(message)),
-    ConfigureProvider: (message) =>
-      verdict(
-        settingsIn(message).then((given) => {
-          defaults = given;
-        }),
-      ),
-    ValidateResourceConfig: aboutResource(async ({ type }, { config }) => {
-      requestOf({ type, defaults: {} }, unpack(config) ?? {});
-      return {};
-    }),
-    UpgradeResourceState: aboutResource(async ({ type }, message) => ({ state: pack(upgraded(type, message)) })),
+    GetProviderSchema: async () => schemas(),
+    ValidateProviderConfig: async (message) => verdictOn(settingsIn(message)),
+    async ConfigureProvider(message) {
+      defaults = settingsIn(message);
+      return verdictOn(defaults);
+    },
+    ValidateResourceConfig: aboutResource(validate),
+    UpgradeResourceState: aboutResource(upgradeState),
     ReadResource: aboutResource(async (call, { state }) => ({ state: pack(await read(call, unpack(state) ?? {})) })),
-    PlanResourceChange: aboutResource(async (call, { prior, config }) => {
-      const given = unpack(config);
-      if (!given) return { state: pack(null) };
-      const { planned, replaces } = await plan(call, unpack(prior), given);
-      return { state: pack(planned), requiresReplace: replaces.map((name) => ({ steps: [{ name }] })) };
-    }),
-    ApplyResourceChange: aboutResource(async (call, { prior, planned, config }) => ({
-      state: pack(await carryOut(call, unpack(prior), unpack(planned), unpack(config))),
-    })),
-    ImportResourceState: () =>
-      verdict(Promise.reject(new UserError("There is nothing to import: apply takes over what its owner has made."))),
-    StopProvider: async () => {
+    PlanResourceChange: aboutResource(planChange),
+    ApplyResourceChange: aboutResource(applyChange),
+    ImportResourceState: async () =>
+      refusal("There is nothing to import. An apply takes over what its owner has made."),
+    async StopProvider() {
       stop.abort(new UserError("interrupted."));
       return {};
     },
   };
 }
 
-function upgraded({ fields }: ResourceType, { version = 0, rawState }: Message): Attributes {
-  if (version > SCHEMA_VERSION) throw new UserError("A newer eks-converge wrote this state. Upgrade the provider.");
-  return fromStateJson(parseJson(Buffer.from(rawState?.json ?? []).toString()), {
-    type: "object",
-    title: "",
-    fields,
-  }) as Attributes;
-}
-
-function errorsOf(error: unknown, fields: readonly Field[]): Diagnostic[] {
-  if (error instanceof ArgumentError) {
-    return error.problems.map(({ path, message }) => ({
-      severity: ERROR,
-      summary: "Invalid argument",
-      detail: `${path.replace(/\w+/g, snake)} ${inSnakeCase(message, fields)}`,
-      attribute: attributeAt(path, fields),
-    }));
-  }
-  const [, summary = "Failed", detail = ""] = /^(?:(.*?): )?(.*)$/s.exec(messageOf(error)) ?? [];
-  return [{ severity: ERROR, summary, detail: inSnakeCase(detail, fields) }];
-}
-
-/** Messages name arguments as Pulumi spells them. */
-function inSnakeCase(message: string, fields: readonly Field[]): string {
-  const names = fields.map(({ name }) => name).filter((name) => snake(name) !== name);
-  return message.replace(/(?<![\w./-])[a-z]+[A-Z]\w*(:(?= ["[tf]))?/g, (found, colon = "") => {
-    const word = found.slice(0, found.length - colon.length);
-    return names.includes(word) ? snake(word) + (colon && " =") : found;
+function schemas(): object {
+  const schemaOf = (type: ResourceType): object => ({
+    version: SCHEMA_VERSION,
+    block: { description: type.resource.description, attributes: attributesOf(type) },
   });
+  return {
+    provider: { block: { attributes: SETTING_FIELDS.map((field) => attributeOf(field)) } },
+    resources: Object.fromEntries(TYPES.map((type) => [type.name, schemaOf(type)])),
+  };
+}
+
+function settingsIn({ config }: Message): Values {
+  return toInputs(unpack(config) ?? {}, SETTING_FIELDS, []);
+}
+
+function verdictOn(settings: Values): object {
+  return { diagnostics: errorsOf(new ArgumentError(findProblems({ args: SETTINGS }, settings)), SETTING_FIELDS) };
+}
+
+function refusal(message: string): object {
+  return { diagnostics: errorsOf(new UserError(message), []) };
+}
+
+async function validate({ type }: Call, { config }: Message): Promise<object> {
+  requestOf({ type, defaults: {} }, unpack(config) ?? {});
+  return {};
+}
+
+async function upgradeState({ type }: Call, { version = 0, rawState }: Message): Promise<object> {
+  if (version > SCHEMA_VERSION) throw new UserError("A newer eks-converge wrote this state. Upgrade the provider.");
+  return { state: pack(fromStateFile(Buffer.from(rawState?.json ?? []).toString(), type.fields)) };
+}
+
+async function planChange(call: Call, message: Message): Promise<object> {
+  const config = unpack(message.config);
+  if (!config) return { state: pack(null) };
+  const { attributes, replaces, changes } = await plan(call, unpack(message.prior), config);
+  if (changes.length > 0) call.host.note?.(`${call.type.name} will: ${changes.join("\n")}`);
+  return { state: pack(attributes), requiresReplace: replaces.map((name) => ({ steps: [{ name }] })) };
+}
+
+async function applyChange(call: Call, message: Message): Promise<object> {
+  const [prior, planned, config] = [unpack(message.prior), unpack(message.planned), unpack(message.config)];
+  if (planned && config) return { state: pack(await createOrUpdate(call, prior, planned, config)) };
+  return { state: pack(prior && (await remove(call, prior))) };
 }

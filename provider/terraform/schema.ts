@@ -15,7 +15,7 @@ const BOOKKEEPING: readonly Field[] = [
     name: "drift",
     shape: { type: "list", of: TEXT },
     required: false,
-    description: "What the last refresh found to do.",
+    description: "What the last refresh found to do. An apply empties it.",
   },
   { name: "record", shape: TEXT, required: false, description: "The provider's own state, as versioned JSON." },
 ];

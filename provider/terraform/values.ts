@@ -1,20 +1,27 @@
-import { Decoder, ExtData, encode } from "@msgpack/msgpack";
+import { decode, ExtData, encode } from "@msgpack/msgpack";
 import type { ArgumentProblem } from "../core/errors";
 import type { Field, Shape } from "../core/shape";
 import { formatPath, isRecord, type Path, parseJson, UNKNOWN, type Values } from "../core/values";
-import type { AttributePath, Value } from "./protocol";
+import type { Value } from "./protocol";
 
 /** A value as Terraform has it: in snake case, with `null` for what is left out, and `ExtData` for what is unknown. */
 export type Attributes = Readonly<Record<string, unknown>>;
 
 export const UNKNOWN_VALUE: ExtData = new ExtData(0, new Uint8Array(1));
 
+/** Whatever is configured must be sent back exactly, whole numbers past 2^53 included. */
+const EXACT = { useBigInt64: true };
+
 export function unpack(value: Value | undefined): Attributes | null {
-  return value?.msgpack?.length ? (new Decoder().decode(value.msgpack) as Attributes | null) : null;
+  return value?.msgpack?.length ? (decode(value.msgpack, EXACT) as Attributes | null) : null;
 }
 
 export function pack(attributes: Attributes | null): Value {
-  return { msgpack: encode(attributes) };
+  return { msgpack: encode(attributes, EXACT) };
+}
+
+export function isUnknown(value: unknown): boolean {
+  return value instanceof ExtData;
 }
 
 export function snake(name: string): string {
@@ -47,8 +54,7 @@ export function toInputs(
 }
 
 function toInput(value: unknown, shape: Shape, problems: ArgumentProblem[], path: Path): unknown {
-  if (value instanceof ExtData) return UNKNOWN;
-  if (isDynamic(shape) && Array.isArray(value) && value[0] instanceof Uint8Array) return untyped(value[1]);
+  if (isUnknown(value)) return UNKNOWN;
   if (isJsonText(shape) && typeof value === "string") {
     const parsed = parseJson(value);
     if (parsed === undefined) problems.push({ path: formatPath(path), message: "must be JSON text. Use jsonencode()" });
@@ -60,8 +66,10 @@ function toInput(value: unknown, shape: Shape, problems: ArgumentProblem[], path
   return untyped(value);
 }
 
+/** Plain JSON from a value in which each dynamic part is a pair: its type, as bytes, and itself. */
 function untyped(value: unknown): unknown {
-  if (value instanceof ExtData) return UNKNOWN;
+  if (isUnknown(value)) return UNKNOWN;
+  if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
   if (Array.isArray(value)) return value[0] instanceof Uint8Array ? untyped(value[1]) : value.map(untyped);
   return isRecord(value) ? Object.fromEntries(Object.entries(value).map(([key, item]) => [key, untyped(item)])) : value;
 }
@@ -75,8 +83,16 @@ export function toAttribute(value: unknown, shape: Shape): unknown {
   );
 }
 
-/** A value from the JSON of a state file, where a dynamic one is `{ value, type }`. Attributes that are new are null. */
-export function fromStateJson(stored: unknown, shape: Shape): unknown {
+/** A resource from the JSON of a state file. Attributes that are new are null, and those that are gone are dropped. */
+export function fromStateFile(json: string, fields: readonly Field[]): Attributes {
+  // Terraform's numbers are more exact than JavaScript's, and it takes them as text too.
+  const exactly = (_key: string, value: unknown, context?: { source?: string }): unknown =>
+    typeof value === "number" && !Number.isSafeInteger(value) ? (context?.source ?? value) : value;
+  return fromStateJson(JSON.parse(json, exactly), { type: "object", title: "", fields }) as Attributes;
+}
+
+/** There a dynamic value is `{ value, type }`. */
+function fromStateJson(stored: unknown, shape: Shape): unknown {
   if (stored === undefined || stored === null) return null;
   if (isDynamic(shape) && isRecord(stored)) return [Buffer.from(JSON.stringify(stored.type)), stored.value];
   if (shape.type === "list" && Array.isArray(stored)) return stored.map((item) => fromStateJson(item, shape.of));
@@ -84,21 +100,4 @@ export function fromStateJson(stored: unknown, shape: Shape): unknown {
   return Object.fromEntries(
     shape.fields.map(({ name, shape: inner }) => [snake(name), fromStateJson(stored[snake(name)], inner)]),
   );
-}
-
-/** The attribute that a problem's path, such as `roleMappings[0].roleArn`, leads to, as far as the schema goes. */
-export function attributeAt(path: string, fields: readonly Field[]): AttributePath | undefined {
-  const steps: AttributePath["steps"][number][] = [];
-  let shape: Shape | undefined = { type: "object", title: "", fields };
-  for (const [, name, index] of path.matchAll(/(\w+)|\[(\d+)\]/g)) {
-    const here = shape as Shape | undefined;
-    shape =
-      here?.type === "object"
-        ? here.fields.find((field) => field.name === name)?.shape
-        : here?.type === "list"
-          ? here.of
-          : undefined;
-    if (shape) steps.push(name ? { name: snake(name) } : { index: Number(index) });
-  }
-  return steps.length > 0 ? { steps } : undefined;
 }

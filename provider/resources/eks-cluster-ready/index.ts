@@ -16,6 +16,13 @@ export const eksClusterReady: Resource<Args, Outputs, Memory, Live> = {
   outputs,
   replaceOn: ["clusterName"],
   identifiedBy: "clusterIdentifier",
+  stableOutputs: {
+    clusterIdentifier: [],
+    arn: [],
+    endpoint: [],
+    certificateAuthority: [],
+    kubeconfig: ["tokenCommand", "profile", "assumeRoles"],
+  },
   afterFailure: "The cluster is unaffected; running again resumes the wait.",
   subject: ({ clusterName }) => `EKS cluster "${clusterName}"`,
   outline: ({ clusterName }) => [`wait until ${clusterName} is ready`],

@@ -30,5 +30,7 @@ export function plan({ cluster, update }: Live, { args, prior }: Intent<Args, Ou
     cluster.certificateAuthority !== verified.certificateAuthority && "the certificate authority changed",
     cluster.authenticationMode !== verified.authenticationMode && `the mode is now ${cluster.authenticationMode}`,
   ].filter((reason) => reason !== false);
-  return { changes: reasons.length > 0 ? [`check ${args.clusterName} again: ${reasons.join("; ")}`] : [] };
+  const changes = reasons.length > 0 ? [`check ${args.clusterName} again: ${reasons.join("; ")}`] : [];
+  const moved = (["endpoint", "certificateAuthority"] as const).filter((name) => cluster[name] !== verified[name]);
+  return moved.length > 0 ? { changes, changedOutputs: [...moved, "kubeconfig"] } : { changes };
 }

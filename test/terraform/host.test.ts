@@ -1,0 +1,109 @@
+import assert from "node:assert/strict";
+import { after, before, describe, it } from "node:test";
+import { type Sandbox, startSandbox } from "../sandbox";
+import { Workspace } from "../sandbox/terraform";
+
+const gate = (name: string, rest = "") => `
+  resource "eksconverge_cluster_ready" "it" {
+    cluster_name   = "${name}"
+    check_endpoint = false
+    ${rest}
+  }`;
+
+describe("the provider, without an API server", { concurrency: 2 }, () => {
+  let sandbox: Sandbox;
+  before(async () => {
+    sandbox = await startSandbox({ kubernetes: false });
+  });
+  after(() => sandbox.stop());
+
+  it("errors point at the attribute, all at once", async () => {
+    const workspace = new Workspace(sandbox, "terraform").configure(`
+      ${gate("main", "version = 1.30")}
+      resource "eksconverge_aws_auth_mapping" "it" {
+        cluster_name  = "main"
+        owner         = "me"
+        stall_timeout = "soon"
+        role_mappings = [{ role_arn = "admins" }]
+      }
+      resource "eksconverge_kubernetes_patch" "it" {
+        cluster_name = "main"
+        owner        = "me"
+        target       = { api_version = "v1", kind = "Secret", name = "a" }
+        patch        = "data: {}"
+      }`);
+    await workspace.run("init");
+    const output = await workspace.fail("validate");
+    assert.match(output, /\d+: version = 1.30 version must be in quotes/);
+    assert.match(output, /\d+: stall_timeout = "soon" stall_timeout must be a duration/);
+    assert.match(output, /"admins" }\] role_mappings\[0\].role_arn must be an IAM role ARN/);
+    assert.match(output, /\d+: patch = "data: {}" patch must be JSON text/);
+    assert.match(output, /restore_on_delete must be false/);
+  });
+
+  it("takes the provider block's defaults, upgrades old state, and follows a cluster that changes", async () => {
+    const { aws } = sandbox;
+    const cluster = aws.eks.add("far", { region: "eu-north-1" });
+    const [first, second] = [aws.iam.addRole("first").arn, aws.iam.addRole("second").arn];
+    const provider = (role: string) => `
+      provider "eksconverge" {
+        region       = "eu-north-1"
+        assume_roles = [{ role_arn = "${role}" }]
+      }`;
+    const callers = () =>
+      aws.calls
+        .filter(({ region, action }) => region === "eu-north-1" && action.startsWith("eks:"))
+        .map(({ principal }) => principal);
+    const workspace = new Workspace(sandbox, "tofu").configure(provider(first) + gate("far"));
+    await workspace.run("init");
+    await workspace.run("apply");
+    assert.deepEqual(new Set(callers()), new Set([first]));
+
+    // As an older version would have left it: one attribute not there yet, and one that has gone since.
+    const state = workspace.state();
+    const [instance] = state.resources[0].instances;
+    instance.schema_version = 0;
+    instance.attributes = { ...instance.attributes, token_command: undefined, retired: true };
+    workspace.write("terraform.tfstate", JSON.stringify(state));
+    // The live state must be looked at even though an input is unknown.
+    cluster.endpoint = "https://moved.eks.test";
+    const unknown = `${gate("far", "triggers = timestamp()")}`;
+    const earlier = callers().length;
+    const updated = await workspace.configure(provider(second) + unknown).run("apply");
+    assert.match(updated, /~ endpoint .* -> \(known after apply\)/);
+    assert.doesNotMatch(updated, /~ (arn|certificate_authority) /);
+    assert.deepEqual(new Set(callers().slice(earlier)), new Set([second]));
+    assert.equal(workspace.attributes("cluster_ready").endpoint, cluster.endpoint);
+    assert.equal(workspace.state().resources[0].instances[0].schema_version, 1);
+
+    aws.eks.delete(cluster);
+    aws.eks.add("far", { region: "eu-north-1", createdAt: new Date(cluster.createdAt.getTime() + 60_000) });
+    assert.match(await workspace.run("apply"), /the cluster was re-created.*1 added, 0 changed, 1 destroyed/s);
+
+    const newer = workspace.state();
+    newer.resources[0].instances[0].attributes.record = '{"stateVersion":2}';
+    assert.match(
+      await workspace.write("terraform.tfstate", JSON.stringify(newer)).fail("plan"),
+      /a newer eks-converge/,
+    );
+  });
+
+  it("Ctrl-C ends a wait that has no deadline, and running again resumes", async () => {
+    const cluster = sandbox.aws.eks.add("slow", { status: "CREATING" });
+    const workspace = new Workspace(sandbox, "terraform").configure(gate("slow"));
+    await workspace.run("init");
+    workspace.env.TF_LOG_PROVIDER = "INFO";
+    const apply = workspace.start("apply");
+    try {
+      await apply.waitForOutput(/\[INFO\].* eksconverge_cluster_ready: .*CREATING/);
+      process.kill(-apply.pid, "SIGINT");
+      const { code, output } = await apply.exited;
+      assert.equal(code, 1);
+      assert.match(output, /Error: EKS cluster "slow".*interrupted.*running again resumes/s);
+    } finally {
+      await apply.stop();
+    }
+    cluster.status = "ACTIVE";
+    assert.match(await workspace.run("apply"), /1 added, 0 changed, 0 destroyed/);
+  });
+});
