@@ -60,7 +60,7 @@ describe("the example, and states that share aws-auth", () => {
     });
   }
 
-  it("eight states applied at once keep all eight entries", async () => {
+  it("eight states applied at once keep all eight entries, and a replacement that creates first removes none", async () => {
     await sandbox.addCluster("shared");
     const roles = Array.from({ length: 8 }, (_, at) => sandbox.aws.iam.addRole(`team-${at}`).arn);
     const workspace = new Workspace(sandbox, "tofu").configure(`
@@ -69,9 +69,12 @@ describe("the example, and states that share aws-auth", () => {
         cluster_name  = "shared"
         owner         = var.role
         role_mappings = [{ role_arn = var.role }]
+        lifecycle { create_before_destroy = true }
       }`);
     await workspace.run("init");
     await Promise.all(roles.map((role, at) => workspace.run("apply", `-state=${at}.tfstate`, `-var=role=${role}`)));
+    const replace = ["-state=0.tfstate", `-var=role=${roles[0]}`, "-replace=eksconverge_aws_auth_mapping.team"];
+    assert.match(await workspace.run("apply", ...replace), /1 added, 0 changed, 1 destroyed/);
     const mapped = await mapRoles();
     assert.deepEqual(
       roles.filter((role) => mapped.includes(role)),
