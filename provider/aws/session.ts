@@ -25,6 +25,8 @@ export class AwsSession {
   private readonly logins: SharedRead<Login>;
   private latest: Login | undefined;
   private fromEnvironment = false;
+  /** AWS has accepted credentials from this source, if only to assume a role. */
+  private worked = false;
 
   constructor(
     readonly identity: Identity,
@@ -74,6 +76,7 @@ export class AwsSession {
       const source = await sourceCredentials(this.clock, this.identity);
       this.fromEnvironment = source.accessKeyId === process.env.AWS_ACCESS_KEY_ID;
       const credentials = await assumeRoles(this.clock, this.identity, source);
+      this.worked ||= credentials !== source;
       const clients: Login["clients"] = new Map();
       const client = this.clientOf(sts, { clients, credentials });
       const { Account: account, Arn: callerArn } = await sendOnce(
@@ -89,6 +92,7 @@ export class AwsSession {
       const expiry = credentials.expiration?.getTime();
       const renewAt = expiry ? expiry - Math.min(RENEW_EARLY, (expiry - this.clock.now()) / 2) : Infinity;
       this.latest = { credentials, account, callerArn, renewAt, clients };
+      this.worked = true;
       return this.latest;
     } catch (error) {
       throw this.mayRenew(error);
@@ -103,7 +107,7 @@ export class AwsSession {
       ? "Renew them. For long waits, use a role, SSO or a credential_process, which renew by themselves."
       : "Check the credentials.";
     const fixed = this.fromEnvironment && this.identity.assumeRoles.length === 0;
-    if (this.latest && !fixed) return new Obstacle(error.message, { advice, grace: RENEWAL_GRACE });
+    if (this.worked && !fixed) return new Obstacle(error.message, { advice, grace: RENEWAL_GRACE });
     return error instanceof NoCredentials ? error : new DeniedError(`${error.message}. ${advice}`);
   }
 }

@@ -22,14 +22,15 @@ export interface Readiness {
   readonly updates: UpdateLog;
   /** The endpoint must also report the version that EKS does, since old API servers linger after an upgrade. */
   readonly checkVersion?: boolean;
-  readonly prober?: (cluster: Cluster) => Prober;
 }
 
 /** Waits until EKS says ACTIVE, with no update running, both before and after the endpoint has been stable. */
 export async function waitUntilReady(aws: Aws, wanted: Readiness): Promise<Cluster> {
   const { wait, signal, runtime } = aws.run;
+  // Like the clock, it comes from the runtime, so that a simulation can do without sockets.
+  const makeProber = runtime.shared(["prober"], () => readinessProber);
   const proberOf = (cluster: Cluster): Prober =>
-    readinessProber(eksEndpoint(aws, cluster), runtime.clock, wanted.checkVersion ? cluster.version : undefined);
+    makeProber(eksEndpoint(aws, cluster), runtime.clock, wanted.checkVersion ? cluster.version : undefined);
   let probing: { readonly cluster: Cluster; readonly watch: StabilityWatch } | undefined;
   let askedAt = -Infinity;
   const stopProbing = (): void => {
@@ -56,7 +57,7 @@ export async function waitUntilReady(aws: Aws, wanted: Readiness): Promise<Clust
     if (!wanted.checkEndpoint || probing?.watch.isStable()) return { done: cluster };
     probing ??= {
       cluster,
-      watch: new StabilityWatch((wanted.prober ?? proberOf)(cluster), wanted.stableForMs, runtime.clock),
+      watch: new StabilityWatch(proberOf(cluster), wanted.stableForMs, runtime.clock),
     };
     return undefined;
   };

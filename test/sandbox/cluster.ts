@@ -4,6 +4,7 @@ import type { Balancer, BalancerOptions } from "./kubernetes/balancer";
 import { KubernetesClient } from "./kubernetes/client";
 import type { Identity } from "./kubernetes/identity";
 import { signToken } from "./kubernetes/token";
+import type { FrontBehaviour } from "./kubernetes/version-front";
 
 export interface SandboxClusterOptions extends ClusterOptions, BalancerOptions {
   /** The endpoint's host: `127.0.0.1` by default, `localhost`, or a name under `.eks.test` that only the proxy knows. */
@@ -18,6 +19,8 @@ export interface Cluster extends ClusterState {
   balancer: Balancer;
   /** With `rewriteVersion`, asked at each `/version`. Assign another to play old API servers that linger. */
   reportedVersion: () => string;
+  /** With `rewriteVersion`, asked before each request to the endpoint. */
+  fault?: FrontBehaviour["fault"];
   /** A new token for any user or role, signed by the sandbox's own code. */
   token(principalArn: string, sessionName?: string): string;
   /** Logs in to the API server. `undefined` if it refuses; `system:authenticated` is left out of the groups. */
@@ -47,8 +50,11 @@ export async function addCluster(
   options: SandboxClusterOptions = {},
 ): Promise<Cluster> {
   const { host = "127.0.0.1", addresses, policy, rewriteVersion, ...fields } = options;
-  const version = rewriteVersion ? () => cluster.reportedVersion() : undefined;
-  const balancer = await kubernetes.startBalancer({ addresses, policy, version });
+  const front: FrontBehaviour = {
+    version: () => cluster.reportedVersion(),
+    fault: (request) => cluster.fault?.(request),
+  };
+  const balancer = await kubernetes.startBalancer({ addresses, policy, behaviour: rewriteVersion ? front : undefined });
   const endpoint = `https://${host}:${balancer.port}`;
   const state = aws.eks.add(name, { endpoint, certificateAuthority: btoa(kubernetes.ca), ...fields });
   kubernetes.authenticator.clusters.add(state);

@@ -1,4 +1,5 @@
 import { Obstacle } from "../../provider/core/errors";
+import type { Runtime } from "../../provider/core/runtime";
 import type { Prober } from "../../provider/kubernetes/stability";
 import type { Policy } from "../sandbox/kubernetes/balancer";
 import type { SimulatedClock } from "./simulated-clock";
@@ -17,4 +18,9 @@ export function simulatedProber(clock: SimulatedClock, policy: Policy, addresses
     isUnroutable: (address) => address === "unroutable",
   };
   return { prober, probes };
+}
+
+/** Every gate that runs on this runtime, whose clock must be simulated, probes `policy` instead of its endpoint. */
+export function simulateEndpoint(runtime: Runtime, policy: Policy): void {
+  runtime.shared(["prober"], () => () => simulatedProber(runtime.clock as SimulatedClock, policy).prober);
 }

@@ -1,14 +1,12 @@
 import assert from "node:assert/strict";
 import { after, before, beforeEach, test } from "node:test";
-import { Aws } from "../../../provider/aws/connection";
-import { waitUntilReady } from "../../../provider/cluster/readiness";
-import { UpdateLog } from "../../../provider/cluster/updates";
 import { HOUR, MINUTE, SECOND } from "../../../provider/core/duration";
+import { Runtime } from "../../../provider/core/runtime";
 import { eksClusterReady } from "../../../provider/resources/eks-cluster-ready";
 import { randomFaults, type Sandbox, startSandbox, startupSchedule } from "../../sandbox";
 import { Driver } from "../../support/driver";
 import { SimulatedClock } from "../../support/simulated-clock";
-import { simulatedProber } from "../../support/simulated-endpoint";
+import { simulateEndpoint } from "../../support/simulated-endpoint";
 
 const clock = new SimulatedClock();
 const args = { clusterName: "main", checkEndpoint: false };
@@ -98,14 +96,9 @@ test("after a long spell of failures it is released as soon as the window is ful
   sandbox.aws.eks.add("main");
   for (let seed = 0; seed < 5; seed++) {
     const { policy, healthyAt } = startupSchedule(seed, {}, clock.now);
-    const prober = () => simulatedProber(clock, policy).prober;
-    const apply = async (run) => {
-      const aws = await Aws.connect(run);
-      const updates = new UpdateLog(aws, { name: "main" });
-      await waitUntilReady(aws, { ...run.args, stableForMs: 3 * SECOND, updates, prober });
-      return { outputs: {} as any };
-    };
-    await new Driver({ ...eksClusterReady, apply }, { clock }).up({ clusterName: "main" });
+    const runtime = new Runtime(clock);
+    simulateEndpoint(runtime, policy);
+    await new Driver(eksClusterReady, { runtime }).up({ clusterName: "main" });
     const late = clock.now() - healthyAt;
     assert.ok(late > 0 && late < 3.3 * SECOND, `seed ${seed}: ${late} ms`);
   }

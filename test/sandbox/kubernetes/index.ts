@@ -13,7 +13,7 @@ import { type Authenticator, startAuthenticator } from "./authenticator";
 import { ADDRESSES, type Balancer, type BalancerOptions, startBalancer } from "./balancer";
 import { KubernetesClient } from "./client";
 import { kubeconfig } from "./kubeconfig";
-import { startVersionFront } from "./version-front";
+import { type FrontBehaviour, startVersionFront } from "./version-front";
 
 export interface KubernetesOptions {
   /** Also run kube-controller-manager. Off by default, because only workloads need it. */
@@ -36,8 +36,8 @@ export interface Kubernetes {
   requests(): Promise<AuditedRequest[]>;
   /** The attempts to write among them, dry runs and refused ones included. */
   writes(): Promise<AuditedRequest[]>;
-  /** Given `version`, the endpoint reports what that returns instead of the API server's own. */
-  startBalancer(options?: BalancerOptions & { version?: () => string }): Promise<Balancer>;
+  /** Given `behaviour`, requests pass through a front that can rewrite `/version` and fail them. */
+  startBalancer(options?: BalancerOptions & { behaviour?: FrontBehaviour }): Promise<Balancer>;
   stop(): Promise<void>;
 }
 
@@ -171,8 +171,8 @@ export async function startKubernetes(aws: Aws, options: KubernetesOptions = {})
     authenticator,
     requests,
     writes: async () => (await requests()).filter(isWrite),
-    async startBalancer({ version, ...balancerOptions } = {}) {
-      const front = version && (await startVersionFront({ url, ca }, serving, version));
+    async startBalancer({ behaviour, ...balancerOptions } = {}) {
+      const front = behaviour && (await startVersionFront({ url, ca }, serving, behaviour));
       if (front) fronts.push(front);
       const balancer = await startBalancer(front?.port ?? port, balancerOptions);
       balancers.push(balancer);

@@ -1,17 +1,35 @@
+import type { IncomingMessage } from "node:http";
 import { Agent, createServer, request } from "node:https";
 import { type Listener, listen, readBody } from "../net";
 import type { Certificate } from "../pki";
 
-/** Passes everything on to the API server, logins included, and changes only the version that `/version` reports. */
+export type RequestFault = "throttle" | "5xx" | "reset" | "hang" | "lost-reply";
+
+export interface FrontBehaviour {
+  /** What `/version` reports. */
+  version(): string;
+  /** Asked before each request. It may take its time, which delays the request. */
+  fault(request: IncomingMessage): RequestFault | undefined | Promise<RequestFault | undefined>;
+}
+
+/** Passes everything on to the API server, logins included, but for the faults and the version that it is told. */
 export async function startVersionFront(
   server: { url: string; ca: string },
   { cert, key }: Certificate,
-  version: () => string,
+  { version, fault }: FrontBehaviour,
 ): Promise<Listener> {
   const agent = new Agent({ ca: server.ca, keepAlive: true });
-  const front = createServer({ cert, key }, (incoming, outgoing) => {
+  const front = createServer({ cert, key }, async (incoming, outgoing) => {
     const { method, headers, url } = incoming;
+    const verdict = await fault(incoming);
+    if (verdict === "hang") return;
+    if (verdict === "reset") return void outgoing.destroy();
+    if (verdict === "throttle" || verdict === "5xx") {
+      const status = JSON.stringify({ kind: "Status", status: "Failure", message: "Please try again later." });
+      return void outgoing.writeHead(verdict === "throttle" ? 429 : 503).end(status);
+    }
     const forwarded = request(server.url + url, { method, headers, agent }, (reply) => {
+      if (verdict === "lost-reply") return void reply.resume().on("end", () => outgoing.destroy());
       if (!/^\/version\/?(\?|$)/.test(url!) || reply.statusCode !== 200) {
         return void reply.pipe(outgoing.writeHead(reply.statusCode!, reply.headers));
       }

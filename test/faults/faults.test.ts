@@ -1,0 +1,84 @@
+import assert from "node:assert/strict";
+import { after, before, type TestContext, test } from "node:test";
+import { AwsSession } from "../../provider/aws/session";
+import { KubeClient } from "../../provider/kubernetes/client";
+import { ProbeWindow } from "../../provider/kubernetes/probe-window";
+import { Ebs } from "../../provider/resources/orphan-disk-guard/clouds/ebs";
+import { startSimulatedRuns } from "./simulated";
+
+let runs: Awaited<ReturnType<typeof startSimulatedRuns>>;
+before(async () => {
+  runs = await startSimulatedRuns();
+});
+after(() => runs.stop());
+
+test("a sample of the fault run passes, and meets every kind of fault", async () => {
+  const met = new Set<string>();
+  for (let seed = 0; seed < 6; seed++) for (const what of Object.keys(await runs.runSeed(seed))) met.add(what);
+  const kinds = ["5xx", "expiry", "hang", "html", "kill", "lost-reply", "reset", "rival write", "throttle"];
+  assert.deepEqual([...met].sort(), kinds);
+});
+
+/** Replaces a method of the product for one test. */
+function wrap(t: TestContext, { prototype }: any, method: string, broken: (original: any, ...args: any[]) => unknown) {
+  const original = prototype[method];
+  t.mock.method(prototype, method, function (this: unknown, ...args: unknown[]) {
+    return broken(original.bind(this), ...args);
+  });
+}
+
+const BREAKS: Record<string, [(t: TestContext) => void, RegExp]> = {
+  "a gate that opens at the first success": [
+    (t) =>
+      t.mock.method(ProbeWindow.prototype, "isStable", function (this: ProbeWindow) {
+        return this.streak().probes > 0;
+      }),
+    /still flapping/,
+  ],
+  "aws-auth written without its resourceVersion": [
+    (t) =>
+      wrap(t, KubeClient, "request", (send, request) => {
+        if (request.method !== "PUT") return send(request);
+        return send({
+          ...request,
+          body: { ...request.body, metadata: { ...request.body.metadata, resourceVersion: undefined } },
+        });
+      }),
+    /a foreign entry was lost/,
+  ],
+  "credentials that are not resolved afresh": [
+    (t) => wrap(t, AwsSession, "distrust", () => {}),
+    /have expired|HTTP 401/,
+  ],
+  "a guard that ignores tags": [
+    (t) => {
+      const bare = (disk) => disk && { ...disk, tags: {} };
+      wrap(t, Ebs, "list", async (list, selector) => (await list(selector)).map(bare));
+      wrap(t, Ebs, "read", async (read, disk) => bare(await read(disk)));
+    },
+    /a protected disk was deleted/,
+  ],
+  "a snapshot begun without looking for an earlier one": [
+    (t) => {
+      const known = new Set<string>();
+      wrap(t, Ebs, "startSnapshot", async (start, ...args) => {
+        const begun = await start(...args);
+        known.add(begun.id);
+        return begun;
+      });
+      wrap(t, Ebs, "snapshotsOf", async (find, disk) => (await find(disk)).filter(({ id }) => known.has(id)));
+    },
+    /after one complete snapshot/,
+  ],
+};
+
+let nextSeed = 1000;
+for (const [name, [sabotage, symptom]] of Object.entries(BREAKS)) {
+  test(`the run catches ${name}`, async (t) => {
+    sabotage(t);
+    const untilCaught = async () => {
+      for (let tried = 0; tried < 60; tried++) await runs.runSeed(nextSeed++);
+    };
+    await assert.rejects(untilCaught, symptom);
+  });
+}

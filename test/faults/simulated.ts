@@ -1,0 +1,66 @@
+import assert from "node:assert/strict";
+import { Runtime } from "../../provider/core/runtime";
+import { resources } from "../../provider/resources";
+import { startSandbox } from "../sandbox";
+import { seededRandom } from "../sandbox/random";
+import { Driver } from "../support/driver";
+import { SimulatedClock } from "../support/simulated-clock";
+import { simulateEndpoint } from "../support/simulated-endpoint";
+import { setUpScenario } from "./scenario";
+import { startWeather, type Tally } from "./weather";
+
+/**
+ * Runs seeds in this process on a simulated clock, against the stand-ins and the real API server. Only the
+ * readiness probes, which would take most of the time, do without sockets.
+ */
+export async function startSimulatedRuns() {
+  const clock = new SimulatedClock();
+  const sandbox = await startSandbox({ now: clock.now });
+  sandbox.applyEnv();
+
+  async function runSeed(seed: number): Promise<Tally> {
+    const scenario = await setUpScenario(sandbox, seed, true);
+    const options = { runtime: new Runtime(clock, seededRandom(seed)) };
+    const chain = scenario.steps.map((step) => {
+      const resource = resources.find(({ kind }) => kind === step.kind)!;
+      return { ...step, driver: new Driver(resource, options) };
+    });
+    let killed = false;
+    const kill = () => {
+      killed = true;
+      for (const { driver } of chain) driver.kill();
+    };
+    const weather = startWeather(sandbox, scenario, seed, { hangs: 0.2, onHang: () => clock.hang(), kill });
+
+    /** As the engine does it: a diff for what has state, and an apply for what is new or has changed. */
+    const up = async () => {
+      for (const { name, driver, inputs } of chain) {
+        if (!driver.state || (await driver.preview(inputs)).changed) await driver.up(inputs);
+        if (killed) return;
+        if (name === "gate") scenario.assertHealthy();
+      }
+    };
+    try {
+      do {
+        killed = false;
+        options.runtime = new Runtime(clock, seededRandom(seed));
+        simulateEndpoint(options.runtime, scenario.endpoint);
+        await up().catch((error) => {
+          if (!killed) throw error;
+        });
+      } while (killed);
+      weather.stop();
+      await scenario.verify(weather.tally.kill);
+      // The gate rightly checks again after the upgrade, which comes later in this chain.
+      for (const { name, driver, inputs } of chain.filter(({ name }) => name !== "gate")) {
+        assert.deepEqual((await driver.preview(inputs)).changes, [], `${name} still has something to do`);
+      }
+      return weather.tally;
+    } finally {
+      weather.stop();
+      await scenario.tearDown();
+    }
+  }
+
+  return { runSeed, stop: sandbox.stop };
+}

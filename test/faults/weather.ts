@@ -1,0 +1,68 @@
+import type { Fault, Sandbox } from "../sandbox";
+import type { RequestFault } from "../sandbox/kubernetes/version-front";
+import { seededRandom } from "../sandbox/random";
+import type { Scenario } from "./scenario";
+
+const FAULTS = ["throttle", "5xx", "reset", "lost-reply"] as const;
+const MOST_KILLS = 2;
+
+export interface WeatherOptions {
+  /** The share of faults that are hangs, each of which costs a request's whole deadline. */
+  hangs: number;
+  onHang?(): void;
+  /** Ends the run. The request that was under way still takes effect. */
+  kill(): unknown;
+}
+
+/** What was done to one seed's runs. */
+export type Tally = Record<string, number>;
+
+/** Sets faults, expiries, a rival writer and kills on every request to AWS and the cluster, as the seed decides. */
+export function startWeather(sandbox: Sandbox, scenario: Scenario, seed: number, options: WeatherOptions) {
+  const random = seededRandom(-seed - 1);
+  const rate = 0.1 + 0.2 * random();
+  const tally: Tally = {};
+  const count = <What extends string>(what: What) => {
+    tally[what] = (tally[what] ?? 0) + 1;
+    return what;
+  };
+
+  const draw = async <Extra extends string>(isWrite: boolean, extra: Extra[] = []) => {
+    if ((tally.kill ?? 0) < MOST_KILLS && random() < (isWrite ? 0.1 : 0.002)) {
+      count("kill");
+      await options.kill();
+      // Half of the writes never arrive, which is a kill just before them.
+      return random() < 0.5 ? "reset" : undefined;
+    }
+    if (random() < 0.01) {
+      count("expiry");
+      sandbox.aws.iam.expireSessions();
+    }
+    if (random() >= (isWrite ? 0.4 : rate)) return undefined;
+    if (random() < options.hangs) {
+      options.onHang?.();
+      return count("hang");
+    }
+    const choices = [...FAULTS, ...extra];
+    return count(choices[Math.floor(random() * choices.length)]!);
+  };
+
+  sandbox.aws.fault = ({ action }): Promise<Fault | undefined> =>
+    draw(/:(Create|Update|Delete)/.test(action), ["html"]);
+  scenario.cluster.fault = async ({ method, url = "" }): Promise<RequestFault | undefined> => {
+    // An endpoint that never stopped failing its probes would rightly never be ready. The balancer makes it flap.
+    if (url === "/readyz" || url === "/version") return undefined;
+    const isWrite = method !== "GET" && !url.includes("dryRun");
+    if (isWrite && url.includes("/configmaps") && random() < 0.5) {
+      count("rival write");
+      await scenario.rivalWrite();
+    }
+    return draw<never>(isWrite);
+  };
+
+  const stop = () => {
+    sandbox.aws.fault = undefined;
+    scenario.cluster.fault = undefined;
+  };
+  return { tally, stop };
+}
