@@ -1,7 +1,7 @@
 terraform {
   required_providers {
     eksconverge = { source = "terraform.local/eks-converge/eksconverge" }
-    kubernetes  = { source = "registry.terraform.io/hashicorp/kubernetes" }
+    kubernetes  = { source = "hashicorp/kubernetes" }
   }
 }
 

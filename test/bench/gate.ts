@@ -1,38 +1,56 @@
-import { eksClusterReady } from "../../provider/resources/eks-cluster-ready";
-import { startSandbox, startupSchedule } from "../sandbox";
-import { Driver } from "../support/driver";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { REPOSITORY, type Sandbox, startSandbox, startupSchedule } from "../sandbox";
+import { drawChart } from "./chart";
+import { PEERS, type Peer, type Trial } from "./peers";
 import { type Figure, percentile } from "./report";
 
 const SCHEDULES = 40;
-/** More would measure the machine's TLS throughput, not the gate. */
-const AT_ONCE = 8;
 
-/** The gate in real time, through a balancer to the real API server, on endpoints that go from dark to healthy. */
+/** One peer on its own copy of each schedule. */
+async function race(sandbox: Sandbox, peer: Peer, label: string) {
+  const lateness: number[] = [];
+  const trials: Trial[] = [];
+  for (let seed = 0; seed < SCHEDULES; seed++) {
+    const cluster = await sandbox.addCluster(`${label}-${seed}`, { policy: () => "hang" });
+    let healthyAt = Number.NaN;
+    const begin = () => {
+      ({ policy: cluster.balancer.policy, healthyAt } = startupSchedule(seed));
+    };
+    trials.push({ seed, cluster, begin, release: () => lateness.push((Date.now() - healthyAt) / 1000) });
+  }
+  await peer.run(sandbox, trials);
+  if (lateness.filter(Number.isFinite).length !== SCHEDULES)
+    throw new Error(`${peer.name} did not finish every schedule`);
+  const inTime = lateness.filter((late) => late >= 0);
+  const name = `${peer.name}${peer.real ? "" : " (re-enacted)"}`;
+  return { name, trials, early: SCHEDULES - inTime.length, late: percentile(inTime, 0.5), worst: Math.max(...inTime) };
+}
+
+function busiestSecond({ cluster }: Trial): number {
+  const times = cluster.balancer.connections.map(({ at }) => at);
+  return Math.max(...times.map((from) => times.filter((at) => at >= from && at < from + 1000).length));
+}
+
+/** The gate and its peers in real time, through balancers to the real API server, on the same schedules. */
 export async function measure(): Promise<Figure[]> {
   const sandbox = await startSandbox();
   sandbox.applyEnv();
-  const lateness: number[] = [];
-  let busiestSecond = 0;
-  let nextSeed = 0;
-
-  const work = async () => {
-    for (let seed = nextSeed++; seed < SCHEDULES; seed = nextSeed++) {
-      const { name, balancer } = await sandbox.addCluster(`schedule-${seed}`);
-      const { policy, healthyAt } = startupSchedule(seed);
-      balancer.policy = policy;
-      await new Driver(eksClusterReady, { seed }).up({ clusterName: name });
-      lateness.push((Date.now() - healthyAt) / 1000);
-      const times = balancer.connections.map(({ at }) => at);
-      const perSecond = times.map((from) => times.filter((at) => at >= from && at < from + 1000).length);
-      busiestSecond = Math.max(busiestSecond, ...perSecond);
-    }
-  };
-  await Promise.all(Array.from({ length: AT_ONCE }, work)).finally(sandbox.stop);
-
+  const results = await Promise.all(PEERS.map((peer, at) => race(sandbox, peer, `peer${at}`))).finally(sandbox.stop);
+  writeFileSync(join(REPOSITORY, "docs/early-late.svg"), drawChart(results, SCHEDULES));
+  const [ours, ...others] = results;
   return [
-    { what: `Released early, of ${SCHEDULES}`, value: lateness.filter((late) => late < 0).length, atMost: 0 },
-    { what: "Late, median", value: percentile(lateness, 0.5), unit: "s", atMost: 4 },
-    { what: "Late, worst", value: Math.max(...lateness), unit: "s" },
-    { what: "Connections to one address in the busiest second", value: busiestSecond, atMost: 30 },
+    { what: `${ours!.name}: released early, of ${SCHEDULES}`, value: ours!.early, atMost: 0 },
+    { what: `${ours!.name}: late, median`, value: ours!.late, unit: "s", atMost: 4 },
+    { what: `${ours!.name}: late, worst`, value: ours!.worst, unit: "s" },
+    {
+      what: `${ours!.name}: connections in the busiest second`,
+      value: Math.max(...ours!.trials.map(busiestSecond)),
+      atMost: 30,
+    },
+    ...others.flatMap(({ name, early, late }) => [
+      { what: `${name}: released early, of ${SCHEDULES}`, value: early },
+      ...(early < SCHEDULES ? [{ what: `${name}: late when not early, median`, value: late, unit: "s" }] : []),
+    ]),
   ];
 }

@@ -2,7 +2,18 @@ import { spawnSync } from "node:child_process";
 import { cpus } from "node:os";
 import { report } from "./report";
 
-const BENCHMARKS = ["gate", "disks", "upgrade", "stack", "rollout", "cli"];
+const BENCHMARKS = [
+  "gate",
+  "gate-limits",
+  "aws-auth",
+  "overhead",
+  "scale",
+  "disks",
+  "upgrade",
+  "stack",
+  "rollout",
+  "cli",
+];
 
 async function main() {
   const [flag, name] = process.argv.slice(2);

@@ -1,10 +1,13 @@
 import assert from "node:assert/strict";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { execFileSync } from "node:child_process";
+import { existsSync, globSync, mkdirSync, mkdtempSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { type Environment, REPOSITORY, type Sandbox } from ".";
 import { Child, type Exit } from "./processes";
 
 export type Program = "terraform" | "tofu";
+
+const PLUGINS = join(REPOSITORY, ".tools/plugins");
 
 const HEADER = `terraform {
   required_providers {
@@ -20,16 +23,27 @@ const WITHOUT_PULUMI = `require("node:module").registerHooks({
   },
 });`;
 
+/** conda-forge files its providers under Terraform's registry, and OpenTofu looks for them under its own. */
+function lendProvidersToTofu(mirror: string, env: Environment): void {
+  const cwd = mkdtempSync(`${mirror}-`);
+  writeFileSync(join(cwd, "main.tf"), 'provider "http" {}\n');
+  const [, registry] = /provider\[([^/]+)/.exec(execFileSync("tofu", ["providers"], { cwd, env, encoding: "utf8" }))!;
+  for (const platform of globSync("*/*/*/*/*", { cwd: PLUGINS })) {
+    const link = join(mirror, platform.replace(/^[^/]+/, registry!));
+    mkdirSync(dirname(link), { recursive: true });
+    symlinkSync(join(PLUGINS, platform), link);
+  }
+}
+
 /** Installs the built provider in a mirror. With the variables returned, mirrors are the only source of providers. */
-function install({ directory }: Sandbox): Environment {
+function install({ directory, env }: Sandbox): Environment {
   const [mirror, config, guard] = ["mirror", "terraformrc", "without-pulumi.js"].map((name) => join(directory, name));
   if (!existsSync(config!)) {
     require(join(REPOSITORY, "dist/provider/terraform/install.js")).installProvider(mirror);
-    const mirrors = [mirror, join(REPOSITORY, ".tools/plugins")].map(
-      (path) => `filesystem_mirror { path = ${JSON.stringify(path)} }`,
-    );
+    const mirrors = [mirror, PLUGINS].map((path) => `filesystem_mirror { path = ${JSON.stringify(path)} }`);
     writeFileSync(config!, `provider_installation {\n${mirrors.join("\n")}\n}\n`);
     writeFileSync(guard!, WITHOUT_PULUMI);
+    lendProvidersToTofu(mirror!, { ...env, TF_CLI_CONFIG_FILE: config });
   }
   return { TF_CLI_CONFIG_FILE: config, CHECKPOINT_DISABLE: "1", NODE_OPTIONS: `--require ${JSON.stringify(guard)}` };
 }
