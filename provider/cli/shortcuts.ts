@@ -30,7 +30,7 @@ function shortcut(resource: Resource, naming: Pick<Command, "operand" | "aliases
   };
 }
 
-export function outputsInWords(outputs: Values): string {
+function outputsInWords(outputs: Values): string {
   const shown = Object.entries(outputs).filter(([name]) => !UNPRINTED_OUTPUTS.includes(name));
   return stringify(Object.fromEntries(shown), { lineWidth: 0, aliasDuplicateObjects: false }).trimEnd();
 }

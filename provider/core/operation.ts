@@ -38,9 +38,6 @@ export interface Request {
 /** Node's timers overflow beyond this. */
 const LONGEST_TIMER = 2 ** 31 - 1;
 
-/** A changed field, such as `~ data.mode: "a" becomes "b"`, up to its values. */
-const FIELD_WITH_VALUES = /^((?:Deployment \S+: )?[-+~] (?:[^\s[]|\[.*?\])+): .*$/s;
-
 /** Gives a resource its `Run`, and keeps secrets out of all that it says. */
 export class Operation implements Run<CommonArgs, Values> {
   readonly args: CommonArgs;
@@ -50,6 +47,7 @@ export class Operation implements Run<CommonArgs, Values> {
   readonly wait: Waiter;
   readonly signal: AbortSignal;
   readonly secrets: Secrets;
+  readonly secretsUnmarked: boolean;
   readonly pinned: Pin | undefined;
   actingIn: Pin | undefined;
   beganWriting = false;
@@ -70,6 +68,7 @@ export class Operation implements Run<CommonArgs, Values> {
     // Messages also speak of what is being changed or removed.
     if (state) this.secrets.addInputs(state.inputs, state.secretPaths);
     for (const inputs of [request.inputs, state?.inputs ?? {}]) this.secrets.addWords(host.mayBeSecret?.(inputs) ?? []);
+    this.secretsUnmarked = host.mayBeSecret !== undefined;
     const { owner, timeout, stallTimeout } = this.args;
     const named = owner !== undefined && this.secrets.covers("owner") ? `secret:${digest(owner)}` : owner;
     this.claim = { owner: named ?? state?.owner ?? request.owner, instance: state?.instance ?? request.instance };
@@ -113,11 +112,6 @@ export class Operation implements Run<CommonArgs, Values> {
 
   note(message: string): void {
     this.host.note?.(this.secrets.redact(message));
-  }
-
-  /** A planned change as the user may see it. A live value that a patch replaces may be an earlier secret. */
-  describe(change: string): string {
-    return this.secrets.redact(this.host.mayBeSecret ? change.replace(FIELD_WITH_VALUES, "$1") : change);
   }
 
   async beforeWrite(): Promise<void> {

@@ -47,7 +47,7 @@ export async function preview(resource: Resource, host: Host, request: Request, 
   if (run.pinned && resource.replaceOn.length > 0 && region && region !== run.pinned.region) replaces.push("region");
   if (state && plan?.replace) replaces.push(...resource.replaceOn.slice(0, 1));
   const blind = resource.runsUnobserved?.(run.args) ? ["? look again, since the live state could not be seen"] : [];
-  const changes = (plan?.changes ?? blind).map((change) => run.describe(change));
+  const changes = (plan?.changes ?? blind).map((change) => run.secrets.redact(change));
   const changed = edited || changes.length + replaces.length > 0;
   const { refused, looksReady, changedOutputs } = plan ?? {};
   return { changed, replaces, changes, observed: plan !== undefined, refused, looksReady, changedOutputs };
@@ -61,7 +61,7 @@ export async function refresh(
 ): Promise<{ readonly gone: boolean; readonly drift: readonly string[] }> {
   const run = new Operation("refresh", resource, host, state, state, OBSERVE_LIMIT);
   const seen = await look(resource, run, state.inputs);
-  return { gone: seen?.gone ?? false, drift: (seen?.plan.changes ?? []).map((change) => run.describe(change)) };
+  return { gone: seen?.gone ?? false, drift: (seen?.plan.changes ?? []).map((change) => run.secrets.redact(change)) };
 }
 
 function outlineOf(resource: Resource, { inputs, secretPaths }: Request, state: State | undefined): string[] {

@@ -41,6 +41,8 @@ export interface Run<Args, Outputs = unknown, Memory = unknown> extends Intent<A
   /** Aborts on `timeout`, when the host is interrupted, and when the operation ends. */
   readonly signal: AbortSignal;
   readonly secrets: Secrets;
+  /** The host is not told what is secret. A live value may then be an earlier secret, so a plan must not show it. */
+  readonly secretsUnmarked: boolean;
   /** Where the stored resource was made. */
   readonly pinned: Pin | undefined;
   /** Says where this run is acting, and throws if the stored resource belongs somewhere else. */

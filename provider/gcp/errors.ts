@@ -2,7 +2,7 @@ import { DeniedError, Obstacle, UserError } from "../core/errors";
 import { parseJson } from "../core/values";
 
 /** Google Cloud understood the request and refused it. Callers tell not-found and in-use by `reason`. */
-export class GcpError extends UserError {
+class GcpError extends UserError {
   constructor(
     readonly reason: string,
     message: string,

@@ -9,7 +9,7 @@ export interface ItemKey {
 /** The way to a field, which stays true when lists are reordered. */
 export type FieldPath = readonly (string | ItemKey)[];
 
-export function indexOfItem(list: unknown, { key, value }: ItemKey): number {
+function indexOfItem(list: unknown, { key, value }: ItemKey): number {
   return Array.isArray(list) ? list.findIndex((item) => isRecord(item) && item[key] === value) : -1;
 }
 

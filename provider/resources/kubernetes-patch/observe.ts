@@ -31,6 +31,7 @@ export function requestOf(run: PatchRun): PatchRequest {
     takeOverFrom,
     restoreOnDelete,
     hideValues: hidesValues(run),
+    secretsUnmarked: run.secretsUnmarked,
     releasing: run.operation === "destroy",
   };
 }

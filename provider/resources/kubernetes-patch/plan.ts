@@ -12,6 +12,8 @@ import { guarded, inEarlierOrder, patchBetween } from "./write";
 export interface PatchRequest extends Claimant {
   readonly patch: Patch;
   readonly restoreOnDelete: boolean;
+  /** Hides values in the plan's words only. `hideValues` keeps their digests out of the annotation too. */
+  readonly secretsUnmarked: boolean;
 }
 
 export interface PatchPlan {
@@ -55,7 +57,10 @@ export function planPatch(effect: Effect, request: PatchRequest): PatchPlan {
     : originalsAfter(known, stored, effect, { ...change, after: merged }, request);
   const ledger = plainJson({ ...stored, owners, originals });
 
-  const hideValues = request.hideValues || effect.differing.some((field) => holdsSecret(stored.owners, effect, field));
+  const hideValues =
+    request.hideValues ||
+    request.secretsUnmarked ||
+    effect.differing.some((field) => holdsSecret(stored.owners, effect, field));
   const changes = [...effectInWords(effect, hideValues), ...restored.map((path) => `restore ${pathInWords(path)}`)];
   if (changes.length === 0 && !isDeepStrictEqual(ledger, stored)) changes.push("= record who owns the fields");
 

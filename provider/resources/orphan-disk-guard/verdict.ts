@@ -4,7 +4,7 @@ import { type ClusterFacts, whyKubernetesKeeps } from "./reclaim";
 import type { Args } from "./schema";
 import { matches, matchesName } from "./selector";
 
-export const KEEP_TAG = "eks-converge-keep";
+const KEEP_TAG = "eks-converge-keep";
 
 export type Verdict =
   | { readonly is: "orphan" }

@@ -17,7 +17,7 @@ interface Stored {
 /** Gives back the same object to write nothing. */
 type Change = (progress: Progress) => Progress;
 
-export function recordName(deployment: string): string {
+function recordName(deployment: string): string {
   const name = `eks-converge-rollout-${deployment}`;
   return name.length <= 253 ? name : `${name.slice(0, 200).replace(/[.-]+$/, "")}-${digest(deployment)}`;
 }
