@@ -1,0 +1,11 @@
+import { saveTo } from "../fixtures";
+import { captureCloud } from "./cloud";
+import { captureHosts } from "./hosts";
+
+async function main(set: string | undefined): Promise<void> {
+  if (!set) throw new Error("Name a new folder of test/fixtures/formats, such as v2");
+  await captureCloud(saveTo(set));
+  await captureHosts(saveTo(set));
+}
+
+void main(process.argv[2]);
