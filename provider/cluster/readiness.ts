@@ -4,6 +4,7 @@ import { SECOND } from "../core/duration";
 import { Obstacle } from "../core/errors";
 import type { Poll } from "../core/wait";
 import { readinessProber } from "../kubernetes/probe";
+import { ProbeBudget } from "../kubernetes/probe-budget";
 import { type Prober, StabilityWatch } from "../kubernetes/stability";
 import { eksEndpoint } from "./endpoint";
 import { hasEndpoint, notReady, viable } from "./status";
@@ -11,7 +12,7 @@ import type { UpdateLog } from "./updates";
 
 /** How often the probes' verdict is reported. */
 const LOOK = SECOND;
-/** How often EKS is asked again while the endpoint is being probed. */
+/** How often EKS is asked again while the endpoint is being probed. A crowd of gates asks less often. */
 const RECHECK = 5 * SECOND;
 
 export interface Readiness {
@@ -29,6 +30,7 @@ export async function waitUntilReady(aws: Aws, wanted: Readiness): Promise<Clust
   const { wait, signal, runtime } = aws.run;
   // Like the clock, it comes from the runtime, so that a simulation can do without sockets.
   const makeProber = runtime.shared(["prober"], () => readinessProber);
+  const budget = runtime.shared(["probe-budget"], () => new ProbeBudget());
   const proberOf = (cluster: Cluster): Prober =>
     makeProber(eksEndpoint(aws, cluster), runtime.clock, wanted.checkVersion ? cluster.version : undefined);
   let probing: { readonly cluster: Cluster; readonly watch: StabilityWatch } | undefined;
@@ -57,7 +59,7 @@ export async function waitUntilReady(aws: Aws, wanted: Readiness): Promise<Clust
     if (!wanted.checkEndpoint || probing?.watch.isStable()) return { done: cluster };
     probing ??= {
       cluster,
-      watch: new StabilityWatch(proberOf(cluster), wanted.stableForMs, runtime.clock),
+      watch: new StabilityWatch(proberOf(cluster), wanted.stableForMs, runtime.clock, budget),
     };
     return undefined;
   };
@@ -65,7 +67,8 @@ export async function waitUntilReady(aws: Aws, wanted: Readiness): Promise<Clust
   try {
     return await wait.until("waiting for the cluster", async () => {
       await probing?.watch.settle(LOOK, signal);
-      const due = !probing || probing.watch.isStable() || runtime.clock.now() - askedAt >= RECHECK;
+      const stale = runtime.clock.now() - askedAt >= RECHECK * budget.slowdown();
+      const due = !probing || probing.watch.isStable() || stale;
       return (due ? await askEks() : undefined) ?? { settling: probing?.watch.status() ?? "" };
     });
   } finally {

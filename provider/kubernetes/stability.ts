@@ -2,6 +2,7 @@ import type { Clock } from "../core/clock";
 import { formatDuration, SECOND } from "../core/duration";
 import { Obstacle } from "../core/errors";
 import { AccessObstacle } from "./errors";
+import { ProbeBudget } from "./probe-budget";
 import { ProbeWindow } from "./probe-window";
 
 /** 25 connections a second for each address. */
@@ -31,6 +32,11 @@ interface Target {
   obstacle: Obstacle | undefined;
 }
 
+function intervalOf({ obstacle, answeredAt }: Target, now: number): number {
+  if (obstacle instanceof AccessObstacle) return REFUSED_INTERVAL;
+  return now - answeredAt > DARK_AFTER ? DARK_INTERVAL : 0;
+}
+
 /** Probes every address of an endpoint in the background, until it is stopped. */
 export class StabilityWatch {
   private readonly targets = new Map<string, Target>();
@@ -44,13 +50,29 @@ export class StabilityWatch {
     private readonly prober: Prober,
     private readonly stableForMs: number,
     private readonly clock: Clock,
+    private readonly budget = new ProbeBudget(),
   ) {
-    void this.repeat(RESOLVE_INTERVAL, () => this.resolve());
-    void this.repeat(TICK, async () => this.probeAll());
+    budget.join(this);
+    void this.repeat(
+      () => RESOLVE_INTERVAL,
+      () => this.resolve(),
+    );
+    void this.repeat(
+      () => this.tick(),
+      async () => this.probeAll(),
+    );
   }
 
   stop(): void {
+    this.budget.leave(this);
     this.stopped.abort();
+  }
+
+  demand(): number {
+    const now = this.clock.now();
+    let demand = 0;
+    for (const target of this.targets.values()) demand += TICK / Math.max(TICK, intervalOf(target, now));
+    return demand;
   }
 
   isStable(): boolean {
@@ -66,7 +88,7 @@ export class StabilityWatch {
   /** Returns when the endpoint is stable, or after `ms`. */
   async settle(ms: number, signal: AbortSignal): Promise<void> {
     const until = this.clock.now() + ms;
-    while (!this.fatal && !this.isStable() && this.clock.now() < until) await this.clock.sleep(TICK / 2, signal);
+    while (!this.fatal && !this.isStable() && this.clock.now() < until) await this.clock.sleep(this.tick() / 2, signal);
     if (this.fatal) throw this.fatal;
   }
 
@@ -83,17 +105,21 @@ export class StabilityWatch {
     return `the endpoint has been stable for ${formatDuration(ms)}`;
   }
 
+  private tick(): number {
+    return TICK * this.budget.slowdown();
+  }
+
   private routable(): Target[] {
     return [...this.targets]
       .filter(([address, { obstacle }]) => !(obstacle && this.prober.isUnroutable(address, obstacle)))
       .map(([, target]) => target);
   }
 
-  private async repeat(intervalMs: number, work: () => Promise<void>): Promise<void> {
+  private async repeat(intervalMs: () => number, work: () => Promise<void>): Promise<void> {
     try {
       for (;;) {
         await work();
-        await this.clock.sleep(intervalMs, this.stopped.signal);
+        await this.clock.sleep(intervalMs(), this.stopped.signal);
       }
     } catch (error) {
       this.fatal ??= error;
@@ -122,9 +148,7 @@ export class StabilityWatch {
   private probeAll(): void {
     const now = this.clock.now();
     for (const [address, target] of this.targets) {
-      const refused = target.obstacle instanceof AccessObstacle;
-      const interval = refused ? REFUSED_INTERVAL : now - target.answeredAt > DARK_AFTER ? DARK_INTERVAL : 0;
-      if (now - target.probedAt >= interval) void this.probe(address, target);
+      if (now - target.probedAt >= intervalOf(target, now)) void this.probe(address, target);
     }
   }
 

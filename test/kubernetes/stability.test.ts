@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { setMaxListeners } from "node:events";
 import { test } from "node:test";
 import { MINUTE, SECOND } from "../../provider/core/duration";
+import { ProbeBudget } from "../../provider/kubernetes/probe-budget";
 import { StabilityWatch } from "../../provider/kubernetes/stability";
 import { type Policy, startupSchedule } from "../sandbox/kubernetes/balancer";
 import { seededRandom } from "../sandbox/random";
@@ -68,4 +69,26 @@ test("an address that appears late gets a window of its own", async () => {
 test("slow replies are not failures", async () => {
   const { at } = await release(() => () => "pass", { latencyMs: 2 * SECOND });
   assert.ok(at! >= 5 * SECOND && at! < 5.2 * SECOND);
+});
+
+test("a crowd shares 250 probes a second, each still needs 60 in a row, and bad endpoints hold up no others", async () => {
+  const clock = new SimulatedClock(0);
+  const budget = new ProbeBudget();
+  const crowd = Array.from({ length: 40 }, (_, at) => {
+    const random = seededRandom(at);
+    const flaky = at < 20;
+    const { prober, probes } = simulatedProber(clock, () => (flaky && random() < 0.25 ? "reset" : "pass"));
+    return { flaky, probes, watch: new StabilityWatch(prober, 3 * SECOND, clock, budget) };
+  });
+  await Promise.all(
+    crowd.map(async ({ flaky, probes, watch }) => {
+      await watch.settle(15 * SECOND, new AbortController().signal);
+      assert.equal(watch.isStable(), !flaky);
+      assert.ok(probes.length >= 60);
+      watch.stop();
+    }),
+  );
+  const probes = crowd.flatMap((each) => each.probes).filter(({ at }) => at >= SECOND && at < 9 * SECOND);
+  assert.ok(probes.length <= 8 * 250 + crowd.length, `${probes.length} probes`);
+  assert.equal(budget.slowdown(), 1);
 });
