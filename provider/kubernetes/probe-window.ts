@@ -2,7 +2,7 @@
  * An endpoint that drops a quarter of its connections passes this many in a row once in 30 million tries,
  * however short `stableFor` is.
  */
-export const MIN_PROBES = 60;
+const MIN_PROBES = 60;
 
 export interface Probe {
   readonly startedAt: number;

@@ -15,7 +15,7 @@ test("nothing of the recorded API is removed or narrowed", async (t) => {
   }
   assert.deepEqual(breaks(recorded, current), []);
   const added = current.filter((line) => !recorded.includes(line));
-  if (added.length > 0) t.diagnostic(`${added.length} additions are unprotected until test/api/record.ts is run`);
+  if (added.length > 0) t.diagnostic(`${added.length} additions are unprotected until "npm run api" records them`);
 });
 
 test("the comparison allows widening, and names each kind of narrowing", () => {

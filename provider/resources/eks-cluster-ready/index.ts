@@ -32,7 +32,8 @@ export const eksClusterReady: Resource<Args, Outputs, Memory, Live> = {
     const aws = await Aws.connect(run);
     const cluster = await describeCluster(aws, clusterName);
     // Updates only decide whether to check again, and an apply checks in any case.
-    const undecided = run.prior && run.operation !== "apply" && cluster?.status === "ACTIVE";
+    const mayBeReady = run.prior !== undefined || run.claim.instance === undefined;
+    const undecided = mayBeReady && run.operation !== "apply" && cluster?.status === "ACTIVE";
     const updates = new UpdateLog(aws, { name: clusterName }, run.prior?.memory?.endedUpdates);
     return { cluster, update: undecided ? await updates.noticeRunning() : undefined };
   },

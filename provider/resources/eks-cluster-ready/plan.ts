@@ -15,8 +15,8 @@ export function identifierOf(cluster: Cluster): string {
 export function plan({ cluster, update }: Live, { args, prior }: Intent<Args, Outputs, Memory>): Plan {
   const wait = `wait until ${args.clusterName} is ready`;
   if (!prior) {
-    const looksReady = cluster?.status === "ACTIVE" && (args.version ?? cluster.version) === cluster.version;
-    return { changes: [`${wait} (now: ${cluster?.status ?? "not found"})`], looksReady };
+    const looksReady = cluster?.status === "ACTIVE" && !update && (args.version ?? cluster.version) === cluster.version;
+    return { changes: [`${wait} (now: ${update ?? cluster?.status ?? "not found"})`], looksReady };
   }
   const verified = prior.outputs;
   if (!cluster) return { changes: [`${wait}: the cluster is gone`], replace: true };

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { after, before, beforeEach, test } from "node:test";
+import { planOnce } from "../../../provider/cli/stateless";
 import { HOUR, MINUTE, SECOND } from "../../../provider/core/duration";
 import { Runtime } from "../../../provider/core/runtime";
 import { eksClusterReady } from "../../../provider/resources/eks-cluster-ready";
@@ -102,4 +103,12 @@ test("after a long spell of failures it is released as soon as the window is ful
     const late = clock.now() - healthyAt;
     assert.ok(late > 0 && late < 3.3 * SECOND, `seed ${seed}: ${late} ms`);
   }
+});
+
+test("to a host without state, a cluster looks ready only while no update is running", async () => {
+  const cluster = sandbox.aws.eks.add("main");
+  const host = () => ({ runtime: new Runtime(clock), signal: new AbortController().signal, progress() {}, warn() {} });
+  assert.equal((await planOnce(eksClusterReady, host(), args)).looksReady, true);
+  sandbox.aws.eks.addUpdate(cluster);
+  assert.equal((await planOnce(eksClusterReady, host(), args)).looksReady, false);
 });

@@ -44,7 +44,7 @@ export function tagName(owner: string): string {
   return `${digest(owner)}...${owner.slice(-120).replace(UNSAFE, "_")}`;
 }
 
-export function ownerKey(owner: string): string {
+function ownerKey(owner: string): string {
   return OWNER_TAG + digest(owner);
 }
 

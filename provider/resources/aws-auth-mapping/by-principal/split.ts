@@ -3,7 +3,7 @@ import type { Values } from "../../../core/values";
 import { type Args, LISTS } from "../schema";
 
 /** The same for every spelling of a principal, so that adding it again changes it. Clusters store it. */
-export function ownerFor(principal: string): string {
+function ownerFor(principal: string): string {
   return `cli:${canonicalArn(principal).toLowerCase()}`;
 }
 
