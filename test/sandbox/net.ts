@@ -42,3 +42,12 @@ export function splice(a: Duplex, b: Duplex): void {
 export async function readBody(message: IncomingMessage): Promise<string> {
   return (await buffer(message)).toString();
 }
+
+/**
+ * Only a plain TCP socket can send a reset. Resetting one that is already ending, as after its client was killed,
+ * leaves a handle on which Node spins for ever at exit.
+ */
+export function reset(socket: Socket): void {
+  if ("encrypted" in socket || socket.writableEnded) socket.destroy();
+  else socket.resetAndDestroy();
+}

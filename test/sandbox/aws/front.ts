@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { readBody } from "../net";
+import { readBody, reset } from "../net";
 import type { Call, FaultHook } from "./faults";
 import { type Iam, isAllowed } from "./iam";
 import { AwsError, type CommonFailure, type HttpReply, type Service } from "./service";
@@ -108,8 +108,7 @@ export class Front {
         await perform();
         return void request.socket.destroy();
       case "reset":
-        // Only a plain TCP socket can send a reset.
-        return void ("encrypted" in request.socket ? request.socket.destroy() : request.socket.resetAndDestroy());
+        return reset(request.socket);
     }
   }
 }

@@ -1,7 +1,7 @@
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { Call, FaultHook } from "../aws/faults";
 import { AwsError } from "../aws/service";
-import { listen, readBody } from "../net";
+import { listen, readBody, reset } from "../net";
 import { GceError, notFound } from "./errors";
 import { Listing } from "./listing";
 import { route } from "./routes";
@@ -101,7 +101,7 @@ class Front extends ComputeState {
         perform();
         return void request.socket.destroy();
       case "reset":
-        return void request.socket.resetAndDestroy();
+        return reset(request.socket);
     }
   }
 }
