@@ -16,7 +16,7 @@ const outputs = z.strictObject({
 });
 
 /** The ExecCredential that a kubeconfig's `tokenCommand: "eks-converge"` asks for. */
-const token: Resource<z.output<typeof args>, z.output<typeof outputs>> = {
+export const token: Resource<z.output<typeof args>, z.output<typeof outputs>> = {
   kind: "Token",
   description: "Prints a token for kubectl.",
   args,

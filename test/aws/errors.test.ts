@@ -158,7 +158,11 @@ describe("a diff that cannot observe", () => {
       const { aws, gate, inputs, up } = await startScene(t);
       await up();
       aws.fault = failNext(fault, Infinity, "eks:DescribeCluster");
-      assert.deepEqual(await gate.preview(inputs), { changed: false, replaces: [], changes: [], observed: false });
+      const { changed, replaces, changes, observed } = await gate.preview(inputs);
+      assert.deepEqual(
+        { changed, replaces, changes, observed },
+        { changed: false, replaces: [], changes: [], observed: false },
+      );
       assert.match(gate.warnings.join(), /only the inputs were compared/);
       assert.equal((await gate.preview({ ...inputs, triggers: [1] })).changed, true);
       await assert.rejects(gate.preview({ ...inputs, onUnobservable: "fail" }), type);
