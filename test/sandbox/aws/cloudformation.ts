@@ -5,7 +5,7 @@ import type {
   DescribeStacksOutput,
 } from "@aws-sdk/client-cloudformation";
 import type { Stacks } from "./cloudformation-state";
-import { query } from "./query";
+import { QUERY_FAILURES, query } from "./query";
 import { AwsError, type Context, type Service } from "./service";
 
 export function cloudFormationService(stacks: Stacks): Service {
@@ -38,14 +38,7 @@ export function cloudFormationService(stacks: Stacks): Service {
 
   return {
     name: "cloudformation",
-    failures: {
-      unknownKey: [403, "InvalidClientTokenId"],
-      badSignature: [403, "SignatureDoesNotMatch"],
-      expired: [403, "ExpiredToken"],
-      denied: [403, "AccessDenied"],
-      throttled: [400, "Throttling"],
-      unavailable: [503, "ServiceUnavailable"],
-    },
+    failures: QUERY_FAILURES,
     ...query({ DescribeStacks, DescribeStackEvents }),
   };
 }

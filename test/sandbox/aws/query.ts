@@ -35,3 +35,13 @@ export function query(handlers: Record<string, Handler>): Pick<Service, "parse" 
       }),
   };
 }
+
+/** The same for STS and CloudFormation. */
+export const QUERY_FAILURES: Service["failures"] = {
+  unknownKey: [403, "InvalidClientTokenId"],
+  badSignature: [403, "SignatureDoesNotMatch"],
+  expired: [403, "ExpiredToken"],
+  denied: [403, "AccessDenied"],
+  throttled: [400, "Throttling"],
+  unavailable: [503, "ServiceUnavailable"],
+};

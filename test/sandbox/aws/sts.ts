@@ -1,6 +1,6 @@
 import type { AssumeRoleRequest, AssumeRoleResponse, GetCallerIdentityResponse } from "@aws-sdk/client-sts";
 import type { Iam } from "./iam";
-import { query } from "./query";
+import { QUERY_FAILURES, query } from "./query";
 import { AwsError, type Context, type Service } from "./service";
 
 export function stsService(iam: Iam): Service {
@@ -47,14 +47,7 @@ export function stsService(iam: Iam): Service {
 
   return {
     name: "sts",
-    failures: {
-      unknownKey: [403, "InvalidClientTokenId"],
-      badSignature: [403, "SignatureDoesNotMatch"],
-      expired: [403, "ExpiredToken"],
-      denied: [403, "AccessDenied"],
-      throttled: [400, "Throttling"],
-      unavailable: [503, "ServiceUnavailable"],
-    },
+    failures: QUERY_FAILURES,
     ...query({ GetCallerIdentity, AssumeRole }),
   };
 }
