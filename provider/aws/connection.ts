@@ -3,6 +3,7 @@ import { UserError } from "../core/errors";
 import type { Run } from "../core/resource";
 import { SharedRead } from "../core/shared-read";
 import type { AwsArgs } from "./arguments";
+import { awsClock } from "./clock";
 import { defaultRegion, type Identity } from "./credentials";
 import type { AwsRequest, AwsService } from "./service";
 import { AwsSession, type Login } from "./session";
@@ -53,6 +54,11 @@ export class Aws {
   /** The destroy of a resource that removes nothing. The wrong account must still not look like success. */
   static async checkAccount(run: Run<AwsArgs>): Promise<void> {
     await Aws.connect(run);
+  }
+
+  /** The time by AWS's clock, for comparing with times that AWS reports. This machine's clock may be wrong. */
+  now(): number {
+    return awsClock(this.run.runtime.clock).now();
   }
 
   /** How old an answer this run can live with. Anything that writes needs a new one. */

@@ -1,4 +1,4 @@
-import type { Clock } from "../core/clock";
+import { type Clock, systemClock } from "../core/clock";
 import { MINUTE } from "../core/duration";
 import { DeniedError, messageOf, Obstacle, UserError } from "../core/errors";
 import type { AssumeRole } from "./arguments";
@@ -20,7 +20,7 @@ export class NoCredentials extends DeniedError {}
 export async function defaultRegion(profile: string | undefined): Promise<string> {
   const fromEnvironment = process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION;
   if (fromEnvironment) return fromEnvironment;
-  const { config } = sts.create(clientConfig({ profile }));
+  const { config } = sts.create(clientConfig(systemClock, { profile }));
   return config.region().catch(() => {
     throw new DeniedError('no AWS region is set. Pass "region", or set AWS_REGION or the stack\'s aws:region.');
   });
@@ -29,7 +29,7 @@ export async function defaultRegion(profile: string | undefined): Promise<string
 /** Reads the files and the environment anew on every call: the SDK would otherwise cache them for the process. */
 export async function sourceCredentials(clock: Clock, { profile, region }: Identity): Promise<Credentials> {
   const named = profile ?? (process.env.AWS_PROFILE || undefined);
-  const init = { profile: named, ignoreCache: true, clientConfig: clientConfig({ region }) };
+  const init = { profile: named, ignoreCache: true, clientConfig: clientConfig(clock, { region }) };
   // The default chain moves on to other identities when a named profile is missing, so a profile is read directly.
   const provider = named
     ? (require("@aws-sdk/credential-provider-ini") as typeof import("@aws-sdk/credential-provider-ini")).fromIni(init)
@@ -52,7 +52,7 @@ export async function sourceCredentials(clock: Clock, { profile, region }: Ident
 export async function assumeRoles(clock: Clock, identity: Identity, source: Credentials): Promise<Credentials> {
   let credentials = source;
   for (const role of identity.assumeRoles) {
-    const client = sts.create(clientConfig({ region: identity.region, profile: identity.profile, credentials }));
+    const client = sts.create(clientConfig(clock, { region: identity.region, profile: identity.profile, credentials }));
     const input = {
       RoleArn: role.roleArn,
       RoleSessionName: role.sessionName ?? "eks-converge",

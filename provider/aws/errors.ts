@@ -30,7 +30,7 @@ const PASSING = /Throttl|TooManyRequests|RequestLimitExceeded|RateExceeded|Reque
 interface SdkError {
   readonly name?: string;
   readonly $fault?: string;
-  readonly $metadata?: { readonly httpStatusCode?: number; readonly clockSkewCorrected?: boolean };
+  readonly $metadata?: { readonly httpStatusCode?: number };
 }
 
 /** Sorts a failure of the SDK into what may pass and what will not. `action` is as IAM names it. */
@@ -50,7 +50,7 @@ export function classifyAwsError(error: unknown, action: string): unknown {
     return new Obstacle(`${action}: HTTP ${status} with a reply that is not from AWS`);
   }
   if (EXPIRED.test(name)) return new RejectedCredentials(`${action}: the AWS credentials have expired`, true);
-  if (status >= 500 || status === 429 || PASSING.test(name) || $metadata?.clockSkewCorrected) {
+  if (status >= 500 || status === 429 || PASSING.test(name)) {
     return new Obstacle(`${action}: ${name} (HTTP ${status})`);
   }
   if (INVALID.test(name)) return new RejectedCredentials(`${action}: AWS rejects the credentials (${reason})`, false);

@@ -1,8 +1,10 @@
 import type { STS } from "@aws-sdk/client-sts";
 import type { NodeHttpHandler } from "@smithy/node-http-handler";
 import type { Clock } from "../core/clock";
-import { SECOND } from "../core/duration";
+import { formatDuration, MINUTE, SECOND } from "../core/duration";
+import { Obstacle } from "../core/errors";
 import { proxyAgent, proxyFor } from "../network/proxy";
+import { awsClock } from "./clock";
 import { classifyAwsError } from "./errors";
 
 export const REQUEST_DEADLINE = 15 * SECOND;
@@ -39,29 +41,62 @@ export const sts: AwsService<STS> = {
   create: (config) => new (require("@aws-sdk/client-sts") as typeof import("@aws-sdk/client-sts")).STS(config),
 };
 
-/** How far AWS's clock is from this machine's. The SDK learns it for one client, and each login makes new ones. */
-let systemClockOffset = 0;
+/** AWS refuses a signature that is 5 minutes off, or 15 for some services. */
+const SAFE_SKEW = 4 * MINUTE;
 
 let direct: NodeHttpHandler | undefined;
 
 /** The SDK's own handler ignores `HTTPS_PROXY`. */
-const requestHandler: Handler = {
-  async handle(request, options) {
-    const http = require("@smithy/node-http-handler") as typeof import("@smithy/node-http-handler");
-    const url = new URL(`${request.protocol}//${request.hostname}${request.port ? `:${request.port}` : ""}`);
-    const proxy = proxyFor(url);
-    direct ??= new http.NodeHttpHandler();
-    if (!proxy) return direct.handle(request, options);
-    const agent = await proxyAgent(proxy, url, options?.abortSignal as AbortSignal | undefined);
-    return new http.NodeHttpHandler({ httpAgent: agent, httpsAgent: agent }).handle(request, options);
-  },
-  updateHttpClientConfig: () => {},
-  httpHandlerConfigs: () => ({}),
+const transmit: Handler["handle"] = async (request, options) => {
+  const http = require("@smithy/node-http-handler") as typeof import("@smithy/node-http-handler");
+  const url = new URL(`${request.protocol}//${request.hostname}${request.port ? `:${request.port}` : ""}`);
+  const proxy = proxyFor(url);
+  direct ??= new http.NodeHttpHandler();
+  if (!proxy) return direct.handle(request, options);
+  const agent = await proxyAgent(proxy, url, options?.abortSignal as AbortSignal | undefined);
+  return new http.NodeHttpHandler({ httpAgent: agent, httpsAgent: agent }).handle(request, options);
 };
 
+/**
+ * Learns AWS's time from each reply to a signed request. EC2 gives a wrong date the same code as a wrong key, so a
+ * refusal is put down to the clock only if that request's own date was off. The next attempt then tells which it was.
+ */
+function requestHandler(clock: Clock): Handler {
+  return {
+    async handle(request, options) {
+      const sentAt = clock.now();
+      const signedAt = Date.parse(request.headers["x-amz-date"]?.replace(/(..)(..)T(..)(..)/, "-$1-$2T$3:$4:") ?? "");
+      const { response } = await transmit(request, options);
+      if (Number.isNaN(signedAt)) return { response };
+      awsClock(clock).learn(response.statusCode, response.headers, sentAt);
+      // The SDK would otherwise correct the clock too, and for one client only.
+      delete response.headers.date;
+      const skew = Math.abs(awsClock(clock).toMachineTime(signedAt) - sentAt);
+      if (skew < SAFE_SKEW || ![400, 401, 403].includes(response.statusCode)) return { response };
+      response.body.resume();
+      throw new Obstacle(`AWS refused a request dated ${formatDuration(skew)} from its own time`, {
+        advice: "Set this machine's clock.",
+      });
+    },
+    updateHttpClientConfig: () => {},
+    httpHandlerConfigs: () => ({}),
+  };
+}
+
+/** The SDK signs with `Date.now()` plus this. */
+const signingOffset = (clock: Clock): number => awsClock(clock).now() - Date.now();
+
 /** The wait loop does the retrying, so the SDK makes one attempt. */
-export function clientConfig(settings: Pick<ClientConfig, "region" | "profile" | "credentials">): ClientConfig {
-  return { ...settings, requestHandler, maxAttempts: 1, systemClockOffset };
+export function clientConfig(
+  clock: Clock,
+  settings: Pick<ClientConfig, "region" | "profile" | "credentials">,
+): ClientConfig {
+  return {
+    ...settings,
+    requestHandler: requestHandler(clock),
+    maxAttempts: 1,
+    systemClockOffset: signingOffset(clock),
+  };
 }
 
 /** One attempt under a deadline, with its failure classified. */
@@ -71,11 +106,10 @@ export async function sendOnce<Client, Reply>(
   action: string,
   request: AwsRequest<Client, Reply>,
 ): Promise<Reply> {
+  (client as { config: { systemClockOffset: number } }).config.systemClockOffset = signingOffset(clock);
   try {
     return await clock.within(REQUEST_DEADLINE, action, (abortSignal) => request(client, { abortSignal }));
   } catch (error) {
     throw classifyAwsError(error, action);
-  } finally {
-    systemClockOffset = (client as { config?: Partial<ClientConfig> }).config?.systemClockOffset ?? systemClockOffset;
   }
 }

@@ -2,6 +2,7 @@ import type { Clock } from "../core/clock";
 import { MINUTE } from "../core/duration";
 import { DeniedError, Obstacle, UserError } from "../core/errors";
 import { SharedRead } from "../core/shared-read";
+import { awsClock } from "./clock";
 import { assumeRoles, type Identity, NoCredentials, sourceCredentials } from "./credentials";
 import { RejectedCredentials } from "./errors";
 import { type AwsRequest, type AwsService, type Credentials, clientConfig, sendOnce, sts } from "./service";
@@ -30,7 +31,7 @@ export class AwsSession {
 
   constructor(
     readonly identity: Identity,
-    private readonly clock: Clock,
+    readonly clock: Clock,
   ) {
     this.logins = new SharedRead(clock);
   }
@@ -66,7 +67,7 @@ export class AwsSession {
     // The SDK would ask again for credentials that it thinks are about to expire; that is this class's business.
     const credentials = { ...login.credentials, expiration: undefined };
     if (!login.clients.has(service)) {
-      login.clients.set(service, service.create(clientConfig({ region, profile, credentials })));
+      login.clients.set(service, service.create(clientConfig(this.clock, { region, profile, credentials })));
     }
     return login.clients.get(service) as Client;
   }
@@ -89,7 +90,7 @@ export class AwsSession {
       if (this.latest && account !== this.latest.account) {
         throw new UserError(`the AWS credentials changed from account ${this.latest.account} to ${account} mid-run.`);
       }
-      const expiry = credentials.expiration?.getTime();
+      const expiry = credentials.expiration && awsClock(this.clock).toMachineTime(credentials.expiration.getTime());
       const renewAt = expiry ? expiry - Math.min(RENEW_EARLY, (expiry - this.clock.now()) / 2) : Infinity;
       this.latest = { credentials, account, callerArn, renewAt, clients };
       this.worked = true;

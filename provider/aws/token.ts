@@ -1,4 +1,5 @@
 import { MINUTE } from "../core/duration";
+import { awsClock } from "./clock";
 import { sts } from "./service";
 import type { AwsSession, Login } from "./session";
 
@@ -32,7 +33,7 @@ export async function signEksToken(
       query: { Action: "GetCallerIdentity", Version: "2011-06-15" },
       headers: { host: hostname, "x-k8s-aws-id": clusterName },
     },
-    { expiresIn: 60, signingDate: new Date(now + config.systemClockOffset) },
+    { expiresIn: 60, signingDate: new Date(awsClock(session.clock).now()) },
   );
   const search = Object.entries(query).map(([name, value]) => `${name}=${encodeURIComponent(String(value))}`);
   return {

@@ -2,6 +2,7 @@ import type { Clock } from "../core/clock";
 import { SECOND } from "../core/duration";
 import { messageOf, Obstacle, UserError } from "../core/errors";
 import { isRecord, parseJson } from "../core/values";
+import { CloudClock } from "../network/cloud-clock";
 import { fetchText } from "../network/http";
 import { GoogleCredentials } from "./credentials";
 import { classifyGcpReply } from "./errors";
@@ -22,12 +23,19 @@ export interface ComputeRequest {
 /** The Compute Engine REST API of one project. Google's own client takes over two seconds to load. */
 export class Compute {
   private readonly credentials: GoogleCredentials;
+  private readonly cloudClock: CloudClock;
 
   constructor(
     private readonly project: string,
     private readonly clock: Clock,
   ) {
     this.credentials = new GoogleCredentials(project, clock);
+    this.cloudClock = new CloudClock(clock);
+  }
+
+  /** The time by Google's clock, as of its latest reply, for comparing with times that it reports. */
+  now(): number {
+    return this.cloudClock.now();
   }
 
   /** One attempt under a deadline, with its failure classified. */
@@ -35,7 +43,8 @@ export class Compute {
     const url = new URL(["projects", this.project, ...path].map(encodeURIComponent).join("/"), baseUrl());
     for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
     const headers = { ...(await this.credentials.headers()), "content-type": "application/json" };
-    const { status, text } = await this.clock.within(REQUEST_DEADLINE, what, (signal) =>
+    const sentAt = this.clock.now();
+    const { status, text, ...response } = await this.clock.within(REQUEST_DEADLINE, what, (signal) =>
       fetchText(url, { method, headers, body: JSON.stringify(body), signal }).catch((error: unknown) => {
         throw error instanceof UserError ? error : new Obstacle(`${what}: ${messageOf(error)}`);
       }),
@@ -44,6 +53,7 @@ export class Compute {
     const reply = status === 200 ? parseJson(text) : undefined;
     if (!isRecord(reply)) throw classifyGcpReply(status, text, what);
     this.credentials.accepted();
+    this.cloudClock.learn(status, response.headers, sentAt);
     return reply as Reply;
   }
 }

@@ -1,4 +1,4 @@
-import { type IncomingMessage, request as plainRequest } from "node:http";
+import { type IncomingHttpHeaders, type IncomingMessage, request as plainRequest } from "node:http";
 import { request as secureRequest } from "node:https";
 import { text as readText } from "node:stream/consumers";
 import { proxyAgent, proxyFor } from "./proxy";
@@ -10,8 +10,14 @@ export interface HttpRequest {
   readonly signal: AbortSignal;
 }
 
+export interface HttpReply {
+  readonly status: number;
+  readonly headers: IncomingHttpHeaders;
+  readonly text: string;
+}
+
 /** Like `fetch`, which ignores `HTTPS_PROXY`. */
-export async function fetchText(url: URL, request: HttpRequest): Promise<{ status: number; text: string }> {
+export async function fetchText(url: URL, request: HttpRequest): Promise<HttpReply> {
   const { body, ...options } = request;
   const proxy = proxyFor(url);
   const agent = proxy ? await proxyAgent(proxy, url, request.signal) : undefined;
@@ -21,5 +27,5 @@ export async function fetchText(url: URL, request: HttpRequest): Promise<{ statu
       .on("error", reject)
       .end(body);
   });
-  return { status: response.statusCode ?? 0, text: await readText(response) };
+  return { status: response.statusCode ?? 0, headers: response.headers, text: await readText(response) };
 }

@@ -4,9 +4,8 @@ import { describe, it, type TestContext } from "node:test";
 import { DeniedError, GaveUpError, UserError } from "../../provider/core/errors";
 import { proxyFor } from "../../provider/network/proxy";
 import { AwsError, type Fault, failNext } from "../sandbox";
-import { parseDate } from "../sandbox/aws/sigv4";
 import { listen } from "../sandbox/net";
-import { MINUTE, startScene } from "./helpers";
+import { startScene } from "./helpers";
 
 async function serve(t: TestContext, listener: RequestListener): Promise<string> {
   const { port, stop } = await listen(createServer(listener));
@@ -47,19 +46,6 @@ describe("faults that may pass are retried", () => {
     await stop();
     setEnv({ AWS_ENDPOINT_URL_EKS: `http://127.0.0.1:${port}` });
     await assert.rejects(up({ stallTimeout: "1m" }), /no progress for 1m.*ECONNREFUSED.*Check the route to AWS/s);
-  });
-
-  it("a local clock that is wrong", async (t) => {
-    const { aws, up, setEnv } = await startScene(t);
-    const url = await serve(t, (request, response) => {
-      const now = Date.now() + 60 * MINUTE;
-      response.setHeader("date", new Date(now).toUTCString());
-      const skewed = Math.abs(parseDate(String(request.headers["x-amz-date"])) - now) > 15 * MINUTE;
-      aws.fault = () => (skewed ? new AwsError(403, "SignatureDoesNotMatch", "Signature expired") : undefined);
-      aws.handle(request, response);
-    });
-    setEnv({ AWS_ENDPOINT_URL_STS: url, AWS_ENDPOINT_URL_EKS: url });
-    assert.equal((await up({ stallTimeout: "30s" })).version, "1.34");
   });
 });
 

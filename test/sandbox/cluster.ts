@@ -49,12 +49,17 @@ export async function addCluster(
   name: string,
   options: SandboxClusterOptions = {},
 ): Promise<Cluster> {
-  const { host = "127.0.0.1", addresses, policy, rewriteVersion, ...fields } = options;
+  const { host = "127.0.0.1", addresses, policy, latency, rewriteVersion, ...fields } = options;
   const front: FrontBehaviour = {
     version: () => cluster.reportedVersion(),
     fault: (request) => cluster.fault?.(request),
   };
-  const balancer = await kubernetes.startBalancer({ addresses, policy, behaviour: rewriteVersion ? front : undefined });
+  const balancer = await kubernetes.startBalancer({
+    addresses,
+    policy,
+    latency,
+    behaviour: rewriteVersion ? front : undefined,
+  });
   const endpoint = `https://${host}:${balancer.port}`;
   const state = aws.eks.add(name, { endpoint, certificateAuthority: btoa(kubernetes.ca), ...fields });
   kubernetes.authenticator.clusters.add(state);

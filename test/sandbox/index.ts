@@ -30,6 +30,7 @@ export * from "./gcp";
 export type { Kubernetes } from "./kubernetes";
 export { type Balancer, type Policy, startupSchedule } from "./kubernetes/balancer";
 export { signToken } from "./kubernetes/token";
+export { type Latency, latency } from "./latency";
 export { isAlive } from "./processes";
 export type { Plugins } from "./pulumi/plugins";
 export type { Project } from "./pulumi/project";
@@ -61,6 +62,8 @@ export interface Sandbox {
   proxyEnv: Environment;
   /** Gives this process `env`, until `stop` or a call of the function returned. */
   applyEnv(overrides?: Environment): () => void;
+  /** Puts the machine's clock this far ahead of both clouds', or behind if negative. The clouds' clocks move. */
+  skew(ms: number): void;
   /** Variables that make a child this user or role. */
   envFor(principalArn: string): Environment;
   /** Replaces the credentials file. */
@@ -128,6 +131,9 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
         AWS_CA_BUNDLE: authority.certFile,
       },
       applyEnv: (overrides) => keep({ stop: applyEnvironment({ ...env, ...overrides }) }).stop,
+      skew(ms) {
+        aws.clock.skewMs = gce.clock.skewMs = ms;
+      },
       envFor: (principalArn) => credentialVariables(aws.iam.credentialsFor(principalArn)),
       writeCredentials: (profiles) => writeCredentialsFile(env.AWS_SHARED_CREDENTIALS_FILE!, profiles),
       addCluster: (name, { kubernetes, ...rest } = {}) => addCluster(aws, kubernetes ?? sandbox.kubernetes, name, rest),

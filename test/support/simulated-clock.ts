@@ -8,11 +8,12 @@ interface Timer {
 
 /**
  * Time that jumps to the next sleeper whenever no request is in flight, so an hour of waiting on real HTTP takes
- * moments. A request takes no simulated time unless `hang` is called for it, and then it takes its whole deadline.
+ * moments. A request takes no simulated time unless `delayRequest` or `hang` is called for it.
  */
 export class SimulatedClock implements Clock {
   private timers: Timer[] = [];
   private readonly requests = new Set<{ ms: number; expire(): void }>();
+  private delayed = 0;
   private scheduled = false;
 
   constructor(private time = Date.now()) {}
@@ -61,6 +62,20 @@ export class SimulatedClock implements Clock {
     }
   }
 
+  /** For a stand-in that takes time over one request. Time passes once every request in flight is so delayed. */
+  delayRequest(ms: number): Promise<void> {
+    this.delayed++;
+    return new Promise((resolve) => {
+      const fire = () => {
+        this.delayed--;
+        resolve();
+      };
+      const timer = { at: this.time + ms, fire, sleeper: true };
+      this.add(timer);
+      this.schedule();
+    });
+  }
+
   /** For a stand-in that will never answer. The clock cannot tell whose request that is, so all in flight expire. */
   hang(): void {
     const hung = [...this.requests];
@@ -83,7 +98,7 @@ export class SimulatedClock implements Clock {
     this.scheduled = true;
     setImmediate(() => {
       this.scheduled = false;
-      if (this.requests.size > 0 || !this.timers.some((timer) => "sleeper" in timer)) return;
+      if (this.requests.size > this.delayed || !this.timers.some((timer) => "sleeper" in timer)) return;
       this.fireNext();
       this.schedule();
     });

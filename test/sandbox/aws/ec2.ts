@@ -195,6 +195,7 @@ export function ec2Service(ec2: Ec2): Service {
     failures: {
       unknownKey: [401, "AuthFailure"],
       badSignature: [401, "AuthFailure"],
+      misdated: [401, "AuthFailure"],
       expired: [400, "RequestExpired"],
       denied: [403, "UnauthorizedOperation"],
       throttled: [503, "RequestLimitExceeded"],

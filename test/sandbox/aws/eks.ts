@@ -77,6 +77,7 @@ export function eksService(clusters: Clusters, iam: Iam): Service {
     failures: {
       unknownKey: [403, "UnrecognizedClientException"],
       badSignature: [403, "InvalidSignatureException"],
+      misdated: [403, "InvalidSignatureException"],
       expired: [403, "ExpiredTokenException"],
       denied: [403, "AccessDeniedException"],
       throttled: [429, "TooManyRequestsException"],

@@ -1,9 +1,11 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
+import type { SkewedClock } from "../clock";
+import type { Latency } from "../latency";
 import { readBody, reset } from "../net";
 import type { Call, FaultHook } from "./faults";
 import { type Iam, isAllowed } from "./iam";
 import { AwsError, type CommonFailure, type HttpReply, type Service } from "./service";
-import { parseCredential } from "./sigv4";
+import { formatDate, parseCredential, parseDate } from "./sigv4";
 
 const MESSAGES = {
   unknownKey: "The security token included in the request is invalid.",
@@ -35,12 +37,16 @@ function readAuthorization(request: IncomingMessage) {
 export class Front {
   readonly calls: Call[] = [];
   fault?: FaultHook;
+  latency?: Latency;
+  readonly now: () => number;
 
   constructor(
     readonly iam: Iam,
     readonly services: Service[],
-    readonly now: () => number,
-  ) {}
+    readonly clock: SkewedClock,
+  ) {
+    this.now = clock.now;
+  }
 
   readonly handle = (request: IncomingMessage, response: ServerResponse): void => {
     // A 400 is not retried, so a gap or a bug in a stand-in shows at once.
@@ -49,6 +55,18 @@ export class Front {
       response.writeHead(400, { "x-amzn-errortype": "SandboxError" }).end(body);
     });
   };
+
+  /** Why a signature of this date is refused, if it is. */
+  private checkDate({ name, dateToleranceMinutes: minutes = 5 }: Service, date: string): string | undefined {
+    // Any SDK client but the product's signs with real time, even when the clock here is simulated.
+    const times = [this.now(), Date.now() - this.clock.skewMs];
+    if (times.some((time) => Math.abs(parseDate(date) - time) <= minutes * 60_000)) return undefined;
+    if (name === "ec2") return "AWS was not able to validate the provided access credentials";
+    const limit = (sign: number) => formatDate(this.now() + sign * minutes * 60_000);
+    return parseDate(date) < this.now()
+      ? `Signature expired: ${date} is now earlier than ${limit(-1)} (${formatDate(this.now())} - ${minutes} min.)`
+      : `Signature not yet current: ${date} is still later than ${limit(1)} (${formatDate(this.now())} + ${minutes} min.)`;
+  }
 
   private async answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const http = { method: request.method!, url: new URL(request.url!, "http://aws"), body: await readBody(request) };
@@ -59,12 +77,18 @@ export class Front {
     if (!service || !operation)
       throw new Error(`No stand-in for ${authorization.service} ${http.method} ${request.url}`);
 
+    await this.latency?.oneWay();
     const action = `${service.name}:${operation.name}`;
     const principal = this.iam.holderOf(accessKeyId)?.principal.arn;
     const call: Call = { action, principal, accessKeyId, region, input: operation.input, at: this.now() };
     this.calls.push(call);
 
-    const send = ({ status, headers, body }: HttpReply) => void response.writeHead(status, headers).end(body);
+    const misdated = this.checkDate(service, authorization.date);
+    const send = async ({ status, headers, body }: HttpReply) => {
+      response.setHeader("date", new Date(this.now()).toUTCString());
+      await this.latency?.oneWay();
+      response.writeHead(status, headers).end(body);
+    };
     const refuse = (error: AwsError) => {
       call.outcome ??= error.code;
       return service.formatError(error);
@@ -72,7 +96,7 @@ export class Front {
     const fail = (failure: CommonFailure, message: string) =>
       refuse(new AwsError(...service.failures[failure], message));
     const perform = async (): Promise<HttpReply> => {
-      // The signing date is not checked, because the SDK signs with real time even when the clock here is simulated.
+      if (misdated) return fail("misdated", misdated);
       const caller = this.iam.verify({ ...http, ...authorization }, authorization);
       if (typeof caller === "string") return fail(caller, MESSAGES[caller]);
       if (action !== "sts:GetCallerIdentity" && !isAllowed(caller.principal, action)) {

@@ -1,4 +1,5 @@
 import { createServer } from "node:http";
+import { type ClockOptions, SkewedClock } from "../clock";
 import { listen } from "../net";
 import { cloudFormationService } from "./cloudformation";
 import { Stacks } from "./cloudformation-state";
@@ -17,11 +18,9 @@ export { type Call, type Fault, type FaultHook, failNext, randomFaults, rateLimi
 export { ACCOUNT, type Credentials, OTHER_ACCOUNT, type Role, type User } from "./iam";
 export { AwsError } from "./service";
 
-export interface AwsOptions {
+export interface AwsOptions extends ClockOptions {
   /** The default region, which also decides the partition. */
   region?: string;
-  /** The time in milliseconds, for sessions, tokens and the call log. */
-  now?: () => number;
 }
 
 export function partitionOf(region: string): string {
@@ -30,7 +29,9 @@ export function partitionOf(region: string): string {
 }
 
 /** Starts every AWS stand-in behind one URL. It needs no other process. */
-export async function startAws({ region = "us-west-2", now = Date.now }: AwsOptions = {}) {
+export async function startAws({ region = "us-west-2", ...time }: AwsOptions = {}) {
+  const clock = new SkewedClock(time);
+  const { now } = clock;
   const partition = partitionOf(region);
   const iam = new Iam(partition, now);
   const admin = iam.addUser("admin");
@@ -42,7 +43,7 @@ export async function startAws({ region = "us-west-2", now = Date.now }: AwsOpti
   const front = new Front(
     iam,
     [stsService(iam), eksService(eks, iam), ec2Service(ec2), cloudFormationService(cloudFormation)],
-    now,
+    clock,
   );
   const { port, stop } = await listen(createServer({ keepAliveTimeout: 60_000 }, front.handle));
   const serviceNames = front.services.map(({ name }) => name);

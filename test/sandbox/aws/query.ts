@@ -40,6 +40,7 @@ export function query(handlers: Record<string, Handler>): Pick<Service, "parse" 
 export const QUERY_FAILURES: Service["failures"] = {
   unknownKey: [403, "InvalidClientTokenId"],
   badSignature: [403, "SignatureDoesNotMatch"],
+  misdated: [403, "SignatureDoesNotMatch"],
   expired: [403, "ExpiredToken"],
   denied: [403, "AccessDenied"],
   throttled: [400, "Throttling"],

@@ -38,12 +38,14 @@ export interface Operation {
 }
 
 /** The ways in which any call can fail. Each service has its own status and code for them. */
-export type CommonFailure = Rejection | "denied" | "throttled" | "unavailable";
+export type CommonFailure = Rejection | "misdated" | "denied" | "throttled" | "unavailable";
 
 export interface Service {
   /** Its name in signatures, in IAM actions and in `AWS_ENDPOINT_URL_*`. */
   name: string;
   failures: Record<CommonFailure, [status: number, code: string]>;
+  /** How far a signature's date may be from the service's clock. By default 5 minutes. */
+  dateToleranceMinutes?: number;
   parse(request: HttpRequest): Operation | undefined;
   formatError(error: AwsError): HttpReply;
 }

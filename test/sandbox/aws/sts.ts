@@ -48,6 +48,7 @@ export function stsService(iam: Iam): Service {
   return {
     name: "sts",
     failures: QUERY_FAILURES,
+    dateToleranceMinutes: 15,
     ...query({ GetCallerIdentity, AssumeRole }),
   };
 }

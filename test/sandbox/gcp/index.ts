@@ -1,6 +1,8 @@
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { Call, FaultHook } from "../aws/faults";
 import { AwsError } from "../aws/service";
+import { type ClockOptions, SkewedClock } from "../clock";
+import type { Latency } from "../latency";
 import { listen, readBody, reset } from "../net";
 import { GceError, notFound } from "./errors";
 import { Listing } from "./listing";
@@ -24,6 +26,7 @@ class Front extends ComputeState {
   /** `action` is the IAM permission, `accessKeyId` the token, and `input` the query, path parameters and `body`. */
   readonly calls: Call[] = [];
   fault?: FaultHook;
+  latency?: Latency;
   listing = new Listing();
   /** The access tokens that are valid. */
   readonly tokens = new Set([TOKEN]);
@@ -35,6 +38,7 @@ class Front extends ComputeState {
     this.clear();
     this.calls.length = 0;
     delete this.fault;
+    delete this.latency;
     this.listing = new Listing();
     this.denied.clear();
     this.tokens.clear();
@@ -54,6 +58,7 @@ class Front extends ComputeState {
     const found = route(this, request.method!, path, query, body);
     if (!found) throw new Error(`No stand-in for ${request.method} ${request.url}`);
 
+    await this.latency?.oneWay();
     const { action, input } = found;
     const token = request.headers.authorization?.replace(/^Bearer /, "") ?? "";
     const region = input?.zone ?? input?.region ?? "global";
@@ -74,10 +79,13 @@ class Front extends ComputeState {
         throw error;
       }
     };
-    const send = (reply: object) => {
+    const send = async (reply: object) => {
       call.outcome ??= reply instanceof AwsError ? reply.code : "ok";
+      const text = JSON.stringify(reply, withoutEmpty);
+      response.setHeader("date", new Date(this.now()).toUTCString());
+      await this.latency?.oneWay();
       if (reply instanceof AwsError) refuse(response, reply);
-      else response.writeHead(200, JSON_TYPE).end(JSON.stringify(reply, withoutEmpty));
+      else response.writeHead(200, JSON_TYPE).end(text);
     };
 
     this.settle();
@@ -114,12 +122,13 @@ function refuse(response: ServerResponse, { status, code: reason, message }: Aws
 }
 
 /** Starts the Compute Engine stand-in. It needs no other process. `env` leads the product to it. */
-export async function startGce({ now = Date.now }: { now?: () => number } = {}) {
-  const front = new Front(now);
+export async function startGce(options: ClockOptions = {}) {
+  const clock = new SkewedClock(options);
+  const front = new Front(clock.now);
   const { port, stop } = await listen(createServer({ keepAliveTimeout: 60_000 }, front.handle));
   const url = `http://127.0.0.1:${port}/compute/v1/`;
   const env = { CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE: url, GOOGLE_OAUTH_ACCESS_TOKEN: TOKEN };
-  return Object.assign(front, { url, env, stop });
+  return Object.assign(front, { clock, url, env, stop });
 }
 
 export type Gce = Awaited<ReturnType<typeof startGce>>;

@@ -1,5 +1,6 @@
 import { connect, createServer, type Socket } from "node:net";
-import { type Listener, listen, splice } from "../net";
+import { type Latency, spliceWithLatency } from "../latency";
+import { type Listener, listen } from "../net";
 import { seededRandom } from "../random";
 
 /** The addresses that the API server's certificate is good for. */
@@ -14,6 +15,8 @@ export interface Balancer {
   addresses: string[];
   /** Asked once for each new connection. Assign another at any time. */
   policy: Policy;
+  /** Delays new and open connections alike. Assign another at any time. */
+  latency?: Latency;
   connections: { address: string; verdict: Verdict; at: number }[];
   /** Cuts the connections that are open now, which a change of policy leaves alone. */
   disconnect(): void;
@@ -24,6 +27,7 @@ export interface BalancerOptions {
   /** How many addresses to listen on, from 1 to 4. */
   addresses?: number;
   policy?: Policy;
+  latency?: Latency;
 }
 
 /** A TCP balancer on one port of several loopback addresses, in front of `targetPort` on 127.0.0.1. */
@@ -33,6 +37,7 @@ export async function startBalancer(targetPort: number, options: BalancerOptions
     port: 0,
     addresses: ADDRESSES.slice(0, options.addresses ?? 1),
     policy: options.policy ?? (() => "pass"),
+    latency: options.latency,
     connections: [],
     disconnect() {
       for (const listener of listeners) listener.disconnect();
@@ -45,8 +50,10 @@ export async function startBalancer(targetPort: number, options: BalancerOptions
   function accept(address: string, socket: Socket): void {
     const verdict = balancer.policy(address);
     balancer.connections.push({ address, verdict, at: Date.now() });
-    if (verdict === "pass") splice(socket, connect({ host: "127.0.0.1", port: targetPort, noDelay: true }));
-    else if (verdict === "reset") socket.resetAndDestroy();
+    if (verdict === "pass") {
+      const target = connect({ host: "127.0.0.1", port: targetPort, noDelay: true });
+      spliceWithLatency(socket, target, () => balancer.latency);
+    } else if (verdict === "reset") socket.resetAndDestroy();
     // Reading is how the socket learns that the client has given up.
     else socket.resume();
   }
