@@ -22,6 +22,8 @@ export const COMMON = [
   "timeout",
   "stallTimeout",
   "onUnobservable",
+  "onRefusal",
+  "onDrift",
   "triggers",
 ] as const;
 /** @internal */

@@ -1,6 +1,7 @@
+import { DeadEnds } from "../core/dead-ends";
 import { SECOND } from "../core/duration";
 import { UserError } from "../core/errors";
-import type { Run } from "../core/resource";
+import type { Run } from "../core/run";
 import { SharedRead } from "../core/shared-read";
 import type { AwsArgs } from "./arguments";
 import { awsClock } from "./clock";
@@ -36,16 +37,30 @@ export class Aws {
       );
     }
     // What was stored is looked for where it was made, whatever the environment says today.
-    const stored = run.operation === "destroy" || run.operation === "refresh" ? run.pinned?.region : undefined;
-    const region = stored ?? run.args.region ?? (await defaultRegion(profile));
+    const { pinned } = run;
+    const region = (run.asStored ? pinned?.region : undefined) ?? run.args.region ?? (await defaultRegion(profile));
+    if (pinned && region !== pinned.region) {
+      run.moved(
+        "region",
+        `it was created in ${pinned.region}, but the region is now ${region}. Set "region", or replace it.`,
+      );
+    }
     const identity: Identity = { region, profile, assumeRoles };
     const session = run.runtime.shared(["aws-session", identity], () => new AwsSession(identity, run.runtime.clock));
-    const login = await run.wait.retry("logging in to AWS", () => session.login());
+    const login = await run.wait.retry("logging in to AWS", () =>
+      deadEndsOf(run, identity).attempt("sts:GetCallerIdentity", () => session.login()),
+    );
     if (allowedAccountIds?.length && !allowedAccountIds.includes(login.account)) {
       throw new UserError(`the credentials belong to account ${login.account}, which is not in allowedAccountIds.`);
     }
     if (forbiddenAccountIds?.includes(login.account)) {
       throw new UserError(`the credentials belong to account ${login.account}, which is in forbiddenAccountIds.`);
+    }
+    if (pinned && login.account !== pinned.account) {
+      throw new UserError(
+        `it was created in AWS account ${pinned.account}, but these credentials belong to ${login.account}. ` +
+          `Use credentials for ${pinned.account}. To move it on purpose, give the resource a new name.`,
+      );
     }
     run.pin({ account: login.account, region });
     return new Aws(run, session, login);
@@ -63,11 +78,11 @@ export class Aws {
 
   /** How old an answer this run can live with. Anything that writes needs a new one. */
   get maxAgeMs(): number {
-    return this.run.operation === "preview" || this.run.operation === "refresh" ? PREVIEW_MAX_AGE : 0;
+    return this.run.readOnly ? PREVIEW_MAX_AGE : 0;
   }
 
   read<Client, Reply>(service: AwsService<Client>, name: string, request: AwsRequest<Client, Reply>): Promise<Reply> {
-    return this.run.wait.retry("calling AWS", () => this.session.send(service, name, request));
+    return this.retry(`${service.prefix}:${name}`, () => this.session.send(service, name, request));
   }
 
   /** One attempt, because only the caller can tell whether a write whose reply was lost may be sent again. */
@@ -89,13 +104,22 @@ export class Aws {
     maxAgeMs: number = this.maxAgeMs,
   ): Promise<Reply> {
     const reads = this.shared([name, ...key], () => new SharedRead<Reply>(this.run.runtime.clock));
-    return this.run.wait.retry("calling AWS", () =>
+    return this.retry(`${service.prefix}:${name} ${JSON.stringify(key)}`, () =>
       reads.get(maxAgeMs, () => this.session.send(service, name, request)),
     );
+  }
+
+  private retry<Reply>(request: string, send: () => Promise<Reply>): Promise<Reply> {
+    const deadEnds = deadEndsOf(this.run, this.session.identity);
+    return this.run.wait.retry("calling AWS", () => deadEnds.attempt(request, send));
   }
 
   /** One instance for all the resources of this process that use the same identity. */
   shared<T>(key: readonly unknown[], create: () => T): T {
     return this.run.runtime.shared(["aws", this.session.identity, ...key], create);
   }
+}
+
+function deadEndsOf({ runtime }: Run<AwsArgs>, identity: Identity): DeadEnds {
+  return runtime.shared(["aws-dead-ends", identity], () => new DeadEnds(runtime.clock));
 }

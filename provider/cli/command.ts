@@ -7,7 +7,7 @@ import type { Terminal } from "./terminal";
 export class UsageError extends UserError {}
 
 /** These mean something only where there is a state to compare with. */
-export const STATEFUL_ARGUMENTS = ["triggers", "onUnobservable", "sweepOn"];
+export const STATEFUL_ARGUMENTS = ["triggers", "onUnobservable", "onRefusal", "onDrift", "sweepOn"];
 
 export interface Result {
   /** What `--json` prints. */

@@ -17,8 +17,10 @@ export const planCommand: Command = {
   fields: [FILE, switchField("exitCode", "Exit with 3 if there are changes.")],
   async run(values, terminal) {
     const plans = await each(await declaredIn(values, terminal), async ({ resource, inputs, name }) => {
-      const { changes, looksReady, observed, refused } = await planOnce(resource, terminal.hostFor(name), inputs);
-      return { changes: looksReady ? [] : changes, observed, refused: refused === true };
+      const { changes, details, observed, refusals } = await planOnce(resource, terminal.hostFor(name), inputs);
+      // Without state, a wait for what already shows is nothing to do.
+      const satisfied = details.length > 0 && details.every((change) => change.satisfied);
+      return { changes: satisfied ? [] : changes, observed, refused: refusals.length > 0 };
     });
     const lines = plans.flatMap(([name, { changes, observed }]) =>
       changes.length > 0

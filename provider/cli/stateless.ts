@@ -1,5 +1,5 @@
+import type { Host, Request } from "../core/host";
 import { apply, destroy } from "../core/lifecycle";
-import type { Host, Request } from "../core/operation";
 import { type Preview, preview } from "../core/preview";
 import type { Resource } from "../core/resource";
 import { PartialFailure, STATE_VERSION } from "../core/state";

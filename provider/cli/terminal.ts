@@ -1,5 +1,5 @@
 import type { WriteStream } from "node:tty";
-import type { Host } from "../core/operation";
+import type { Host } from "../core/host";
 import { Runtime } from "../core/runtime";
 
 const COLOURS = { warning: 33, error: 31 };
@@ -20,10 +20,16 @@ export class Terminal {
   /** `label` says which resource of a file is speaking. */
   hostFor(label?: string): Host {
     const prefixed = (text: string): string => (label ? `${label}: ${text}` : text);
+    const advised = new Set<string>();
     return {
       runtime: this.runtime,
       signal: this.signal,
-      progress: (status) => this.status(prefixed(status)),
+      progress: (status, advice) => {
+        // The status line is cut to the terminal's width, so advice gets a line of its own, once.
+        if (advice && !advised.has(advice)) this.line(prefixed(advice));
+        if (advice) advised.add(advice);
+        this.status(prefixed(status));
+      },
       note: (message) => this.line(prefixed(message)),
       warn: (message) => this.problem("warning", prefixed(message)),
     };

@@ -69,7 +69,7 @@ export async function waitUntilReady(aws: Aws, wanted: Readiness): Promise<Clust
       await probing?.watch.settle(LOOK, signal);
       const stale = runtime.clock.now() - askedAt >= RECHECK * budget.slowdown();
       const due = !probing || probing.watch.isStable() || stale;
-      return (due ? await askEks() : undefined) ?? { settling: probing?.watch.status() ?? "" };
+      return (due ? await askEks() : undefined) ?? { waiting: probing?.watch.status() ?? "", paced: true };
     });
   } finally {
     stopProbing();

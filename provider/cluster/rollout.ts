@@ -55,7 +55,7 @@ export async function awaitRollout(
     const object = await watch.next(TICK);
     if (!object) {
       const reason = whenAbsent();
-      if (reason instanceof Obstacle) return { settling: reason };
+      if (reason instanceof Obstacle) return { waiting: reason, paced: true };
       throw reason;
     }
     const { is, message } = await unlessStale(client, object, judge(object));
@@ -68,9 +68,10 @@ export async function awaitRollout(
     lastMessage = message;
     if (changed) pods.at = -Infinity;
     else if (clock.now() - pods.at >= PODS_MAX_AGE) await lookAtPods(client, object);
-    if (changed || pods.running) return { settling: message, progressed: true };
+    if (pods.running) return { working: message, paced: true };
+    if (changed) return { waiting: message, reached: message, paced: true };
     const advice = `See \`kubectl describe ${target.kind.toLowerCase()} ${target.name}\` in its namespace.`;
-    return { settling: new Obstacle([message, ...pods.troubles].join("; "), { advice }) };
+    return { waiting: new Obstacle([message, ...pods.troubles].join("; "), { advice }), paced: true };
   };
 
   try {

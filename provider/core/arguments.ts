@@ -8,11 +8,19 @@ export const text = z.string().min(1, "must not be empty");
 
 export const commonArguments = {
   timeout: duration.optional().describe('Limit on the whole operation, such as "1h30m". By default there is none.'),
-  stallTimeout: duration.default("10m").describe("How long to bear errors, no route or no change before failing."),
+  stallTimeout: duration.default("10m").describe("How long to go on without progress before failing."),
   onUnobservable: z
     .enum(["warn", "fail"])
     .default("warn")
-    .describe("What a diff does when it is denied, or cannot see the live state within 10 s."),
+    .describe("What a diff does when it is denied, or gets no answer for 10 s."),
+  onRefusal: z
+    .enum(["warn", "fail"])
+    .default("warn")
+    .describe("What a preview does when the live state would make the apply fail, as a conflict does."),
+  onDrift: z
+    .enum(["heal", "warn"])
+    .default("heal")
+    .describe("What to do when the inputs are unchanged and the live state has moved. `warn` leaves it alone."),
   triggers: z.unknown().optional().describe("Any values. A change runs the resource again."),
 };
 

@@ -7,6 +7,8 @@ export interface Clock {
   now(): number;
   /** Rejects with the signal's reason if it aborts first. */
   sleep(ms: number, signal?: AbortSignal): Promise<void>;
+  /** Runs `action` after `ms`, unless the function that it returns is called first. */
+  after(ms: number, action: () => void): () => void;
   /** Runs one request, and throws an `Obstacle` that names `what` if it takes longer than `ms`. */
   within<T>(ms: number, what: string, request: (signal: AbortSignal) => Promise<T>): Promise<T>;
 }
@@ -21,11 +23,19 @@ export function abortable<T>(work: Promise<T>, signal: AbortSignal): Promise<T> 
   });
 }
 
+/** Node's timers overflow beyond this, which is 24 days. */
+const LONGEST_TIMER = 2 ** 31 - 1;
+
 export const systemClock: Clock = {
   now: () => Date.now(),
 
   async sleep(ms, signal) {
     await delay(ms, undefined, { signal }).catch(() => signal?.throwIfAborted());
+  },
+
+  after(ms, action) {
+    const timer = setTimeout(action, Math.min(ms, LONGEST_TIMER));
+    return () => clearTimeout(timer);
   },
 
   async within(ms, what, request) {

@@ -1,14 +1,18 @@
 import { randomBytes } from "node:crypto";
-import { type Host, Operation, type Request } from "./operation";
-import type { Resource } from "./resource";
+import type { CommonArgs } from "./arguments";
+import { converge } from "./converge";
+import type { Host, Request } from "./host";
+import { Operation } from "./operation";
+import type { Resource, Task } from "./resource";
+import type { Run } from "./run";
 import { PartialFailure, STATE_VERSION, type State } from "./state";
-import { plainJson } from "./values";
+import { plainJson, type Values } from "./values";
 
 export function newInstance(): string {
   return randomBytes(8).toString("hex");
 }
 
-/** Create, update and resume: observe, plan, apply. */
+/** Create, update and resume are all this. */
 export async function apply(resource: Resource, host: Host, request: Request, state?: State): Promise<State> {
   const run = new Operation("apply", resource, host, request, state);
   const stateWith = (rest: Partial<State>): State =>
@@ -16,18 +20,13 @@ export async function apply(resource: Resource, host: Host, request: Request, st
       stateVersion: STATE_VERSION,
       inputs: request.inputs,
       secretPaths: request.secretPaths,
-      ...run.claim,
+      owner: run.claim.owner,
+      instance: run.claim.instance,
       pin: run.actingIn,
       ...rest,
     });
   try {
-    const outcome = await run.perform(async () => {
-      const live = await resource.observe(run);
-      const plan = resource.plan(live, run);
-      for (const warning of plan.warnings ?? []) run.warn(warning);
-      return resource.apply(run, plan, live);
-    });
-    return stateWith(outcome);
+    return stateWith(resource.outcome(await run.perform(() => converge(resource, run, host)), run));
   } catch (error) {
     if (!run.beganWriting) throw run.explain(error);
     throw new PartialFailure(run.explain(error), stateWith(partialState(resource, request, run)));
@@ -36,18 +35,33 @@ export async function apply(resource: Resource, host: Host, request: Request, st
 
 export async function destroy(resource: Resource, host: Host, state: State): Promise<void> {
   const run = new Operation("destroy", resource, host, state, state);
-  await run
-    .perform(() => resource.destroy(run))
-    .catch((error: unknown) => {
-      throw run.explain(error);
-    });
+  try {
+    await run.perform(() => resource.destroyOnlyChecks?.(run) ?? converge(resource, run, host));
+  } catch (error) {
+    throw run.explain(error);
+  }
 }
 
-/** What destroy needs, and little more: Pulumi carries it in the headers of an error. */
+/** Runs work that only reads and stores nothing, with a resource's validation, waiting and errors. */
+export async function runTask<Args extends CommonArgs, Result>(
+  task: Task<Args>,
+  host: Host,
+  inputs: Values,
+  work: (run: Run<Args>) => Promise<Result>,
+): Promise<Result> {
+  const run = new Operation("task", task, host, { inputs, secretPaths: [], owner: "" }, undefined);
+  try {
+    return await run.perform(() => work(run as Run<CommonArgs> as Run<Args>));
+  } catch (error) {
+    throw run.explain(error);
+  }
+}
+
+/** What destroy needs, and little more, since a host may have to carry it inside an error. */
 function partialState(resource: Resource, request: Request, { prior, secrets }: Operation): Partial<State> {
   // Secret inputs stay, because they are what destroy keeps out of its messages.
   const inputs = Object.entries(request.inputs).filter(
-    ([name]) => !resource.bulky?.includes(name) || secrets.covers(name),
+    ([name]) => !resource.unusedByDestroy?.includes(name) || secrets.covers(name),
   );
   // The earlier lists are no longer true, and may hold secrets of earlier inputs, which nothing would now mark.
   const outputs = Object.entries(prior?.outputs ?? {}).map(([name, value]) => [

@@ -1,54 +1,50 @@
 import type { CommonArgs } from "./arguments";
-import { parseDuration } from "./duration";
+import type { Claimant } from "./claims";
+import { parseDuration, SECOND } from "./duration";
+import { isEdited } from "./edits";
 import { ArgumentError, UserError } from "./errors";
-import type { Claim, Outcome, Pin, Resource, Run } from "./resource";
+import type { Host, Request } from "./host";
+import type { Change, Goal } from "./plan";
+import { mask } from "./render";
+import type { Resource, Task } from "./resource";
+import type { Outcome, Pin, Run } from "./run";
 import type { Runtime } from "./runtime";
 import { Secrets } from "./secrets";
 import type { State } from "./state";
 import { parseArguments } from "./validate";
-import { digest, type Path, type Values } from "./values";
+import { digest, type Values } from "./values";
 import { Waiter } from "./wait";
 
-/** What a host supplies for one call. */
-export interface Host {
-  readonly runtime: Runtime;
-  /** Aborts when the work must stop. */
-  readonly signal: AbortSignal;
-  progress(status: string): void;
-  warn(message: string): void;
-  note?(message: string): void;
-  /** Throws if nobody is left to record the result of a write. */
-  confirmAlive?(): Promise<void>;
-  /**
-   * For a host that is not told what is secret: the values among the inputs that might be. They are kept out of all
-   * that is said, but unlike `secretPaths` they change nothing that is checked or written.
-   */
-  mayBeSecret?(inputs: Values): readonly string[];
-}
+/** How long a preview waits for an answer. */
+const ANSWER_LIMIT = 10 * SECOND;
 
-/** What a host asks for. */
-export interface Request {
-  readonly inputs: Values;
-  readonly secretPaths: readonly Path[];
-  /** The owner, when neither the inputs nor the state name one. */
-  readonly owner: string;
-  readonly instance?: string | undefined;
-}
+const VERBS = {
+  preview: { goal: "present", readOnly: true, asStored: false, answerMs: ANSWER_LIMIT },
+  apply: { goal: "present", readOnly: false, asStored: false, answerMs: undefined },
+  refresh: { goal: "present", readOnly: true, asStored: true, answerMs: ANSWER_LIMIT },
+  previewDestroy: { goal: "absent", readOnly: true, asStored: true, answerMs: ANSWER_LIMIT },
+  destroy: { goal: "absent", readOnly: false, asStored: true, answerMs: undefined },
+  task: { goal: "present", readOnly: true, asStored: false, answerMs: undefined },
+} as const;
 
-/** Node's timers overflow beyond this. */
-const LONGEST_TIMER = 2 ** 31 - 1;
-
-/** Gives a resource its `Run`, and keeps secrets out of all that it says. */
+/** Gives a resource or a task its `Run`, and keeps secrets out of all that it says. */
 export class Operation implements Run<CommonArgs, Values> {
   readonly args: CommonArgs;
-  readonly claim: Claim;
+  readonly claim: Claimant;
+  readonly secrets: Secrets;
   readonly prior: Outcome<Values, unknown> | undefined;
+  readonly edited: boolean;
+  readonly goal: Goal;
+  readonly readOnly: boolean;
+  readonly asStored: boolean;
   readonly runtime: Runtime;
   readonly wait: Waiter;
   readonly signal: AbortSignal;
-  readonly secrets: Secrets;
   readonly secretsUnmarked: boolean;
   readonly pinned: Pin | undefined;
+  /** The arguments that now name another place than the stored resource's. */
+  readonly movedArguments = new Set<string>();
+  done: unknown;
   actingIn: Pin | undefined;
   beganWriting = false;
   private readonly stop = new AbortController();
@@ -56,14 +52,15 @@ export class Operation implements Run<CommonArgs, Values> {
   private readonly warned = new Set<string>();
 
   constructor(
-    readonly operation: Run<CommonArgs>["operation"],
-    private readonly resource: Resource,
+    readonly operation: keyof typeof VERBS,
+    private readonly task: Task & Partial<Pick<Resource, "replaceOn">>,
     private readonly host: Host,
     request: Request,
     state: State | undefined,
-    timeoutMs?: number,
   ) {
-    this.args = parseArguments(resource, request.inputs, request.secretPaths);
+    const { answerMs, ...verb } = VERBS[operation];
+    ({ goal: this.goal, readOnly: this.readOnly, asStored: this.asStored } = verb);
+    this.args = parseArguments(task, request.inputs, request.secretPaths);
     this.secrets = new Secrets(request.inputs, request.secretPaths);
     // Messages also speak of what is being changed or removed.
     if (state) this.secrets.addInputs(state.inputs, state.secretPaths);
@@ -71,37 +68,37 @@ export class Operation implements Run<CommonArgs, Values> {
     this.secretsUnmarked = host.mayBeSecret !== undefined;
     const { owner, timeout, stallTimeout } = this.args;
     const named = owner !== undefined && this.secrets.covers("owner") ? `secret:${digest(owner)}` : owner;
-    this.claim = { owner: named ?? state?.owner ?? request.owner, instance: state?.instance ?? request.instance };
     this.prior = state?.outputs && { outputs: state.outputs, memory: state.memory };
+    this.edited = isEdited(request, state);
+    this.claim = {
+      owner: named ?? state?.owner ?? request.owner,
+      instance: state?.instance ?? request.instance,
+      creating: this.prior === undefined,
+    };
     this.pinned = state?.pin;
     this.runtime = host.runtime;
     this.signal = AbortSignal.any([host.signal, this.stop.signal]);
-    this.timeoutMs = timeoutMs ?? (timeout === undefined ? undefined : parseDuration(timeout));
+    this.timeoutMs = timeout === undefined || answerMs !== undefined ? undefined : parseDuration(timeout);
+    const redact = (text: string): string => this.secrets.redact(text);
     this.wait = new Waiter(
-      { timeoutMs: this.timeoutMs, stallTimeoutMs: parseDuration(stallTimeout) },
+      { timeoutMs: this.timeoutMs, stallTimeoutMs: parseDuration(stallTimeout), answerMs },
       {
         clock: host.runtime.clock,
         random: host.runtime.random,
         signal: this.signal,
-        progress: (status) => this.signal.aborted || host.progress(this.secrets.redact(status)),
+        progress: (status, advice) => this.signal.aborted || host.progress(redact(status), advice && redact(advice)),
       },
     );
   }
 
   pin(pin: Pin): void {
     this.actingIn = pin;
-    if (!this.pinned) return;
-    if (pin.account !== this.pinned.account) {
-      throw new UserError(
-        `it was created in AWS account ${this.pinned.account}, but these credentials belong to ${pin.account}. ` +
-          `Use credentials for ${this.pinned.account}. To move it on purpose, give the resource a new name.`,
-      );
-    }
-    if (this.operation === "apply" && this.resource.replaceOn.length > 0 && pin.region !== this.pinned.region) {
-      throw new UserError(
-        `it was created in ${this.pinned.region}, but the region is now ${pin.region}. Set "region", or replace it.`,
-      );
-    }
+  }
+
+  moved(argument: string, message: string): void {
+    if (!this.task.replaceOn?.length) return;
+    if (!this.readOnly) throw new UserError(message);
+    this.movedArguments.add(argument);
   }
 
   warn(message: string): void {
@@ -114,21 +111,31 @@ export class Operation implements Run<CommonArgs, Values> {
     this.host.note?.(this.secrets.redact(message));
   }
 
+  mask(change: Change): Change {
+    const { secrets, secretsUnmarked } = this;
+    return mask(change, {
+      paths: secrets.paths,
+      hidesDocuments: secretsUnmarked,
+      redact: (text) => secrets.redact(text),
+    });
+  }
+
   async beforeWrite(): Promise<void> {
-    if (this.operation === "preview" || this.operation === "refresh") throw new Error(`A ${this.operation} wrote`);
+    if (this.readOnly) throw new Error(`A ${this.operation} wrote`);
     await this.host.confirmAlive?.();
     this.signal.throwIfAborted();
+    this.wait.throwIfAbandoned();
     this.beganWriting = true;
   }
 
   /** Does the work under `timeout`, which also cuts short a request that is in flight. */
   async perform<T>(work: () => Promise<T>): Promise<T> {
-    const limit = Math.min(this.timeoutMs ?? Infinity, LONGEST_TIMER);
-    const timer = setTimeout(() => this.stop.abort(this.wait.timedOut()), limit).unref();
+    const timeOut = (): void => this.stop.abort(this.wait.timedOut());
+    const cancel = this.timeoutMs === undefined ? undefined : this.runtime.clock.after(this.timeoutMs, timeOut);
     try {
       return await work();
     } finally {
-      clearTimeout(timer);
+      cancel?.();
       this.stop.abort(new UserError("the operation has ended"));
     }
   }
@@ -139,17 +146,22 @@ export class Operation implements Run<CommonArgs, Values> {
     if (error instanceof ArgumentError) {
       return new ArgumentError(error.problems.map(({ path, message }) => ({ path, message: redact(message) })));
     }
-    const subject = this.resource.subject(this.args);
+    const subject = this.task.subject(this.args);
     if (!(error instanceof UserError)) {
       const detail = error instanceof Error ? error.stack : String(error);
       return new Error(redact(`${subject}: unexpected error, which is a bug in eks-converge: ${detail}`));
     }
-    const next = this.operation === "apply" ? `\n${this.resource.afterFailure}` : "";
-    const again = this.operation === "destroy" ? "\nThe resource is not destroyed; running again resumes." : "";
+    const interrupted = error === this.host.signal.reason;
+    const message = interrupted ? error.message.replace(/\.$/, "") + this.wait.status.whileWaiting() : error.message;
     // Resources may share one error, so it is copied, with its class.
     const copy: UserError = Object.assign(Object.create(Object.getPrototypeOf(error)), error);
-    copy.message = redact(`${subject}: ${error.message}${next}${again}`);
+    copy.message = redact(`${subject}: ${message}${this.whatNext()}`);
     copy.stack = copy.message;
     return copy;
+  }
+
+  private whatNext(): string {
+    if (this.operation === "destroy") return "\nThe resource is not destroyed; running again resumes.";
+    return this.wait.observeOnly ? "" : `\n${this.task.afterFailure}`;
   }
 }

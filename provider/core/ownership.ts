@@ -1,4 +1,4 @@
-import type { Claim } from "./resource";
+import type { Claim } from "./legacy";
 
 export interface Recorded {
   readonly owner: string;

@@ -1,14 +1,22 @@
+import { Obstacle } from "./errors";
+import { Progress } from "./progress";
+
 /** Every item of a paged listing. A page may be empty and still have a next one. */
 export async function allPages<Page, Item>(
   readPage: (token: string | undefined) => Promise<Page>,
   open: (page: Page) => readonly [items: readonly Item[] | undefined, next: string | undefined],
 ): Promise<Item[]> {
   const all: Item[] = [];
+  const tokens = new Set<string | undefined>();
   let token: string | undefined;
   do {
+    // Each page is progress, so a listing that went round in a circle would never stall.
+    if (tokens.has(token)) throw new Obstacle("a listing gave the same page twice");
+    tokens.add(token);
     const [items = [], next] = open(await readPage(token));
     all.push(...items);
     token = next;
+    if (token) Progress.current()?.completedCall();
   } while (token);
   return all;
 }

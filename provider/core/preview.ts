@@ -1,56 +1,77 @@
-import { isDeepStrictEqual } from "node:util";
-import { SECOND } from "./duration";
-import { ArgumentError, DeniedError, GaveUpError, UserError } from "./errors";
-import { type Host, Operation, type Request } from "./operation";
-import type { Plan, Resource } from "./resource";
+import { changedInputs } from "./edits";
+import { DeniedError, GaveUpError } from "./errors";
+import type { Host, Request } from "./host";
+import { Operation } from "./operation";
+import type { Change, Plan, Refusal } from "./plan";
+import { errorFor } from "./refusals";
+import { inWords, mask } from "./render";
+import type { Resource } from "./resource";
 import { Secrets } from "./secrets";
 import type { State } from "./state";
-import { hasUnknown, UNKNOWN, type Values } from "./values";
+import { hasUnknown, UNKNOWN } from "./values";
 
-const OBSERVE_LIMIT = 10 * SECOND;
-/** Hosts ask about one resource after another, and each would otherwise spend the whole limit on the same dead end. */
-const REMEMBER_UNREACHABLE = 30 * SECOND;
+/** A plan as a host may show it. It holds no secret. */
+export interface ShownPlan {
+  /** False if the live state could not be seen. */
+  readonly observed: boolean;
+  /** What would be done, or what stands in the way, in words. */
+  readonly changes: readonly string[];
+  /** The typed changes. A refused plan has none, since none of it would be executed. */
+  readonly details: readonly Change[];
+  /** Why executing the plan would fail as things stand. */
+  readonly refusals: readonly string[];
+}
 
-export interface Preview {
+export interface Preview extends ShownPlan {
+  /** Whether an apply is needed. */
   readonly changed: boolean;
   /** The arguments that cause a replacement, if any do. */
   readonly replaces: readonly string[];
-  /** What apply would do, in words. */
-  readonly changes: readonly string[];
-  /** False if the live state could not be seen. */
-  readonly observed: boolean;
-  /** As things stand, the apply would fail. */
-  readonly refused?: boolean | undefined;
-  readonly looksReady?: boolean | undefined;
   readonly changedOutputs?: readonly string[] | undefined;
 }
 
-type Verdict = Plan & { readonly refused?: true };
+const UNOBSERVED: ShownPlan = { observed: false, changes: [], details: [], refusals: [] };
+const NOTHING_TO_DO: ShownPlan = { ...UNOBSERVED, observed: true };
+const LOOK_AGAIN = "? look again, since the live state could not be seen";
 
 /** What an apply would do. It never writes. */
 export async function preview(resource: Resource, host: Host, request: Request, state?: State): Promise<Preview> {
-  const { inputs } = request;
-  const differs = (name: string): boolean => !state || !isDeepStrictEqual(inputs[name], state.inputs[name]);
-  const replaces = state ? resource.replaceOn.filter(differs) : [];
-  const edited =
-    !state ||
-    state.partial === true ||
-    Object.keys({ ...inputs, ...state.inputs }).some(differs) ||
-    !isDeepStrictEqual(request.secretPaths, state.secretPaths);
-  if (hasUnknown(inputs)) {
-    return { changed: true, replaces, changes: outlineOf(resource, request, state), observed: false };
+  const edits = state ? changedInputs(request, state) : [];
+  const replaces = resource.replaceOn.filter((name) => edits.includes(name));
+  if (hasUnknown(request.inputs)) return { ...outline(resource, request, state), changed: true, replaces };
+
+  const run = new Operation("preview", resource, host, request, replaces.length > 0 ? undefined : state);
+  const seen = await observe(resource, run);
+  const plan = seen && resource.plan(seen.live, "present", run);
+  replaces.push(...run.movedArguments, ...(state && plan?.replace ? resource.replaceOn.slice(0, 1) : []));
+  const mustApply = run.edited || replaces.length > 0;
+  const leavesDrift = !mustApply && run.args.onDrift === "warn";
+  if (!plan) {
+    const changes = !leavesDrift && resource.runsUnobserved?.(run.args) ? [LOOK_AGAIN] : [];
+    return { ...UNOBSERVED, changes, changed: mustApply || changes.length > 0, replaces };
   }
 
-  const run = new Operation("preview", resource, host, request, replaces.length > 0 ? undefined : state, OBSERVE_LIMIT);
-  const plan = (await look(resource, run, inputs))?.plan;
-  const region = run.actingIn?.region ?? inputs.region;
-  if (run.pinned && resource.replaceOn.length > 0 && region && region !== run.pinned.region) replaces.push("region");
-  if (state && plan?.replace) replaces.push(...resource.replaceOn.slice(0, 1));
-  const blind = resource.runsUnobserved?.(run.args) ? ["? look again, since the live state could not be seen"] : [];
-  const changes = (plan?.changes ?? blind).map((change) => run.secrets.redact(change));
-  const changed = edited || changes.length + replaces.length > 0;
-  const { refused, looksReady, changedOutputs } = plan ?? {};
-  return { changed, replaces, changes, observed: plan !== undefined, refused, looksReady, changedOutputs };
+  const fatal = plan.refusals?.filter(({ argument }) => argument !== undefined || run.args.onRefusal === "fail");
+  if (fatal?.length && !leavesDrift) throw run.explain(errorFor(fatal));
+  const shown = show(resource, run, plan);
+  if (leavesDrift && shown.changes.length > 0) {
+    const subject = resource.subject(run.args);
+    run.warn(
+      [`${subject} has drifted, and is left alone because onDrift is "warn". An apply would:`, ...shown.changes].join(
+        "\n  ",
+      ),
+    );
+    return { ...NOTHING_TO_DO, changed: false, replaces };
+  }
+  return { ...shown, changed: mustApply || shown.changes.length > 0, replaces, changedOutputs: plan.changedOutputs };
+}
+
+/** What a destroy would do. It never writes, and no refusal makes it fail. */
+export async function previewDestroy(resource: Resource, host: Host, state: State): Promise<ShownPlan> {
+  if (resource.destroyOnlyChecks) return NOTHING_TO_DO;
+  const run = new Operation("previewDestroy", resource, host, state, state);
+  const seen = await observe(resource, run);
+  return seen ? show(resource, run, resource.plan(seen.live, "absent", run)) : UNOBSERVED;
 }
 
 /** How the live state differs from the stored resource. It changes nothing of what was last verified. */
@@ -59,57 +80,46 @@ export async function refresh(
   host: Host,
   state: State,
 ): Promise<{ readonly gone: boolean; readonly drift: readonly string[] }> {
-  const run = new Operation("refresh", resource, host, state, state, OBSERVE_LIMIT);
-  const seen = await look(resource, run, state.inputs);
-  return { gone: seen?.gone ?? false, drift: (seen?.plan.changes ?? []).map((change) => run.secrets.redact(change)) };
+  const run = new Operation("refresh", resource, host, state, state);
+  const seen = await observe(resource, run);
+  if (!seen || resource.isGone?.(seen.live)) return { gone: seen !== undefined, drift: [] };
+  return { gone: false, drift: show(resource, run, resource.plan(seen.live, "present", run)).changes };
 }
 
-function outlineOf(resource: Resource, { inputs, secretPaths }: Request, state: State | undefined): string[] {
-  const secrets = new Secrets(inputs, secretPaths);
-  const outline = state ? [] : (resource.outline?.(inputs) ?? []);
-  const unknown = Object.keys(inputs).filter((name) => hasUnknown(inputs[name]));
-  return [
-    ...outline.map((change) => secrets.redact(change.replaceAll(UNKNOWN, "(not known yet)"))),
-    `? the live state is not compared until these are known: ${unknown.join(", ")}`,
-  ];
-}
-
-async function look(
-  resource: Resource,
-  run: Operation,
-  inputs: Values,
-): Promise<{ readonly plan: Verdict; readonly gone: boolean } | undefined> {
-  const { clock } = run.runtime;
-  const { region, profile, assumeRoles, kubeconfig, context } = inputs;
-  const route = run.runtime.shared<{ failure?: GaveUpError; until: number }>(
-    ["route", resource.subject(run.args), region, profile, assumeRoles, kubeconfig, context],
-    () => ({ until: 0 }),
-  );
+/** `undefined` if the live state cannot be seen, and `onUnobservable` allows that. */
+async function observe(resource: Resource, run: Operation): Promise<{ readonly live: unknown } | undefined> {
   try {
-    if (route.failure && clock.now() < route.until) throw route.failure;
-    const live = await run.perform(() => resource.observe(run));
-    if (run.operation === "refresh" && resource.isGone?.(live)) return { plan: { changes: [] }, gone: true };
-    return { plan: planOrRefusal(resource, run, live), gone: false };
+    return { live: await run.perform(() => run.wait.retry("observing", () => resource.observe(run))) };
   } catch (error) {
-    if (error instanceof GaveUpError && error !== route.failure) {
-      Object.assign(route, { failure: error, until: clock.now() + REMEMBER_UNREACHABLE });
-    }
     const unobservable = error instanceof GaveUpError || error instanceof DeniedError;
     if (!unobservable || run.args.onUnobservable === "fail") throw run.explain(error);
-    run.warn(`Could not observe ${resource.subject(run.args)}, so only the inputs were compared: ${error.message}`);
+    const outcome = run.goal === "absent" ? "what its destroy does is not known" : "only the inputs were compared";
+    run.warn(`Could not observe ${resource.subject(run.args)}, so ${outcome}: ${error.message}`);
     return undefined;
   }
 }
 
-/** An earlier step of the same run may clear a refusal, so it must not stop the preview that comes first. */
-function planOrRefusal(resource: Resource, run: Operation, live: unknown): Verdict {
-  try {
-    const plan = resource.plan(live, run);
-    for (const warning of plan.warnings ?? []) run.warn(warning);
-    return plan;
-  } catch (error) {
-    if (!(error instanceof UserError) || (error instanceof ArgumentError && run.operation === "preview")) throw error;
-    run.warn(`As things stand, applying will fail. ${resource.subject(run.args)}: ${error.message}`);
-    return { refused: true, changes: [`! refused: ${error.message.replace(/:\n\s*(- )?/, ": ").split("\n")[0]}`] };
+/** An earlier step of the same run may clear a refusal, so here it is only a warning. */
+function show(resource: Resource, run: Operation, { changes, refusals = [], warnings = [] }: Plan): ShownPlan {
+  for (const warning of warnings) run.warn(warning);
+  if (refusals.length === 0) {
+    const details = changes.map((change) => run.mask(change));
+    return { observed: true, changes: details.map(inWords), details, refusals: [] };
   }
+  const verb = run.goal === "absent" ? "destroying" : "applying";
+  run.warn(`As things stand, ${verb} will fail. ${resource.subject(run.args)}: ${errorFor(refusals).message}`);
+  const textOf = (refusal: Refusal): string => run.secrets.redact(errorFor([refusal]).message);
+  const texts = refusals.map(textOf);
+  const firstLines = texts.map((text) => `! refused: ${text.replace(/:\n\s*(- )?/, ": ").split("\n")[0]}`);
+  return { observed: true, changes: firstLines, details: [], refusals: texts };
+}
+
+function outline(resource: Resource, { inputs, secretPaths }: Request, state: State | undefined): ShownPlan {
+  const secrets = new Secrets(inputs, secretPaths);
+  const redact = (text: string): string => secrets.redact(text.replaceAll(UNKNOWN, "(not known yet)"));
+  const planned = state ? [] : (resource.outline?.(inputs) ?? []);
+  const details = planned.map((change) => mask(change, { paths: secretPaths, hidesDocuments: true, redact }));
+  const unknown = Object.keys(inputs).filter((name) => hasUnknown(inputs[name]));
+  const caveat = `? the live state is not compared until these are known: ${unknown.join(", ")}`;
+  return { ...UNOBSERVED, changes: [...details.map(inWords), caveat], details };
 }

@@ -1,5 +1,5 @@
 import { UserError } from "./errors";
-import type { Pin } from "./resource";
+import type { Pin } from "./run";
 import { isRecord, type Path, type Values } from "./values";
 
 export const STATE_VERSION = 1;

@@ -1,10 +1,10 @@
 import type { z } from "zod";
 import type { CommonArgs } from "./arguments";
 import { ArgumentError, type ArgumentProblem } from "./errors";
-import type { Resource } from "./resource";
+import type { Resource, Task } from "./resource";
 import { formatPath, hasUnknown, type Path, UNKNOWN, type Values, valueAt } from "./values";
 
-type Checkable = Pick<Resource, "rules"> & { readonly args: z.ZodObject };
+type Checkable = Pick<Task, "rules"> & { readonly args: z.ZodObject };
 
 /** Every problem that can be seen without the unknown values. */
 export function findProblems(
@@ -39,7 +39,7 @@ export function ownerProblems({ args }: Resource, inputs: Values): ArgumentProbl
 }
 
 /** The arguments with their defaults. The inputs must all be known. */
-export function parseArguments(resource: Resource, inputs: Values, secretPaths: readonly Path[]): CommonArgs {
+export function parseArguments(resource: Task, inputs: Values, secretPaths: readonly Path[]): CommonArgs {
   const problems = findProblems(resource, inputs, secretPaths);
   if (problems.length > 0) throw new ArgumentError(problems);
   return resource.args.parse(inputs) as CommonArgs;

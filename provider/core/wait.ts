@@ -1,31 +1,45 @@
-import { AsyncLocalStorage } from "node:async_hooks";
 import { abortable, type Clock } from "./clock";
+import { DeadEnd } from "./dead-ends";
 import { formatDuration, SECOND } from "./duration";
 import { GaveUpError, Obstacle } from "./errors";
+import { Progress, type Stall } from "./progress";
+import { type ShowStatus, StatusLine, whileWaiting } from "./status-line";
 
-/** One look at the thing waited for. A look that finds something in the way throws an `Obstacle` instead. */
+/** One look at the thing waited for. Throwing an `Obstacle` is the same as `{ waiting: obstacle }`. */
 export type Poll<T> =
   | { readonly done: T }
-  /** Work is going on, so time spent here is no stall. */
-  | { readonly working: string }
-  /** No progress yet unless `progressed`, from a step that paces itself and so is called again at once, even after an obstacle. */
-  | { readonly settling: string | Obstacle; readonly progressed?: boolean };
+  /** The service says that work is going on, which is progress however long it lasts. */
+  | { readonly working: string; readonly paced?: boolean | undefined }
+  | {
+      readonly waiting: string | Obstacle;
+      /** Names the state that the thing is in. Only a state that it has not been in during this wait is progress. */
+      readonly reached?: string | undefined;
+      /** The step takes its own time, as a watch does, so it is called again at once. */
+      readonly paced?: boolean | undefined;
+    };
 
 export interface WaitLimits {
   readonly timeoutMs: number | undefined;
   readonly stallTimeoutMs: number;
+  /** For a preview, which waits for answers only: it gives up after this long without one, whatever work is going on. */
+  readonly answerMs?: number | undefined;
 }
 
 export interface WaitContext {
   readonly clock: Clock;
   readonly random: () => number;
   readonly signal: AbortSignal;
-  readonly progress: (status: string) => void;
+  readonly progress: ShowStatus;
 }
 
-interface Stall {
-  since: number;
+/** One call of `until`. */
+interface Wait {
+  readonly phase: string;
+  readonly progress: Progress;
+  readonly began: number;
+  /** When each kind of obstacle that has a grace period was first met. */
   readonly graceSince: Map<string, number>;
+  failures: number;
 }
 
 const FIRST_RETRY = 200;
@@ -33,32 +47,27 @@ const LONGEST_RETRY = 4 * SECOND;
 const SHORTEST_POLL = 500;
 /** Leaves a second for the request, so that polls stay within 10 s of each other. */
 const LONGEST_POLL = 9 * SECOND;
-/** Without a terminal every status is a line in a log, so one that has not changed is repeated only this often. */
-const REPEAT_STATUS = 5 * SECOND;
 
-class PollAgain extends Error {
-  constructor(readonly pauseMs: number) {
-    super();
-  }
-}
-
-/** A retry inside a wait spends that wait's `stallTimeout`, not a fresh one. */
-const enclosingStall = new AsyncLocalStorage<Stall>();
+class PollAgain extends Error {}
 
 /** The package is ESM only, and even a repeated `import()` is slow. */
 let retrying: Promise<typeof import("p-retry", { with: { "resolution-mode": "import" }})> | undefined;
 
 /** The one wait loop. It serves a single operation on a single resource, and holds that operation's limits. */
 export class Waiter {
+  readonly status: StatusLine;
+  readonly observeOnly: boolean;
   private readonly startedAt: number;
-  private lastSeen = "";
-  private shown = { at: -Infinity, status: "" };
+  private readonly stallMs: number;
 
   constructor(
     private readonly limits: WaitLimits,
     private readonly context: WaitContext,
   ) {
     this.startedAt = context.clock.now();
+    this.status = new StatusLine(context.clock, context.progress);
+    this.observeOnly = limits.answerMs !== undefined;
+    this.stallMs = Math.min(limits.stallTimeoutMs, limits.answerMs ?? Infinity);
   }
 
   /** Repeats `request` while it throws an `Obstacle`. */
@@ -66,60 +75,120 @@ export class Waiter {
     return this.until(phase, async () => ({ done: await request() }));
   }
 
-  /** Repeats `step` until it is done. Running out of time is always an error. */
+  /** Repeats `step` until it is done, or until `stallTimeout` after the last `Progress`, which is always an error. */
   async until<T>(phase: string, step: () => Promise<Poll<T>>): Promise<T> {
+    const { clock } = this.context;
+    const outer = this.enclosing();
     retrying ??= import("p-retry");
     const { default: pRetry } = await retrying;
-    const { clock, random, signal } = this.context;
-    const began = clock.now();
-    const stall: Stall = { since: enclosingStall.getStore()?.since ?? began, graceSince: new Map() };
-    let failures = 0;
-
+    const progress = new Progress(this, clock, outer);
+    const wait: Wait = { phase, progress, began: clock.now(), graceSince: new Map(), failures: 0 };
     const attempt = async (): Promise<T> => {
-      signal.throwIfAborted();
-      const poll = await abortable(enclosingStall.run(stall, step), signal);
+      const poll = await this.poll(wait, step);
       if ("done" in poll) return poll.done;
-      const seen = "working" in poll ? poll.working : poll.settling;
-      failures = 0;
-      this.report(phase, seen instanceof Obstacle ? seen.message : seen);
-      if (seen instanceof Obstacle) this.patienceLeft(phase, seen, stall);
-      else stall.graceSince.clear();
-      if ("settling" in poll && poll.progressed) stall.since = clock.now();
-      if ("settling" in poll) throw new PollAgain(0);
-      const interval = Math.min(LONGEST_POLL, Math.max(SHORTEST_POLL, (clock.now() - began) / 8));
-      throw new PollAgain(interval * (0.85 + 0.15 * random()));
+      await this.pauseAfter(wait, poll);
+      throw new PollAgain();
     };
 
-    const pauseAfter = async (error: Error): Promise<void> => {
-      if (error instanceof PollAgain) {
-        await this.pause(error.pauseMs);
-        if (error.pauseMs > 0) stall.since = clock.now();
-      } else if (error instanceof Obstacle) {
-        this.report(phase, error.message);
-        const backoff = Math.min(LONGEST_RETRY, FIRST_RETRY * 2 ** failures++) * (0.5 + 0.5 * random());
-        await this.pause(Math.min(backoff, this.patienceLeft(phase, error, stall)));
-      } else {
-        throw error;
-      }
-    };
-
-    // The pauses are ours, so that they follow the injected clock.
-    return pRetry(attempt, { retries: Infinity, minTimeout: 0, onFailedAttempt: ({ error }) => pauseAfter(error) });
+    if (outer) outer.inner++;
+    try {
+      // The pauses are ours, so that they follow the injected clock.
+      const shouldRetry = ({ error }: { readonly error: Error }): boolean => error instanceof PollAgain;
+      const result = await pRetry(attempt, { retries: Infinity, minTimeout: 0, shouldRetry });
+      this.status.finish(progress);
+      outer?.completedCall();
+      return result;
+    } finally {
+      if (outer) outer.inner--;
+    }
   }
 
-  /** Shows the phase, the time so far and what was last seen. */
-  report(phase: string, seen: string): void {
-    const now = this.context.clock.now();
-    const status = `${phase}: ${seen}`;
-    this.lastSeen = ` while ${phase}. Last seen: ${seen}`;
-    if (now - this.shown.at < (status === this.shown.status ? REPEAT_STATUS : SECOND)) return;
-    this.shown = { at: now, status };
-    const elapsed = Math.floor((now - this.startedAt) / SECOND) * SECOND;
-    this.context.progress(`${phase} (${formatDuration(elapsed)}): ${seen}`);
+  /** Throws in a step whose wait has given up on it. */
+  throwIfAbandoned(): void {
+    this.enclosing()?.throwIfAbandoned();
   }
 
   timedOut(): GaveUpError {
-    return new GaveUpError(`timed out after ${formatDuration(this.limits.timeoutMs ?? 0)}${this.lastSeen}.`);
+    return new GaveUpError(
+      `timed out after ${formatDuration(this.limits.timeoutMs ?? 0)}${this.status.whileWaiting()}`,
+    );
+  }
+
+  /** Operations share reads and write queues, so the step that is running here may be another operation's. */
+  private enclosing(): Progress | undefined {
+    const current = Progress.current();
+    return current?.waiter === this ? current : undefined;
+  }
+
+  /** One attempt, which is cut short when the wait runs out of time. */
+  private async poll<T>(wait: Wait, step: () => Promise<Poll<T>>): Promise<Poll<T>> {
+    const { clock, signal } = this.context;
+    const { progress } = wait;
+    signal.throwIfAborted();
+    progress.throwIfAbandoned();
+    if (progress.stall && this.timeLeft(progress) <= 0) throw this.giveUp(wait);
+
+    const cutOff = new AbortController();
+    let cancel: (() => void) | undefined;
+    const check = (): void => {
+      const left = this.timeLeft(progress);
+      // An inner wait has the same deadline, and knows better what is in the way.
+      if (left <= 0 && progress.inner === 0) cutOff.abort(this.giveUp(wait));
+      else cancel = Number.isFinite(left) ? clock.after(left > 0 ? left : SECOND, check) : undefined;
+    };
+    check();
+    try {
+      cutOff.signal.throwIfAborted();
+      return await abortable(abortable(progress.attempt(step), cutOff.signal), signal);
+    } catch (error) {
+      if (error instanceof Obstacle) return { waiting: error };
+      throw error;
+    } finally {
+      cancel?.();
+    }
+  }
+
+  /** Until something has stood in the way, a request may take its own deadline, however short `stallTimeout` is. */
+  private timeLeft({ at, stall }: Progress): number {
+    return at + (stall ? this.stallMs : (this.limits.answerMs ?? Infinity)) - this.context.clock.now();
+  }
+
+  private async pauseAfter(wait: Wait, poll: Exclude<Poll<unknown>, { done: unknown }>): Promise<void> {
+    const { clock, random } = this.context;
+    const { phase, progress } = wait;
+    const seen = "working" in poll ? poll.working : poll.waiting;
+    if (!(seen instanceof Obstacle)) wait.graceSince.clear();
+
+    if ("working" in poll && !this.observeOnly) {
+      wait.failures = 0;
+      progress.working();
+      this.status.update(progress, { phase, seen });
+      const interval = Math.min(LONGEST_POLL, Math.max(SHORTEST_POLL, (clock.now() - wait.began) / 8));
+      await this.pause(poll.paced ? 0 : interval * (0.85 + 0.15 * random()));
+      // The pause was ours, so it is no stall.
+      return progress.working();
+    }
+
+    const { reached, paced } = "waiting" in poll ? poll : { reached: undefined, paced: false };
+    const advanced = reached !== undefined && progress.reached(`${phase}: ${reached}`);
+    if (advanced || paced) wait.failures = 0;
+    this.status.update(progress, { phase, seen });
+    if (!advanced) progress.stall = { phase, seen };
+    const left = Math.min(this.timeLeft(progress), this.graceLeft(wait, seen));
+    if (left <= 0) throw this.giveUp(wait, { phase, seen });
+    if (paced) return this.pause(0);
+    const backoff = Math.min(LONGEST_RETRY, FIRST_RETRY * 2 ** wait.failures++) * (0.5 + 0.5 * random());
+    await this.pause(Math.min(backoff, left));
+  }
+
+  private graceLeft({ graceSince }: Wait, seen: Stall["seen"]): number {
+    if (seen instanceof DeadEnd && this.observeOnly) return 0;
+    const grace = seen instanceof Obstacle ? seen.details.grace : undefined;
+    if (!grace) return Infinity;
+    const now = this.context.clock.now();
+    const since = graceSince.get(grace.kind) ?? now;
+    graceSince.set(grace.kind, since);
+    return since + grace.ms - now;
   }
 
   private async pause(ms: number): Promise<void> {
@@ -129,20 +198,13 @@ export class Waiter {
     if (ms > 0) await clock.sleep(Math.min(ms, left), signal);
   }
 
-  private patienceLeft(phase: string, obstacle: Obstacle, stall: Stall): number {
-    const now = this.context.clock.now();
-    const { advice, grace } = obstacle.details;
-    if (advice) this.lastSeen += `. ${advice.replace(/\.$/, "")}`;
-    let left = stall.since + this.limits.stallTimeoutMs - now;
-    if (grace) {
-      const since = stall.graceSince.get(grace.kind) ?? now;
-      stall.graceSince.set(grace.kind, since);
-      left = Math.min(left, since + grace.ms - now);
-    }
-    if (left > 0) return left;
-    const stalled = formatDuration(now - stall.since);
-    throw new GaveUpError(
-      `no progress for ${stalled} while ${phase}. Last seen: ${obstacle.message}.${advice ? `\n${advice}` : ""}`,
-    );
+  private giveUp({ phase, progress }: Wait, stall: Stall = progress.stall ?? { phase, seen: "no reply" }): GaveUpError {
+    const stalled = formatDuration(Math.round(this.context.clock.now() - progress.at));
+    const summary =
+      stall.seen instanceof DeadEnd ? "met the same obstacle as a moment ago" : `no progress for ${stalled}`;
+    const error = new GaveUpError(summary + whileWaiting(stall));
+    progress.abandoned = error;
+    for (const action of progress.onGiveUp) action();
+    return error;
   }
 }

@@ -1,20 +1,29 @@
 import type { Clock } from "../core/clock";
+import { DeadEnds } from "../core/dead-ends";
+import type { Obstacle } from "../core/errors";
 import { allPages } from "../core/paging";
 import { SharedRead } from "../core/shared-read";
 import { isRecord, parseJson } from "../core/values";
-import { classifyKubeReply, KubeError } from "./errors";
-import { type Endpoint, type KubeRequest, send } from "./transport";
+import { AccessObstacle, classifyKubeReply, KubeError } from "./errors";
+import { ConnectionObstacle, type Endpoint, type KubeRequest, send } from "./transport";
 
 /** JSON requests to one API server. Each is a single attempt: callers repeat it through the wait loop. */
 export class KubeClient {
   private readonly documents = new Map<string, SharedRead<unknown>>();
+  private readonly deadEnds: DeadEnds;
 
   constructor(
     readonly endpoint: Endpoint,
     readonly clock: Clock,
-  ) {}
+  ) {
+    this.deadEnds = new DeadEnds(clock);
+  }
 
-  async request<Reply>(request: KubeRequest): Promise<Reply> {
+  request<Reply>(request: KubeRequest): Promise<Reply> {
+    return this.deadEnds.attempt(`${request.method} ${request.path}`, () => this.send<Reply>(request), blocksAll);
+  }
+
+  private async send<Reply>(request: KubeRequest): Promise<Reply> {
     const reply = await send(this.endpoint, request, this.clock);
     const body = reply.status >= 200 && reply.status < 300 ? parseJson(reply.text) : undefined;
     if (isRecord(body)) return body as Reply;
@@ -57,4 +66,9 @@ export class KubeClient {
       throw error;
     }
   }
+}
+
+/** Whether every request to the server would meet this obstacle. */
+function blocksAll(obstacle: Obstacle): boolean {
+  return obstacle instanceof ConnectionObstacle || (obstacle instanceof AccessObstacle && obstacle.status === 401);
 }

@@ -1,8 +1,8 @@
 import type { dynamic } from "@pulumi/pulumi";
 import { type ArgumentProblem, messageOf, UserError } from "../core/errors";
 import { keepHeapSmall } from "../core/heap";
+import type { Host, Request } from "../core/host";
 import { apply, destroy, newInstance } from "../core/lifecycle";
-import type { Host, Request } from "../core/operation";
 import { preview, refresh } from "../core/preview";
 import type { Resource } from "../core/resource";
 import { Runtime } from "../core/runtime";
@@ -38,7 +38,7 @@ function serve(engine: Engine, runtime: Runtime): dynamic.ResourceProvider {
     runtime,
     signal: engine.signal,
     confirmAlive: () => engine.confirmAlive(),
-    progress: (status) => engine.log(urn, "INFO", status, true),
+    progress: (status, advice) => engine.log(urn, "INFO", advice ? `${status}. ${advice}` : status, true),
     warn: (message) => engine.log(urn, "WARNING", message, false),
     note: (message) => engine.log(urn, "INFO", message, false),
   });

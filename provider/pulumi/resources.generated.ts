@@ -104,10 +104,14 @@ export interface EksClusterReadyArgs {
   forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
   /** Limit on the whole operation, such as "1h30m". By default there is none. */
   timeout?: pulumi.Input<string | undefined>;
-  /** How long to bear errors, no route or no change before failing. Default: `"10m"`. */
+  /** How long to go on without progress before failing. Default: `"10m"`. */
   stallTimeout?: pulumi.Input<string | undefined>;
-  /** What a diff does when it is denied, or cannot see the live state within 10 s. Default: `"warn"`. */
+  /** What a diff does when it is denied, or gets no answer for 10 s. Default: `"warn"`. */
   onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** What a preview does when the live state would make the apply fail, as a conflict does. Default: `"warn"`. */
+  onRefusal?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** What to do when the inputs are unchanged and the live state has moved. `warn` leaves it alone. Default: `"heal"`. */
+  onDrift?: pulumi.Input<"heal" | "warn" | undefined>;
   /** Any values. A change runs the resource again. */
   triggers?: pulumi.Input<unknown>;
 }
@@ -189,10 +193,14 @@ export interface AwsAuthMappingArgs {
   forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
   /** Limit on the whole operation, such as "1h30m". By default there is none. */
   timeout?: pulumi.Input<string | undefined>;
-  /** How long to bear errors, no route or no change before failing. Default: `"10m"`. */
+  /** How long to go on without progress before failing. Default: `"10m"`. */
   stallTimeout?: pulumi.Input<string | undefined>;
-  /** What a diff does when it is denied, or cannot see the live state within 10 s. Default: `"warn"`. */
+  /** What a diff does when it is denied, or gets no answer for 10 s. Default: `"warn"`. */
   onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** What a preview does when the live state would make the apply fail, as a conflict does. Default: `"warn"`. */
+  onRefusal?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** What to do when the inputs are unchanged and the live state has moved. `warn` leaves it alone. Default: `"heal"`. */
+  onDrift?: pulumi.Input<"heal" | "warn" | undefined>;
   /** Any values. A change runs the resource again. */
   triggers?: pulumi.Input<unknown>;
 }
@@ -252,10 +260,14 @@ export interface OrphanDiskGuardArgs {
   forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
   /** Limit on the whole operation, such as "1h30m". By default there is none. */
   timeout?: pulumi.Input<string | undefined>;
-  /** How long to bear errors, no route or no change before failing. Default: `"10m"`. */
+  /** How long to go on without progress before failing. Default: `"10m"`. */
   stallTimeout?: pulumi.Input<string | undefined>;
-  /** What a diff does when it is denied, or cannot see the live state within 10 s. Default: `"warn"`. */
+  /** What a diff does when it is denied, or gets no answer for 10 s. Default: `"warn"`. */
   onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** What a preview does when the live state would make the apply fail, as a conflict does. Default: `"warn"`. */
+  onRefusal?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** What to do when the inputs are unchanged and the live state has moved. `warn` leaves it alone. Default: `"heal"`. */
+  onDrift?: pulumi.Input<"heal" | "warn" | undefined>;
   /** Any values. A change runs the resource again. */
   triggers?: pulumi.Input<unknown>;
 }
@@ -291,10 +303,14 @@ export interface CloudFormationStackReadyArgs {
   forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
   /** Limit on the whole operation, such as "1h30m". By default there is none. */
   timeout?: pulumi.Input<string | undefined>;
-  /** How long to bear errors, no route or no change before failing. Default: `"10m"`. */
+  /** How long to go on without progress before failing. Default: `"10m"`. */
   stallTimeout?: pulumi.Input<string | undefined>;
-  /** What a diff does when it is denied, or cannot see the live state within 10 s. Default: `"warn"`. */
+  /** What a diff does when it is denied, or gets no answer for 10 s. Default: `"warn"`. */
   onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** What a preview does when the live state would make the apply fail, as a conflict does. Default: `"warn"`. */
+  onRefusal?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** What to do when the inputs are unchanged and the live state has moved. `warn` leaves it alone. Default: `"heal"`. */
+  onDrift?: pulumi.Input<"heal" | "warn" | undefined>;
   /** Any values. A change runs the resource again. */
   triggers?: pulumi.Input<unknown>;
 }
@@ -344,10 +360,14 @@ export interface EksClusterUpgradeArgs {
   forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
   /** Limit on the whole operation, such as "1h30m". By default there is none. */
   timeout?: pulumi.Input<string | undefined>;
-  /** How long to bear errors, no route or no change before failing. Default: `"10m"`. */
+  /** How long to go on without progress before failing. Default: `"10m"`. */
   stallTimeout?: pulumi.Input<string | undefined>;
-  /** What a diff does when it is denied, or cannot see the live state within 10 s. Default: `"warn"`. */
+  /** What a diff does when it is denied, or gets no answer for 10 s. Default: `"warn"`. */
   onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** What a preview does when the live state would make the apply fail, as a conflict does. Default: `"warn"`. */
+  onRefusal?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** What to do when the inputs are unchanged and the live state has moved. `warn` leaves it alone. Default: `"heal"`. */
+  onDrift?: pulumi.Input<"heal" | "warn" | undefined>;
   /** Any values. A change runs the resource again. */
   triggers?: pulumi.Input<unknown>;
 }
@@ -401,10 +421,14 @@ export interface KubernetesPatchArgs {
   forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
   /** Limit on the whole operation, such as "1h30m". By default there is none. */
   timeout?: pulumi.Input<string | undefined>;
-  /** How long to bear errors, no route or no change before failing. Default: `"10m"`. */
+  /** How long to go on without progress before failing. Default: `"10m"`. */
   stallTimeout?: pulumi.Input<string | undefined>;
-  /** What a diff does when it is denied, or cannot see the live state within 10 s. Default: `"warn"`. */
+  /** What a diff does when it is denied, or gets no answer for 10 s. Default: `"warn"`. */
   onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** What a preview does when the live state would make the apply fail, as a conflict does. Default: `"warn"`. */
+  onRefusal?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** What to do when the inputs are unchanged and the live state has moved. `warn` leaves it alone. Default: `"heal"`. */
+  onDrift?: pulumi.Input<"heal" | "warn" | undefined>;
   /** Any values. A change runs the resource again. */
   triggers?: pulumi.Input<unknown>;
 }
@@ -444,10 +468,14 @@ export interface RolloutReadyArgs {
   forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
   /** Limit on the whole operation, such as "1h30m". By default there is none. */
   timeout?: pulumi.Input<string | undefined>;
-  /** How long to bear errors, no route or no change before failing. Default: `"10m"`. */
+  /** How long to go on without progress before failing. Default: `"10m"`. */
   stallTimeout?: pulumi.Input<string | undefined>;
-  /** What a diff does when it is denied, or cannot see the live state within 10 s. Default: `"warn"`. */
+  /** What a diff does when it is denied, or gets no answer for 10 s. Default: `"warn"`. */
   onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** What a preview does when the live state would make the apply fail, as a conflict does. Default: `"warn"`. */
+  onRefusal?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** What to do when the inputs are unchanged and the live state has moved. `warn` leaves it alone. Default: `"heal"`. */
+  onDrift?: pulumi.Input<"heal" | "warn" | undefined>;
   /** Any values. A change runs the resource again. */
   triggers?: pulumi.Input<unknown>;
 }
@@ -493,10 +521,14 @@ export interface StagedRolloutArgs {
   forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
   /** Limit on the whole operation, such as "1h30m". By default there is none. */
   timeout?: pulumi.Input<string | undefined>;
-  /** How long to bear errors, no route or no change before failing. Default: `"10m"`. */
+  /** How long to go on without progress before failing. Default: `"10m"`. */
   stallTimeout?: pulumi.Input<string | undefined>;
-  /** What a diff does when it is denied, or cannot see the live state within 10 s. Default: `"warn"`. */
+  /** What a diff does when it is denied, or gets no answer for 10 s. Default: `"warn"`. */
   onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** What a preview does when the live state would make the apply fail, as a conflict does. Default: `"warn"`. */
+  onRefusal?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** What to do when the inputs are unchanged and the live state has moved. `warn` leaves it alone. Default: `"heal"`. */
+  onDrift?: pulumi.Input<"heal" | "warn" | undefined>;
   /** Any values. A change runs the resource again. */
   triggers?: pulumi.Input<unknown>;
 }

@@ -1,7 +1,7 @@
 import { awsArguments } from "../aws/arguments";
 import { ArgumentError, type ArgumentProblem } from "../core/errors";
+import type { Host, Request } from "../core/host";
 import { newInstance } from "../core/lifecycle";
-import type { Host, Request } from "../core/operation";
 import { openState, type State } from "../core/state";
 import { findProblems } from "../core/validate";
 import { hasUnknown, parseJson, type Values } from "../core/values";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { awsArguments } from "../aws/arguments";
 import { ArgumentError, UserError } from "../core/errors";
-import type { Host } from "../core/operation";
+import type { Host } from "../core/host";
 import { Runtime } from "../core/runtime";
 import { fieldsOf } from "../core/shape";
 import { findProblems } from "../core/validate";
@@ -48,7 +48,7 @@ export function providerMethods(orphaned: () => boolean): Record<string, Method>
       signal: stop.signal,
       warn,
       note: warn,
-      progress: (status) => console.error(`[INFO] ${name}: ${status}`),
+      progress: (status, advice) => console.error(`[INFO] ${name}: ${status}${advice ? `. ${advice}` : ""}`),
       mayBeSecret: (inputs) => mayBeSecret(inputs, args),
       async confirmAlive() {
         if (orphaned()) throw new UserError("Terraform has stopped");

@@ -112,7 +112,7 @@ describe("only EKS's own not-found means gone", () => {
       await up();
       setEnv({ AWS_ENDPOINT_URL_EKS: await serve(t, (_, response) => response.writeHead(status).end(body)) });
       assert.equal((await gate.refresh()).gone, false);
-      assert.match(gate.warnings.join(), /Could not observe.*timed out after 10s/);
+      assert.match(gate.warnings.join(), /Could not observe.*no progress for 10s/);
     });
   }
 

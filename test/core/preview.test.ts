@@ -28,7 +28,7 @@ test("a secret that the inputs no longer hold stays out of messages", async () =
     warn: (text) => warnings.push(text),
   };
   const plan = () => ({ changes: [], warnings: ["- role arn:aws:iam::111122223333:role/hidden"] });
-  const resource: any = { ...awsAuthMapping, observe: async () => {}, plan, apply: async () => ({ outputs: {} }) };
+  const resource: any = { ...awsAuthMapping, observe: async () => {}, plan, outcome: () => ({ outputs: {} }) };
   const before = { inputs: { clusterName: "main", nodeRoles: [{ roleArn: ROLE }] }, secretPaths: [["nodeRoles"]] };
   const after = { inputs: { clusterName: "main" }, secretPaths: [], owner: "test" };
   await apply(resource, host, after, { ...before, stateVersion: 1, owner: "test" });

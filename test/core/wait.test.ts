@@ -51,12 +51,12 @@ test("progress restarts the stall clock, and the pause after it does not count",
   assert.ok(clock.now() >= HOUR);
 });
 
-test("settling is no progress", async () => {
+test("waiting is no progress", async () => {
   const { clock, wait } = setUp({ stallTimeoutMs: MINUTE });
   let polls = 0;
   const flapping = wait.until("probing", async () => {
     await clock.sleep(SECOND);
-    return ++polls % 3 === 0 ? blocked() : { settling: "stable for 2s" };
+    return ++polls % 3 === 0 ? blocked() : { waiting: "stable for 2s", paced: true };
   });
   await assert.rejects(flapping, /no progress for 1m/);
 });

@@ -1,8 +1,8 @@
 import { type Clock, systemClock } from "../../provider/core/clock";
 import { UserError } from "../../provider/core/errors";
+import type { Host } from "../../provider/core/host";
 import { apply, destroy, newInstance } from "../../provider/core/lifecycle";
-import type { Host } from "../../provider/core/operation";
-import { preview, refresh } from "../../provider/core/preview";
+import { preview, previewDestroy, refresh } from "../../provider/core/preview";
 import type { Resource } from "../../provider/core/resource";
 import { Runtime } from "../../provider/core/runtime";
 import { PartialFailure, type State } from "../../provider/core/state";
@@ -25,6 +25,8 @@ export class Driver {
   warnings: string[] = [];
   notes: string[] = [];
   progress: string[] = [];
+  /** What a destroy said that it would do. */
+  announced: string[] = [];
   /** Called before each write. It can interfere, or `kill`. */
   onWrite?: () => unknown;
   private running = new AbortController();
@@ -48,6 +50,10 @@ export class Driver {
 
   preview(inputs: Values) {
     return preview(this.resource, this.host(), this.request(inputs), this.state);
+  }
+
+  previewDestroy() {
+    return previewDestroy(this.resource, this.host(), this.state!);
   }
 
   refresh() {
@@ -75,10 +81,12 @@ export class Driver {
     this.warnings = [];
     this.notes = [];
     this.progress = [];
+    this.announced = [];
     return {
       runtime: runtime ?? new Runtime(clock, seededRandom(seed)),
       signal: this.running.signal,
-      progress: (status) => this.progress.push(status),
+      progress: (status, advice) => this.progress.push(advice ? `${status}. ${advice}` : status),
+      announce: (changes) => this.announced.push(...changes),
       warn: (message) => this.warnings.push(message),
       note: (message) => this.notes.push(message),
       confirmAlive: async () => void (await this.onWrite?.()),

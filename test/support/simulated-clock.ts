@@ -21,8 +21,12 @@ export class SimulatedClock implements Clock {
   readonly now = (): number => this.time;
 
   /** Runs `action` when that much time has passed. It does not by itself make time pass. */
-  after(ms: number, action: () => void): void {
-    this.add({ at: this.time + ms, fire: action });
+  after(ms: number, action: () => void): () => void {
+    const timer = { at: this.time + ms, fire: action };
+    this.add(timer);
+    return () => {
+      this.timers = this.timers.filter((other) => other !== timer);
+    };
   }
 
   /** Moves time on while nothing is running, as between two runs. */

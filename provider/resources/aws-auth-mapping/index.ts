@@ -1,7 +1,7 @@
 import { Aws } from "../../aws/connection";
 import { hasEndpoint, notReady, viable } from "../../cluster/status";
 import { UserError } from "../../core/errors";
-import type { Resource } from "../../core/resource";
+import { fromLegacy } from "../../core/legacy";
 import { convergeEntries } from "./access-entries/converge";
 import { usesAccessEntries } from "./backend";
 import { glanceAtAwsAuth, writeAwsAuth } from "./config-map/io";
@@ -13,14 +13,14 @@ import { type AccessPlan, entriesRequest, plan } from "./plan";
 import { rules } from "./rules";
 import { type Args, args, type MappingRun, type Outputs, outputs } from "./schema";
 
-export const awsAuthMapping: Resource<Args, Outputs, never, Live, AccessPlan> = {
+export const awsAuthMapping = fromLegacy<Args, Outputs, never, Live, AccessPlan>({
   kind: "AwsAuthMapping",
   description: "Lets IAM principals log in to an EKS cluster. It owns its own entries and leaves everyone else's.",
   args,
   rules,
   outputs,
   replaceOn: ["clusterName"],
-  bulky: ["roleMappings", "userMappings", "nodeRoles", "accounts", "triggers"],
+  unusedByDestroy: ["roleMappings", "userMappings", "nodeRoles", "accounts", "triggers"],
   afterFailure: "Everyone else's entries are as they were; running again resumes.",
   subject: ({ clusterName }) => `Access to EKS cluster "${clusterName}"`,
   outline,
@@ -54,7 +54,7 @@ export const awsAuthMapping: Resource<Args, Outputs, never, Live, AccessPlan> = 
     const accessEntries = live.accessEntries.filter((arn) => !deleted.includes(arn));
     await releaseAwsAuth(aws, run, { purpose: "destroy", required, accessEntries });
   },
-};
+});
 
 function planOnceUp(aws: Aws, run: MappingRun): Promise<{ live: Live; backend: AccessPlan["backend"] }> {
   return untilDone(aws, run, "granting access", async (described) => {

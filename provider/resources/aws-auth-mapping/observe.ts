@@ -5,7 +5,7 @@ import { excusingUpdates } from "../../cluster/access";
 import { hasEndpoint } from "../../cluster/status";
 import { SECOND } from "../../core/duration";
 import { DeniedError } from "../../core/errors";
-import type { Run } from "../../core/resource";
+import type { Run } from "../../core/legacy";
 import type { Poll } from "../../core/wait";
 import { entryGrantsOf } from "./access-entries/access";
 import type { Entries } from "./access-entries/plan";

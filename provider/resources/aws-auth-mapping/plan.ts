@@ -1,6 +1,6 @@
 import { hasEndpoint } from "../../cluster/status";
 import { ArgumentError, UserError } from "../../core/errors";
-import type { Intent, Plan } from "../../core/resource";
+import type { Intent, Plan } from "../../core/legacy";
 import { entryGrantsOf, inexpressible } from "./access-entries/access";
 import { type EntriesRequest, planEntries } from "./access-entries/plan";
 import { usesAccessEntries } from "./backend";

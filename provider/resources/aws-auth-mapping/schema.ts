@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { accountId, awsArguments, clusterName, roleArn, userArn } from "../../aws/arguments";
 import { commonArguments, ownershipArguments, text } from "../../core/arguments";
-import type { Run } from "../../core/resource";
+import type { Run } from "../../core/legacy";
 
 const policy = z
   .strictObject({

@@ -4,12 +4,21 @@ import { describeStack } from "../../aws/cloudformation";
 import { Aws } from "../../aws/connection";
 import { notFound } from "../../aws/errors";
 import { Obstacle, UserError } from "../../core/errors";
+import type { Change, Plan } from "../../core/plan";
 import type { Resource } from "../../core/resource";
+import { lastVerified, type Outcome } from "../../core/run";
 import { explainFailure } from "./cause";
 import { type Args, args, type Outputs, outputs } from "./schema";
 import { meaningOf } from "./status";
 
-export const cloudFormationStackReady: Resource<Args, Outputs, never, Stack | undefined> = {
+interface StackPlan extends Plan {
+  /** The stack to follow, if it exists yet. */
+  readonly stackId: string | undefined;
+}
+
+type Verified = Outcome<Outputs, never>;
+
+export const cloudFormationStackReady: Resource<Args, Outputs, never, Stack | undefined, StackPlan, Verified> = {
   kind: "CloudFormationStackReady",
   description: "Waits for a CloudFormation stack's operation to finish, however long it takes.",
   args,
@@ -17,24 +26,24 @@ export const cloudFormationStackReady: Resource<Args, Outputs, never, Stack | un
   replaceOn: ["stackName"],
   afterFailure: "The stack is unaffected by this wait; running again resumes it.",
   subject: ({ stackName }) => `CloudFormation stack "${stackName}"`,
-  outline: ({ stackName }) => [`wait until ${stackName} is complete`],
+  outline: ({ stackName }) => [waitFor(stackName)],
 
-  observe: async (run) => describeStack(await Aws.connect(run), run.args.stackName),
+  // The wait ends with its own look at the stack, which is as good as another.
+  observe: async (run) => (run.done ? undefined : describeStack(await Aws.connect(run), run.args.stackName)),
   isGone: (stack) => !stack || stack.StackStatus === "DELETE_COMPLETE",
 
-  plan(stack, { args: { stackName, acceptRolledBackUpdate }, prior }) {
-    const verified = stack && isDeepStrictEqual(outputsOf(stack), prior?.outputs);
+  plan(stack, _goal, { args: { stackName, acceptRolledBackUpdate }, prior, edited, done }) {
+    const stackId = stack?.StackId;
+    if (done || (stack && !edited && isDeepStrictEqual(outputsOf(stack), prior?.outputs)))
+      return { changes: [], stackId };
     const is = stack && meaningOf(`${stack.StackStatus}`).is;
-    return {
-      looksReady: is === "ready" || (is === "rolled back" && acceptRolledBackUpdate),
-      changes: verified ? [] : [`wait until ${stackName} is complete (now: ${stack?.StackStatus ?? "not found"})`],
-    };
+    const satisfied = is === "ready" || (is === "rolled back" && acceptRolledBackUpdate);
+    return { changes: [{ ...waitFor(stackName), before: stack?.StackStatus ?? "not found", satisfied }], stackId };
   },
 
-  async apply(run, _plan, observed) {
+  async execute({ stackId }, run) {
     const aws = await Aws.connect(run);
     // By id, a stack that is deleted still answers, and one that takes its name is not mistaken for it.
-    let stackId = observed?.StackId;
     const stack = await run.wait.until<Stack>("waiting for the stack", async () => {
       const current = await describeStack(aws, stackId ?? run.args.stackName);
       if (!current) throw notFound("stack", aws);
@@ -57,8 +66,13 @@ export const cloudFormationStackReady: Resource<Args, Outputs, never, Stack | un
     return { outputs: result };
   },
 
-  destroy: Aws.checkAccount,
+  outcome: lastVerified,
+  destroyOnlyChecks: Aws.checkAccount,
 };
+
+function waitFor(stackName: unknown): Change {
+  return { action: "wait", subject: String(stackName), after: "complete" };
+}
 
 function outputsOf({ StackId = "", StackStatus, Outputs = [] }: Stack): Outputs {
   const values = Outputs.map(({ OutputKey = "", OutputValue = "" }) => [OutputKey, OutputValue]);

@@ -3,12 +3,14 @@ import { describeCluster } from "../../aws/eks";
 import { waitUntilReady } from "../../cluster/readiness";
 import { UpdateLog } from "../../cluster/updates";
 import { parseDuration } from "../../core/duration";
+import type { Plan } from "../../core/plan";
 import type { Resource } from "../../core/resource";
+import { lastVerified } from "../../core/run";
 import { identityIsExpressible, kubeconfigFor } from "./kubeconfig";
-import { identifierOf, type Live, plan } from "./plan";
+import { identifierOf, type Live, plan, type Verified, waitFor } from "./plan";
 import { type Args, args, type Memory, type Outputs, outputs } from "./schema";
 
-export const eksClusterReady: Resource<Args, Outputs, Memory, Live> = {
+export const eksClusterReady: Resource<Args, Outputs, Memory, Live, Plan, Verified> = {
   kind: "EksClusterReady",
   description: "Waits until an EKS cluster is ACTIVE and its endpoint steadily accepts authenticated requests.",
   args,
@@ -25,23 +27,22 @@ export const eksClusterReady: Resource<Args, Outputs, Memory, Live> = {
   },
   afterFailure: "The cluster is unaffected; running again resumes the wait.",
   subject: ({ clusterName }) => `EKS cluster "${clusterName}"`,
-  outline: ({ clusterName }) => [`wait until ${clusterName} is ready`],
+  outline: ({ clusterName }) => [waitFor(clusterName)],
 
   async observe(run) {
     const { clusterName } = run.args;
+    // The wait ends with its own look at EKS, which is as good as another.
+    if (run.done) return { cluster: undefined, update: undefined };
     const aws = await Aws.connect(run);
     const cluster = await describeCluster(aws, clusterName);
-    // Updates only decide whether to check again, and an apply checks in any case.
-    const mayBeReady = run.prior !== undefined || run.claim.instance === undefined;
-    const undecided = mayBeReady && run.operation !== "apply" && cluster?.status === "ACTIVE";
     const updates = new UpdateLog(aws, { name: clusterName }, run.prior?.memory?.endedUpdates);
-    return { cluster, update: undecided ? await updates.noticeRunning() : undefined };
+    return { cluster, update: cluster?.status === "ACTIVE" ? await updates.noticeRunning() : undefined };
   },
 
   isGone: ({ cluster }) => !cluster,
-  plan,
+  plan: (live, _goal, intent) => plan(live, intent),
 
-  async apply(run) {
+  async execute(_plan, run) {
     const { clusterName, version, stableFor, checkEndpoint } = run.args;
     const aws = await Aws.connect(run);
     const updates = new UpdateLog(aws, { name: clusterName }, run.prior?.memory?.endedUpdates);
@@ -62,5 +63,6 @@ export const eksClusterReady: Resource<Args, Outputs, Memory, Live> = {
     };
   },
 
-  destroy: Aws.checkAccount,
+  outcome: lastVerified,
+  destroyOnlyChecks: Aws.checkAccount,
 };

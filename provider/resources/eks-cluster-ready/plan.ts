@@ -1,5 +1,6 @@
 import type { Cluster } from "../../aws/eks";
-import type { Intent, Plan } from "../../core/resource";
+import type { Change, Plan } from "../../core/plan";
+import type { Intent, Outcome } from "../../core/run";
 import type { Args, Memory, Outputs } from "./schema";
 
 export interface Live {
@@ -8,20 +9,28 @@ export interface Live {
   readonly update: string | undefined;
 }
 
+/** What a wait found. */
+export type Verified = Outcome<Outputs, Memory>;
+
 export function identifierOf(cluster: Cluster): string {
   return `eks-${cluster.incarnation}`;
 }
 
-export function plan({ cluster, update }: Live, { args, prior }: Intent<Args, Outputs, Memory>): Plan {
-  const wait = `wait until ${args.clusterName} is ready`;
+export function waitFor(clusterName: unknown): Change {
+  return { action: "wait", subject: String(clusterName), after: "ready" };
+}
+
+export function plan({ cluster, update }: Live, intent: Intent<Args, Outputs, Memory, Verified>): Plan {
+  const { args, prior, edited, done } = intent;
+  const wait = waitFor(args.clusterName);
+  if (done) return { changes: [] };
   if (!prior) {
-    const looksReady = cluster?.status === "ACTIVE" && !update && (args.version ?? cluster.version) === cluster.version;
-    return { changes: [`${wait} (now: ${update ?? cluster?.status ?? "not found"})`], looksReady };
+    const satisfied = cluster?.status === "ACTIVE" && !update && (args.version ?? cluster.version) === cluster.version;
+    return { changes: [{ ...wait, before: update ?? cluster?.status ?? "not found", satisfied }] };
   }
   const verified = prior.outputs;
-  if (!cluster) return { changes: [`${wait}: the cluster is gone`], replace: true };
-  if (identifierOf(cluster) !== verified.clusterIdentifier) {
-    return { changes: [`${wait}: the cluster was re-created`], replace: true };
+  if (!cluster || identifierOf(cluster) !== verified.clusterIdentifier) {
+    return { changes: [{ ...wait, reason: `the cluster ${cluster ? "was re-created" : "is gone"}` }], replace: true };
   }
   const reasons = [
     update ?? (cluster.status !== "ACTIVE" && `EKS says ${cluster.status}`),
@@ -30,7 +39,11 @@ export function plan({ cluster, update }: Live, { args, prior }: Intent<Args, Ou
     cluster.certificateAuthority !== verified.certificateAuthority && "the certificate authority changed",
     cluster.authenticationMode !== verified.authenticationMode && `the mode is now ${cluster.authenticationMode}`,
   ].filter((reason) => reason !== false);
-  const changes = reasons.length > 0 ? [`check ${args.clusterName} again: ${reasons.join("; ")}`] : [];
+  if (reasons.length === 0 && !edited) return { changes: [] };
+  const reason = reasons.join("; ") || "the arguments changed";
   const moved = (["endpoint", "certificateAuthority"] as const).filter((name) => cluster[name] !== verified[name]);
-  return moved.length > 0 ? { changes, changedOutputs: [...moved, "kubeconfig"] } : { changes };
+  return {
+    changes: [{ action: "check", subject: args.clusterName, reason }],
+    changedOutputs: moved.length > 0 ? [...moved, "kubeconfig"] : [],
+  };
 }

@@ -4,7 +4,7 @@ import { waitUntilReady } from "../../cluster/readiness";
 import { UpdateLog } from "../../cluster/updates";
 import { parseDuration } from "../../core/duration";
 import { Obstacle, UserError } from "../../core/errors";
-import type { Resource, Run } from "../../core/resource";
+import { fromLegacy, type Run } from "../../core/legacy";
 import type { Inventory, Live } from "./live";
 import { listNodes, observe } from "./observe";
 import { partOf } from "./parts";
@@ -17,7 +17,7 @@ import { minorOf } from "./versions";
 
 type UpgradeRun = Run<Args, Outputs, Memory>;
 
-export const eksClusterUpgrade: Resource<Args, Outputs, Memory, Live, Upgrade> = {
+export const eksClusterUpgrade = fromLegacy<Args, Outputs, Memory, Live, Upgrade>({
   kind: "EksClusterUpgrade",
   description: "Takes an EKS cluster, its node groups and its add-ons to a version, one minor version at a time.",
   args,
@@ -68,7 +68,7 @@ export const eksClusterUpgrade: Resource<Args, Outputs, Memory, Live, Upgrade> =
   },
 
   destroy: Aws.checkAccount,
-};
+});
 
 function isBusy({ cluster, updates }: Inventory): boolean {
   return cluster.status !== "ACTIVE" || updates.some(({ status }) => status === "InProgress");

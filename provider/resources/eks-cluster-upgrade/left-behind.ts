@@ -1,5 +1,5 @@
 import { HOUR } from "../../core/duration";
-import type { Intent } from "../../core/resource";
+import type { Intent } from "../../core/legacy";
 import { isBetweenHops } from "./addon-path";
 import type { Addon, Inventory } from "./live";
 import type { Args, Outputs } from "./schema";

@@ -1,5 +1,5 @@
 import { ArgumentError, UserError } from "../../core/errors";
-import type { Plan } from "../../core/resource";
+import type { Plan } from "../../core/legacy";
 import { addonPath, mustRepeat } from "./addon-path";
 import { isLeftBehind, type UpgradeIntent } from "./left-behind";
 import type { Addon, Inventory, Live, NodeGroup } from "./live";

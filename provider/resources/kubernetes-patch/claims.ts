@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { UserError } from "../../core/errors";
+import type { Claim } from "../../core/legacy";
 import { disagreement, instanceToRecord, isOwnRecord } from "../../core/ownership";
-import type { Claim } from "../../core/resource";
 import { isRecord } from "../../core/values";
 import type { Effect } from "../../kubernetes/patch/effect";
 import { declaredValue, type PatchedField, placesWithin } from "../../kubernetes/patch/fields";

@@ -3,7 +3,7 @@ import { awaitRollout } from "../../cluster/rollout";
 import { findTarget } from "../../cluster/target";
 import { SECOND } from "../../core/duration";
 import { UserError } from "../../core/errors";
-import type { Outcome } from "../../core/resource";
+import type { Outcome } from "../../core/legacy";
 import { valueAt } from "../../core/values";
 import type { KubeClient } from "../../kubernetes/client";
 import { absent, type Location, targetInWords, unknownKind } from "../../kubernetes/discovery";

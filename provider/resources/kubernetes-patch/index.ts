@@ -1,12 +1,12 @@
 import { ClusterAccess, isGone, namesOneCluster, type Seen, usesAws } from "../../cluster/access";
-import type { Resource } from "../../core/resource";
+import { fromLegacy } from "../../core/legacy";
 import { isBuiltIn, targetInWords, unknownKind } from "../../kubernetes/discovery";
 import { converge, release } from "./converge";
 import { type Live, read } from "./observe";
 import { planPatch } from "./plan";
 import { type Args, args, isSecretKind, type Memory, type Outputs, outputs, patchRules } from "./schema";
 
-export const kubernetesPatch: Resource<Args, Outputs, Memory, Seen<Live>> = {
+export const kubernetesPatch = fromLegacy<Args, Outputs, Memory, Seen<Live>>({
   kind: "KubernetesPatch",
   description:
     "Changes some fields of an object that something else owns, with one write, and puts them back on destroy.",
@@ -46,4 +46,4 @@ export const kubernetesPatch: Resource<Args, Outputs, Memory, Seen<Live>> = {
     const access = await ClusterAccess.open(run);
     await access.unlessGone(`restoring ${targetInWords(run.args.target)}`, (client) => release(client, run));
   },
-};
+});

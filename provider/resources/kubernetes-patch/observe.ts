@@ -1,6 +1,6 @@
 import { findTarget } from "../../cluster/target";
 import { UserError } from "../../core/errors";
-import type { Run } from "../../core/resource";
+import type { Run } from "../../core/legacy";
 import type { KubeClient } from "../../kubernetes/client";
 import { isBuiltIn, type Location } from "../../kubernetes/discovery";
 import { type Effect, effectOf } from "../../kubernetes/patch/effect";

@@ -2,7 +2,7 @@ import { Aws } from "../../aws/connection";
 import { type Cluster, describeCluster } from "../../aws/eks";
 import { hasEndpoint } from "../../cluster/status";
 import { SECOND } from "../../core/duration";
-import type { Resource, Run } from "../../core/resource";
+import { fromLegacy, type Run } from "../../core/legacy";
 import { Ebs } from "./clouds/ebs";
 import { canMatchGceName, Gce } from "./clouds/gce";
 import type { Disk, DiskCloud } from "./disk";
@@ -20,7 +20,7 @@ type GuardRun = Run<Args, Outputs, Memory>;
 /** Disks that are deleted side by side share a look at the cluster. No cluster is made and used this quickly. */
 const CLUSTER_MAX_AGE = 2 * SECOND;
 
-export const orphanDiskGuard: Resource<Args, Outputs, Memory, Live, Sweep> = {
+export const orphanDiskGuard = fromLegacy<Args, Outputs, Memory, Live, Sweep>({
   kind: "OrphanDiskGuard",
   description: "Finds leftover EBS volumes or GCE disks, and reports them, fails, or snapshots and deletes them.",
   args,
@@ -60,7 +60,7 @@ export const orphanDiskGuard: Resource<Args, Outputs, Memory, Live, Sweep> = {
     const live = await survey(run, cloud, aws);
     await sweep(sceneOf(run, cloud, aws, live), plan(live, run));
   },
-};
+});
 
 async function connect(run: GuardRun): Promise<{ cloud: DiskCloud; aws?: Aws }> {
   if (run.args.cloud === "gcp") return { cloud: new Gce(run, run.args.project ?? "") };

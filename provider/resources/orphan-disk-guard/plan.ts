@@ -1,6 +1,6 @@
 import { formatDuration, parseDuration } from "../../core/duration";
 import { TrippedError, UserError } from "../../core/errors";
-import type { Intent, Plan } from "../../core/resource";
+import type { Intent, Plan } from "../../core/legacy";
 import { type Disk, inWords, summaryOf } from "./disk";
 import type { ReclaimRecord } from "./reclaim";
 import type { Args, DiskSummary, Outputs } from "./schema";

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { formatDuration, HOUR, parseDuration, SECOND } from "../../core/duration";
 import { Obstacle, UserError } from "../../core/errors";
-import type { Run } from "../../core/resource";
+import type { Run } from "../../core/legacy";
 import type { Disk, DiskCloud, Pending, Snapshot } from "./disk";
 import { tooLong } from "./plan";
 import type { Args } from "./schema";

@@ -1,7 +1,9 @@
 import { ClusterAccess, isGone, namesOneCluster, type Seen, usesAws } from "../../cluster/access";
 import { awaitRollout } from "../../cluster/rollout";
 import { type Found, findTarget } from "../../cluster/target";
-import type { Intent, Resource } from "../../core/resource";
+import type { Change, Plan } from "../../core/plan";
+import type { Resource } from "../../core/resource";
+import { type Intent, lastVerified, type Outcome } from "../../core/run";
 import { digest } from "../../core/values";
 import type { KubeClient } from "../../kubernetes/client";
 import { isBuiltIn, targetInWords, unknownKind } from "../../kubernetes/discovery";
@@ -17,7 +19,11 @@ interface Memory {
   readonly completed?: string;
 }
 
-export const rolloutReady: Resource<Args, Outputs, Memory, Live> = {
+interface WaitPlan extends Plan {
+  readonly seen: Live;
+}
+
+export const rolloutReady: Resource<Args, Outputs, Memory, Live, WaitPlan, Outcome<Outputs, Memory>> = {
   kind: "RolloutReady",
   description: "Waits until a workload has rolled out, a Job has succeeded, or any object has a condition.",
   args,
@@ -27,9 +33,11 @@ export const rolloutReady: Resource<Args, Outputs, Memory, Live> = {
   afterFailure: "Nothing was changed; running again resumes the wait.",
   subject: ({ target }) => `Wait for ${targetInWords(target)}`,
   usesAws,
-  outline: () => ["wait until the target is ready"],
+  outline: () => [{ action: "wait", subject: "the target", after: "ready" }],
 
   async observe(run) {
+    // The wait ends with its own look at the target, which is as good as another.
+    if (run.done) return { gone: false };
     const access = await ClusterAccess.open(run);
     return access.look("reading the target", async (client) => ({
       ...(await findTarget(client, run.args.target)),
@@ -38,18 +46,19 @@ export const rolloutReady: Resource<Args, Outputs, Memory, Live> = {
   },
   isGone,
 
-  plan(seen, intent) {
+  plan(seen, _goal, intent) {
     const { target, condition } = intent.args;
-    if (seen.found && !seen.found.location && isBuiltIn(target)) throw unknownKind(target);
+    if (seen.found && !seen.found.location && isBuiltIn(target)) {
+      return { seen, changes: [], refusals: [{ message: unknownKind(target).message }] };
+    }
     const verdict = seen.found?.object && rolloutVerdict(seen.found.object, condition);
-    if (isCleanedUp(seen, intent) || (intent.prior && verdict?.is === "done")) return { changes: [] };
-    return {
-      changes: [`wait for ${targetInWords(target)} (now: ${verdict?.message ?? "not found"})`],
-      looksReady: verdict?.is === "done",
-    };
+    const satisfied = isCleanedUp(seen, intent) || verdict?.is === "done";
+    if (intent.done || (satisfied && !intent.edited)) return { seen, changes: [] };
+    const wait: Change = { action: "wait", subject: targetInWords(target), before: verdict?.message ?? "not found" };
+    return { seen, changes: [{ ...wait, satisfied }] };
   },
 
-  async apply(run, _plan, seen) {
+  async execute({ seen }, run) {
     const { clusterName, target, condition } = run.args;
     if (isCleanedUp(seen, run)) {
       return { outputs: { clusterName, status: "the Job succeeded, and was cleaned up" }, memory: run.prior?.memory };
@@ -66,7 +75,8 @@ export const rolloutReady: Resource<Args, Outputs, Memory, Live> = {
     return { outputs, memory: { completed } };
   },
 
-  destroy: ClusterAccess.checkAccount,
+  outcome: lastVerified,
+  destroyOnlyChecks: ClusterAccess.checkAccount,
 };
 
 /** A Job that was seen complete stays done once it has been removed. */

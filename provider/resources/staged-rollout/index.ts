@@ -1,5 +1,5 @@
 import { ClusterAccess, isGone, namesOneCluster, type Seen, usesAws } from "../../cluster/access";
-import type { Resource } from "../../core/resource";
+import { fromLegacy } from "../../core/legacy";
 import { digest } from "../../core/values";
 import type { Effect } from "../../kubernetes/patch/effect";
 import { inspect, mustInspect, rollDeployments } from "./deployments";
@@ -10,14 +10,14 @@ import { ProgressRecord } from "./record";
 import { JobRunner } from "./run-job";
 import { type Args, args, type Memory, type Outputs, outputs, rolloutRules } from "./schema";
 
-export const stagedRollout: Resource<Args, Outputs, Memory, Seen<Live>> = {
+export const stagedRollout = fromLegacy<Args, Outputs, Memory, Seen<Live>>({
   kind: "StagedRollout",
   description: "Runs Jobs, writes each Deployment once, waits for the rollouts, and runs more Jobs, once per revision.",
   args,
   rules: [namesOneCluster, ...rolloutRules],
   outputs,
   replaceOn: ["namespace", "clusterName"],
-  bulky: ["before", "after"],
+  unusedByDestroy: ["before", "after"],
   afterFailure: "Nothing is rolled back; running again resumes, and repeats no Job that succeeded.",
   subject: ({ namespace, deployments }) => `Rollout of ${namespace}/${deployments[0]?.name}`,
   usesAws,
@@ -61,4 +61,4 @@ export const stagedRollout: Resource<Args, Outputs, Memory, Seen<Live>> = {
 
   /** The record stays too: a rename creates first and deletes after, and the Jobs would then run again. */
   destroy: ClusterAccess.checkAccount,
-};
+});

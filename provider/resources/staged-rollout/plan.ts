@@ -1,5 +1,5 @@
 import type { Seen } from "../../cluster/access";
-import type { Intent, Plan } from "../../core/resource";
+import type { Intent, Plan } from "../../core/legacy";
 import { type Effect, effectInWords } from "../../kubernetes/patch/effect";
 import { type JobStep, type Stage, stepsOf } from "./jobs";
 import { type Progress, progressOf } from "./progress";

@@ -4,7 +4,8 @@ import { accessArguments, accessOutputs } from "../../cluster/access";
 import { namespaceName, objectName } from "../../cluster/target";
 import { commonArguments, text } from "../../core/arguments";
 import type { ArgumentProblem } from "../../core/errors";
-import type { Rule, Run } from "../../core/resource";
+import type { Run } from "../../core/legacy";
+import type { Rule } from "../../core/resource";
 import { isRecord, valueAt } from "../../core/values";
 import { stepsOf } from "./jobs";
 

@@ -1,5 +1,5 @@
 import type { ListKey } from "../../../provider/aws-auth";
-import type { Claim } from "../../../provider/core/resource";
+import type { Claim } from "../../../provider/core/legacy";
 import type { Values } from "../../../provider/core/values";
 import type { ConfigMap } from "../../../provider/kubernetes/objects";
 import { LEDGER_ANNOTATION } from "../../../provider/resources/aws-auth-mapping/config-map/ledger";

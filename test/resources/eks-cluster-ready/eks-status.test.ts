@@ -108,7 +108,7 @@ test("after a long spell of failures it is released as soon as the window is ful
 test("to a host without state, a cluster looks ready only while no update is running", async () => {
   const cluster = sandbox.aws.eks.add("main");
   const host = () => ({ runtime: new Runtime(clock), signal: new AbortController().signal, progress() {}, warn() {} });
-  assert.equal((await planOnce(eksClusterReady, host(), args)).looksReady, true);
+  assert.equal((await planOnce(eksClusterReady, host(), args)).details[0].satisfied, true);
   sandbox.aws.eks.addUpdate(cluster);
-  assert.equal((await planOnce(eksClusterReady, host(), args)).looksReady, false);
+  assert.equal((await planOnce(eksClusterReady, host(), args)).details[0].satisfied, false);
 });

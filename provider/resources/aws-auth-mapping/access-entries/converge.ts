@@ -1,6 +1,6 @@
 import type { Aws } from "../../../aws/connection";
 import { Obstacle, UserError } from "../../../core/errors";
-import type { Run } from "../../../core/resource";
+import type { Run } from "../../../core/legacy";
 import type { Args } from "../schema";
 import { perform, readEntry } from "./client";
 import type { Action, Entry } from "./decision";
@@ -69,7 +69,7 @@ function convergeOne(job: Job, arn: string): Promise<Entry | undefined> {
     }
     // A second round means that EKS shows the first late, or that someone is undoing it. Neither is progress.
     if (++done.rounds > 1) throw new Obstacle("EKS does not show what was written");
-    return { settling: "checking what was written" };
+    return { waiting: "checking what was written", reached: "written", paced: true };
   });
 }
 

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
+import type { Claim } from "../../../core/legacy";
 import { type Dispute, isOwnRecord } from "../../../core/ownership";
-import type { Claim } from "../../../core/resource";
 import type { Args } from "../schema";
 import { type Access, isAdminPolicy, type Scope, STANDARD } from "./access";
 import { type Origin, type OwnerTag, ownersIn, type Tags, tagName } from "./tags";

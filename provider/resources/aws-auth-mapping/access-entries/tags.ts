@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { UserError } from "../../../core/errors";
+import type { Claim } from "../../../core/legacy";
 import type { Recorded } from "../../../core/ownership";
 import { readRecord } from "../../../core/record";
-import type { Claim } from "../../../core/resource";
 import { digest } from "../../../core/values";
 
 /** Tags have no conditional write, so each owner has a tag of its own and cannot overwrite another's. */

@@ -5,7 +5,7 @@ import { listAccessEntries } from "../../../aws/eks";
 import { hasEndpoint, notReady, viable } from "../../../cluster/status";
 import { commonArguments } from "../../../core/arguments";
 import { inBatches } from "../../../core/batches";
-import type { Resource } from "../../../core/resource";
+import { fromLegacy } from "../../../core/legacy";
 import { readEntry } from "../access-entries/client";
 import type { Entry } from "../access-entries/decision";
 import { READS_AT_ONCE } from "../access-entries/read";
@@ -18,7 +18,7 @@ import { type Audit, audit, type Found } from "./types";
 const args = z.strictObject({ clusterName, ...awsArguments, ...commonArguments });
 
 /** Who may log in, and what is wrong with it. It only reads. */
-export const accessAudit: Resource<z.output<typeof args>, Audit, never, Found> = {
+export const accessAudit = fromLegacy<z.output<typeof args>, Audit, never, Found>({
   kind: "AccessAudit",
   description: "Reads a cluster's aws-auth and access entries.",
   args,
@@ -46,7 +46,7 @@ export const accessAudit: Resource<z.output<typeof args>, Audit, never, Found> =
     return { outputs: { authenticationMode: found.mode, ...listingOf(found), problems: findingsOf(found) } };
   },
   destroy: async () => {},
-};
+});
 
 async function allEntries(aws: Aws, clusterName: string): Promise<Entry[]> {
   const entries: (Entry | undefined)[] = [];

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Aws } from "../../../aws/connection";
 import { hasEndpoint, notReady, viable } from "../../../cluster/status";
 import { UserError } from "../../../core/errors";
-import type { Run } from "../../../core/resource";
+import type { Run } from "../../../core/legacy";
 import { ownersOf } from "../audit/listing";
 import { loginOf } from "../config-map/hazards";
 import { storeOf } from "../config-map/io";

@@ -1,7 +1,7 @@
 import { samePrincipal } from "../../../aws/arn";
 import type { Aws } from "../../../aws/connection";
 import { type Cluster, listAccessEntries } from "../../../aws/eks";
-import type { Run } from "../../../core/resource";
+import type { Run } from "../../../core/legacy";
 import { perform, readEntry } from "../access-entries/client";
 import { convergeEntries } from "../access-entries/converge";
 import { claimsOn, type Entry } from "../access-entries/decision";

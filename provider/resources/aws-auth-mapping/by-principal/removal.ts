@@ -1,11 +1,11 @@
 import { Aws } from "../../../aws/connection";
 import { hasEndpoint, notReady, viable } from "../../../cluster/status";
 import { UserError } from "../../../core/errors";
-import type { Resource } from "../../../core/resource";
+import { fromLegacy } from "../../../core/legacy";
 import { awsAuthMapping } from "..";
 import { grantsOf } from "../grants";
 import { untilDone } from "../observe";
-import type { Args } from "../schema";
+import { type Args, args } from "../schema";
 import { removeFromAwsAuth } from "./from-aws-auth";
 import { removeFromEntries } from "./from-entries";
 import { type Part, type Removal, removal } from "./outcome";
@@ -16,10 +16,10 @@ const SKIPPED: Part = { removed: false, remains: [] };
  * Takes away the access of the one principal in its arguments. A destroy may leave access behind with a warning, but
  * whoever asks for this must not be told that it worked.
  */
-export const accessRemoval: Resource<Args, Removal> = {
+export const accessRemoval = fromLegacy<Args, Removal>({
   kind: "AccessRemoval",
   description: "Takes away one principal's access.",
-  args: awsAuthMapping.args,
+  args,
   outputs: removal,
   replaceOn: [],
   afterFailure: "Everyone else's entries are as they were.",
@@ -57,4 +57,4 @@ export const accessRemoval: Resource<Args, Removal> = {
     throw new UserError([`${grant.principal} still has access.`, ...done, ...remains].join("\n  "));
   },
   destroy: async () => {},
-};
+});

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Edit, type EntryList, editList, type ListKey, readList } from "../../../aws-auth";
 import { UserError } from "../../../core/errors";
+import type { Claim } from "../../../core/legacy";
 import { disagreement, instanceToRecord, isOwnRecord } from "../../../core/ownership";
-import type { Claim } from "../../../core/resource";
 import { contentId, type Grant, isIdOf, nameOf, principalId } from "../grants";
 import type { Args } from "../schema";
 import { type Decision, decideGrant, decideRelease, type Standing } from "./entry-rules";

@@ -1,6 +1,6 @@
 import { samePrincipal } from "../../../aws/arn";
+import type { Intent, Plan } from "../../../core/legacy";
 import { isOwnRecord } from "../../../core/ownership";
-import type { Intent, Plan } from "../../../core/resource";
 import { grantsOf, loginInWords } from "../grants";
 import type { Args } from "../schema";
 import { type CallerAtRisk, callerAtRisk } from "./hazards";

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { Obstacle, UserError } from "../../../core/errors";
+import type { Run } from "../../../core/legacy";
 import { Pace } from "../../../core/pace";
 import { allPages } from "../../../core/paging";
-import type { Run } from "../../../core/resource";
 import { Compute, type ComputeRequest } from "../../../gcp/compute";
 import { classifyOperationError, isRefusal } from "../../../gcp/errors";
 import { type Disk, type DiskCloud, DiskInUse, type Pending, type Selector, type Snapshot } from "../disk";

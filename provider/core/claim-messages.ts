@@ -1,0 +1,43 @@
+import type { Claimant, Dispute } from "./claims";
+import type { Refusal } from "./plan";
+
+const MOST_NAMED = 10;
+
+function quoted(names: readonly string[]): string {
+  return [...new Set(names)].map((name) => JSON.stringify(name)).join(", ");
+}
+
+/** Ends with one value of `takeOverFrom` that settles every dispute, so it keeps the names that are already given. */
+export function disputeRefusals(
+  { owner }: Claimant,
+  disputes: readonly Dispute[],
+  takeOverFrom: readonly string[],
+): Refusal[] {
+  if (disputes.length === 0) return [];
+  const rivals = disputes.flatMap((dispute) => dispute.rivals);
+  const lines = disputes.map(({ subject, rivals }) => {
+    const others = rivals.filter((rival) => rival !== owner);
+    return others.length > 0
+      ? `${quoted([owner])} and ${quoted(others)} disagree about ${subject}.`
+      : `Another resource with the same owner, ${quoted([owner])}, disagrees about ${subject}.`;
+  });
+  const takeOver = `take over with takeOverFrom: [${quoted([...takeOverFrom, ...rivals])}]`;
+  // Taking over from one's own owner releases all that the other resource claims, so it must really be gone.
+  const advice = rivals.includes(owner)
+    ? `Give each resource an owner of its own, and make them agree. Only if the other no longer exists, ${takeOver}`
+    : `Make them agree, or ${takeOver}`;
+  return [{ message: [...lines, `  ${advice}`].join("\n") }];
+}
+
+/** `subjects` name what other instances of the claimant's owner hold. */
+export function sharedOwnerWarnings({ owner }: Claimant, subjects: readonly string[]): string[] {
+  const all = [...new Set(subjects)];
+  if (all.length === 0) return [];
+  const more = all.length > MOST_NAMED ? ` and ${all.length - MOST_NAMED} more` : "";
+  return [
+    `Another resource with the same owner, ${quoted([owner])}, claims ${all.slice(0, MOST_NAMED).join(", ")}${more}. ` +
+      "Its claims are left alone.\n" +
+      '  If both resources are wanted, give each an "owner" of its own. If the other no longer exists, as after a lost ' +
+      `state, release its claims by applying this one once with takeOverFrom: [${quoted([owner])}]`,
+  ];
+}

@@ -1,0 +1,31 @@
+import type { Runtime } from "./runtime";
+import type { Path, Values } from "./values";
+
+/** What a host supplies for one call. Everything that reaches it has had its secrets masked. */
+export interface Host {
+  readonly runtime: Runtime;
+  /** Aborts when the work must stop. */
+  readonly signal: AbortSignal;
+  /** `advice` is the likely cause and fix of an obstacle that persists. It comes with each status while it holds. */
+  progress(status: string, advice?: string): void;
+  warn(message: string): void;
+  note?(message: string): void;
+  /** Gets what a destroy is about to do, in words, before it writes. */
+  announce?(changes: readonly string[]): void;
+  /** Throws if nobody is left to record the result of a write. */
+  confirmAlive?(): Promise<void>;
+  /**
+   * For a host that is not told what is secret: the values among the inputs that might be. They are kept out of all
+   * that is said, but unlike `secretPaths` they change nothing that is checked or written.
+   */
+  mayBeSecret?(inputs: Values): readonly string[];
+}
+
+/** What a host asks for. */
+export interface Request {
+  readonly inputs: Values;
+  readonly secretPaths: readonly Path[];
+  /** The owner, when neither the inputs nor the state name one. */
+  readonly owner: string;
+  readonly instance?: string | undefined;
+}

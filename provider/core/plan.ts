@@ -1,0 +1,74 @@
+import type { Path } from "./values";
+
+/** What a plan works towards: the resource as it is declared, or the resource destroyed. */
+export type Goal = "present" | "absent";
+
+/** `plan --json` prints these, so none may be renamed. */
+export type Action =
+  | "add"
+  | "update"
+  | "remove"
+  /** Puts back what was there before this resource changed it. */
+  | "restore"
+  | "move"
+  /** These four change who owns something, and not the thing itself. */
+  | "adopt"
+  | "share"
+  | "leave"
+  | "record"
+  /** Applies a patch whose effect is not known yet. */
+  | "patch"
+  | "upgrade"
+  /** Makes a failed update again. */
+  | "repeat"
+  | "run"
+  | "delete"
+  /** Waits until the subject is as `after` says. `before` is how it is now. */
+  | "wait"
+  /** Verifies again what an earlier run verified. */
+  | "check"
+  | "report"
+  | "fail"
+  /** Only in the adapter for resources that still plan in words. */
+  | "legacy";
+
+/** One thing that executing a plan does. It is plain JSON, and `render.ts` alone puts it in words. */
+export interface Change {
+  readonly action: Action;
+  /** What it is done to, such as `role arn:…`, `spec.replicas` or `Job migrate`. */
+  readonly subject: string;
+  /** Where the subject is, if the resource acts in several places: `aws-auth`, `Deployment web`. */
+  readonly within?: string | undefined;
+  readonly before?: unknown;
+  readonly after?: unknown;
+  /** Why, or on what terms, as a phrase that can follow the change. */
+  readonly reason?: string | undefined;
+  /** The argument that the values come from. They are masked if any of it is secret. */
+  readonly from?: Path | undefined;
+  /** The values are parts of a document, such as a patch. They are shown as JSON, and may hold unmarked secrets. */
+  readonly document?: boolean | undefined;
+  /** The values are masked, whatever the arguments say. */
+  readonly secret?: boolean | undefined;
+  /** Of a wait: the live state already shows what it waits for, so it only confirms that. */
+  readonly satisfied?: boolean | undefined;
+}
+
+/** A reason why the plan must not be executed. */
+export interface Refusal {
+  readonly message: string;
+  /** Set if an argument is wrong for this object, which nothing else in the run can clear. Such as `accounts[0]`. */
+  readonly argument?: string | undefined;
+  /** A check that the user asked for has found what it was to look for. */
+  readonly tripped?: boolean | undefined;
+}
+
+export interface Plan {
+  /** In the order in which they are made. Empty when nothing is left to do. */
+  readonly changes: readonly Change[];
+  readonly refusals?: readonly Refusal[];
+  readonly warnings?: readonly string[];
+  /** Those of the resource's `stableOutputs` that the live state has moved away from. */
+  readonly changedOutputs?: readonly string[];
+  /** The live object is not the one that the stored resource stood for. */
+  readonly replace?: boolean;
+}

@@ -1,0 +1,88 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import type { Clock } from "./clock";
+import type { Obstacle } from "./errors";
+
+/** What a wait last saw, when that was no progress. */
+export interface Stall {
+  readonly phase: string;
+  readonly seen: string | Obstacle;
+}
+
+const running = new AsyncLocalStorage<Progress>();
+
+/**
+ * When one wait last made progress. Three things count, and nothing else:
+ *
+ * - the service says that work is going on;
+ * - the thing waited for reaches a state that it has not been in during this wait;
+ * - an attempt completes more calls than any attempt before it, so a long series is advancing.
+ *
+ * A wait inside another starts from the outer one's last progress, and passes on what it sees. The outer wait judges
+ * that for itself, so repeating an inner wait is no progress.
+ */
+export class Progress {
+  /** The time of the last progress. */
+  at: number;
+  /** Unset while nothing has stood in the way since then. */
+  stall: Stall | undefined;
+  /** Set once the wait has given up, so that a step that is still running writes nothing more. */
+  abandoned: Error | undefined;
+  /** What to do if the wait gives up. */
+  readonly onGiveUp = new Set<() => void>();
+  /** The number of waits that are running inside this one. */
+  inner = 0;
+  private readonly states = new Set<string>();
+  private calls = 0;
+  private mostCalls = 0;
+
+  /** The wait whose step is running here, if any. */
+  static current(): Progress | undefined {
+    return running.getStore();
+  }
+
+  constructor(
+    readonly waiter: { readonly observeOnly: boolean },
+    private readonly clock: Clock,
+    readonly outer: Progress | undefined,
+  ) {
+    this.at = outer?.at ?? clock.now();
+    this.stall = outer?.stall;
+  }
+
+  attempt<T>(step: () => Promise<T>): Promise<T> {
+    this.calls = 0;
+    return running.run(this, step);
+  }
+
+  working(): void {
+    this.advance();
+    this.outer?.working();
+  }
+
+  /** Returns whether the state is new to this wait. */
+  reached(state: string): boolean {
+    if (this.states.has(state)) return false;
+    this.states.add(state);
+    this.advance();
+    this.outer?.reached(state);
+    return true;
+  }
+
+  completedCall(): void {
+    if (++this.calls > this.mostCalls) {
+      this.mostCalls = this.calls;
+      this.advance();
+    }
+    this.outer?.completedCall();
+  }
+
+  throwIfAbandoned(): void {
+    if (this.abandoned) throw this.abandoned;
+    this.outer?.throwIfAbandoned();
+  }
+
+  private advance(): void {
+    this.at = this.clock.now();
+    this.stall = undefined;
+  }
+}

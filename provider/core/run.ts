@@ -1,0 +1,66 @@
+import type { Claimant } from "./claims";
+import type { Goal } from "./plan";
+import type { Runtime } from "./runtime";
+import type { Secrets } from "./secrets";
+import type { Waiter } from "./wait";
+
+/** Where a resource was made. State keeps it, so that "not found" somewhere else is never taken for "gone". */
+export interface Pin {
+  readonly account: string;
+  readonly region: string;
+}
+
+export interface Outcome<Outputs, Memory> {
+  readonly outputs: Outputs;
+  /** What a later run needs and cannot observe. It is stored, so its shape must stay readable. */
+  readonly memory?: Memory;
+}
+
+/** Everything that a pure plan may depend on, apart from the live state and its goal. */
+export interface Intent<Args, Outputs = unknown, Memory = unknown, Done = unknown> {
+  readonly args: Args;
+  readonly claim: Claimant;
+  readonly secrets: Secrets;
+  /** The outcome of the last apply that finished. */
+  readonly prior: Outcome<Outputs, Memory> | undefined;
+  /** There is no such apply, or it had other inputs, or one has failed since. What it verified then proves nothing. */
+  readonly edited: boolean;
+  /** What this run has done so far, as `execute` last returned it. Unset in the first round, and so in a preview. */
+  readonly done: Done | undefined;
+}
+
+/** One operation on one resource, or one task. */
+export interface Run<Args, Outputs = unknown, Memory = unknown, Done = unknown>
+  extends Intent<Args, Outputs, Memory, Done> {
+  readonly goal: Goal;
+  /** Nothing will be written, so the credentials may be read-only and a slightly old answer will do. */
+  readonly readOnly: boolean;
+  readonly runtime: Runtime;
+  readonly wait: Waiter;
+  /** Aborts on `timeout`, when the host is interrupted, and when the operation ends. */
+  readonly signal: AbortSignal;
+  /** Where the stored resource was made. */
+  readonly pinned: Pin | undefined;
+  /** The arguments are the stored ones, so the resource is to be looked for where it was made. */
+  readonly asStored: boolean;
+  /** Says where this run is acting, for the state to keep. */
+  pin(pin: Pin): void;
+  /** Says that this argument now names another place. A preview shows a replacement, and an update throws `message`. */
+  moved(argument: string, message: string): void;
+  /** Each distinct warning is shown once. */
+  warn(message: string): void;
+  /** Something worth keeping in the log, such as what a destroy did, which has no outputs. */
+  note(message: string): void;
+  /** Call before every write. It throws if writing must stop, and makes a later error record partial state. */
+  beforeWrite(): Promise<void>;
+}
+
+/** The outcome of a resource that only waits: what this run verified, or else what still holds from the last. */
+export function lastVerified<Outputs, Memory>(
+  _live: unknown,
+  { done, prior }: Intent<unknown, Outputs, Memory, Outcome<Outputs, Memory>>,
+): Outcome<Outputs, Memory> {
+  const verified = done ?? prior;
+  if (!verified) throw new Error("A plan had no changes, although nothing has been verified");
+  return verified;
+}

@@ -1,0 +1,58 @@
+import type { Clock } from "./clock";
+import { formatDuration, SECOND } from "./duration";
+import { Obstacle } from "./errors";
+import type { Progress, Stall } from "./progress";
+
+/** Without a terminal every status is a line in a log, so one that has not changed is repeated only this often. */
+const REPEAT_STATUS = 5 * SECOND;
+/** Most obstacles clear within this time, and advice about them would only alarm. */
+const ADVISE_AFTER = 15 * SECOND;
+
+export type ShowStatus = (status: string, advice?: string) => void;
+
+/** Shows one operation's phase, its time so far, what it last saw, and the likely cause of an obstacle that persists. */
+export class StatusLine {
+  private readonly startedAt: number;
+  private latest: (Stall & { readonly wait: Progress }) | undefined;
+  private shown = { at: -Infinity, status: "" };
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly show: ShowStatus,
+  ) {
+    this.startedAt = clock.now();
+  }
+
+  update(wait: Progress, { phase, seen }: Stall): void {
+    const now = this.clock.now();
+    const status = `${phase}: ${textOf(seen)}`;
+    this.latest = { wait, phase, seen };
+    if (now - this.shown.at < (status === this.shown.status ? REPEAT_STATUS : SECOND)) return;
+    this.shown = { at: now, status };
+    const elapsed = formatDuration(Math.floor((now - this.startedAt) / SECOND) * SECOND);
+    this.show(`${phase} (${elapsed}): ${textOf(seen)}`, now - wait.at >= ADVISE_AFTER ? adviceOf(seen) : undefined);
+  }
+
+  /** What a finished wait saw explains nothing that happens later. */
+  finish(wait: Progress): void {
+    if (this.latest?.wait === wait) this.latest = undefined;
+  }
+
+  /** The end of a sentence about why the operation stopped. */
+  whileWaiting(): string {
+    return this.latest ? whileWaiting(this.latest) : ".";
+  }
+}
+
+export function whileWaiting({ phase, seen }: Stall): string {
+  const advice = adviceOf(seen);
+  return ` while ${phase}. Last seen: ${textOf(seen)}.${advice ? `\n${advice}` : ""}`;
+}
+
+function textOf(seen: Stall["seen"]): string {
+  return seen instanceof Obstacle ? seen.message : seen;
+}
+
+function adviceOf(seen: Stall["seen"]): string | undefined {
+  return seen instanceof Obstacle ? seen.details.advice : undefined;
+}
