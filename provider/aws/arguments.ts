@@ -20,7 +20,7 @@ export const clusterName = z
 const VERSION_HINT = 'must be a Kubernetes minor version as text, such as "1.30" (the number 1.30 is 1.3)';
 export const kubernetesVersion = z.string(VERSION_HINT).regex(/^[1-9]\d*\.(0|[1-9]\d*)$/, VERSION_HINT);
 
-const assumeRole = z
+export const assumeRole = z
   .strictObject({
     roleArn: roleArn.describe("The role to assume."),
     sessionName: z
@@ -29,6 +29,11 @@ const assumeRole = z
       .optional()
       .describe("The session's name in CloudTrail."),
     externalId: text.optional().describe("The external id that the role's trust policy asks for."),
+    tags: z.record(text, z.string()).optional().describe("Session tags."),
+    transitiveTagKeys: z.array(text).optional().describe("The session tags that pass on to the next role."),
+    sourceIdentity: text.optional().describe("The source identity to set on the session."),
+    policy: text.optional().describe("A session policy, as JSON, that narrows what the role may do."),
+    policyArns: z.array(text).optional().describe("Managed policies that narrow what the role may do."),
   })
   .meta({ title: "AssumeRole" });
 

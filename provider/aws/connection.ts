@@ -5,7 +5,8 @@ import type { Run } from "../core/run";
 import { SharedRead } from "../core/shared-read";
 import type { AwsArgs } from "./arguments";
 import { awsClock } from "./clock";
-import { defaultRegion, type Identity } from "./credentials";
+import type { Identity } from "./credentials";
+import { defaultRegion } from "./profiles";
 import type { AwsRequest, AwsService } from "./service";
 import { AwsSession, type Login } from "./session";
 
@@ -30,12 +31,6 @@ export class Aws {
 
   static async connect(run: Run<AwsArgs>): Promise<Aws> {
     const { profile, assumeRoles, allowedAccountIds, forbiddenAccountIds } = run.args;
-    if (profile === undefined && process.env.AWS_PROFILE && process.env.AWS_ACCESS_KEY_ID) {
-      run.warn(
-        "AWS_PROFILE and AWS_ACCESS_KEY_ID are both set. This resource uses the profile, as the AWS SDK for " +
-          'JavaScript does, but the AWS CLI uses the keys. Unset one of them, or pass "profile".',
-      );
-    }
     // What was stored is looked for where it was made, whatever the environment says today.
     const { pinned } = run;
     const region = (run.asStored ? pinned?.region : undefined) ?? run.args.region ?? (await defaultRegion(profile));
@@ -50,6 +45,7 @@ export class Aws {
     const login = await run.wait.retry("logging in to AWS", () =>
       deadEndsOf(run, identity).attempt("sts:GetCallerIdentity", () => session.login()),
     );
+    for (const warning of login.warnings) run.warn(warning);
     if (allowedAccountIds?.length && !allowedAccountIds.includes(login.account)) {
       throw new UserError(`the credentials belong to account ${login.account}, which is not in allowedAccountIds.`);
     }

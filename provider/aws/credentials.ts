@@ -1,9 +1,23 @@
-import { type Clock, systemClock } from "../core/clock";
+import type { Clock } from "../core/clock";
 import { MINUTE } from "../core/duration";
-import { DeniedError, messageOf, Obstacle, UserError } from "../core/errors";
+import { messageOf, Obstacle, UserError } from "../core/errors";
 import type { AssumeRole } from "./arguments";
-import { classifyAwsError } from "./errors";
-import { type Credentials, clientConfig, sendOnce, sts } from "./service";
+import { type Profile, profileName, readSharedFiles, type SharedFiles } from "./profiles";
+import type { ConfiguredCredentials } from "./provider-config";
+import { assumeRole, assumeRoleWithWebIdentity } from "./roles";
+import type { Credentials } from "./service";
+import {
+  consoleCredentials,
+  containerCredentials,
+  environmentKeys,
+  inContainer,
+  instanceCredentials,
+  keyPair,
+  NoCredentials,
+  processCredentials,
+  profileKeys,
+  ssoCredentials,
+} from "./sources";
 
 /** A `credential_process` may ask a person for a code. */
 const RESOLVE_DEADLINE = MINUTE;
@@ -12,61 +26,143 @@ export interface Identity {
   readonly region: string;
   readonly profile: string | undefined;
   readonly assumeRoles: readonly AssumeRole[];
+  /** These come before the profile, as they do for the AWS provider. */
+  readonly configured?: ConfiguredCredentials | undefined;
 }
 
-/** Neither the profile's files nor the default chain gave any credentials. */
-export class NoCredentials extends DeniedError {}
-
-export async function defaultRegion(profile: string | undefined): Promise<string> {
-  const fromEnvironment = process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION;
-  if (fromEnvironment) return fromEnvironment;
-  const { config } = sts.create(clientConfig(systemClock, { profile }));
-  return config.region().catch(() => {
-    throw new DeniedError('no AWS region is set. Pass "region", or set AWS_REGION or the stack\'s aws:region.');
-  });
-}
-
-/** Reads the files and the environment anew on every call: the SDK would otherwise cache them for the process. */
-export async function sourceCredentials(clock: Clock, { profile, region }: Identity): Promise<Credentials> {
-  const named = profile ?? (process.env.AWS_PROFILE || undefined);
-  const init = { profile: named, ignoreCache: true, clientConfig: clientConfig(clock, { region }) };
-  // The default chain moves on to other identities when a named profile is missing, so a profile is read directly.
-  const provider = named
-    ? (require("@aws-sdk/credential-provider-ini") as typeof import("@aws-sdk/credential-provider-ini")).fromIni(init)
-    : (
-        require("@aws-sdk/credential-provider-node") as typeof import("@aws-sdk/credential-provider-node")
-      ).defaultProvider(init);
-  const action = "resolving AWS credentials";
+/** The credentials that come before the identity's `assumeRoles`. It reads the files and the environment anew. */
+export async function sourceCredentials(
+  clock: Clock,
+  identity: Identity,
+): Promise<{ readonly credentials: Credentials; readonly warnings: readonly string[] }> {
+  const chain = new CredentialChain(clock, identity, await readSharedFiles());
   try {
-    return await clock.within(RESOLVE_DEADLINE, action, () => provider());
+    const credentials = await clock.within(RESOLVE_DEADLINE, "resolving AWS credentials", () => chain.resolve());
+    return { credentials, warnings: chain.warnings };
   } catch (error) {
-    // A token file that cannot be read has a code just as a network error does, but waiting will not help.
-    const unreadable = error instanceof Error && "path" in error;
-    const classified = unreadable ? error : classifyAwsError(error, "sts:AssumeRole");
-    if (classified instanceof Obstacle || classified instanceof UserError) throw classified;
-    const fix = named ? `Check the profile "${named}"` : 'Log in, or pass "profile"';
-    throw new NoCredentials(`no AWS credentials: ${messageOf(error).replace(/\.$/, "")}. ${fix}.`);
+    if (error instanceof Obstacle || (error instanceof UserError && !(error instanceof NoCredentials))) throw error;
+    throw new NoCredentials(`no AWS credentials: ${messageOf(error).trim().replace(/\.$/, "")}. ${chain.advice}.`);
   }
 }
 
-export async function assumeRoles(clock: Clock, identity: Identity, source: Credentials): Promise<Credentials> {
-  let credentials = source;
-  for (const role of identity.assumeRoles) {
-    const client = sts.create(clientConfig(clock, { region: identity.region, profile: identity.profile, credentials }));
-    const input = {
-      RoleArn: role.roleArn,
-      RoleSessionName: role.sessionName ?? "eks-converge",
-      ExternalId: role.externalId,
-    };
-    const reply = await sendOnce(clock, client, "sts:AssumeRole", (api, options) => api.assumeRole(input, options));
-    const { AccessKeyId, SecretAccessKey, SessionToken, Expiration } = reply.Credentials ?? {};
-    if (!AccessKeyId || !SecretAccessKey) throw new Obstacle("sts:AssumeRole: the reply holds no credentials");
-    credentials = {
-      accessKeyId: AccessKeyId,
-      secretAccessKey: SecretAccessKey,
-      sessionToken: SessionToken,
-      expiration: Expiration,
-    };
+/**
+ * The order in which the AWS providers look for credentials. The AWS CLI has the same order, but for the cases that
+ * get a warning. The JavaScript SDK's own chain has another, and moves on to other identities when a source fails.
+ */
+class CredentialChain {
+  readonly warnings: string[] = [];
+  /** What to do if the source that was chosen fails. */
+  advice = 'Log in, or pass "profile"';
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly identity: Identity,
+    private readonly files: SharedFiles,
+  ) {}
+
+  async resolve(): Promise<Credentials> {
+    const configured = await this.fromProviderConfig();
+    if (configured) return configured;
+    const named = profileName(this.identity.profile);
+    const name = named ?? "default";
+    const profile = this.files.profiles.get(name);
+    if (named && !profile) {
+      this.advice = `Check the profile "${named}"`;
+      throw new NoCredentials("the profile is in neither the config file nor the credentials file");
+    }
+    const ambient = this.identity.profile === undefined ? await this.fromEnvironment(name, profile) : undefined;
+    if (ambient) return ambient;
+    if (named) this.advice = `Check the profile "${named}"`;
+    return (await this.fromProfile(name, profile ?? {}, [])) ?? this.fromMachine();
   }
-  return credentials;
+
+  private async fromProviderConfig(): Promise<Credentials | undefined> {
+    const { accessKey, secretKey, token, assumeRoleWithWebIdentity: webIdentity } = this.identity.configured ?? {};
+    if (!webIdentity && !accessKey && !secretKey && !token) return undefined;
+    this.advice = `Check the AWS provider's ${webIdentity ? "assumeRoleWithWebIdentity" : "accessKey and secretKey"}`;
+    if (webIdentity) return assumeRoleWithWebIdentity(this.clock, this.identity, webIdentity);
+    if (!accessKey) throw new NoCredentials("accessKey is not set");
+    return keyPair(["accessKey", "secretKey"], accessKey, secretKey, token);
+  }
+
+  private async fromEnvironment(name: string, profile: Profile = {}): Promise<Credentials | undefined> {
+    const keys = environmentKeys();
+    const { AWS_WEB_IDENTITY_TOKEN_FILE: file, AWS_ROLE_ARN: roleArn, AWS_ROLE_SESSION_NAME: session } = process.env;
+    if (keys || !file) return keys;
+    this.advice = "Check AWS_WEB_IDENTITY_TOKEN_FILE and AWS_ROLE_ARN";
+    if (!roleArn) throw new NoCredentials("AWS_WEB_IDENTITY_TOKEN_FILE is set, but AWS_ROLE_ARN is not");
+    if (profile.role_arn && !profile.web_identity_token_file) {
+      this.warnOfCli(name, "AWS_WEB_IDENTITY_TOKEN_FILE", "role_arn");
+    }
+    const role = { roleArn, sessionName: session || undefined, webIdentityTokenFile: file };
+    return assumeRoleWithWebIdentity(this.clock, this.identity, role);
+  }
+
+  /** `via` holds the profiles that led to this one through `source_profile`. */
+  private async fromProfile(name: string, profile: Profile, via: readonly string[]): Promise<Credentials | undefined> {
+    const { role_arn: roleArn, web_identity_token_file: webIdentityTokenFile } = profile;
+    // A source profile gives its keys even if it has a role, so that a profile can be its own source.
+    if (!roleArn || (via.length > 0 && profile.aws_access_key_id)) return this.withoutRole(name, profile);
+    if (via.includes(name)) throw new NoCredentials(`source_profile goes in a circle: ${[...via, name].join(", ")}`);
+    if (profile.mfa_serial) {
+      throw new NoCredentials(
+        `"${name}" has mfa_serial, and no code can be asked for here. Use \`aws configure export-credentials\``,
+      );
+    }
+    const durationSeconds = Number(profile.duration_seconds) || undefined;
+    const role = { roleArn, sessionName: profile.role_session_name, durationSeconds };
+    if (webIdentityTokenFile && !profile.aws_access_key_id) {
+      return assumeRoleWithWebIdentity(this.clock, this.identity, { ...role, webIdentityTokenFile });
+    }
+    if (webIdentityTokenFile) this.warnOfCli(name, "aws_access_key_id", "web_identity_token_file");
+    const source = await this.sourceOfRole(name, profile, via);
+    return assumeRole(this.clock, this.identity, { ...role, externalId: profile.external_id }, source);
+  }
+
+  private async sourceOfRole(name: string, profile: Profile, via: readonly string[]): Promise<Credentials> {
+    const { source_profile: sourceName, credential_source } = profile;
+    if (!sourceName) return (await this.withoutRole(name, profile)) ?? this.fromMachine();
+    if (credential_source) throw new NoCredentials(`"${name}" has both source_profile and credential_source`);
+    const source = this.files.profiles.get(sourceName);
+    const credentials = source && (await this.fromProfile(sourceName, source, [...via, name]));
+    if (credentials) return credentials;
+    throw new NoCredentials(`the source_profile "${sourceName}" ${source ? "has no credentials" : "does not exist"}`);
+  }
+
+  private async withoutRole(name: string, profile: Profile): Promise<Credentials | undefined> {
+    const usesSso = profile.sso_account_id || profile.sso_role_name;
+    const keys = profileKeys(profile);
+    if (keys && usesSso) this.warnOfCli(name, "aws_access_key_id", "SSO");
+    if (keys && profile.credential_process && !this.files.inCredentialsFile.has(name)) {
+      this.warnOfCli(name, "aws_access_key_id", "credential_process");
+    }
+    if (keys) return keys;
+    if (profile.credential_source) return this.fromCredentialSource(profile.credential_source);
+    if (profile.web_identity_token_file) throw new NoCredentials(`"${name}" has a web identity, but no role_arn`);
+    if (usesSso) return ssoCredentials(this.clock, name);
+    if (profile.login_session) return consoleCredentials(this.clock, name, this.identity.region);
+    return profile.credential_process ? processCredentials(name) : undefined;
+  }
+
+  private async fromCredentialSource(source: string): Promise<Credentials> {
+    if (source === "EcsContainer") return containerCredentials();
+    if (source === "Ec2InstanceMetadata") return instanceCredentials();
+    if (source !== "Environment") {
+      throw new NoCredentials(`credential_source must be Environment, EcsContainer or Ec2InstanceMetadata`);
+    }
+    const keys = environmentKeys();
+    if (keys) return keys;
+    throw new NoCredentials("credential_source is Environment, but AWS_ACCESS_KEY_ID is not set");
+  }
+
+  private fromMachine(): Promise<Credentials> {
+    return inContainer() ? containerCredentials() : instanceCredentials();
+  }
+
+  private warnOfCli(profile: string, used: string, usedByCli: string): void {
+    this.warnings.push(
+      `The credentials come from ${used}, as the AWS providers' do, but the AWS CLI would use the ${usedByCli} of ` +
+        `the profile "${profile}". Remove one of the two, so that both are the same identity.`,
+    );
+  }
 }

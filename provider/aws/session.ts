@@ -3,9 +3,12 @@ import { MINUTE } from "../core/duration";
 import { DeniedError, Obstacle, UserError } from "../core/errors";
 import { SharedRead } from "../core/shared-read";
 import { awsClock } from "./clock";
-import { assumeRoles, type Identity, NoCredentials, sourceCredentials } from "./credentials";
+import { type Identity, sourceCredentials } from "./credentials";
 import { RejectedCredentials } from "./errors";
+import { profileName } from "./profiles";
+import { assumeRole } from "./roles";
 import { type AwsRequest, type AwsService, type Credentials, clientConfig, sendOnce, sts } from "./service";
+import { NoCredentials } from "./sources";
 
 const RENEW_EARLY = 5 * MINUTE;
 /** Time for whatever refreshes a credentials file, or runs behind `credential_process`, to catch up. */
@@ -17,6 +20,8 @@ export interface Login {
   readonly account: string;
   readonly callerArn: string;
   readonly renewAt: number;
+  /** Where the AWS CLI would have chosen other credentials. */
+  readonly warnings: readonly string[];
   /** The SDK keeps a client's first credentials, so each login has its own clients. */
   readonly clients: Map<AwsService<unknown>, unknown>;
 }
@@ -25,7 +30,8 @@ export interface Login {
 export class AwsSession {
   private readonly logins: SharedRead<Login>;
   private latest: Login | undefined;
-  private fromEnvironment = false;
+  /** The source gives the same keys for as long as the process runs. */
+  private fixedKeys = false;
   /** AWS has accepted credentials from this source, if only to assume a role. */
   private worked = false;
 
@@ -63,7 +69,8 @@ export class AwsSession {
   }
 
   clientOf<Client>(service: AwsService<Client>, login: Pick<Login, "clients" | "credentials">): Client {
-    const { region, profile } = this.identity;
+    const { region } = this.identity;
+    const profile = profileName(this.identity.profile);
     // The SDK would ask again for credentials that it thinks are about to expire; that is this class's business.
     const credentials = { ...login.credentials, expiration: undefined };
     if (!login.clients.has(service)) {
@@ -74,9 +81,13 @@ export class AwsSession {
 
   private async logIn(): Promise<Login> {
     try {
-      const source = await sourceCredentials(this.clock, this.identity);
-      this.fromEnvironment = source.accessKeyId === process.env.AWS_ACCESS_KEY_ID;
-      const credentials = await assumeRoles(this.clock, this.identity, source);
+      const { credentials: source, warnings } = await sourceCredentials(this.clock, this.identity);
+      const { AWS_ACCESS_KEY_ID } = process.env;
+      this.fixedKeys = [AWS_ACCESS_KEY_ID, this.identity.configured?.accessKey].includes(source.accessKeyId);
+      let credentials = source;
+      for (const role of this.identity.assumeRoles) {
+        credentials = await assumeRole(this.clock, this.identity, role, credentials);
+      }
       this.worked ||= credentials !== source;
       const clients: Login["clients"] = new Map();
       const client = this.clientOf(sts, { clients, credentials });
@@ -92,7 +103,7 @@ export class AwsSession {
       }
       const expiry = credentials.expiration && awsClock(this.clock).toMachineTime(credentials.expiration.getTime());
       const renewAt = expiry ? expiry - Math.min(RENEW_EARLY, (expiry - this.clock.now()) / 2) : Infinity;
-      this.latest = { credentials, account, callerArn, renewAt, clients };
+      this.latest = { credentials, account, callerArn, renewAt, warnings, clients };
       this.worked = true;
       return this.latest;
     } catch (error) {
@@ -107,7 +118,7 @@ export class AwsSession {
     const advice = expired
       ? "Renew them. For long waits, use a role, SSO or a credential_process, which renew by themselves."
       : "Check the credentials.";
-    const fixed = this.fromEnvironment && this.identity.assumeRoles.length === 0;
+    const fixed = this.fixedKeys && this.identity.assumeRoles.length === 0;
     if (this.worked && !fixed) return new Obstacle(error.message, { advice, grace: RENEWAL_GRACE });
     return error instanceof NoCredentials ? error : new DeniedError(`${error.message}. ${advice}`);
   }

@@ -10,6 +10,16 @@ export interface AssumeRole {
   sessionName?: pulumi.Input<string | undefined>;
   /** The external id that the role's trust policy asks for. */
   externalId?: pulumi.Input<string | undefined>;
+  /** Session tags. */
+  tags?: pulumi.Input<Record<string, pulumi.Input<string>> | undefined>;
+  /** The session tags that pass on to the next role. */
+  transitiveTagKeys?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** The source identity to set on the session. */
+  sourceIdentity?: pulumi.Input<string | undefined>;
+  /** A session policy, as JSON, that narrows what the role may do. */
+  policy?: pulumi.Input<string | undefined>;
+  /** Managed policies that narrow what the role may do. */
+  policyArns?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
 }
 
 export interface AccessPolicy {

@@ -115,15 +115,22 @@ describe("the identity is the configured one or none", () => {
     assert.equal(elapsed(), 0);
   });
 
-  it("a profile wins over keys in the environment, with a warning if both come from there", async (t) => {
-    const { aws, gate, up, setEnv } = await startScene(t);
-    setEnv(credentialVariables(aws.stranger.credentials));
-    await up({ profile: "default" });
-    assert.deepEqual(gate.warnings, []);
-    setEnv({ AWS_PROFILE: "default" });
-    await up();
-    assert.match(gate.warnings.join(), /AWS_PROFILE and AWS_ACCESS_KEY_ID are both set/);
-    assert.deepEqual(distinct(aws.calls, "principal"), [aws.admin.arn]);
+  it("a role gets its session tags, source identity and policies", async (t) => {
+    const { aws, up, callsOf } = await startScene(t);
+    const { arn: roleArn } = aws.iam.addRole("tagged", { requiredTags: { team: "a" } });
+    await assert.rejects(up({ assumeRoles: [{ roleArn }] }), /access denied.*sts:AssumeRole/);
+    const session = { tags: { team: "a" }, transitiveTagKeys: ["team"], sourceIdentity: "ann" };
+    await up({ assumeRoles: [{ roleArn, ...session, policy: "{}", policyArns: ["arn:policy"] }] });
+    assert.deepEqual(callsOf("sts:AssumeRole").at(-1)?.input, {
+      RoleArn: roleArn,
+      RoleSessionName: "eks-converge",
+      Policy: "{}",
+      "PolicyArns.member.1.arn": "arn:policy",
+      SourceIdentity: "ann",
+      "Tags.member.1.Key": "team",
+      "Tags.member.1.Value": "a",
+      "TransitiveTagKeys.member.1": "team",
+    });
   });
 
   it("having no credentials, or no region, is explained", async (t) => {

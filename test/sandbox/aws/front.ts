@@ -69,11 +69,17 @@ export class Front {
   }
 
   private async answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const http = { method: request.method!, url: new URL(request.url!, "http://aws"), body: await readBody(request) };
+    const { method = "", headers } = request;
+    const http = { method, headers, url: new URL(request.url!, "http://aws"), body: await readBody(request) };
     const authorization = readAuthorization(request);
-    const { accessKeyId, region } = authorization;
-    const service = this.services.find(({ name }) => name === authorization.service);
-    const operation = service?.parse(http);
+    const signed = headers.authorization !== undefined;
+    const { accessKeyId } = authorization;
+    const region = signed ? authorization.region : (headers.host?.match(/\.([\w-]+)\.amazonaws\.com/)?.[1] ?? "");
+    const service = this.services.find((each) =>
+      signed ? each.name === authorization.service : each.parseUnsigned?.(http),
+    );
+    const unsigned = signed ? undefined : service?.parseUnsigned?.(http);
+    const operation = unsigned ?? service?.parse(http);
     if (!service || !operation)
       throw new Error(`No stand-in for ${authorization.service} ${http.method} ${request.url}`);
 
@@ -83,7 +89,7 @@ export class Front {
     const call: Call = { action, principal, accessKeyId, region, input: operation.input, at: this.now() };
     this.calls.push(call);
 
-    const misdated = this.checkDate(service, authorization.date);
+    const misdated = signed && this.checkDate(service, authorization.date);
     const send = async ({ status, headers, body }: HttpReply) => {
       response.setHeader("date", new Date(this.now()).toUTCString());
       await this.latency?.oneWay();
@@ -95,21 +101,25 @@ export class Front {
     };
     const fail = (failure: CommonFailure, message: string) =>
       refuse(new AwsError(...service.failures[failure], message));
-    const perform = async (): Promise<HttpReply> => {
-      if (misdated) return fail("misdated", misdated);
-      const caller = this.iam.verify({ ...http, ...authorization }, authorization);
-      if (typeof caller === "string") return fail(caller, MESSAGES[caller]);
-      if (action !== "sts:GetCallerIdentity" && !isAllowed(caller.principal, action)) {
-        return fail("denied", `User: ${caller.arn} is not authorized to perform: ${action}`);
-      }
+    const attempt = async (run: () => Promise<HttpReply>): Promise<HttpReply> => {
       try {
-        const reply = await operation.run({ caller, region, account: caller.principal.account });
+        const reply = await run();
         call.outcome ??= "ok";
         return reply;
       } catch (error) {
         if (error instanceof AwsError) return refuse(error);
         throw error;
       }
+    };
+    const perform = async (): Promise<HttpReply> => {
+      if (unsigned) return attempt(() => unsigned.run({ region, headers }));
+      if (misdated) return fail("misdated", misdated);
+      const caller = this.iam.verify({ ...http, ...authorization }, authorization);
+      if (typeof caller === "string") return fail(caller, MESSAGES[caller]);
+      if (action !== "sts:GetCallerIdentity" && !isAllowed(caller.principal, action)) {
+        return fail("denied", `User: ${caller.arn} is not authorized to perform: ${action}`);
+      }
+      return attempt(() => operation.run({ caller, region, headers, account: caller.principal.account }));
     };
 
     const fault = await this.fault?.(call);

@@ -30,6 +30,10 @@ export interface Role extends Principal {
   externalId?: string;
   /** ARNs of the users and roles that may assume it. Anyone, if left out. */
   trusts?: string[];
+  /** The OIDC tokens that may assume it. */
+  webTokens?: string[];
+  /** Session tags without which it cannot be assumed. */
+  requiredTags?: Record<string, string>;
   /** Overrides the length that the caller asks for, which cannot be under 15 minutes. */
   sessionSeconds?: number;
 }
@@ -47,7 +51,8 @@ export interface Caller {
 export type Rejection = "unknownKey" | "badSignature" | "expired";
 
 type PrincipalOptions = { account?: string; path?: string; allow?: string[]; deny?: string[] };
-type RoleOptions = PrincipalOptions & Pick<Role, "externalId" | "trusts" | "sessionSeconds">;
+type RoleOptions = PrincipalOptions &
+  Pick<Role, "externalId" | "trusts" | "webTokens" | "requiredTags" | "sessionSeconds">;
 
 const randomId = (prefix: string) => prefix + randomBytes(8).toString("hex").toUpperCase();
 const newKeys = (prefix: string) => ({
@@ -83,8 +88,7 @@ export class Iam {
   }
 
   addRole(name: string, options: RoleOptions = {}): Role {
-    const { externalId, trusts, sessionSeconds } = options;
-    const role = { ...this.principal("role", name, options), externalId, trusts, sessionSeconds };
+    const role = { ...options, ...this.principal("role", name, options) };
     this.roles.set(role.arn, role);
     return role;
   }

@@ -9,6 +9,7 @@ import { Ec2 } from "./ec2-state";
 import { eksService } from "./eks";
 import { Front } from "./front";
 import { ACCOUNT, Iam, OTHER_ACCOUNT } from "./iam";
+import { Sso, ssoServices } from "./sso";
 import { stsService } from "./sts";
 
 export type { StackOptions, StackState } from "./cloudformation-state";
@@ -39,10 +40,17 @@ export async function startAws({ region = "us-west-2", ...time }: AwsOptions = {
   const eks = new Clusters({ partition, region, account: ACCOUNT, creator: admin.arn }, now);
   const ec2 = new Ec2({ region, account: ACCOUNT }, now);
   const cloudFormation = new Stacks({ partition, region, account: ACCOUNT }, now);
+  const sso = new Sso(iam);
 
   const front = new Front(
     iam,
-    [stsService(iam), eksService(eks, iam), ec2Service(ec2), cloudFormationService(cloudFormation)],
+    [
+      stsService(iam),
+      eksService(eks, iam),
+      ec2Service(ec2),
+      cloudFormationService(cloudFormation),
+      ...ssoServices(sso),
+    ],
     clock,
   );
   const { port, stop } = await listen(createServer({ keepAliveTimeout: 60_000 }, front.handle));
@@ -54,6 +62,7 @@ export async function startAws({ region = "us-west-2", ...time }: AwsOptions = {
     eks,
     ec2,
     cloudFormation,
+    sso,
     admin,
     stranger,
     stop,

@@ -1,4 +1,4 @@
-import type { Handler, Service } from "./service";
+import type { Context, Handler, Service, WireFormat } from "./service";
 
 export function xml(value: unknown, member = "member"): string {
   if (value instanceof Date) return value.toISOString();
@@ -11,7 +11,7 @@ export function xml(value: unknown, member = "member"): string {
 }
 
 /** The wire format of STS and CloudFormation: a form in, XML out. Every input value is text. */
-export function query(handlers: Record<string, Handler>): Pick<Service, "parse" | "formatError"> {
+export function query<Given = Context>(handlers: Record<string, Handler<Given>>): WireFormat<Given> {
   const reply = (status: number, document: object) => ({
     status,
     headers: { "content-type": "text/xml" },

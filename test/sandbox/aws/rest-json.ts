@@ -1,7 +1,7 @@
-import type { Handler, Service } from "./service";
+import type { Context, Handler, WireFormat } from "./service";
 
 /** By operation name: its method and path, such as `GET /clusters/{name}`, and what it does. */
-export type Routes = Record<string, [route: string, handler: Handler]>;
+export type Routes<Given = Context> = Record<string, [route: string, handler: Handler<Given>]>;
 
 function epochSeconds(this: Record<string, unknown>, key: string, value: unknown): unknown {
   const original = this[key];
@@ -9,7 +9,7 @@ function epochSeconds(this: Record<string, unknown>, key: string, value: unknown
 }
 
 /** The wire format of EKS. Path labels, query and body make one input, named as in the SDK's request types. */
-export function restJson(routes: Routes): Pick<Service, "parse" | "formatError"> {
+export function restJson<Given = Context>(routes: Routes<Given>): WireFormat<Given> {
   const table = Object.entries(routes).map(([name, [route, handler]]) => {
     return { name, handler, pattern: new RegExp(`^${route.replace(/\{(\w+)\}/g, "(?<$1>[^/]+)")}$`) };
   });

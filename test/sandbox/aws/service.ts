@@ -1,3 +1,4 @@
+import type { IncomingHttpHeaders } from "node:http";
 import type { Caller, Rejection } from "./iam";
 
 export class AwsError extends Error {
@@ -13,6 +14,7 @@ export class AwsError extends Error {
 export interface HttpRequest {
   method: string;
   url: URL;
+  headers: IncomingHttpHeaders;
   body: string;
 }
 
@@ -28,24 +30,32 @@ export interface Context {
   region: string;
 }
 
-export type Handler = (input: any, context: Context) => object | Promise<object>;
+/** The calls that get a caller its first credentials are not signed. The region is the host name's, if it has one. */
+export type UnsignedContext = Pick<Context, "region"> & Pick<HttpRequest, "headers">;
+
+export type Handler<Given = Context> = (input: any, context: Given) => object | Promise<object>;
 
 /** A request that a service has understood, and has not yet acted on. */
-export interface Operation {
+export interface Operation<Given = Context> {
   name: string;
   input: Record<string, any>;
-  run(context: Context): Promise<HttpReply>;
+  run(context: Given): Promise<HttpReply>;
 }
 
 /** The ways in which any call can fail. Each service has its own status and code for them. */
 export type CommonFailure = Rejection | "misdated" | "denied" | "throttled" | "unavailable";
 
-export interface Service {
+/** How a service's requests and errors are written. */
+export interface WireFormat<Given> {
+  parse(request: HttpRequest): Operation<Given> | undefined;
+  formatError(error: AwsError): HttpReply;
+}
+
+export interface Service extends WireFormat<Context> {
   /** Its name in signatures, in IAM actions and in `AWS_ENDPOINT_URL_*`. */
   name: string;
   failures: Record<CommonFailure, [status: number, code: string]>;
   /** How far a signature's date may be from the service's clock. By default 5 minutes. */
   dateToleranceMinutes?: number;
-  parse(request: HttpRequest): Operation | undefined;
-  formatError(error: AwsError): HttpReply;
+  parseUnsigned?: WireFormat<UnsignedContext>["parse"];
 }

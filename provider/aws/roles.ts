@@ -1,0 +1,93 @@
+import { readFile } from "node:fs/promises";
+import { homedir } from "node:os";
+import type { AssumeRoleResponse, STS } from "@aws-sdk/client-sts";
+import type { Clock } from "../core/clock";
+import { messageOf, Obstacle } from "../core/errors";
+import type { AssumeRole } from "./arguments";
+import { profileName } from "./profiles";
+import type { WebIdentity } from "./provider-config";
+import { type AwsRequest, type Credentials, clientConfig, sendOnce, sts } from "./service";
+import { NoCredentials } from "./sources";
+
+/** Where STS is asked. The profile may name an endpoint. */
+interface StsSettings {
+  readonly region: string;
+  readonly profile: string | undefined;
+}
+
+/** Only a profile sets this. Sessions are renewed as needed, so other roles take STS's default. */
+type Timed<Role> = Role & { readonly durationSeconds?: number | undefined };
+
+export function assumeRole(
+  clock: Clock,
+  settings: StsSettings,
+  role: Timed<AssumeRole>,
+  source: Credentials,
+): Promise<Credentials> {
+  const tags = Object.entries(role.tags ?? {}).map(([Key, Value]) => ({ Key, Value }));
+  const input = {
+    ...sessionInput(role),
+    ExternalId: role.externalId,
+    SourceIdentity: role.sourceIdentity,
+    Tags: unlessEmpty(tags),
+    TransitiveTagKeys: unlessEmpty(role.transitiveTagKeys),
+  };
+  return startSession(clock, settings, source, "sts:AssumeRole", (api, options) => api.assumeRole(input, options));
+}
+
+export async function assumeRoleWithWebIdentity(
+  clock: Clock,
+  settings: StsSettings,
+  role: Timed<WebIdentity>,
+): Promise<Credentials> {
+  const token = role.webIdentityToken ?? (await readToken(role.webIdentityTokenFile ?? ""));
+  const input = { ...sessionInput(role), WebIdentityToken: token };
+  return startSession(clock, settings, undefined, "sts:AssumeRoleWithWebIdentity", (api, options) =>
+    api.assumeRoleWithWebIdentity(input, options),
+  );
+}
+
+export function expandHome(path: string): string {
+  return path.replace(/^~(?=\/)/, homedir);
+}
+
+/** The file is read for each session, because whoever issues the token replaces it before it expires. */
+function readToken(file: string): Promise<string> {
+  return readFile(expandHome(file), "utf8").catch((error: unknown) => {
+    throw new NoCredentials(`the web identity token file cannot be read (${messageOf(error)})`);
+  });
+}
+
+function sessionInput(role: Timed<Pick<AssumeRole, "roleArn" | "sessionName" | "policy" | "policyArns">>) {
+  return {
+    RoleArn: role.roleArn,
+    RoleSessionName: role.sessionName ?? "eks-converge",
+    DurationSeconds: role.durationSeconds,
+    Policy: role.policy,
+    PolicyArns: unlessEmpty(role.policyArns?.map((arn) => ({ arn }))),
+  };
+}
+
+function unlessEmpty<Item>(list: Item[] | undefined): Item[] | undefined {
+  return list?.length ? list : undefined;
+}
+
+async function startSession(
+  clock: Clock,
+  { region, profile }: StsSettings,
+  source: Credentials | undefined,
+  action: string,
+  request: AwsRequest<STS, Pick<AssumeRoleResponse, "Credentials">>,
+): Promise<Credentials> {
+  const credentials = source && { ...source, expiration: undefined };
+  const client = sts.create(clientConfig(clock, { region, profile: profileName(profile), credentials }));
+  const reply = await sendOnce(clock, client, action, request);
+  const { AccessKeyId, SecretAccessKey, SessionToken, Expiration } = reply.Credentials ?? {};
+  if (!AccessKeyId || !SecretAccessKey) throw new Obstacle(`${action}: the reply holds no credentials`);
+  return {
+    accessKeyId: AccessKeyId,
+    secretAccessKey: SecretAccessKey,
+    sessionToken: SessionToken,
+    expiration: Expiration,
+  };
+}
