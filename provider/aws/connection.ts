@@ -1,6 +1,6 @@
 import { DeadEnds } from "../core/dead-ends";
 import { SECOND } from "../core/duration";
-import { UserError } from "../core/errors";
+import { WrongAccountError } from "../core/errors";
 import type { Run } from "../core/run";
 import { SharedRead } from "../core/shared-read";
 import type { AwsArgs } from "./arguments";
@@ -47,13 +47,17 @@ export class Aws {
     );
     for (const warning of login.warnings) run.warn(warning);
     if (allowedAccountIds?.length && !allowedAccountIds.includes(login.account)) {
-      throw new UserError(`the credentials belong to account ${login.account}, which is not in allowedAccountIds.`);
+      throw new WrongAccountError(
+        `the credentials belong to account ${login.account}, which is not in allowedAccountIds.`,
+      );
     }
     if (forbiddenAccountIds?.includes(login.account)) {
-      throw new UserError(`the credentials belong to account ${login.account}, which is in forbiddenAccountIds.`);
+      throw new WrongAccountError(
+        `the credentials belong to account ${login.account}, which is in forbiddenAccountIds.`,
+      );
     }
     if (pinned && login.account !== pinned.account) {
-      throw new UserError(
+      throw new WrongAccountError(
         `it was created in AWS account ${pinned.account}, but these credentials belong to ${login.account}. ` +
           `Use credentials for ${pinned.account}. To move it on purpose, give the resource a new name.`,
       );

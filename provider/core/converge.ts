@@ -30,7 +30,9 @@ export async function converge(resource: Resource, run: Operation, host: Host): 
   const round = async (): Promise<{ readonly live: unknown } | undefined> => {
     const live = await resource.observe(run);
     const plan = resource.plan(live, run.goal, run);
+    run.latestPlan = plan;
     for (const warning of plan.warnings ?? []) run.warn(warning);
+    if (plan.changes.length === 0) for (const note of plan.notes ?? []) run.note(note);
     if (plan.refusals?.length) throw errorFor(plan.refusals);
     if (plan.changes.length === 0) return { live };
     if (run.goal === "absent") announce(plan);

@@ -4,6 +4,9 @@ export class UserError extends Error {}
 /** The credentials work, but lack a permission. A diff treats this as "cannot observe". */
 export class DeniedError extends UserError {}
 
+/** The credentials belong to an account that the resource must not act in. */
+export class WrongAccountError extends UserError {}
+
 /** A wait ran out of `timeout`, `stallTimeout` or an obstacle's grace. */
 export class GaveUpError extends UserError {}
 

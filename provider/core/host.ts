@@ -12,6 +12,8 @@ export interface Host {
   note?(message: string): void;
   /** Gets what a destroy is about to do, in words, before it writes. */
   announce?(changes: readonly string[]): void;
+  /** The command that drops this resource from the host's state, for the error of a destroy that cannot finish. */
+  readonly forgetCommand?: string;
   /** Throws if nobody is left to record the result of a write. */
   confirmAlive?(): Promise<void>;
   /**

@@ -3,9 +3,11 @@ import type { CommonArgs } from "./arguments";
 import { converge } from "./converge";
 import type { Host, Request } from "./host";
 import { Operation } from "./operation";
+import { inWords } from "./render";
 import type { Resource, Task } from "./resource";
 import type { Run } from "./run";
 import { PartialFailure, STATE_VERSION, type State } from "./state";
+import { gaveUp, giveUpAfterMs, mayGiveUpOn } from "./unreachable";
 import { plainJson, type Values } from "./values";
 
 export function newInstance(): string {
@@ -38,8 +40,19 @@ export async function destroy(resource: Resource, host: Host, state: State): Pro
   try {
     await run.perform(() => resource.destroyOnlyChecks?.(run) ?? converge(resource, run, host));
   } catch (error) {
-    throw run.explain(error);
+    if (giveUpAfterMs() === undefined || !mayGiveUpOn(error) || host.signal.aborted) throw run.explain(error);
+    run.warn(gaveUp(resource.subject(run.args), error, leftUndone(resource, run, state)));
   }
+}
+
+/** Without a plan to go by, only the stored inputs can say what the resource may have left. */
+function leftUndone(resource: Resource, run: Operation, { inputs }: State): string[] {
+  if (resource.destroyOnlyChecks) return [];
+  const planned = run.latestPlan?.changes ?? [];
+  if (planned.length > 0) return planned.map((change) => inWords(run.mask(change)));
+  const made = (resource.outline?.(inputs) ?? []).filter(({ action }) => action === "add");
+  if (made.length === 0) return ["all of its destroy"];
+  return made.map(({ subject, within }) => inWords(run.mask({ action: "remove", subject, within })));
 }
 
 /** Runs work that only reads and stores nothing, with a resource's validation, waiting and errors. */

@@ -4,13 +4,14 @@ import { parseDuration, SECOND } from "./duration";
 import { isEdited } from "./edits";
 import { ArgumentError, UserError } from "./errors";
 import type { Host, Request } from "./host";
-import type { Change, Goal } from "./plan";
+import type { Change, Goal, Plan } from "./plan";
 import { mask } from "./render";
 import type { Resource, Task } from "./resource";
 import type { Outcome, Pin, Run } from "./run";
 import type { Runtime } from "./runtime";
 import { Secrets } from "./secrets";
 import type { State } from "./state";
+import { giveUpAfterMs, waysOut } from "./unreachable";
 import { parseArguments } from "./validate";
 import { digest, type Values } from "./values";
 import { Waiter } from "./wait";
@@ -45,6 +46,8 @@ export class Operation implements Run<CommonArgs, Values> {
   /** The arguments that now name another place than the stored resource's. */
   readonly movedArguments = new Set<string>();
   done: unknown;
+  /** The latest plan that was made in order to be executed. */
+  latestPlan: Plan | undefined;
   actingIn: Pin | undefined;
   beganWriting = false;
   private readonly stop = new AbortController();
@@ -79,9 +82,11 @@ export class Operation implements Run<CommonArgs, Values> {
     this.runtime = host.runtime;
     this.signal = AbortSignal.any([host.signal, this.stop.signal]);
     this.timeoutMs = timeout === undefined || answerMs !== undefined ? undefined : parseDuration(timeout);
+    const giveUpMs = this.goal === "absent" ? giveUpAfterMs() : undefined;
+    const stallTimeoutMs = Math.min(parseDuration(stallTimeout), giveUpMs ?? Infinity);
     const redact = (text: string): string => this.secrets.redact(text);
     this.wait = new Waiter(
-      { timeoutMs: this.timeoutMs, stallTimeoutMs: parseDuration(stallTimeout), answerMs },
+      { timeoutMs: this.timeoutMs, stallTimeoutMs, answerMs },
       {
         clock: host.runtime.clock,
         random: host.runtime.random,
@@ -155,13 +160,13 @@ export class Operation implements Run<CommonArgs, Values> {
     const message = interrupted ? error.message.replace(/\.$/, "") + this.wait.status.whileWaiting() : error.message;
     // Resources may share one error, so it is copied, with its class.
     const copy: UserError = Object.assign(Object.create(Object.getPrototypeOf(error)), error);
-    copy.message = redact(`${subject}: ${message}${this.whatNext()}`);
+    copy.message = redact(`${subject}: ${message}${this.whatNext(error)}`);
     copy.stack = copy.message;
     return copy;
   }
 
-  private whatNext(): string {
-    if (this.operation === "destroy") return "\nThe resource is not destroyed; running again resumes.";
+  private whatNext(error: UserError): string {
+    if (this.operation === "destroy") return `\n${waysOut(error, this.host.forgetCommand)}`;
     return this.wait.observeOnly ? "" : `\n${this.task.afterFailure}`;
   }
 }

@@ -67,6 +67,8 @@ export interface Plan {
   readonly changes: readonly Change[];
   readonly refusals?: readonly Refusal[];
   readonly warnings?: readonly string[];
+  /** Worth keeping in the log of an apply or a destroy that ends with this plan. */
+  readonly notes?: readonly string[];
   /** Those of the resource's `stableOutputs` that the live state has moved away from. */
   readonly changedOutputs?: readonly string[];
   /** The live object is not the one that the stored resource stood for. */

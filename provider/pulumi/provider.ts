@@ -37,6 +37,7 @@ function serve(engine: Engine, runtime: Runtime): dynamic.ResourceProvider {
   const hostFor = (urn: string): Host => ({
     runtime,
     signal: engine.signal,
+    forgetCommand: `pulumi state delete '${urn.replaceAll("'", "'\\''")}'`,
     confirmAlive: () => engine.confirmAlive(),
     progress: (status, advice) => engine.log(urn, "INFO", advice ? `${status}. ${advice}` : status, true),
     warn: (message) => engine.log(urn, "WARNING", message, false),

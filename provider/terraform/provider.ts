@@ -48,6 +48,7 @@ export function providerMethods(orphaned: () => boolean): Record<string, Method>
       signal: stop.signal,
       warn,
       note: warn,
+      forgetCommand: "terraform state rm (or tofu state rm) with its address",
       progress: (status, advice) => console.error(`[INFO] ${name}: ${status}${advice ? `. ${advice}` : ""}`),
       mayBeSecret: (inputs) => mayBeSecret(inputs, args),
       async confirmAlive() {

@@ -1,0 +1,32 @@
+import { SECOND } from "./duration";
+import { TrippedError, UserError, WrongAccountError } from "./errors";
+
+const VARIABLE = "EKS_CONVERGE_DELETE_UNREACHABLE";
+
+/** How long a destroy may stall, if the user has allowed it to give up and succeed. */
+export function giveUpAfterMs(): number | undefined {
+  return /^(true|1)$/i.test(process.env[VARIABLE]?.trim() ?? "") ? 30 * SECOND : undefined;
+}
+
+/** Another account's credentials say nothing of the resource, and a check that trips has reached what it looks at. */
+export function mayGiveUpOn(error: unknown): error is UserError {
+  return error instanceof UserError && !(error instanceof WrongAccountError || error instanceof TrippedError);
+}
+
+/** Ends the error of a destroy. `forget` is the host's way to drop a resource from its state. */
+export function waysOut(error: UserError, forget: string | undefined): string {
+  const ways = [
+    "Once the cause is fixed, running again resumes. Destroy uses the arguments of the last apply, so apply new ones first.",
+    ...(mayGiveUpOn(error)
+      ? [`To leave what cannot be reached or undone as it is, run it with ${VARIABLE}=true.`]
+      : []),
+    ...(forget ? [`To forget the resource and undo nothing, run ${forget}.`] : []),
+  ];
+  return ["The resource is not destroyed.", ...ways.map((way) => `  - ${way}`)].join("\n");
+}
+
+/** `undone` is what the destroy would still have done, in words. */
+export function gaveUp(subject: string, error: UserError, undone: readonly string[]): string {
+  const left = undone.length > 0 ? ["This is left undone:", ...undone].join("\n  ") : "It had nothing to undo.";
+  return `${subject} counts as destroyed, because ${VARIABLE} is set: ${error.message}\n${left}`;
+}
