@@ -5,15 +5,15 @@ import { Obstacle } from "../core/errors";
 import type { Poll } from "../core/wait";
 import { readinessProber } from "../kubernetes/probe";
 import { ProbeBudget } from "../kubernetes/probe-budget";
-import { type Prober, StabilityWatch } from "../kubernetes/stability";
+import { StabilityWatch } from "../kubernetes/stability";
 import { eksEndpoint } from "./endpoint";
 import { hasEndpoint, notReady, viable } from "./status";
 import type { UpdateLog } from "./updates";
 
 /** How often the probes' verdict is reported. */
-const LOOK = SECOND;
-/** How often EKS is asked again while the endpoint is being probed. A crowd of gates asks less often. */
-const RECHECK = 5 * SECOND;
+const REPORT_INTERVAL = SECOND / 2;
+/** How often EKS is asked again while the endpoint is being probed. It leaves room to stay within 10 s. */
+const RECHECK_INTERVAL = 8 * SECOND;
 
 export interface Readiness {
   readonly clusterName: string;
@@ -25,55 +25,75 @@ export interface Readiness {
   readonly checkVersion?: boolean;
 }
 
-/** Waits until EKS says ACTIVE, with no update running, both before and after the endpoint has been stable. */
+/** The probing of one endpoint, from one answer of EKS on. */
+interface Probing {
+  readonly cluster: Cluster;
+  readonly endedUpdates: number;
+  readonly watch: StabilityWatch;
+}
+
+/**
+ * Waits until EKS says ACTIVE, with no update running, both before and after the endpoint has been stable.
+ * Progress is work that EKS reports, or the endpoint staying stable for longer than it has since that work.
+ */
 export async function waitUntilReady(aws: Aws, wanted: Readiness): Promise<Cluster> {
   const { wait, signal, runtime } = aws.run;
-  // Like the clock, it comes from the runtime, so that a simulation can do without sockets.
-  const makeProber = runtime.shared(["prober"], () => readinessProber);
-  const budget = runtime.shared(["probe-budget"], () => new ProbeBudget());
-  const proberOf = (cluster: Cluster): Prober =>
-    makeProber(eksEndpoint(aws, cluster), runtime.clock, wanted.checkVersion ? cluster.version : undefined);
-  let probing: { readonly cluster: Cluster; readonly watch: StabilityWatch } | undefined;
+  const { updates } = wanted;
+  let probing: Probing | undefined;
   let askedAt = -Infinity;
+  let workSeenAt = 0;
   const stopProbing = (): void => {
     probing?.watch.stop();
     probing = undefined;
   };
 
-  const askEks = async (): Promise<Poll<Cluster> | undefined> => {
+  const askEks = async (): Promise<Poll<Cluster> | Probing> => {
+    askedAt = runtime.clock.now();
     const found = await describeCluster(aws, wanted.clusterName);
     if (found?.status !== "ACTIVE" || (probing && !sameEndpoint(found, probing.cluster))) stopProbing();
     const cluster = viable(found, aws);
     if (cluster.status !== "ACTIVE" || !hasEndpoint(cluster)) return notReady(cluster);
-    const update = await wanted.updates.noticeRunning();
-    askedAt = runtime.clock.now();
-    if (update) {
-      stopProbing();
-      return { working: update };
-    }
+    const update = await updates.noticeRunning();
+    // A short update can begin and end between two looks, and the probes from before its end prove nothing.
+    if (update || (probing && updates.ended.size > probing.endedUpdates)) stopProbing();
+    if (update) return { working: update };
     if (wanted.version !== undefined && cluster.version !== wanted.version) {
       throw new Obstacle(`EKS says ACTIVE at version ${cluster.version}, not ${wanted.version}`, {
         advice: 'No update is running. Start the upgrade, or correct "version".',
       });
     }
     if (!wanted.checkEndpoint || probing?.watch.isStable()) return { done: cluster };
-    probing ??= {
-      cluster,
-      watch: new StabilityWatch(proberOf(cluster), wanted.stableForMs, runtime.clock, budget),
-    };
-    return undefined;
+    // A step that the wait has given up on must not start probes that nothing would stop.
+    signal.throwIfAborted();
+    wait.throwIfAbandoned();
+    probing ??= { cluster, endedUpdates: updates.ended.size, watch: watchEndpoint(aws, cluster, wanted) };
+    return probing;
   };
 
   try {
     return await wait.until("waiting for the cluster", async () => {
-      await probing?.watch.settle(LOOK, signal);
-      const stale = runtime.clock.now() - askedAt >= RECHECK * budget.slowdown();
-      const due = !probing || probing.watch.isStable() || stale;
-      return (due ? await askEks() : undefined) ?? { waiting: probing?.watch.status() ?? "", paced: true };
+      const due = probing?.watch.isStable() || runtime.clock.now() - askedAt >= RECHECK_INTERVAL;
+      const next = probing && !due ? probing : await askEks();
+      if ("working" in next) workSeenAt = runtime.clock.now();
+      if (!("watch" in next)) return next;
+      await next.watch.settle(REPORT_INTERVAL, signal);
+      const { status, longestMs } = next.watch.report();
+      const reached = `stable for ${longestMs} ms after ${next.endedUpdates} updates and work at ${workSeenAt}`;
+      return { waiting: status, reached: longestMs > 0 ? reached : undefined, paced: true };
     });
   } finally {
     stopProbing();
   }
+}
+
+function watchEndpoint(aws: Aws, cluster: Cluster, { checkVersion, stableForMs }: Readiness): StabilityWatch {
+  const { runtime } = aws.run;
+  const { clock } = runtime;
+  // Like the clock, it comes from the runtime, so that a simulation can do without sockets.
+  const makeProber = runtime.shared(["prober"], () => readinessProber);
+  const prober = makeProber(eksEndpoint(aws, cluster), clock, checkVersion ? cluster.version : undefined);
+  const budget = runtime.shared(["probe-budget"], () => new ProbeBudget(clock));
+  return new StabilityWatch(prober, stableForMs, clock, budget);
 }
 
 function sameEndpoint(a: Cluster, b: Cluster): boolean {

@@ -21,6 +21,8 @@ export function readinessProber(endpoint: Endpoint, clock: Clock, version?: stri
   const versionIsNext = new Set<string>();
   const host = hostOf(endpoint.server);
   return {
+    adviceOnSilence: endpoint.advise("TCP"),
+
     async addresses() {
       // A proxy resolves the name itself, and this machine may not be able to.
       if (endpoint.proxy) return [host];
@@ -40,8 +42,11 @@ export function readinessProber(endpoint: Endpoint, clock: Clock, version?: stri
       const reply = await send(endpoint, request, clock);
       if (reply.status === 200 && path === "/version") {
         const reported = /^v(\d+\.\d+)/.exec(String(valueAt(parseJson(reply.text), ["gitVersion"])))?.[1];
-        if (reported !== version)
-          throw new Obstacle(`the API server at ${address} reports ${reported}, not ${version}`);
+        if (reported !== version) {
+          throw new Obstacle(`the API server at ${address} reports ${reported}, not ${version}`, {
+            advice: "An old API server is still behind the endpoint. EKS removes it some minutes after an upgrade.",
+          });
+        }
       }
       if (reply.status === 200) return;
       if (reply.status === 401 || reply.status === 403) throw classifyKubeReply(reply, "readyz", endpoint);

@@ -1,4 +1,5 @@
-import type { Clock } from "../core/clock";
+import { setMaxListeners } from "node:events";
+import { abortable, type Clock } from "../core/clock";
 import { formatDuration, SECOND } from "../core/duration";
 import { Obstacle } from "../core/errors";
 import { AccessObstacle } from "./errors";
@@ -6,35 +7,38 @@ import { ProbeBudget } from "./probe-budget";
 import { ProbeWindow } from "./probe-window";
 
 /** 25 connections a second for each address. */
-const TICK = 40;
-/** While an address answers nothing there is no window to fill, only its recovery to notice. */
-const DARK_INTERVAL = 200;
-const DARK_AFTER = 5 * SECOND;
+const PROBE_INTERVAL = 40;
+/** While an address is failing there is no window to fill, only its recovery to notice. */
+const FAILING_INTERVAL = 200;
 /** Each refused login costs EKS a call to STS. */
 const REFUSED_INTERVAL = SECOND;
 const RESOLVE_INTERVAL = SECOND;
-const REPLY_MARGIN = 250;
+/** An endpoint that flaps often has a streak a few probes longer than its last, and that is no progress. */
+const PROGRESS_STEP = 400;
 
 export interface Prober {
   /** What the endpoint's name resolves to now. */
   addresses(): Promise<string[]>;
-  /** One request on a fresh connection. Throws an `Obstacle` unless it succeeds. */
+  /** One check on fresh connections, under a deadline of its own. Throws an `Obstacle` unless it succeeds. */
   probe(address: string, signal: AbortSignal): Promise<void>;
   /** Whether the failure says only that this machine has no route to such an address. */
   isUnroutable(address: string, obstacle: Obstacle): boolean;
+  /** The likely cause when probes get no answer, and what to do. */
+  readonly adviceOnSilence: string;
+}
+
+export interface Stability {
+  /** What is in the way, or else how far the window has come. */
+  readonly status: string | Obstacle;
+  /** The longest that all addresses have been seen stable together. The window makes progress when this grows. */
+  readonly longestMs: number;
 }
 
 interface Target {
+  readonly address: string;
   readonly window: ProbeWindow;
-  probedAt: number;
-  answeredAt: number;
-  replyMs: number;
-  obstacle: Obstacle | undefined;
-}
-
-function intervalOf({ obstacle, answeredAt }: Target, now: number): number {
-  if (obstacle instanceof AccessObstacle) return REFUSED_INTERVAL;
-  return now - answeredAt > DARK_AFTER ? DARK_INTERVAL : 0;
+  /** Set unless the latest probe to end succeeded. */
+  obstacle?: Obstacle | undefined;
 }
 
 /** Probes every address of an endpoint in the background, until it is stopped. */
@@ -42,133 +46,146 @@ export class StabilityWatch {
   private readonly targets = new Map<string, Target>();
   private readonly stopped = new AbortController();
   private unresolved: Obstacle | undefined;
-  private recentObstacle: Obstacle | undefined;
-  private lastObstacle: Obstacle | undefined;
+  private lastFailure: { readonly obstacle: Obstacle; reported: boolean } | undefined;
+  private longestMs = 0;
   private fatal: unknown;
+  private wake: (() => void) | undefined;
 
   constructor(
     private readonly prober: Prober,
     private readonly stableForMs: number,
     private readonly clock: Clock,
-    private readonly budget = new ProbeBudget(),
+    private readonly budget = new ProbeBudget(clock),
   ) {
-    budget.join(this);
-    void this.repeat(
-      () => RESOLVE_INTERVAL,
-      () => this.resolve(),
-    );
-    void this.repeat(
-      () => this.tick(),
-      async () => this.probeAll(),
-    );
+    // Every probe that is under way listens to it.
+    setMaxListeners(0, this.stopped.signal);
+    this.inBackground(this.keepResolving());
   }
 
   stop(): void {
-    this.budget.leave(this);
     this.stopped.abort();
-  }
-
-  demand(): number {
-    const now = this.clock.now();
-    let demand = 0;
-    for (const target of this.targets.values()) demand += TICK / Math.max(TICK, intervalOf(target, now));
-    return demand;
   }
 
   isStable(): boolean {
     const now = this.clock.now();
     const routable = this.routable();
-    return (
-      !this.unresolved &&
-      routable.length > 0 &&
-      routable.every(({ window, replyMs }) => window.isStable(now, 2 * replyMs + REPLY_MARGIN))
-    );
+    return routable.length > 0 && routable.every(({ window }) => window.state(now).stable);
   }
 
   /** Returns when the endpoint is stable, or after `ms`. */
   async settle(ms: number, signal: AbortSignal): Promise<void> {
-    const until = this.clock.now() + ms;
-    while (!this.fatal && !this.isStable() && this.clock.now() < until) await this.clock.sleep(this.tick() / 2, signal);
+    if (!this.fatal && !this.isStable()) {
+      let cancel = (): void => {};
+      const woken = new Promise<void>((wake) => {
+        this.wake = wake;
+        cancel = this.clock.after(ms, wake);
+      });
+      await abortable(woken, signal).finally(cancel);
+      this.wake = undefined;
+    }
     if (this.fatal) throw this.fatal;
   }
 
-  /** What got in the way since the last call, or else how far the window has come. */
-  status(): string | Obstacle {
-    const streaks = this.routable().map(({ window }) => window.streak());
-    const unanswered = streaks.length === 0 || streaks.some(({ probes }) => probes === 0);
-    const anyObstacle = [...this.targets.values()].find(({ obstacle }) => obstacle)?.obstacle;
-    const obstacle = this.recentObstacle ?? (unanswered ? (this.lastObstacle ?? anyObstacle) : undefined);
-    this.recentObstacle = undefined;
-    if (obstacle) return obstacle;
-    if (unanswered) return "the endpoint has not answered yet";
-    const ms = Math.min(...streaks.map((streak) => streak.ms));
-    return `the endpoint has been stable for ${formatDuration(ms)}`;
+  /** What has happened since the last call. Once a probe has failed, a window without progress is an `Obstacle`. */
+  report(): Stability {
+    const now = this.clock.now();
+    const routable = this.routable();
+    const streaks = routable.map(({ window }) => window.state(now).streakMs);
+    const streakMs = routable.length > 0 ? Math.min(...streaks.map((ms) => ms ?? 0)) : 0;
+    const progressed = streakMs >= this.longestMs + PROGRESS_STEP;
+    if (progressed) this.longestMs = streakMs - (streakMs % PROGRESS_STEP);
+    const { longestMs, lastFailure } = this;
+
+    if (lastFailure && !lastFailure.reported) {
+      lastFailure.reported = true;
+      return { longestMs, status: lastFailure.obstacle };
+    }
+    if (routable.length === 0) return { longestMs, status: this.withoutAddress() };
+    const silent = routable[streaks.indexOf(undefined)];
+    if (silent) return { longestMs, status: silent.obstacle ?? this.silenceOf(silent.address) };
+    const stable = `the endpoint has been stable for ${formatDuration(streakMs)}`;
+    if (progressed || !lastFailure) return { longestMs, status: stable };
+    // That failure is over, so its grace is not passed on.
+    const { message, details } = lastFailure.obstacle;
+    const advice = details.advice ?? this.prober.adviceOnSilence;
+    return { longestMs, status: new Obstacle(`${stable}, after ${message}`, { advice }) };
   }
 
-  private tick(): number {
-    return TICK * this.budget.slowdown();
+  private silenceOf(address: string): Obstacle {
+    return new Obstacle(`no answer from ${address} yet`, { advice: this.prober.adviceOnSilence });
+  }
+
+  private withoutAddress(): Obstacle {
+    const [unroutable] = this.targets.values();
+    if (!unroutable?.obstacle) return this.unresolved ?? new Obstacle("DNS: the endpoint has no address yet");
+    const advice = `This machine has no route to any address of the endpoint. ${this.prober.adviceOnSilence}`;
+    return new Obstacle(unroutable.obstacle.message, { advice });
   }
 
   private routable(): Target[] {
-    return [...this.targets]
-      .filter(([address, { obstacle }]) => !(obstacle && this.prober.isUnroutable(address, obstacle)))
-      .map(([, target]) => target);
+    return [...this.targets.values()].filter(
+      ({ address, obstacle }) => !(obstacle && this.prober.isUnroutable(address, obstacle)),
+    );
   }
 
-  private async repeat(intervalMs: () => number, work: () => Promise<void>): Promise<void> {
-    try {
-      for (;;) {
-        await work();
-        await this.clock.sleep(intervalMs(), this.stopped.signal);
-      }
-    } catch (error) {
+  private inBackground(work: Promise<void>): void {
+    work.catch((error: unknown) => {
       this.fatal ??= error;
+      this.wake?.();
+    });
+  }
+
+  private async keepResolving(): Promise<void> {
+    for (;;) {
+      const addresses = await this.resolve();
+      this.stopped.signal.throwIfAborted();
+      for (const address of this.targets.keys()) if (!addresses.includes(address)) this.targets.delete(address);
+      for (const address of addresses) if (!this.targets.has(address)) this.inBackground(this.keepProbing(address));
+      await this.clock.sleep(RESOLVE_INTERVAL, this.stopped.signal);
     }
   }
 
-  private async resolve(): Promise<void> {
+  private async resolve(): Promise<string[]> {
     try {
       const addresses = await this.prober.addresses();
       this.unresolved = undefined;
-      for (const address of this.targets.keys()) if (!addresses.includes(address)) this.targets.delete(address);
-      for (const address of addresses) if (!this.targets.has(address)) this.targets.set(address, this.newTarget());
+      return addresses;
     } catch (error) {
       if (!(error instanceof Obstacle)) throw error;
       // A name that does not resolve is a failed probe of every address.
-      this.targets.clear();
-      this.unresolved = this.recentObstacle = this.lastObstacle = error;
+      this.unresolved = error;
+      this.lastFailure = { obstacle: error, reported: false };
+      return [];
     }
   }
 
-  private newTarget(): Target {
-    const window = new ProbeWindow(this.stableForMs);
-    return { window, probedAt: -Infinity, answeredAt: this.clock.now(), replyMs: 0, obstacle: undefined };
-  }
-
-  private probeAll(): void {
-    const now = this.clock.now();
-    for (const [address, target] of this.targets) {
-      if (now - target.probedAt >= intervalOf(target, now)) void this.probe(address, target);
+  private async keepProbing(address: string): Promise<void> {
+    const target: Target = { address, window: new ProbeWindow(this.stableForMs) };
+    this.targets.set(address, target);
+    while (this.targets.get(address) === target) {
+      this.inBackground(this.budget.track(this.probe(target)));
+      await this.budget.pause(intervalOf(target, this.clock.now()), this.stopped.signal);
     }
   }
 
-  private async probe(address: string, target: Target): Promise<void> {
-    target.probedAt = this.clock.now();
-    const probe = target.window.begin(target.probedAt);
+  private async probe(target: Target): Promise<void> {
+    const { address, window } = target;
+    const probe = window.begin(this.clock.now());
     try {
       await this.prober.probe(address, this.stopped.signal);
-      probe.succeeded = true;
-      target.answeredAt = this.clock.now();
-      target.replyMs = target.answeredAt - probe.startedAt;
+      window.succeed(probe, this.clock.now());
       target.obstacle = undefined;
     } catch (error) {
-      target.window.fail(probe);
-      if (!(error instanceof Obstacle)) {
-        this.fatal ??= error;
-        return;
-      }
+      window.fail(probe);
+      if (!(error instanceof Obstacle)) throw error;
       target.obstacle = error;
-      if (!this.prober.isUnroutable(address, error)) this.recentObstacle = this.lastObstacle = error;
+      if (!this.prober.isUnroutable(address, error)) this.lastFailure = { obstacle: error, reported: false };
     }
+    if (this.wake && this.isStable()) this.wake();
   }
+}
+
+function intervalOf({ obstacle, window }: Target, now: number): number {
+  if (obstacle instanceof AccessObstacle) return REFUSED_INTERVAL;
+  return window.state(now).failing ? FAILING_INTERVAL : PROBE_INTERVAL;
 }

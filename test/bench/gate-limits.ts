@@ -1,34 +1,13 @@
-import { setMaxListeners } from "node:events";
-import { MINUTE, SECOND } from "../../provider/core/duration";
-import { StabilityWatch } from "../../provider/kubernetes/stability";
-import { type Policy, startupSchedule } from "../sandbox";
-import { SimulatedClock } from "../support/simulated-clock";
-import { simulatedProber } from "../support/simulated-endpoint";
+import { SECOND } from "../../provider/core/duration";
+import { startupSchedule } from "../sandbox";
+import { countEarly, dropping, lateness, replyingIn, type Scenario } from "../support/gate-lateness";
 import { type Figure, percentile } from "./report";
 
-type Course = (seed: number, now: () => number) => { policy: Policy; healthyAt: number };
-
-/** Seconds from when the endpoint was healthy for good until the gate's probing found it stable. */
-async function lateness(course: Course, seeds: number, stableForMs = 3 * SECOND): Promise<number[]> {
-  const all: number[] = [];
-  for (let seed = 0; seed < seeds; seed++) {
-    const clock = new SimulatedClock(0);
-    const { policy, healthyAt } = course(seed, clock.now);
-    const watch = new StabilityWatch(simulatedProber(clock, policy).prober, stableForMs, clock);
-    await watch.settle(5 * MINUTE, new AbortController().signal);
-    watch.stop();
-    all.push((clock.now() - healthyAt) / SECOND);
-  }
-  return all;
-}
-
-const dropping =
-  (dropRate: number): Course =>
-  (seed, now) =>
-    startupSchedule(seed, { dropRate }, now);
+/** With this many, a share of 5% is known to within half a point, and one of 0.5% to within a sixth. */
+const SEEDS = 2000;
 
 /** It comes up, is healthy for 5 s, and then flaps again. */
-const relapsing: Course = (seed, now) => {
+const relapsing: Scenario = (seed, now) => {
   const first = startupSchedule(seed, {}, now);
   const relapseAt = first.healthyAt + 5 * SECOND;
   const second = startupSchedule(seed + 1, { darkMs: relapseAt }, now);
@@ -37,19 +16,26 @@ const relapsing: Course = (seed, now) => {
 
 /** The gate's probing on a simulated clock, for more schedules than real time allows, and for those that it cannot win. */
 export async function measure(): Promise<Figure[]> {
-  setMaxListeners(0);
-  const early = (all: number[]) => all.filter((late) => late < 0).length;
-  const usual = await lateness((seed, now) => startupSchedule(seed, {}, now), 1000);
-  const figures: Figure[] = [
-    { what: "Dropping 25 to 75%: released early, of 1000", value: early(usual), atMost: 0 },
-    { what: "Dropping 25 to 75%: late, median", value: percentile(usual, 0.5), unit: "s", atMost: 4 },
+  const figures: Figure[] = [];
+  const startups = [
+    { name: "Dropping 25 to 75%", scenario: (seed, now) => startupSchedule(seed, {}, now), early: 0, late: 4 },
+    { name: "Dropping 10%", scenario: dropping(0.1), early: 1 },
+    { name: "Dropping 5%", scenario: dropping(0.05), early: 6 },
   ];
-  const hard = { "Dropping 10%": dropping(0.1), "Dropping 5%": dropping(0.05), "Bad again after 5 s": relapsing };
-  for (const [name, course] of Object.entries(hard)) {
-    for (const seconds of [3, 10]) {
-      const value = early(await lateness(course, 200, seconds * SECOND));
-      figures.push({ what: `${name}, stableFor ${seconds} s: released early, of 200`, value });
-    }
+  for (const { name, scenario, early, late } of startups) {
+    const all = await lateness(scenario, SEEDS);
+    const inTime = all.filter((seconds) => seconds >= 0);
+    const share = (100 * countEarly(all)) / SEEDS;
+    figures.push(
+      { what: `${name}: released early, of ${SEEDS}`, value: share, unit: "%", atMost: early },
+      { what: `${name}: late, median`, value: percentile(inTime, 0.5), unit: "s", atMost: late },
+      { what: `${name}: late, worst`, value: Math.max(...inTime), unit: "s" },
+    );
   }
-  return figures;
+  for (const seconds of [3, 10]) {
+    const value = countEarly(await lateness(relapsing, 200, seconds * SECOND));
+    figures.push({ what: `Bad again after 5 s, stableFor ${seconds} s: released early, of 200`, value });
+  }
+  const value = Math.max(...(await lateness(replyingIn(300, 2000), 200)));
+  return [...figures, { what: "Replies of 0.3 to 2 s: ready after, worst of 200", value, unit: "s", atMost: 10 }];
 }

@@ -1,20 +1,18 @@
 import assert from "node:assert/strict";
-import { setMaxListeners } from "node:events";
 import { test } from "node:test";
 import { MINUTE, SECOND } from "../../provider/core/duration";
 import { ProbeBudget } from "../../provider/kubernetes/probe-budget";
 import { StabilityWatch } from "../../provider/kubernetes/stability";
 import { type Policy, startupSchedule } from "../sandbox/kubernetes/balancer";
 import { seededRandom } from "../sandbox/random";
+import { countEarly, dropping, lateness, replyingIn } from "../support/gate-lateness";
 import { SimulatedClock } from "../support/simulated-clock";
 import { simulatedProber } from "../support/simulated-endpoint";
-
-setMaxListeners(0);
 
 /** When the endpoint was found stable, in simulated time; `undefined` if not within two minutes. */
 async function release(policyOn: (clock: SimulatedClock) => Policy, options: any = {}) {
   const clock = new SimulatedClock(0);
-  const { prober, probes } = simulatedProber(clock, policyOn(clock), options.addresses, options.latencyMs);
+  const { prober, probes } = simulatedProber(clock, policyOn(clock), options);
   const watch = new StabilityWatch(prober, options.stableForMs ?? 3 * SECOND, clock);
   await watch.settle(2 * MINUTE, new AbortController().signal);
   watch.stop();
@@ -67,28 +65,106 @@ test("an address that appears late gets a window of its own", async () => {
 });
 
 test("slow replies are not failures", async () => {
-  const { at } = await release(() => () => "pass", { latencyMs: 2 * SECOND });
+  const { at } = await release(() => () => "pass", { replyMs: () => 2 * SECOND });
   assert.ok(at! >= 5 * SECOND && at! < 5.2 * SECOND);
 });
 
-test("a crowd shares 250 probes a second, each still needs 60 in a row, and bad endpoints hold up no others", async () => {
+test("uneven replies are not failures: they add little more than the slowest takes", async () => {
+  for (const [leastMs, mostMs] of [
+    [300, 2000],
+    [1, 500],
+    [20, 3900],
+    [2500, 7500],
+  ]) {
+    const worst = Math.max(...(await lateness(replyingIn(leastMs, mostMs, ["a", "b", "c"]), 5)));
+    assert.ok(worst > 3 && worst <= 3.1 + (mostMs + leastMs) / SECOND, `${leastMs} to ${mostMs} ms: ${worst} s`);
+  }
+});
+
+test("a few replies that take far longer than the rest do not lengthen the window", async () => {
+  const rarelySlow = (seed) => {
+    const random = seededRandom(seed);
+    return { policy: () => "pass" as const, healthyAt: 0, replyMs: () => (random() < 0.03 ? 3 * SECOND : 20) };
+  };
+  assert.ok(Math.max(...(await lateness(rarelySlow, 20))) <= 6.1);
+});
+
+test("slow replies do not hide dropped connections", async () => {
+  const slowStart = (seed, now) => ({ ...replyingIn(300, 2000)(seed, now), ...startupSchedule(seed, {}, now) });
+  for (const late of await lateness(slowStart, 20)) assert.ok(late > 0 && late < 10, `${late} s`);
+});
+
+test("a full window does not count while later probes go unanswered", async () => {
+  // When "b" has filled its window, at 6 s, no probe of "a" has reached its deadline yet.
+  const policy = (clock) => (address) =>
+    (address === "a" ? clock.now() < 4 * SECOND : clock.now() >= 3 * SECOND) ? "pass" : "hang";
+  const { at } = await release(policy, { addresses: ["a", "b"] });
+  assert.equal(at, undefined);
+});
+
+test("an endpoint that drops only a few connections rarely passes early", async () => {
+  assert.ok(countEarly(await lateness(dropping(0.05), 100)) <= 6);
+  assert.ok(countEarly(await lateness(dropping(0.1), 100)) <= 1);
+});
+
+test("failures far apart lengthen the window by 7 s at most, and one outage not at all", async () => {
+  const failingAt = (...spans) =>
+    release((clock) => () => (spans.some(([from, to]) => clock.now() >= from && clock.now() < to) ? "reset" : "pass"));
+  assert.ok((await failingAt([1000, 9000])).at! < 12.3 * SECOND);
+  // The 10 successes between these two ask for 150 in a row.
+  assert.equal((await failingAt([1000, 1040], [1440, 1480])).at, 1440 + 150 * 40 + 20);
+  assert.equal((await failingAt([0, 40], [2800, 2840])).at, 2840 + 10 * SECOND + 20);
+});
+
+/** Timers fire late once more than `capacity` probes have begun in the last second, as in a busy process. */
+function crowdOn(capacity: number, policies: Policy[]) {
   const clock = new SimulatedClock(0);
-  const budget = new ProbeBudget();
-  const crowd = Array.from({ length: 40 }, (_, at) => {
-    const random = seededRandom(at);
-    const flaky = at < 20;
-    const { prober, probes } = simulatedProber(clock, () => (flaky && random() < 0.25 ? "reset" : "pass"));
-    return { flaky, probes, watch: new StabilityWatch(prober, 3 * SECOND, clock, budget) };
+  const startedAt: number[] = [];
+  const rate = () => startedAt.length - 1 - startedAt.findLastIndex((at) => at <= clock.now() - SECOND);
+  const budget = new ProbeBudget({
+    now: clock.now,
+    after: clock.after,
+    within: clock.within,
+    sleep: (ms, signal) => clock.sleep(ms + (rate() > capacity ? 150 : 0), signal),
   });
+  const crowd = policies.map((policy) => {
+    const { prober, probes } = simulatedProber(clock, (address) => {
+      startedAt.push(clock.now());
+      return policy(address);
+    });
+    return { probes, watch: (stableForMs) => new StabilityWatch(prober, stableForMs, clock, budget) };
+  });
+  return { clock, crowd, startedAt };
+}
+
+test("the probes of a crowd follow what the process can do", async () => {
+  for (const [capacity, least, most] of [
+    [Infinity, 950, 1050],
+    [400, 300, 450],
+    [0, 70, 100],
+  ]) {
+    const { clock, crowd, startedAt } = crowdOn(
+      capacity,
+      Array(50).fill(() => "pass"),
+    );
+    const watches = crowd.map(({ watch }) => watch(MINUTE));
+    await clock.sleep(8 * SECOND);
+    for (const watch of watches) watch.stop();
+    const rate = startedAt.filter((at) => at >= 4 * SECOND).length / 4;
+    assert.ok(rate >= least && rate <= most, `capacity ${capacity}: ${rate} a second`);
+  }
+});
+
+test("in a crowd on a busy machine each still needs 60 in a row, and bad endpoints hold up no others", async () => {
+  const random = seededRandom(1);
+  const policies = Array.from({ length: 40 }, (_, at) => () => (at < 20 && random() < 0.25 ? "reset" : "pass"));
   await Promise.all(
-    crowd.map(async ({ flaky, probes, watch }) => {
+    crowdOn(250, policies).crowd.map(async ({ probes, watch: start }, at) => {
+      const watch = start(3 * SECOND);
       await watch.settle(15 * SECOND, new AbortController().signal);
-      assert.equal(watch.isStable(), !flaky);
-      assert.ok(probes.length >= 60);
+      assert.equal(watch.isStable(), at >= 20);
+      assert.ok(at < 20 || probes.length >= 60);
       watch.stop();
     }),
   );
-  const probes = crowd.flatMap((each) => each.probes).filter(({ at }) => at >= SECOND && at < 9 * SECOND);
-  assert.ok(probes.length <= 8 * 250 + crowd.length, `${probes.length} probes`);
-  assert.equal(budget.slowdown(), 1);
 });

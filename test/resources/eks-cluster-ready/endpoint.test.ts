@@ -20,7 +20,8 @@ before(async () => {
 after(() => sandbox.stop());
 
 const up = (clusterName: string, more = {}) => new Driver(eksClusterReady).up({ clusterName, ...more });
-const stall = (clusterName: string) => up(clusterName, { stallTimeout: "1s" });
+/** Long enough for a connection to reach its own deadline. */
+const stall = (clusterName: string) => up(clusterName, { stallTimeout: "7s" });
 
 describe("against the real API server", { concurrency: true }, () => {
   test("it waits out every address's last dropped connection, with authenticated probes", async () => {
