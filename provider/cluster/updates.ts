@@ -10,7 +10,8 @@ export class UpdateLog {
   /** Those of them that were described here, oldest first. */
   readonly finished: Update[] = [];
 
-  private denied = false;
+  /** The caller turned out to have no right to list or describe updates, so `ended` may lack some. */
+  denied = false;
 
   constructor(
     private readonly aws: Aws,

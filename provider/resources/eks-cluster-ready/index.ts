@@ -32,11 +32,12 @@ export const eksClusterReady: Resource<Args, Outputs, Memory, Live, Plan, Verifi
   async observe(run) {
     const { clusterName } = run.args;
     // The wait ends with its own look at EKS, which is as good as another.
-    if (run.done) return { cluster: undefined, update: undefined };
+    if (run.done) return { cluster: undefined, update: undefined, ended: [] };
     const aws = await Aws.connect(run);
     const cluster = await describeCluster(aws, clusterName);
     const updates = new UpdateLog(aws, { name: clusterName }, run.prior?.memory?.endedUpdates);
-    return { cluster, update: cluster?.status === "ACTIVE" ? await updates.noticeRunning() : undefined };
+    const update = cluster?.status === "ACTIVE" ? await updates.noticeRunning() : undefined;
+    return { cluster, update, ended: updates.finished.map(({ type, id }) => `${type} ${id}`) };
   },
 
   isGone: ({ cluster }) => !cluster,
@@ -59,7 +60,7 @@ export const eksClusterReady: Resource<Args, Outputs, Memory, Live, Plan, Verifi
         authenticationMode: cluster.authenticationMode,
         kubeconfig: kubeconfigFor(cluster, aws.region, run.args),
       },
-      memory: { endedUpdates: [...updates.ended] },
+      memory: { endedUpdates: [...updates.ended], ...(updates.denied && { updatesDenied: true }) },
     };
   },
 

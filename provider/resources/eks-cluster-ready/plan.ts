@@ -7,6 +7,8 @@ export interface Live {
   readonly cluster: Cluster | undefined;
   /** The update that is running, in words. */
   readonly update: string | undefined;
+  /** The updates that have ended and that the last check did not record, in words and oldest first. */
+  readonly ended: readonly string[];
 }
 
 /** What a wait found. */
@@ -20,7 +22,7 @@ export function waitFor(clusterName: unknown): Change {
   return { action: "wait", subject: String(clusterName), after: "ready" };
 }
 
-export function plan({ cluster, update }: Live, intent: Intent<Args, Outputs, Memory, Verified>): Plan {
+export function plan({ cluster, update, ended }: Live, intent: Intent<Args, Outputs, Memory, Verified>): Plan {
   const { args, prior, edited, done } = intent;
   const wait = waitFor(args.clusterName);
   if (done) return { changes: [] };
@@ -32,8 +34,10 @@ export function plan({ cluster, update }: Live, intent: Intent<Args, Outputs, Me
   if (!cluster || identifierOf(cluster) !== verified.clusterIdentifier) {
     return { changes: [{ ...wait, reason: `the cluster ${cluster ? "was re-created" : "is gone"}` }], replace: true };
   }
+  const lastEnded = prior.memory && !prior.memory.updatesDenied ? ended.at(-1) : undefined;
   const reasons = [
     update ?? (cluster.status !== "ACTIVE" && `EKS says ${cluster.status}`),
+    lastEnded !== undefined && `${lastEnded} has ended since the last check`,
     cluster.version !== verified.version && `the version went from ${verified.version} to ${cluster.version}`,
     cluster.endpoint !== verified.endpoint && "the endpoint changed",
     cluster.certificateAuthority !== verified.certificateAuthority && "the certificate authority changed",

@@ -30,6 +30,8 @@ export type Args = z.output<typeof args>;
 export type Outputs = z.output<typeof outputs>;
 
 export interface Memory {
-  /** Ids of updates that had ended at the last check, which a diff need not describe again. */
+  /** Ids of updates that had ended at the last check, so any other that has ended is newer. */
   readonly endedUpdates: readonly string[];
+  /** The last check had no right to read updates, so one that is not in `endedUpdates` may be older than it. */
+  readonly updatesDenied?: true;
 }

@@ -112,3 +112,32 @@ test("to a host without state, a cluster looks ready only while no update is run
   sandbox.aws.eks.addUpdate(cluster);
   assert.equal((await planOnce(eksClusterReady, host(), args)).details[0].satisfied, false);
 });
+
+test("an update that began and ended since the last check makes it check again, once", async () => {
+  const cluster = sandbox.aws.eks.add("main");
+  const finish = (type, status) => Object.assign(sandbox.aws.eks.addUpdate(cluster), { type, status });
+  const old = finish("VersionUpdate", "Successful");
+  await gate.up(args);
+  assert.deepEqual(gate.state!.memory, { endedUpdates: [old.id] }, "the first release stored just this");
+  for (const [type, status] of [
+    ["LoggingUpdate", "Successful"],
+    ["EndpointAccessUpdate", "Failed"],
+  ]) {
+    assert.equal((await gate.preview(args)).changed, false);
+    const { id } = finish(type, status);
+    await gate.refresh();
+    const { changes, replaces } = await gate.preview(args);
+    assert.match(changes.join(), new RegExp(`${type} ${id} has ended since the last check`));
+    assert.deepEqual(replaces, []);
+    await gate.up(args);
+  }
+  assert.equal((await gate.preview(args)).changed, false);
+});
+
+test("old updates are no diff when only the preview's identity may list them", async () => {
+  sandbox.aws.eks.addUpdate(sandbox.aws.eks.add("main")).status = "Successful";
+  sandbox.aws.admin.deny = ["eks:ListUpdates"];
+  await gate.up(args);
+  sandbox.aws.admin.deny = [];
+  assert.equal((await gate.preview(args)).changed, false);
+});
