@@ -1,11 +1,17 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { SECOND } from "../../provider/core/duration";
 import { REPOSITORY, type Sandbox, startSandbox, startupSchedule } from "../sandbox";
+import { latency } from "../sandbox/latency";
 import { drawChart } from "./chart";
+import { ALL_IN_ONE_STACK, ONE_GATE, upWithGates } from "./gate-stacks";
 import { PEERS, type Peer, type Trial } from "./peers";
 import { type Figure, percentile } from "./report";
 
 const SCHEDULES = 40;
+const SLOW_ENDPOINTS = 5;
+/** A probe takes three round trips: TCP, TLS and HTTP. */
+const SLOW_ROUND_TRIP = { ms: 300 / 3, jitterMs: 1700 / 3 };
 
 /** One peer on its own copy of each schedule. */
 async function race(sandbox: Sandbox, peer: Peer, label: string) {
@@ -17,7 +23,7 @@ async function race(sandbox: Sandbox, peer: Peer, label: string) {
     const begin = () => {
       ({ policy: cluster.balancer.policy, healthyAt } = startupSchedule(seed));
     };
-    trials.push({ seed, cluster, begin, release: () => lateness.push((Date.now() - healthyAt) / 1000) });
+    trials.push({ cluster, begin, release: (at = Date.now()) => lateness.push((at - healthyAt) / SECOND) });
   }
   await peer.run(sandbox, trials);
   if (lateness.filter(Number.isFinite).length !== SCHEDULES)
@@ -32,25 +38,55 @@ function busiestSecond({ cluster }: Trial): number {
   return Math.max(...times.map((from) => times.filter((at) => at >= from && at < from + 1000).length));
 }
 
+/** Seconds from the first probe until released, for healthy endpoints whose replies take 0.3 to 2 s. */
+async function slowReplies(sandbox: Sandbox): Promise<number[]> {
+  const waits: number[] = [];
+  const trials: Trial[] = [];
+  for (let seed = 0; seed < SLOW_ENDPOINTS; seed++) {
+    const cluster = await sandbox.addCluster(`slow-${seed}`, { latency: latency({ ...SLOW_ROUND_TRIP, seed }) });
+    const { balancer } = cluster;
+    const begin = () => {
+      balancer.policy = () => "pass";
+    };
+    trials.push({ cluster, begin, release: (at) => waits.push((at! - balancer.connections[0]!.at) / SECOND) });
+  }
+  await upWithGates(sandbox, trials);
+  return waits;
+}
+
 /** The gate and its peers in real time, through balancers to the real API server, on the same schedules. */
 export async function measure(): Promise<Figure[]> {
   const sandbox = await startSandbox();
-  sandbox.applyEnv();
-  const results = await Promise.all(PEERS.map((peer, at) => race(sandbox, peer, `peer${at}`))).finally(sandbox.stop);
-  writeFileSync(join(REPOSITORY, "docs/early-late.svg"), drawChart(results, SCHEDULES));
-  const [ours, ...others] = results;
-  return [
-    { what: `${ours!.name}: released early, of ${SCHEDULES}`, value: ours!.early, atMost: 0 },
-    { what: `${ours!.name}: late, median`, value: ours!.late, unit: "s", atMost: 4 },
-    { what: `${ours!.name}: late, worst`, value: ours!.worst, unit: "s" },
-    {
-      what: `${ours!.name}: connections in the busiest second`,
-      value: Math.max(...ours!.trials.map(busiestSecond)),
-      atMost: 30,
-    },
-    ...others.flatMap(({ name, early, late }) => [
-      { what: `${name}: released early, of ${SCHEDULES}`, value: early },
-      ...(early < SCHEDULES ? [{ what: `${name}: late when not early, median`, value: late, unit: "s" }] : []),
-    ]),
-  ];
+  try {
+    const [alone, ...others] = await Promise.all(
+      [ONE_GATE, ...PEERS].map((peer, at) => race(sandbox, peer, `peer${at}`)),
+    );
+    const crowd = await race(sandbox, ALL_IN_ONE_STACK, "crowd");
+    const slow = await slowReplies(sandbox);
+    writeFileSync(join(REPOSITORY, "docs/early-late.svg"), drawChart([alone!, crowd, ...others], SCHEDULES));
+    return [
+      ...[alone!, crowd].flatMap(({ name, early, late, worst, trials }) => [
+        { what: `${name}: released early, of ${SCHEDULES}`, value: early, atMost: 0 },
+        { what: `${name}: late, median`, value: late, unit: "s", atMost: 4 },
+        { what: `${name}: late, worst`, value: worst, unit: "s" },
+        {
+          what: `${name}: connections in the busiest second`,
+          value: Math.max(...trials.map(busiestSecond)),
+          atMost: 30,
+        },
+      ]),
+      {
+        what: `Replies of 0.3 to 2 s: ready after, worst of ${SLOW_ENDPOINTS}`,
+        value: Math.max(...slow),
+        unit: "s",
+        atMost: 10,
+      },
+      ...others.flatMap(({ name, early, late }) => [
+        { what: `${name}: released early, of ${SCHEDULES}`, value: early },
+        ...(early < SCHEDULES ? [{ what: `${name}: late when not early, median`, value: late, unit: "s" }] : []),
+      ]),
+    ];
+  } finally {
+    await sandbox.stop();
+  }
 }

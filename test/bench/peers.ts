@@ -1,9 +1,7 @@
 import { request } from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import { SECOND } from "../../provider/core/duration";
-import { eksClusterReady } from "../../provider/resources/eks-cluster-ready";
 import type { Cluster, Sandbox } from "../sandbox";
-import { Driver } from "../support/driver";
 import { tofuWith } from "./tofu";
 
 /** A way to wait for a cluster. It calls `begin` as it starts on one, and `release` when it would let work go on. */
@@ -14,10 +12,10 @@ export interface Peer {
 }
 
 export interface Trial {
-  seed: number;
   cluster: Cluster;
   begin(): void;
-  release(): void;
+  /** Now, unless a time is given. */
+  release(at?: number): void;
 }
 
 /** The re-enacted peers' own request timeouts are not on record, so both get this one. */
@@ -64,12 +62,6 @@ async function httpDataSources(sandbox: Sandbox, trials: Trial[]) {
 }
 
 export const PEERS: Peer[] = [
-  {
-    name: "eks-converge",
-    real: true,
-    // More at once would measure the machine's TLS throughput, not the gate.
-    run: each(10, ({ seed, cluster }) => new Driver(eksClusterReady, { seed }).up({ clusterName: cluster.name })),
-  },
   { name: "OpenTofu http with retries", real: true, run: httpDataSources },
   {
     name: "AWS CLI waiter",
