@@ -3,7 +3,7 @@ import type { NodeHttpHandler } from "@smithy/node-http-handler";
 import type { Clock } from "../core/clock";
 import { formatDuration, MINUTE, SECOND } from "../core/duration";
 import { Obstacle } from "../core/errors";
-import { proxyAgent, proxyFor } from "../network/proxy";
+import { withCloudAgent } from "../network/agent";
 import { awsClock } from "./clock";
 import { classifyAwsError } from "./errors";
 
@@ -44,17 +44,13 @@ export const sts: AwsService<STS> = {
 /** AWS refuses a signature that is 5 minutes off, or 15 for some services. */
 const SAFE_SKEW = 4 * MINUTE;
 
-let direct: NodeHttpHandler | undefined;
-
-/** The SDK's own handler ignores `HTTPS_PROXY`. */
-const transmit: Handler["handle"] = async (request, options) => {
+/** The SDK's own agents ignore `HTTPS_PROXY`. */
+const transmit: Handler["handle"] = (request, options) => {
   const http = require("@smithy/node-http-handler") as typeof import("@smithy/node-http-handler");
   const url = new URL(`${request.protocol}//${request.hostname}${request.port ? `:${request.port}` : ""}`);
-  const proxy = proxyFor(url);
-  direct ??= new http.NodeHttpHandler();
-  if (!proxy) return direct.handle(request, options);
-  const agent = await proxyAgent(proxy, url, options?.abortSignal as AbortSignal | undefined);
-  return new http.NodeHttpHandler({ httpAgent: agent, httpsAgent: agent }).handle(request, options);
+  return withCloudAgent(url, (agent) =>
+    new http.NodeHttpHandler({ httpAgent: agent, httpsAgent: agent }).handle(request, options),
+  );
 };
 
 /**

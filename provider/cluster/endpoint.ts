@@ -8,7 +8,7 @@ import { SECOND } from "../core/duration";
 import { SharedRead } from "../core/shared-read";
 import { KubeClient } from "../kubernetes/client";
 import type { Endpoint, Layer } from "../kubernetes/transport";
-import { proxyFor } from "../network/proxy";
+import { clusterProxyFor } from "../network/proxy";
 
 /** A 401 is the only sign that credentials without a known expiry have run out, but most 401s mean something else. */
 const DISTRUST_INTERVAL = 5 * SECOND;
@@ -25,7 +25,7 @@ export function eksEndpoint(aws: Aws, cluster: Cluster): Endpoint {
     let distrustedAt = -Infinity;
     return {
       server,
-      proxy: proxyFor(server),
+      proxy: clusterProxyFor(server),
       advise: (layer) => advise(layer, cluster, canonicalArn(callerArn)),
       async logIn() {
         const { token, login } = await tokens.get(clock.now() < expiresAt ? Infinity : 0, async () => {

@@ -6,7 +6,7 @@ import { MINUTE, SECOND } from "../core/duration";
 import { codeOf, DeniedError, messageOf, Obstacle } from "../core/errors";
 import { SharedRead } from "../core/shared-read";
 import { valueAt } from "../core/values";
-import { proxyFor } from "../network/proxy";
+import { clusterProxyFor } from "../network/proxy";
 import type { KubeContext } from "./kubeconfig";
 import type { Endpoint, KubeLogin, Layer } from "./transport";
 
@@ -79,7 +79,7 @@ export function kubeconfigEndpoint({ server, cluster, user }: KubeContext, clock
 
   return {
     server,
-    proxy: typeof proxy === "string" && proxy ? proxy : proxyFor(server),
+    proxy: typeof proxy === "string" && proxy ? proxy : clusterProxyFor(server),
     advise: (layer) => ADVICE[layer] ?? "Check the kubeconfig's server, and this machine's route to it.",
     logIn: () =>
       logins.get(LOGIN_MAX_AGE, () =>

@@ -4,9 +4,10 @@ import type { Clock } from "../core/clock";
 import { SECOND } from "../core/duration";
 import { Obstacle } from "../core/errors";
 import { parseJson, valueAt } from "../core/values";
+import { hostOf } from "../network/proxy";
 import { classifyKubeReply } from "./errors";
 import type { Prober } from "./stability";
-import { ConnectionObstacle, type Endpoint, hostOf, send } from "./transport";
+import { ConnectionObstacle, type Endpoint, send } from "./transport";
 
 const PROBE_DEADLINE = 8 * SECOND;
 const NO_ROUTE = ["ENETUNREACH", "EAFNOSUPPORT"];
@@ -38,7 +39,14 @@ export function readinessProber(endpoint: Endpoint, clock: Clock, version?: stri
       const pinned = endpoint.proxy ? undefined : address;
       const path = version !== undefined && versionIsNext.delete(address) ? "/version" : "/readyz";
       if (path === "/readyz") versionIsNext.add(address);
-      const request = { method: "GET", path, address: pinned, deadlineMs: PROBE_DEADLINE, signal } as const;
+      const request = {
+        method: "GET",
+        path,
+        newConnection: true,
+        address: pinned,
+        deadlineMs: PROBE_DEADLINE,
+        signal,
+      } as const;
       const reply = await send(endpoint, request, clock);
       if (reply.status === 200 && path === "/version") {
         const reported = /^v(\d+\.\d+)/.exec(String(valueAt(parseJson(reply.text), ["gitVersion"])))?.[1];

@@ -1,24 +1,27 @@
-import { type IncomingMessage, request as plainRequest } from "node:http";
-import { type RequestOptions, request as secureRequest } from "node:https";
-import { isIP, type LookupFunction } from "node:net";
+import { request as httpRequest, type IncomingMessage } from "node:http";
 import { text as readText } from "node:stream/consumers";
 import type { ConnectionOptions } from "node:tls";
 import type { Clock } from "../core/clock";
-import { formatDuration, SECOND } from "../core/duration";
+import { SECOND } from "../core/duration";
 import { codeOf, messageOf, Obstacle } from "../core/errors";
-import { proxyAgent } from "../network/proxy";
+import { type AgentRequestOptions, RouteAgent } from "../network/agent";
+import { ConnectError, type Route } from "../network/connect";
+import { parseProxy } from "../network/proxy";
+import { RequestQueue } from "../network/request-queue";
 
-/** A balancer without a healthy target accepts the connection and then says nothing, so this is kept short. */
-const CONNECT_DEADLINE = 4 * SECOND;
+/** A kept connection may have died without a word. This leaves a diff time to ask again on a new one. */
+const SILENCE_DEADLINE = 4 * SECOND;
 /** Long enough for the slowest admission webhook. */
-const REQUEST_DEADLINE = 35 * SECOND;
+export const REQUEST_DEADLINE = 35 * SECOND;
 
 export type Layer = "DNS" | "TCP" | "TLS" | "HTTP" | "login" | "readyz";
 
 /** How to present oneself on one request. */
 export interface KubeLogin {
-  readonly headers: Readonly<Record<string, string>>;
+  readonly headers: Readonly<Record<string, string | string[]>>;
+  /** Connections are kept for as long as this is the same object. */
   readonly tls: ConnectionOptions;
+  readonly proxyTls?: ConnectionOptions | undefined;
   /** The server refused this login, so the next one must be made anew. */
   refused(): void;
 }
@@ -37,7 +40,9 @@ export interface KubeRequest {
   readonly path: string;
   readonly body?: unknown;
   readonly contentType?: string;
-  /** Connects to this address of the server's name. */
+  /** For a probe: the request gets a connection of its own, which is closed afterwards. */
+  readonly newConnection?: boolean;
+  /** Connects to this address of the server's name, which takes a new connection. */
   readonly address?: string | undefined;
   readonly deadlineMs?: number;
   readonly signal?: AbortSignal;
@@ -58,85 +63,94 @@ export class ConnectionObstacle extends Obstacle {
   }
 }
 
-/** One request on a connection of its own. Any status is a reply; failing to get one is an `Obstacle`. */
+/** The kept connections to one endpoint. */
+interface Pool {
+  readonly tls: ConnectionOptions;
+  readonly agent: RouteAgent;
+  readonly queue: RequestQueue;
+}
+
+const pools = new WeakMap<Endpoint, Pool>();
+
+function routeTo({ server, proxy }: Endpoint, { tls, proxyTls }: KubeLogin, address?: string): Route {
+  return { server, proxy: proxy ? parseProxy(proxy, server) : undefined, tls, proxyTls, address };
+}
+
+/** A connection stays logged in with the client certificate that it was opened with, so a new one ends the pool. */
+function poolFor(endpoint: Endpoint, login: KubeLogin, request: KubeRequest): Pool | undefined {
+  if (request.newConnection || request.address) return undefined;
+  const pool = pools.get(endpoint);
+  if (pool?.tls === login.tls) return pool;
+  pool?.agent.closeIdle();
+  pools.set(endpoint, { tls: login.tls, agent: new RouteAgent(routeTo(endpoint, login)), queue: new RequestQueue() });
+  return pools.get(endpoint);
+}
+
+/** One request. Any status is a reply; failing to get one is an `Obstacle`. */
 export async function send(endpoint: Endpoint, request: KubeRequest, clock: Clock): Promise<KubeReply> {
   const login = await endpoint.logIn();
-  return clock.within(request.deadlineMs ?? REQUEST_DEADLINE, `HTTP to ${endpoint.server.hostname}`, async (late) => {
+  const pool = poolFor(endpoint, login, request);
+  return clock.within(request.deadlineMs ?? REQUEST_DEADLINE, `HTTP to ${endpoint.server.hostname}`, (late) => {
     const signal = request.signal ? AbortSignal.any([late, request.signal]) : late;
-    const response = await open(endpoint, login, { ...request, signal });
-    const text = await readText(response).catch((error: unknown) => {
-      throw new ConnectionObstacle(endpoint, "HTTP", error, request.address);
-    });
-    return { status: response.statusCode ?? 0, text };
+    const exchange = async (): Promise<KubeReply> => {
+      const response = await open(endpoint, login, { ...request, signal });
+      const text = await readText(response).catch((error: unknown) => {
+        pool?.agent.closeIdle();
+        throw new ConnectionObstacle(endpoint, "HTTP", error, request.address);
+      });
+      const status = response.statusCode ?? 0;
+      // A kept connection stays with one API server, and a new one may reach a healthier one.
+      if (status >= 500) pool?.agent.closeIdle();
+      return { status, text };
+    };
+    return pool ? pool.queue.run(signal, exchange) : exchange();
   });
 }
 
-/** Sends the request and returns as soon as the reply begins. */
+/**
+ * Sends the request and returns as soon as the reply begins. If a kept connection fails or is silent, a read or a dry
+ * run is sent once more. A write never is, because it may have taken effect: its caller must look first.
+ */
 export async function open(endpoint: Endpoint, login: KubeLogin, request: KubeRequest): Promise<IncomingMessage> {
-  const { server, proxy } = endpoint;
-  const { address, body } = request;
-  const connecting = new AbortController();
-  const signal = request.signal ? AbortSignal.any([connecting.signal, request.signal]) : connecting.signal;
+  const { server } = endpoint;
+  const { method, address, body, signal } = request;
+  const agent = poolFor(endpoint, login, request)?.agent ?? new RouteAgent(routeTo(endpoint, login, address), false);
   const payload = body === undefined ? undefined : JSON.stringify(body);
-  const options: RequestOptions = {
-    ...login.tls,
-    method: request.method,
+  const options: AgentRequestOptions = {
+    method,
     path: server.pathname.replace(/\/$/, "") + request.path,
     headers: {
       accept: "application/json, */*",
       "user-agent": "eks-converge",
       ...(payload && { "content-type": request.contentType ?? "application/json" }),
+      ...(payload && { "content-length": Buffer.byteLength(payload) }),
       ...login.headers,
     },
-    agent: proxy ? await proxyAgent(proxy, server, signal) : false,
-    ...(address && { lookup: resolveTo(address) }),
+    agent,
     signal,
+    connectSignal: signal,
   };
 
-  return new Promise<IncomingMessage>((resolve, reject) => {
-    const secure = server.protocol === "https:";
-    let layer: Layer = proxy || address || isIP(hostOf(server)) ? "TCP" : "DNS";
-    const fail = (cause: unknown): void => {
-      clearTimeout(timer);
-      reject(new ConnectionObstacle(endpoint, layer, cause, address));
-      connecting.abort();
-    };
-    const connected = (): void => {
-      clearTimeout(timer);
-      layer = "HTTP";
-    };
-    const outgoing = (secure ? secureRequest : plainRequest)(server, options, (response) => {
-      connected();
-      if (response.statusCode === 401) login.refused();
-      resolve(response);
-    });
-    const timer = setTimeout(fail, CONNECT_DEADLINE, `no answer in ${formatDuration(CONNECT_DEADLINE)}`);
-    outgoing.on("error", fail);
-    outgoing.on("proxyConnect", ({ statusCode }: { statusCode: number }) => {
-      if (statusCode === 200) layer = "TLS";
-      else fail(`the proxy answered HTTP ${statusCode}`);
-    });
-    outgoing.on("socket", (socket) => {
-      socket.once("lookup", (error) => {
-        if (!error) layer = "TCP";
+  const attempt = (mayResend: boolean): Promise<IncomingMessage> =>
+    new Promise((resolve, reject) => {
+      const outgoing = httpRequest(server, options);
+      let resend = mayResend && outgoing.reusedSocket;
+      const silence = resend ? setTimeout(() => outgoing.destroy(), SILENCE_DEADLINE) : undefined;
+      outgoing.on("response", (response) => {
+        clearTimeout(silence);
+        resend = false;
+        if (response.statusCode === 401) login.refused();
+        resolve(response);
       });
-      socket.once("connect", () => {
-        layer = "TLS";
+      outgoing.on("error", (error) => {
+        clearTimeout(silence);
+        // A watch that its reader closes says nothing about the other connections.
+        if (!signal?.aborted || signal.reason instanceof Obstacle) agent.closeIdle();
+        if (resend && !signal?.aborted) resolve(attempt(false));
+        else
+          reject(new ConnectionObstacle(endpoint, error instanceof ConnectError ? error.step : "HTTP", error, address));
       });
-      socket.once(secure ? "secureConnect" : "connect", connected);
+      outgoing.end(payload);
     });
-    outgoing.end(payload);
-  });
-}
-
-export function hostOf(server: URL): string {
-  return server.hostname.replace(/^\[|\]$/g, "");
-}
-
-/** The certificate is still checked against the server's name. */
-function resolveTo(address: string): LookupFunction {
-  const family = isIP(address);
-  return (_name, options, done) => {
-    process.nextTick(() => (options.all ? done(null, [{ address, family }]) : done(null, address, family)));
-  };
+  return attempt(method === "GET" || /[?&]dryRun=All(&|$)/.test(request.path));
 }

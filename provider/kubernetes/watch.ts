@@ -1,3 +1,4 @@
+import type { IncomingMessage } from "node:http";
 import { createInterface } from "node:readline";
 import { text as readText } from "node:stream/consumers";
 import { SECOND } from "../core/duration";
@@ -6,10 +7,11 @@ import type { KubeClient } from "./client";
 import type { Location } from "./discovery";
 import { classifyKubeReply } from "./errors";
 import type { KubeObject } from "./objects";
-import { open } from "./transport";
+import { open, REQUEST_DEADLINE } from "./transport";
 
 /** A dead connection is silent, and so is a quiet one. Short watches tell them apart, and each logs in anew. */
 const WATCH_SECONDS = 7;
+/** Counted from the start of the reply, so that a slow connection does not use it up. */
 const WATCH_DEADLINE = (WATCH_SECONDS + 3) * SECOND;
 /** Keeps a server that ends every watch at once from being asked in a tight loop. */
 const REOPEN_PAUSE = 250;
@@ -75,10 +77,8 @@ export class ObjectWatch {
     this.following = true;
     try {
       while (this.resourceVersion !== undefined) {
-        const resourceVersion = this.resourceVersion;
-        await clock.within(WATCH_DEADLINE, "the watch", (late) =>
-          this.stream(resourceVersion, AbortSignal.any([late, this.closed.signal])),
-        );
+        const response = await this.begin(this.resourceVersion);
+        await clock.within(WATCH_DEADLINE, "the watch", () => this.stream(response)).finally(() => response.destroy());
         await clock.sleep(REOPEN_PAUSE, this.closed.signal);
       }
     } catch (error) {
@@ -88,11 +88,18 @@ export class ObjectWatch {
     this.wake?.abort();
   }
 
-  private async stream(resourceVersion: string, signal: AbortSignal): Promise<void> {
-    const { endpoint } = this.client;
+  private async begin(resourceVersion: string): Promise<IncomingMessage> {
+    const { endpoint, clock } = this.client;
     const options = { watch: "true", allowWatchBookmarks: "true", timeoutSeconds: String(WATCH_SECONDS) };
     const path = this.query({ ...options, resourceVersion });
-    const response = await open(endpoint, await endpoint.logIn(), { method: "GET", path, signal });
+    const login = await endpoint.logIn();
+    return clock.within(REQUEST_DEADLINE, "the watch", (late) =>
+      open(endpoint, login, { method: "GET", path, signal: AbortSignal.any([late, this.closed.signal]) }),
+    );
+  }
+
+  private async stream(response: IncomingMessage): Promise<void> {
+    const { endpoint } = this.client;
     const status = response.statusCode ?? 0;
     if (status !== 200) {
       if (status === 410) this.resourceVersion = undefined;
@@ -111,8 +118,6 @@ export class ObjectWatch {
       }
     } catch {
       // The connection dropped. The next watch goes on from the last version seen.
-    } finally {
-      response.destroy();
     }
   }
 }

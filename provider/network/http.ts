@@ -1,7 +1,6 @@
-import { type IncomingHttpHeaders, type IncomingMessage, request as plainRequest } from "node:http";
-import { request as secureRequest } from "node:https";
+import { request as httpRequest, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
 import { text as readText } from "node:stream/consumers";
-import { proxyAgent, proxyFor } from "./proxy";
+import { type AgentRequestOptions, type RouteAgent, withCloudAgent } from "./agent";
 
 export interface HttpRequest {
   readonly method: string;
@@ -17,15 +16,14 @@ export interface HttpReply {
 }
 
 /** Like `fetch`, which ignores `HTTPS_PROXY`. */
-export async function fetchText(url: URL, request: HttpRequest): Promise<HttpReply> {
-  const { body, ...options } = request;
-  const proxy = proxyFor(url);
-  const agent = proxy ? await proxyAgent(proxy, url, request.signal) : undefined;
+export function fetchText(url: URL, request: HttpRequest): Promise<HttpReply> {
+  return withCloudAgent(url, (agent) => fetchThrough(agent, url, request));
+}
+
+export async function fetchThrough(agent: RouteAgent, url: URL, { body, ...rest }: HttpRequest): Promise<HttpReply> {
+  const options: AgentRequestOptions = { ...rest, agent, connectSignal: rest.signal };
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
-    const send = url.protocol === "https:" ? secureRequest : plainRequest;
-    send(url, { ...options, agent }, resolve)
-      .on("error", reject)
-      .end(body);
+    httpRequest(url, options, resolve).on("error", reject).end(body);
   });
   return { status: response.statusCode ?? 0, headers: response.headers, text: await readText(response) };
 }

@@ -1,27 +1,69 @@
-import type { Agent } from "node:http";
-import { getProxyForUrl } from "proxy-from-env";
+import { BlockList, isIP } from "node:net";
 import { UserError } from "../core/errors";
 
-/** The proxy that `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY` choose for a URL. */
+const DEFAULT_PORTS: Readonly<Record<string, number>> = {
+  "http:": 80,
+  "https:": 443,
+  "socks5:": 1080,
+  "socks5h:": 1080,
+};
+
+export const PROXY_SCHEMES = "an http://, https:// or socks5:// address";
+
+export function hostOf(url: URL): string {
+  return url.hostname.replace(/^\[|\]$/g, "");
+}
+
+export function portOf(url: URL): number {
+  return Number(url.port || DEFAULT_PORTS[url.protocol]);
+}
+
+/** The proxy that `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY` choose for a cloud's API. Lower case wins. */
 export function proxyFor(url: URL): string | undefined {
-  return getProxyForUrl(url.href)
-    ? withScheme(getProxyForUrl(url.href), url.protocol === "https:" ? "https_proxy" : "http_proxy")
-    : undefined;
+  return choose(url, (name) => process.env[name.toLowerCase()] || process.env[name]);
 }
 
-/** The library gives `proxy:3128` the target's scheme, where curl, Go and the AWS CLI assume plain HTTP. */
-function withScheme(proxy: string, variable: string): string {
-  const given = process.env[variable] || process.env[variable.toUpperCase()];
-  return given && !given.includes("://") ? `http://${given}` : proxy;
+/** The same for an API server, as kubectl chooses: upper case wins, and this machine is never reached by proxy. */
+export function clusterProxyFor(server: URL): string | undefined {
+  if (["127.0.0.0/8", "::1"].some((range) => exempts(range, server)) || server.hostname === "localhost")
+    return undefined;
+  return choose(server, (name) => process.env[name] || process.env[name.toLowerCase()]);
 }
 
-/** An agent for one request. The signal also ends a connection that hangs at the proxy. */
-export async function proxyAgent(proxy: string, target: URL, signal: AbortSignal | undefined): Promise<Agent> {
-  // The address may hold a password, so messages leave it out.
-  if (!/^https?:\/\//i.test(proxy) || !URL.canParse(proxy)) {
-    throw new UserError(`the proxy for ${target.host} is not an http:// or https:// address. Check HTTPS_PROXY.`);
+function choose(url: URL, variable: (name: string) => string | undefined): string | undefined {
+  const proxy = variable(url.protocol === "https:" ? "HTTPS_PROXY" : "HTTP_PROXY");
+  const entries =
+    variable("NO_PROXY")
+      ?.toLowerCase()
+      .match(/[^,\s]+/g) ?? [];
+  if (!proxy || entries.some((entry) => exempts(entry, url))) return undefined;
+  return proxy.includes("://") ? proxy : `http://${proxy}`;
+}
+
+/** An entry of `NO_PROXY` is `*`, a CIDR range, an address, or a domain with its subdomains, and may have a port. */
+function exempts(entry: string, url: URL): boolean {
+  const host = hostOf(url);
+  const [, name = entry, port] = isIP(entry) ? [] : (/^\[?(.+?)\]?:(\d+)$/.exec(entry) ?? []);
+  if (port && Number(port) !== portOf(url)) return false;
+  const [address = "", bits] = name.replace(/^\[|\]$/g, "").split("/");
+  if (isIP(address)) {
+    const [family, width] = isIP(address) === 6 ? (["ipv6", 128] as const) : (["ipv4", 32] as const);
+    const prefix = Number(bits || width);
+    if (isIP(host) !== isIP(address) || !Number.isInteger(prefix) || prefix < 0 || prefix > width) return false;
+    const range = new BlockList();
+    range.addSubnet(address, prefix, family);
+    return range.check(host, family);
   }
-  const options = signal ? { signal } : {};
-  if (target.protocol === "https:") return new (await import("https-proxy-agent")).HttpsProxyAgent(proxy, options);
-  return new (await import("http-proxy-agent")).HttpProxyAgent(proxy, options);
+  return /^[*.]/.test(name) ? host.endsWith(name.replace(/^\*/, "")) : host === name || host.endsWith(`.${name}`);
+}
+
+export function isProxyAddress(proxy: string): boolean {
+  const url = URL.parse(proxy);
+  return url !== null && url.hostname !== "" && url.protocol in DEFAULT_PORTS;
+}
+
+export function parseProxy(proxy: string, target: URL): URL {
+  // The address may hold a password, so the message leaves it out.
+  if (isProxyAddress(proxy)) return new URL(proxy);
+  throw new UserError(`the proxy for ${target.host} is not ${PROXY_SCHEMES}. Check HTTPS_PROXY.`);
 }

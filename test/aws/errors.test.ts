@@ -84,7 +84,7 @@ describe("what cannot heal fails at once", () => {
 
   it("a proxy address that is no use, without showing its password", async (t) => {
     const { up, setEnv } = await startScene(t);
-    setEnv({ HTTP_PROXY: "socks5://me:hidden@127.0.0.1:1" });
+    setEnv({ HTTP_PROXY: "ftp://me:hidden@127.0.0.1:1" });
     await assert.rejects(up(), ({ message }: Error) => /not an http/.test(message) && !/hidden/.test(message));
   });
 });

@@ -16,7 +16,7 @@ export interface HttpProxy {
   stop(): Promise<void>;
 }
 
-function loopbackAddress(host: string): string | undefined {
+export function loopbackAddress(host: string): string | undefined {
   if (host === "localhost" || host.endsWith(".eks.test")) return "127.0.0.1";
   return isIPv4(host) && host.startsWith("127.") ? host : undefined;
 }

@@ -53,7 +53,7 @@ describe("against the real API server", { concurrency: true }, () => {
   test("a connection that hangs blames the allowed CIDRs", async () => {
     const resourcesVpcConfig = { publicAccessCidrs: ["203.0.113.0/24"] };
     await sandbox.addCluster("fenced", { resourcesVpcConfig, policy: () => "hang" });
-    await assert.rejects(stall("fenced"), /no answer in 4s.*allows only 203.0.113.0\/24/s);
+    await assert.rejects(stall("fenced"), /no answer in 5s.*allows only 203.0.113.0\/24/s);
   });
 
   test("a certificate from another CA is never ready", async () => {

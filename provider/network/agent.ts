@@ -1,0 +1,71 @@
+import { Agent, type ClientRequest, type ClientRequestArgs } from "node:http";
+import type { Duplex } from "node:stream";
+import { SECOND } from "../core/duration";
+import { connect, isForwarded, type Route } from "./connect";
+import { parseProxy, proxyFor } from "./proxy";
+import { proxyLogin } from "./tunnel";
+
+/** Longer than the pause between polls, and shorter than balancers and NAT gateways keep an idle connection. */
+const IDLE_TIMEOUT = 30 * SECOND;
+
+/** Node does not hand a request's `signal` on to its agent, so one that should end a connection attempt goes here. */
+export interface AgentRequestOptions extends ClientRequestArgs {
+  readonly connectSignal?: AbortSignal | undefined;
+}
+
+/** Node calls this for each request, but leaves it out of its types. */
+const base = Agent.prototype as Agent & { addRequest(request: ClientRequest, options: ClientRequestArgs): void };
+
+/** The connections to one server, direct or through a proxy. Idle ones do not keep the process alive. */
+export class RouteAgent extends Agent {
+  readonly protocol: string;
+  readonly defaultPort: number;
+
+  constructor(
+    private readonly route: Route,
+    keepAlive = true,
+  ) {
+    super({ keepAlive, timeout: IDLE_TIMEOUT });
+    this.protocol = route.server.protocol;
+    this.defaultPort = this.protocol === "https:" ? 443 : 80;
+  }
+
+  override createConnection(
+    options: AgentRequestOptions,
+    done: (error: Error | null, socket: Duplex) => void,
+  ): undefined {
+    connect(this.route, options.connectSignal).then((socket) => done(null, socket), done as (error: Error) => void);
+  }
+
+  addRequest(request: ClientRequest, options: ClientRequestArgs): void {
+    const { server, proxy } = this.route;
+    if (proxy && isForwarded(this.route)) {
+      request.path = server.origin + request.path;
+      for (const [name, value] of Object.entries(proxyLogin(proxy))) request.setHeader(name, value);
+    }
+    base.addRequest.call(this, request, options);
+  }
+
+  /** Whatever ends one connection usually ends the idle ones too, and each would cost a failed request of its own. */
+  closeIdle(): void {
+    for (const socket of Object.values(this.freeSockets).flat()) socket?.destroy();
+  }
+}
+
+const cloudAgents = new Map<string, RouteAgent>();
+
+/** Runs a request to a cloud's API on the connections that the whole process shares, following `HTTPS_PROXY`. */
+export async function withCloudAgent<T>(url: URL, request: (agent: RouteAgent) => Promise<T>): Promise<T> {
+  const proxy = proxyFor(url);
+  const key = `${url.origin} ${proxy}`;
+  const agent =
+    cloudAgents.get(key) ??
+    new RouteAgent({ server: new URL(url.origin), proxy: proxy ? parseProxy(proxy, url) : undefined });
+  cloudAgents.set(key, agent);
+  try {
+    return await request(agent);
+  } catch (error) {
+    agent.closeIdle();
+    throw error;
+  }
+}
