@@ -5,8 +5,18 @@ import type { Endpoint, KubeReply } from "./transport";
 
 /** A new mapping or access entry takes a moment to apply, and a new cluster refuses everyone at first. */
 const LOGIN_GRACE = { kind: "kubernetes-login", ms: 2 * MINUTE };
+/** Admission and authorization both answer 403, so only the wording tells them apart. */
+const FROM_ADMISSION = /^admission webhook |ValidatingAdmissionPolicy|violates PodSecurity| is forbidden: /;
+const FROM_AUTHORIZATION = /^(\S+( "[^"]*")? is )?forbidden: user ".*" (cannot |\(groups=.* is attempting to grant)/is;
+/** Admission says these while a server starts, or until a controller has caught up with a new namespace or quota. */
+const ADMISSION_NOT_READY =
+  / is forbidden: (not yet ready to handle request|status unknown for quota|error looking up service account)/;
+const ADMISSION_ADVICE: readonly (readonly [RegExp, string])[] = [
+  [/ is forbidden: exceeded quota/, "Raise that ResourceQuota, or free some of what it counts."],
+  [/ is forbidden: failed quota/, "Set the requests and limits that the ResourceQuota asks for."],
+  [/because it is being terminated/, "The namespace is being deleted. Create it again once it is gone."],
+];
 /** These share their status with what may pass, but are about the request itself. */
-const REFUSED_BY_POLICY = /admission webhook .* denied|ValidatingAdmissionPolicy|violates PodSecurity/;
 const MALFORMED_PATCH =
   /merge key|unknown patch type|unable to find api field|invalid patch format|list element types/i;
 
@@ -20,7 +30,7 @@ export class KubeError extends UserError {
   }
 }
 
-/** A 401 or a 403. */
+/** A 401, or a 403 from authorization. */
 export class AccessObstacle extends Obstacle {
   constructor(
     readonly status: number,
@@ -35,12 +45,19 @@ export class AccessObstacle extends Obstacle {
 export function classifyKubeReply({ status, text }: KubeReply, what: string, endpoint: Endpoint): Error {
   const body = parseJson(text);
   const reason = isRecord(body) && body.kind === "Status" ? String(body.message ?? body.reason) : undefined;
-  const refusal = new KubeError(status, `${what} was refused: ${reason}`);
-  if (status === 403 && REFUSED_BY_POLICY.test(reason ?? "")) return refusal;
-  if (status === 500 && MALFORMED_PATCH.test(reason ?? "")) return refusal;
-  if (status === 401 || status === 403) return new AccessObstacle(status, endpoint, reason ?? "refused");
-  // A 404 from a proxy or a balancer must never be taken for "the object is not there".
+  if (status === 401) return new AccessObstacle(status, endpoint, reason ?? "refused");
+  // A 403 or a 404 from a proxy or a balancer says nothing about the caller's rights, or about the object.
   if (reason === undefined) return new Obstacle(`${what}: HTTP ${status} with a reply that is not from Kubernetes`);
+  const refusal = new KubeError(status, `${what} was refused: ${reason}`);
+  if (status === 403) return classifyForbidden(reason, what, endpoint);
+  if (status === 500 && MALFORMED_PATCH.test(reason)) return refusal;
   if (status >= 500 || [408, 409, 410, 429].includes(status)) return new Obstacle(`${what}: HTTP ${status} ${reason}`);
   return refusal;
+}
+
+function classifyForbidden(reason: string, what: string, endpoint: Endpoint): Error {
+  if (FROM_AUTHORIZATION.test(reason) || !FROM_ADMISSION.test(reason)) return new AccessObstacle(403, endpoint, reason);
+  if (ADMISSION_NOT_READY.test(reason)) return new Obstacle(`${what}: admission is not ready: ${reason}`);
+  const advice = ADMISSION_ADVICE.find(([pattern]) => pattern.test(reason))?.[1];
+  return new KubeError(403, `${what} was refused: ${reason}${advice ? `. ${advice}` : ""}`);
 }
