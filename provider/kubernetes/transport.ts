@@ -86,6 +86,10 @@ function poolFor(endpoint: Endpoint, login: KubeLogin, request: KubeRequest): Po
   return pools.get(endpoint);
 }
 
+function isWrite({ method, path }: KubeRequest): boolean {
+  return method !== "GET" && !/[?&]dryRun=All(&|$)/.test(path);
+}
+
 /** One request. Any status is a reply; failing to get one is an `Obstacle`. */
 export async function send(endpoint: Endpoint, request: KubeRequest, clock: Clock): Promise<KubeReply> {
   const login = await endpoint.logIn();
@@ -103,7 +107,8 @@ export async function send(endpoint: Endpoint, request: KubeRequest, clock: Cloc
       if (status >= 500) pool?.agent.closeIdle();
       return { status, text };
     };
-    return pool ? pool.queue.run(signal, exchange) : exchange();
+    // A write does not queue, because its run might be interrupted meanwhile.
+    return pool && !isWrite(request) ? pool.queue.run(signal, exchange) : exchange();
   });
 }
 
@@ -152,5 +157,5 @@ export async function open(endpoint: Endpoint, login: KubeLogin, request: KubeRe
       });
       outgoing.end(payload);
     });
-  return attempt(method === "GET" || /[?&]dryRun=All(&|$)/.test(request.path));
+  return attempt(!isWrite(request));
 }

@@ -117,7 +117,7 @@ describe("connections to an API server", { concurrency: true }, () => {
     const { send, hooks } = await start(t);
     const held: ServerResponse[] = [];
     hooks.answer = (response, url) => url === "/slow" && held.push(response);
-    const slow = [1, 2, 3, 4].map(() => send({ method: "POST", path: "/slow", body: {} }));
+    const slow = [1, 2, 3, 4].map(() => send({ path: "/slow" }));
     await send();
     hooks.answer = undefined;
     for (const response of held) response.end("{}");
