@@ -26,7 +26,7 @@ export function eksEndpoint(aws: Aws, cluster: Cluster): Endpoint {
     return {
       server,
       proxy: clusterProxyFor(server),
-      advise: (layer) => advise(layer, cluster, canonicalArn(callerArn)),
+      advise: (layer, code) => advise(layer, code, cluster, canonicalArn(callerArn)),
       async logIn() {
         const { token, login } = await tokens.get(clock.now() < expiresAt ? Infinity : 0, async () => {
           const current = await session.login();
@@ -52,7 +52,7 @@ export function eksClient(aws: Aws, cluster: Cluster): KubeClient {
   return aws.shared(key, () => new KubeClient(eksEndpoint(aws, cluster), aws.run.runtime.clock));
 }
 
-function advise(layer: Layer, cluster: Cluster, principal: string): string {
+function advise(layer: Layer, code: string | undefined, cluster: Cluster, principal: string): string {
   if (layer === "login") {
     const accessEntry = `an access entry (aws eks create-access-entry, then associate-access-policy)`;
     const awsAuth = "an entry in kube-system/aws-auth";
@@ -60,6 +60,11 @@ function advise(layer: Layer, cluster: Cluster, principal: string): string {
     return `The caller is ${principal}. Have an administrator grant it access with ${ways ?? `${accessEntry} or ${awsAuth}`}.`;
   }
   if (layer === "readyz") return "The API server answers, but says that it is not ready. Check the cluster's health.";
+  // In these two cases the endpoint was reached, so who may reach it is not the cause.
+  if (layer === "HTTP") return "The endpoint accepts connections, but drops requests. Check the cluster's health.";
+  if (layer === "TLS" && /CERT|SIGNATURE/.test(code ?? "")) {
+    return "The certificate does not check against the cluster's CA. Exempt the endpoint from any proxy that inspects TLS, and check this machine's clock.";
+  }
   if (!cluster.publicAccess) {
     return "The endpoint is private only. Run from inside the VPC or a network connected to it, or set HTTPS_PROXY.";
   }

@@ -9,7 +9,9 @@ import { classifyKubeReply } from "./errors";
 import type { Prober } from "./stability";
 import { ConnectionObstacle, type Endpoint, send } from "./transport";
 
-const PROBE_DEADLINE = 8 * SECOND;
+/** The window does not wait this long for a probe that hangs, so it can be generous to one that is slow. */
+const PROBE_DEADLINE = 15 * SECOND;
+const LOOKUP_DEADLINE = 8 * SECOND;
 const NO_ROUTE = ["ENETUNREACH", "EAFNOSUPPORT"];
 /** Over IPv4 these also come from a server that is down, or from a machine that has run out of ports. */
 const NO_IPV6_ROUTE = [...NO_ROUTE, "EHOSTUNREACH", "EADDRNOTAVAIL"];
@@ -22,13 +24,13 @@ export function readinessProber(endpoint: Endpoint, clock: Clock, version?: stri
   const versionIsNext = new Set<string>();
   const host = hostOf(endpoint.server);
   return {
-    adviceOnSilence: endpoint.advise("TCP"),
+    advise: (layer) => endpoint.advise(layer),
 
     async addresses() {
       // A proxy resolves the name itself, and this machine may not be able to.
       if (endpoint.proxy) return [host];
       const found = await clock
-        .within(PROBE_DEADLINE, "the look-up", () => lookup(host, { all: true }))
+        .within(LOOKUP_DEADLINE, "the look-up", () => lookup(host, { all: true }))
         .catch((error: unknown) => {
           throw new ConnectionObstacle(endpoint, "DNS", error);
         });
@@ -52,7 +54,8 @@ export function readinessProber(endpoint: Endpoint, clock: Clock, version?: stri
         const reported = /^v(\d+\.\d+)/.exec(String(valueAt(parseJson(reply.text), ["gitVersion"])))?.[1];
         if (reported !== version) {
           throw new Obstacle(`the API server at ${address} reports ${reported}, not ${version}`, {
-            advice: "An old API server is still behind the endpoint. EKS removes it some minutes after an upgrade.",
+            advice:
+              "An old API server is still behind the endpoint. EKS removes it after an upgrade, so run again later.",
           });
         }
       }

@@ -23,8 +23,8 @@ export interface Prober {
   probe(address: string, signal: AbortSignal): Promise<void>;
   /** Whether the failure says only that this machine has no route to such an address. */
   isUnroutable(address: string, obstacle: Obstacle): boolean;
-  /** The likely cause when probes get no answer, and what to do. */
-  readonly adviceOnSilence: string;
+  /** The likely cause when the look-up or the probes get no answer, and what to do. */
+  advise(layer: "DNS" | "TCP"): string;
 }
 
 export interface Stability {
@@ -107,18 +107,20 @@ export class StabilityWatch {
     if (progressed || !lastFailure) return { longestMs, status: stable };
     // That failure is over, so its grace is not passed on.
     const { message, details } = lastFailure.obstacle;
-    const advice = details.advice ?? this.prober.adviceOnSilence;
+    const advice = details.advice ?? this.prober.advise("TCP");
     return { longestMs, status: new Obstacle(`${stable}, after ${message}`, { advice }) };
   }
 
   private silenceOf(address: string): Obstacle {
-    return new Obstacle(`no answer from ${address} yet`, { advice: this.prober.adviceOnSilence });
+    return new Obstacle(`no answer from ${address} yet`, { advice: this.prober.advise("TCP") });
   }
 
   private withoutAddress(): Obstacle {
     const [unroutable] = this.targets.values();
-    if (!unroutable?.obstacle) return this.unresolved ?? new Obstacle("DNS: the endpoint has no address yet");
-    const advice = `This machine has no route to any address of the endpoint. ${this.prober.adviceOnSilence}`;
+    if (!unroutable?.obstacle) {
+      return this.unresolved ?? new Obstacle("DNS: no answer yet", { advice: this.prober.advise("DNS") });
+    }
+    const advice = `This machine has no route to any address of the endpoint. ${this.prober.advise("TCP")}`;
     return new Obstacle(unroutable.obstacle.message, { advice });
   }
 

@@ -31,8 +31,8 @@ export interface Endpoint {
   readonly server: URL;
   readonly proxy: string | undefined;
   logIn(): Promise<KubeLogin>;
-  /** The likely cause of lasting trouble at this layer, and what to do. */
-  advise(layer: Layer): string;
+  /** The likely cause of lasting trouble at this layer, and what to do. `code` is that of Node's error. */
+  advise(layer: Layer, code?: string): string;
 }
 
 export interface KubeRequest {
@@ -58,7 +58,7 @@ export class ConnectionObstacle extends Obstacle {
 
   constructor(endpoint: Endpoint, layer: Layer, cause: unknown, address?: string) {
     const route = `${address ?? endpoint.server.hostname}${endpoint.proxy ? " through the proxy" : ""}`;
-    super(`${layer} to ${route}: ${messageOf(cause).trim()}`, { advice: endpoint.advise(layer) });
+    super(`${layer} to ${route}: ${messageOf(cause).trim()}`, { advice: endpoint.advise(layer, codeOf(cause)) });
     this.code = codeOf(cause);
   }
 }
@@ -94,7 +94,7 @@ function isWrite({ method, path }: KubeRequest): boolean {
 export async function send(endpoint: Endpoint, request: KubeRequest, clock: Clock): Promise<KubeReply> {
   const login = await endpoint.logIn();
   const pool = poolFor(endpoint, login, request);
-  return clock.within(request.deadlineMs ?? REQUEST_DEADLINE, `HTTP to ${endpoint.server.hostname}`, (late) => {
+  const reply = clock.within(request.deadlineMs ?? REQUEST_DEADLINE, `HTTP to ${endpoint.server.hostname}`, (late) => {
     const signal = request.signal ? AbortSignal.any([late, request.signal]) : late;
     const exchange = async (): Promise<KubeReply> => {
       const response = await open(endpoint, login, { ...request, signal });
@@ -109,6 +109,11 @@ export async function send(endpoint: Endpoint, request: KubeRequest, clock: Cloc
     };
     // A write does not queue, because its run might be interrupted meanwhile.
     return pool && !isWrite(request) ? pool.queue.run(signal, exchange) : exchange();
+  });
+  return reply.catch((error: unknown) => {
+    // The deadline's obstacle comes without advice.
+    const late = error instanceof Obstacle && !error.details.advice;
+    throw late ? new Obstacle(error.message, { advice: endpoint.advise("HTTP") }) : error;
   });
 }
 

@@ -20,11 +20,11 @@ export function simulatedProber(clock: SimulatedClock, policy: Policy, network: 
     async probe(address, signal) {
       probes.push({ address, at: clock.now() });
       const verdict = policy(address);
-      await clock.sleep(verdict === "hang" ? Math.max(4000, 2 * replyMs()) : replyMs(), signal);
-      if (verdict !== "pass") throw new Obstacle(`TCP to ${address}: ${verdict}`, { advice: prober.adviceOnSilence });
+      await clock.sleep(verdict === "hang" ? Math.max(5000, 2 * replyMs()) : replyMs(), signal);
+      if (verdict !== "pass") throw new Obstacle(`TCP to ${address}: ${verdict}`, { advice: prober.advise("TCP") });
     },
     isUnroutable: (address) => address === "unroutable",
-    adviceOnSilence: "Check the simulated network.",
+    advise: () => "Check the simulated network.",
   };
   return { prober, probes };
 }

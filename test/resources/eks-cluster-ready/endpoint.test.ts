@@ -3,6 +3,7 @@ import dns from "node:dns/promises";
 import { after, before, describe, mock, test } from "node:test";
 import { eksClusterReady } from "../../../provider/resources/eks-cluster-ready";
 import { type Sandbox, startSandbox } from "../../sandbox";
+import { latency } from "../../sandbox/latency";
 import { Driver } from "../../support/driver";
 
 let sandbox: Sandbox;
@@ -37,6 +38,15 @@ describe("against the real API server", { concurrency: true }, () => {
     const probes = (await sandbox.kubernetes.requests()).filter(({ uri, code }) => uri === "/readyz" && code === 200);
     assert.ok(probes.length >= 120);
     assert.ok(probes.every(({ user }) => user !== "system:anonymous"));
+  });
+
+  test("replies that take 0.3 to 2 s at random are no failures, at either address", async () => {
+    // A probe takes three round trips: TCP, TLS and HTTP.
+    const slow = latency({ ms: 100, jitterMs: 567 });
+    await sandbox.addCluster("slow", { host: "two.eks.test", addresses: 2, latency: slow });
+    const gate = new Driver(eksClusterReady);
+    assert.equal((await gate.up({ clusterName: "slow", stallTimeout: "20s" })).clusterName, "slow");
+    assert.doesNotMatch(gate.progress.join("\n"), /(TCP|TLS|HTTP) to/);
   });
 
   test("a stall at DNS", async () => {
