@@ -5,6 +5,7 @@ import type {
   AssociatedAccessPolicy,
   AuthenticationMode,
   ClusterStatus,
+  ComputeConfigResponse,
   FargateProfile,
   InsightSummary,
   Nodegroup,
@@ -16,7 +17,12 @@ import { Updates } from "./eks-updates";
 import { Upgrades } from "./eks-upgrades";
 import { AwsError } from "./service";
 
-export type StoredAccessEntry = AccessEntry & { principalArn: string; policies?: AssociatedAccessPolicy[] };
+export type StoredAccessEntry = AccessEntry & {
+  principalArn: string;
+  /** The id that the entry is bound to, which EKS never shows. By default that of the name's first holder. */
+  principalId?: string;
+  policies?: AssociatedAccessPolicy[];
+};
 
 /** With `undrainableNodes`, a disruption budget fails every update that is not forced. */
 export type StoredNodegroup = Nodegroup & { undrainableNodes?: string[] };
@@ -37,6 +43,8 @@ export interface ClusterState {
   certificateAuthority: string;
   authenticationMode: AuthenticationMode;
   resourcesVpcConfig: VpcConfigResponse;
+  /** Auto Mode, with its `nodeRoleArn`. */
+  computeConfig?: ComputeConfigResponse;
   /** The principal that is admin without any entry saying so. */
   implicitAdmin?: string;
   updates: Update[];

@@ -1,14 +1,16 @@
 import type * as sdk from "@aws-sdk/client-eks";
 import type { ClusterState, Clusters, StoredAccessEntry } from "./clusters";
 import { page, pageBy } from "./eks-page";
-import { type Iam, withoutPath } from "./iam";
+import { firstId, type Iam, isAllowed, nameKey, withoutPath } from "./iam";
 import type { Routes } from "./rest-json";
 import { AwsError, type Context } from "./service";
 
 type Named = { clusterName: string | undefined; principalArn: string | undefined };
 
 const ENTRY = "/clusters/{clusterName}/access-entries/{principalArn}";
-const POLICY = /:cluster-access-policy\/AmazonEKS(ClusterAdmin|Admin|AdminView|Edit|View)Policy$/;
+const POLICY = /:cluster-access-policy\/AmazonEKS(ClusterAdmin|Admin|AdminView|Edit|View|AutoNode)Policy$/;
+const TYPE = /^(STANDARD|EC2|EC2_LINUX|EC2_WINDOWS|FARGATE_LINUX|HYBRID_LINUX)$/;
+const PRINCIPAL = /^arn:[\w-]+:iam::\d{12}:(root|(role|user)\/.+)$/;
 const TAG_TEXT = /^[\p{L}\p{N} +=._:/@-]*$/u;
 
 function refuseIf(wrong: unknown, message: string, code = "InvalidParameterException"): void {
@@ -25,6 +27,13 @@ function checkLogin(type: string, username = "", groups: string[] = []): void {
   for (const group of groups) refuseIf(group.startsWith("system:"), `The group name ${group} is invalid.`);
 }
 
+/** For an action that IAM checks besides the one that is named after the call. */
+function requireAction({ caller }: Context, action: string, resource: string): void {
+  if (isAllowed(caller.principal, action)) return;
+  const message = `User: ${caller.arn} is not authorized to perform: ${action} on resource: ${resource}`;
+  throw new AwsError(403, "AccessDeniedException", message);
+}
+
 function checkTags(tags: Record<string, string>): Record<string, string> {
   refuseIf(Object.keys(tags).length > 50, "A resource can have 50 tags.", "BadRequestException");
   for (const [key, value] of Object.entries(tags)) {
@@ -35,12 +44,12 @@ function checkTags(tags: Record<string, string>): Record<string, string> {
 }
 
 /** As EKS shows it. Tests may store an entry with no more than its principal. */
-function shown(cluster: ClusterState, { policies: _, ...entry }: StoredAccessEntry): sdk.AccessEntry {
+function shown(cluster: ClusterState, { policies: _, principalId: __, ...entry }: StoredAccessEntry): sdk.AccessEntry {
   const [, partition, , , account, resource = ""] = withoutPath(entry.principalArn).split(":");
   const session = `arn:${partition}:sts::${account}:assumed-${resource}/{{SessionName}}`;
   const standard = resource.startsWith("role/") ? session : entry.principalArn;
   const { type = "STANDARD", createdAt = cluster.createdAt } = entry;
-  const node = `system:node:{{${type === "FARGATE_LINUX" ? "SessionName" : "EC2PrivateDNSName"}}}`;
+  const node = `system:node:{{${type.startsWith("EC2_") ? "EC2PrivateDNSName" : "SessionName"}}}`;
   return {
     ...entry,
     type,
@@ -75,6 +84,13 @@ export function accessEntryRoutes(clusters: Clusters, iam: Iam): Routes {
     }
     throw new AwsError(404, "NotFoundException", `${arn} was not found.`);
   };
+  /** The ARN must have the principal's own path and case. One that IAM has never heard of is taken to exist. */
+  const idOf = (arn: string): string | undefined => {
+    if (!PRINCIPAL.test(arn) || clusters.unseenPrincipals.has(arn)) return undefined;
+    const namesake = iam.namesake(arn);
+    if (namesake) return namesake.arn === arn ? namesake.id : undefined;
+    return iam.deleted.has(nameKey(arn)) ? undefined : firstId(arn);
+  };
   /** Call before a change. Logins go on seeing the entry as it is now until the cluster's delay has passed. */
   const changing = (cluster: ClusterState, principalArn: string): Date => {
     const before = structuredClone(cluster.accessEntries.find((each) => each.principalArn === principalArn));
@@ -104,19 +120,23 @@ export function accessEntryRoutes(clusters: Clusters, iam: Iam): Routes {
       (input: sdk.CreateAccessEntryRequest, context): sdk.CreateAccessEntryResponse => {
         const { principalArn = "", type = "STANDARD", username, kubernetesGroups, tags = {} } = input;
         const cluster = clusterOf(input.clusterName, context);
-        // As elsewhere in the sandbox, a principal that IAM has never heard of is taken to exist.
-        const namesake = [...iam.roles.keys()].some((arn) => withoutPath(arn) === withoutPath(principalArn));
-        const unseen = (namesake && !iam.roles.has(principalArn)) || clusters.unseenPrincipals.has(principalArn);
-        refuseIf(unseen, "The specified principalArn is invalid: invalid principal.");
+        if (Object.keys(tags).length > 0) requireAction(context, "eks:TagResource", cluster.arn);
+        refuseIf(!TYPE.test(type), `The type ${type} is invalid.`);
+        if (type !== "STANDARD") {
+          const ownRole = principalArn.includes(`::${cluster.account}:role/`);
+          refuseIf(!ownRole, `An entry of type ${type} needs a role in the cluster's account.`);
+          requireAction(context, "iam:PassRole", principalArn);
+        }
+        const principalId = idOf(principalArn);
+        refuseIf(!principalId, "The specified principalArn is invalid: invalid principal.");
         refuseIf(principalArn.includes(":role/aws-service-role/"), "Service-linked roles are not supported.");
-        refuseIf(!/^(STANDARD|EC2_LINUX|EC2_WINDOWS|FARGATE_LINUX)$/.test(type), `The type ${type} is invalid.`);
         checkLogin(type, username, kubernetesGroups);
         checkTags(tags);
         if (cluster.accessEntries.some((entry) => entry.principalArn === principalArn)) {
           throw new AwsError(409, "ResourceInUseException", "The specified access entry resource is already in use.");
         }
         const createdAt = changing(cluster, principalArn);
-        const entry = { principalArn, type, username, kubernetesGroups, tags, createdAt };
+        const entry = { principalArn, principalId, type, username, kubernetesGroups, tags, createdAt };
         cluster.accessEntries.push(entry);
         return { accessEntry: shown(cluster, entry) };
       },
@@ -154,7 +174,9 @@ export function accessEntryRoutes(clusters: Clusters, iam: Iam): Routes {
         const { cluster, entry } = find(input, context);
         const { policyArn = "", accessScope } = input;
         if (!POLICY.test(policyArn)) throw missing("policyArn");
-        refuseIf((entry.type ?? "STANDARD") !== "STANDARD", "Only a STANDARD entry takes policies.");
+        const { type = "STANDARD" } = entry;
+        const autoNode = type === "EC2" && policyArn.endsWith("/AmazonEKSAutoNodePolicy");
+        refuseIf(type !== "STANDARD" && !autoNode, `An entry of type ${type} cannot take this policy.`);
         refuseIf((accessScope?.type === "namespace") !== !!accessScope?.namespaces?.length, "The scope is invalid.");
         const policy = { policyArn, accessScope, modifiedAt: changing(cluster, entry.principalArn) };
         entry.policies = [...(entry.policies ?? []).filter((each) => each.policyArn !== policyArn), policy];

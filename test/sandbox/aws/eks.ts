@@ -17,6 +17,7 @@ function describe(cluster: ClusterState): sdk.Cluster {
     status,
     version,
     resourcesVpcConfig,
+    computeConfig: cluster.computeConfig,
     platformVersion: "eks.1",
     accessConfig: { authenticationMode },
     endpoint: provisioned ? cluster.endpoint : undefined,

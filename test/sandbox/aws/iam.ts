@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { createHash, randomBytes } from "node:crypto";
 import { type Signable, signature } from "./sigv4";
 
 export const ACCOUNT = "111122223333";
@@ -27,6 +27,8 @@ export interface User extends Principal {
 }
 
 export interface Role extends Principal {
+  /** Long ago, unless a role of this name was deleted before. */
+  createdAt: Date;
   externalId?: string;
   /** ARNs of the users and roles that may assume it. Anyone, if left out. */
   trusts?: string[];
@@ -62,6 +64,16 @@ const newKeys = (prefix: string) => ({
 
 export const withoutPath = (arn: string) => arn.replace(/:role\/.*\//, ":role/");
 
+/** An account has one role or user of a name, whatever its path and case. */
+export const nameKey = (arn: string) => arn.replace(/:(role|user)\/.*\//, ":$1/").toLowerCase();
+
+/** The id of the first principal of a name. It follows from the name, so an entry can precede its principal. */
+export const firstId = (arn: string) =>
+  (arn.includes(":role/") ? "AROA" : "AIDA") +
+  createHash("sha256").update(nameKey(arn)).digest("hex").slice(0, 16).toUpperCase();
+
+export const LONG_AGO = new Date("2020-01-01T00:00:00Z");
+
 export function isAllowed({ allow, deny }: Principal, action: string): boolean {
   const matches = (pattern: string) => new RegExp(`^${pattern.replaceAll("*", ".*")}$`, "i").test(action);
   return allow.some(matches) && !deny.some(matches);
@@ -70,6 +82,8 @@ export function isAllowed({ allow, deny }: Principal, action: string): boolean {
 export class Iam {
   readonly users = new Map<string, User>();
   readonly roles = new Map<string, Role>();
+  /** The `nameKey` of every role that was ever deleted. */
+  readonly deleted = new Set<string>();
   /** The length of every new session whose role sets none. */
   sessionSeconds?: number;
   private readonly callers = new Map<string, Caller>();
@@ -88,9 +102,26 @@ export class Iam {
   }
 
   addRole(name: string, options: RoleOptions = {}): Role {
-    const role = { ...options, ...this.principal("role", name, options) };
+    const role = { ...options, ...this.principal("role", name, options), createdAt: LONG_AGO };
+    if (this.deleted.has(nameKey(role.arn)))
+      Object.assign(role, { id: randomId("AROA"), createdAt: new Date(this.now()) });
     this.roles.set(role.arn, role);
     return role;
+  }
+
+  /** Its sessions end. A role that is then added under the same name has another id. */
+  deleteRole(arn: string): void {
+    this.roles.delete(arn);
+    this.deleted.add(nameKey(arn));
+    for (const [key, caller] of this.callers) if (caller.principal.arn === arn) this.callers.delete(key);
+  }
+
+  /** The role or user that has this ARN's name, under any path and in any case. */
+  namesake(arn: string): Role | User | undefined {
+    const key = nameKey(arn);
+    return (
+      this.roles.get(arn) ?? [...this.roles.values(), ...this.users.values()].find((each) => nameKey(each.arn) === key)
+    );
   }
 
   /** Temporary credentials, with no check of who asks. */
@@ -113,8 +144,9 @@ export class Iam {
     }
   }
 
-  /** Credentials for any user or role ARN. One that does not exist yet is created. */
+  /** Credentials for any user, role or root ARN. One that does not exist yet is created. */
   credentialsFor(arn: string, sessionName?: string): Credentials {
+    if (arn.endsWith(":root")) return this.rootCredentials(arn);
     const [, account, kind, path, name] = arn.match(/^arn:[\w-]+:iam::(\d{12}):(role|user)(\/(?:.*\/)?)(.+)$/) ?? [];
     if (!name) throw new Error(`${arn} is not the ARN of a user or a role`);
     if (kind === "user") return (this.users.get(arn) ?? this.addUser(name, { account, path })).credentials;
@@ -134,9 +166,17 @@ export class Iam {
     return expiration && expiration.getTime() <= this.now() ? reject("expired") : caller;
   }
 
+  private rootCredentials(arn: string): Credentials {
+    const account = arn.split(":")[4]!;
+    const principal = { arn, account, name: "root", id: account, allow: ["*"], deny: [] };
+    const credentials = newKeys("AKIA");
+    this.callers.set(credentials.accessKeyId, { arn, userId: account, principal, credentials });
+    return credentials;
+  }
+
   private principal(kind: "user" | "role", name: string, options: PrincipalOptions): Principal {
     const { account = ACCOUNT, path = "/", allow = ["*"], deny = [] } = options;
     const arn = `arn:${this.partition}:iam::${account}:${kind}${path}${name}`;
-    return { arn, account, name, id: randomId(kind === "user" ? "AIDA" : "AROA"), allow, deny };
+    return { arn, account, name, id: firstId(arn), allow, deny };
   }
 }

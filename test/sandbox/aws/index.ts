@@ -9,6 +9,7 @@ import { Ec2 } from "./ec2-state";
 import { eksService } from "./eks";
 import { Front } from "./front";
 import { ACCOUNT, Iam, OTHER_ACCOUNT } from "./iam";
+import { iamService } from "./iam-service";
 import { Sso, ssoServices } from "./sso";
 import { stsService } from "./sts";
 
@@ -46,6 +47,7 @@ export async function startAws({ region = "us-west-2", ...time }: AwsOptions = {
     iam,
     [
       stsService(iam),
+      iamService(iam),
       eksService(eks, iam),
       ec2Service(ec2),
       cloudFormationService(cloudFormation),

@@ -1,6 +1,6 @@
 import { type AuthenticatorEntry, authenticatorReads } from "../../support/go-yaml";
 import { CLUSTER_ADMIN_POLICY, type ClusterState, type StoredAccessEntry } from "../aws/clusters";
-import { type Caller, withoutPath } from "../aws/iam";
+import { type Caller, firstId, withoutPath } from "../aws/iam";
 
 export interface Identity {
   username: string;
@@ -31,13 +31,16 @@ async function fromAwsAuth(data: Record<string, string>, caller: Caller): Promis
     sso && !principal
       ? arn.includes(`::${sso.accountId}:role/awsreservedsso_${sso.permissionSetName.toLowerCase()}_`)
       : principal.toLowerCase() === arn;
-  return (await entries(data, caller.sessionName ? "mapRoles" : "mapUsers")).findLast(matches);
+  // The authenticator never asks what kind of principal it has, so a user or the root is found in mapRoles too.
+  return (await entries(data, "mapRoles")).findLast(matches) ?? (await entries(data, "mapUsers")).findLast(matches);
 }
 
 const NODE_GROUPS = ["system:bootstrappers", "system:nodes"];
 const NODE_IDENTITIES: Record<string, Identity> = {
   EC2_LINUX: { username: "system:node:{{EC2PrivateDNSName}}", groups: NODE_GROUPS },
   EC2_WINDOWS: { username: "system:node:{{EC2PrivateDNSName}}", groups: [...NODE_GROUPS, "eks:kube-proxy-windows"] },
+  EC2: { username: "system:node:{{SessionName}}", groups: ["system:nodes"] },
+  HYBRID_LINUX: { username: "system:node:{{SessionName}}", groups: NODE_GROUPS },
   FARGATE_LINUX: { username: "system:node:{{SessionName}}", groups: [...NODE_GROUPS, "system:node-proxier"] },
 };
 
@@ -68,11 +71,13 @@ export async function identify(
   cluster: ClusterState,
   awsAuth: Record<string, string>,
 ): Promise<Identity | undefined> {
-  const { arn, account } = caller.principal;
+  const { arn, account, id } = caller.principal;
   if (cluster.authenticationMode !== "CONFIG_MAP") {
     const pending = cluster.accessEntryChanges.find((change) => change.principalArn === arn && !change.applied());
     const entry = pending ? pending.before : cluster.accessEntries.find(({ principalArn }) => principalArn === arn);
-    if (entry) return render(fromAccessEntry(entry, caller), caller);
+    // An entry is bound to the role's id, so it does nothing for a later role of the same ARN.
+    const bound = arn.endsWith(":root") || (entry?.principalId ?? firstId(arn)) === id;
+    if (entry && bound) return render(fromAccessEntry(entry, caller), caller);
   }
   const data = cluster.authenticationMode === "API" ? {} : awsAuth;
   const mapped = await fromAwsAuth(data, caller);
