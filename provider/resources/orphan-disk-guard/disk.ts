@@ -1,3 +1,4 @@
+import { HOUR } from "../../core/duration";
 import type { Args, DiskSummary } from "./schema";
 
 /** A disk of either cloud. */
@@ -21,8 +22,12 @@ export interface Disk {
   readonly provisionedByKubernetes: boolean;
 }
 
+/** How long a killed run's snapshot may stand in for a new one. */
+export const REUSE_SNAPSHOT_FOR = HOUR;
+
 export interface Snapshot {
   readonly id: string;
+  readonly diskId: string;
   readonly startedAt: number;
   readonly state: "pending" | "complete" | "failed";
   readonly problem?: string | undefined;
@@ -42,11 +47,13 @@ export type Selector = Pick<Args, "zones" | "names" | "tags" | "clusterName">;
 export interface DiskCloud {
   /** Without it, a disk must be seen unattached twice. */
   readonly recordsDetach: boolean;
+  /** The cloud's own time, which ages go by, since this machine's clock may be wrong. */
+  now(): number;
   /** At least the disks that match. Never a part of them. */
   list(selector: Selector): Promise<Disk[]>;
   /** This very disk, or `undefined` if it is gone, even if another now has its name. */
   read(disk: Disk): Promise<Disk | undefined>;
-  /** The guard's own snapshots of this very disk. */
+  /** The guard's own snapshots of this very disk, but for those marked as outdated. */
   snapshotsOf(disk: Disk): Promise<Snapshot[]>;
   /** `attempt` is the same for retries of one request. */
   startSnapshot(disk: Disk, attempt: string): Promise<Pending & { readonly id: string }>;
@@ -60,4 +67,22 @@ export function summaryOf({ id, name, zone, sizeGb }: Disk): DiskSummary {
 
 export function inWords({ id, name, zone, sizeGb }: DiskSummary): string {
   return `disk ${name || id} (${name ? `${id}, ` : ""}${zone}, ${sizeGb} GiB)`;
+}
+
+export function byName(a: DiskSummary, b: DiskSummary): number {
+  return a.name.localeCompare(b.name) || a.id.localeCompare(b.id);
+}
+
+const MOST_LISTED = 50;
+
+export function listed(disks: readonly DiskSummary[], most: number = MOST_LISTED): string {
+  const lines = disks.slice(0, most).map((disk) => {
+    const detail = disk.reason ?? (disk.snapshotId && `snapshot ${disk.snapshotId}`);
+    return `  ${inWords(disk)}${detail ? `: ${detail}` : ""}`;
+  });
+  return [...lines, ...(disks.length > most ? [`  and ${disks.length - most} more`] : [])].join("\n");
+}
+
+export function failuresInWords(failures: readonly string[], attempted: number): string {
+  return `${failures.length} of ${attempted} disks failed.\n${failures.join("\n")}`;
 }

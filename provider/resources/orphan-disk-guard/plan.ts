@@ -1,108 +1,143 @@
-import { formatDuration, parseDuration } from "../../core/duration";
-import { TrippedError, UserError } from "../../core/errors";
-import type { Intent, Plan } from "../../core/legacy";
-import { type Disk, inWords, summaryOf } from "./disk";
+import type { Change, Goal, Plan, Refusal } from "../../core/plan";
+import type { Outcome } from "../../core/run";
+import { byName, type Disk, failuresInWords, inWords, listed, summaryOf } from "./disk";
+import type { GuardIntent, Live, Memory, SweepResult } from "./live";
 import type { ReclaimRecord } from "./reclaim";
-import type { Args, DiskSummary, Outputs } from "./schema";
-import { type Facts, judge } from "./verdict";
+import { policiesToRecord, recordChanges } from "./reclaim-tags";
+import { type Args, type DiskSummary, type Outputs, sweepsTowards } from "./schema";
+import { type Triage, triage } from "./triage";
+import { judge } from "./verdict";
 
-export interface Live extends Facts {
-  /** The matches, as first listed. No other disk becomes a candidate later. */
-  readonly disks: readonly Disk[];
+export interface GuardPlan extends Plan {
+  readonly live: Live;
+  /** The cluster is being deleted. Nothing else is planned until it is gone. */
+  readonly waitsForCluster?: boolean;
+  /** The reclaim policies to write, by volume id. */
+  readonly policies?: ReadonlyMap<string, ReclaimRecord["policy"]>;
+  readonly sweep?: Triage;
 }
 
-export interface Memory {
-  /** The cluster's incarnation when it was last seen. */
-  readonly seen?: Pick<ReclaimRecord, "incarnation" | "at"> | undefined;
-  /** When the last sweep ended. No snapshot from before then is a killed run's. */
-  readonly sweptAt?: number | undefined;
-}
+export function plan(live: Live, goal: Goal, intent: GuardIntent): GuardPlan {
+  const { args, done } = intent;
+  const marks = (live.outdated ?? []).map(
+    ({ id, diskId }): Change => ({
+      action: "record",
+      subject: `that snapshot ${id} is outdated`,
+      reason: `since disk ${diskId} was wanted after it began`,
+    }),
+  );
+  if (done?.swept) return { live, changes: marks, refusals: marks.length > 0 ? [] : whyFailed(done.swept, live, args) };
 
-export interface Sweep extends Plan {
-  /** Orphans, and for `delete` those that soon will be. */
-  readonly candidates: readonly Disk[];
-  /** On their way out already. Their names are not free yet. */
-  readonly going: readonly Disk[];
-  readonly kept: readonly DiskSummary[];
-}
-
-export function plan(live: Live, { args, prior }: Intent<Args, Outputs, Memory>): Sweep {
-  const candidates: Disk[] = [];
-  const going: Disk[] = [];
-  const kept: DiskSummary[] = [];
-  const delays = new Map<Disk, string>();
-  const patience = parseDuration(args.stallTimeout);
-  for (const disk of live.disks) {
-    const verdict = judge(disk, args, live);
-    if (verdict.is === "orphan") candidates.push(disk);
-    else if (verdict.is === "being deleted") going.push(disk);
-    else if (verdict.is === "kept" || args.action !== "delete")
-      kept.push({ ...summaryOf(disk), reason: verdict.reason });
-    else if ((verdict.at ?? live.now) - live.now > patience) {
-      kept.push({ ...summaryOf(disk), reason: tooLong(verdict.reason, patience) });
-    } else {
-      candidates.push(disk);
-      delays.set(disk, `, after a wait: ${verdict.reason}`);
-    }
-  }
-  if (args.action === "delete" && candidates.length > args.maxDeletes) {
-    throw new UserError(
-      `${candidates.length} orphans are more than maxDeletes (${args.maxDeletes}), so none is deleted. ` +
-        `Narrow the selector, or raise the limit.\n${listed(candidates)}`,
-    );
+  // Its volumes are kept while it exists, and would be left behind for good.
+  if (
+    goal === "absent" &&
+    live.cluster?.status === "DELETING" &&
+    args.action !== "report" &&
+    sweepsTowards(goal, args)
+  ) {
+    const subject = `cluster ${live.cluster.name}`;
+    return { live, waitsForCluster: true, changes: [{ action: "wait", subject, after: "gone", before: "DELETING" }] };
   }
 
-  const snapshot = args.snapshot ? ", with a snapshot first" : "";
-  const actions = {
-    delete: () => candidates.map((disk) => `delete ${inWords(disk)}${snapshot}${delays.get(disk) ?? ""}`),
-    fail: () => candidates.map((disk) => `fail: orphan ${inWords(disk)}`),
-    report: () => reportChanges(prior?.outputs.orphans ?? [], candidates),
+  const sweep = triage(live.disks ?? [], args, live);
+  const policies = live.volumes && policiesToRecord(live.volumes);
+  const records = live.volumes && policies ? recordChanges(live.volumes, policies) : [];
+  return {
+    live,
+    policies,
+    sweep,
+    changes: [...records, ...marks, ...sweepChanges(sweep, goal, intent)],
+    refusals: tooMany(sweep, args),
+    warnings: goal === "absent" ? destroyWarnings(live, args, policies) : [],
+    notes: sweep.kept.length > 0 ? [`Kept:\n${listed(sweep.kept)}`] : [],
   };
-  const notFree = [...kept, ...(args.action === "report" ? candidates : [])];
-  const changes = [
-    ...actions[args.action](),
-    ...(args.action === "delete" || args.requireFree ? going.map((disk) => `wait until ${inWords(disk)} is gone`) : []),
-    ...(args.requireFree ? notFree.map((disk) => `fail: ${inWords(disk)} is not free`) : []),
+}
+
+/** Without a sweep there was nothing to do, so the orphans are those that were already reported. */
+export function outcome(live: Live, { args, done }: GuardIntent): Outcome<Outputs, Memory> {
+  const { candidates, kept } = triage(live.disks ?? [], args, live);
+  const unswept = { orphans: candidates.map(summaryOf).sort(byName), deleted: [], kept: kept.toSorted(byName) };
+  return { outputs: done?.swept?.outputs ?? unswept, memory: { seen: live.cluster?.latest, sweptAt: live.now } };
+}
+
+function sweepChanges({ candidates, delays, deleting, kept }: Triage, goal: Goal, intent: GuardIntent): Change[] {
+  const { action, snapshot, requireFree } = intent.args;
+  const deletion = (disk: Disk): Change => {
+    const delay = delays.get(disk.id);
+    const terms = [snapshot && "with a snapshot first", delay && `after a wait: ${delay}`].filter(Boolean);
+    return { action: "delete", subject: inWords(disk), before: summaryOf(disk), reason: terms.join(", ") || undefined };
+  };
+  const ofCandidates: Record<Args["action"], () => Change[]> = {
+    delete: () => candidates.map(deletion),
+    fail: () => candidates.map((disk) => ({ action: "fail", subject: `orphan ${inWords(disk)}` })),
+    report: () => reportChanges(candidates, goal, intent),
+  };
+  const waitedFor = action === "delete" || requireFree ? deleting : [];
+  const notFree = requireFree ? [...kept, ...(action === "report" ? candidates : [])] : [];
+  return [
+    ...ofCandidates[action](),
+    ...waitedFor.map((disk): Change => ({ action: "wait", subject: inWords(disk), after: "gone" })),
+    ...notFree.map((disk): Change => ({ action: "fail", subject: `${inWords(disk)} is not free` })),
   ];
-  return { changes, candidates, going, kept };
 }
 
-export function tooLong(reason: string, patienceMs: number): string {
-  return `${reason}, and waiting would take longer than stallTimeout (${formatDuration(patienceMs)})`;
-}
-
-/** Throws if what a sweep left behind is what `action: "fail"` or `requireFree` forbids. */
-export function checkOutcome({ orphans, kept }: Outputs, args: Args): void {
-  if (args.action === "fail" && orphans.length > 0) {
-    throw new TrippedError(
-      `there are orphans. Delete them, exclude them, or set action: "delete".\n${listed(orphans)}`,
-    );
-  }
-  const left = [
-    ...(args.action === "delete" ? [] : orphans.map((disk) => ({ ...disk, reason: "an orphan" }))),
-    ...kept,
-  ];
-  if (args.requireFree && left.length > 0)
-    throw new TrippedError(`requireFree, but matches are left.\n${listed(left)}`);
-}
-
-const MOST_LISTED = 50;
-
-export function listed(disks: readonly DiskSummary[], most = MOST_LISTED): string {
-  const lines = disks.slice(0, most).map((disk) => {
-    const detail = disk.reason ?? (disk.snapshotId && `snapshot ${disk.snapshotId}`);
-    return `  ${inWords(disk)}${detail ? `: ${detail}` : ""}`;
-  });
-  return [...lines, ...(disks.length > most ? [`  and ${disks.length - most} more`] : [])].join("\n");
-}
-
-function reportChanges(before: readonly DiskSummary[], now: readonly DiskSummary[]): string[] {
-  const only = (some: readonly DiskSummary[], others: readonly DiskSummary[]): DiskSummary[] => {
+/** Under unchanged inputs only what has changed is reported, so that a known orphan is no diff. */
+function reportChanges(orphans: readonly Disk[], goal: Goal, { prior, edited }: GuardIntent): Change[] {
+  const reported = goal === "absent" ? [] : (prior?.outputs.orphans ?? []);
+  const without = (some: readonly DiskSummary[], others: readonly DiskSummary[]): DiskSummary[] => {
     const ids = new Set(others.map(({ id }) => id));
     return some.filter(({ id }) => !ids.has(id));
   };
   return [
-    ...only(now, before).map((disk) => `report orphan ${inWords(disk)}`),
-    ...only(before, now).map((disk) => `no longer an orphan: ${inWords(disk)}`),
+    ...without(orphans, edited ? [] : reported).map((disk) => `orphan ${inWords(disk)}`),
+    ...without(reported, orphans).map((disk) => `that ${inWords(disk)} is no longer an orphan`),
+  ].map((subject) => ({ action: "report", subject }));
+}
+
+function tooMany({ candidates }: Triage, { action, maxDeletes }: Args): Refusal[] {
+  if (action !== "delete" || candidates.length <= maxDeletes) return [];
+  const problem = `${candidates.length} orphans are more than maxDeletes (${maxDeletes}), so none is deleted.`;
+  return [{ message: `${problem} Narrow the selector, or raise the limit.\n${listed(candidates)}` }];
+}
+
+function destroyWarnings({ cluster, disks = [] }: Live, args: Args, policies: GuardPlan["policies"]): string[] {
+  if (cluster?.status === undefined) return [];
+  if (args.action === "report") {
+    return ['A "report" guard never writes, so no reclaim policy is recorded for the guard that sweeps.'];
+  }
+  // A host may plan the whole destroy first, while the cluster still exists. The records name only the other disks.
+  const unmarked = disks.filter(({ id }) => (policies?.get(id) ?? "Unknown") === "Unknown");
+  const later = { now: Infinity, cluster: { ...cluster, status: undefined } };
+  const deleted = unmarked.filter((disk) => judge({ ...disk, state: "unattached" }, args, later).is === "orphan");
+  if (args.action !== "delete" || deleted.length === 0) return [];
+  return [
+    `If cluster ${cluster.name} is gone by the time of this destroy, includeUnmarked deletes:\n${listed(deleted)}`,
   ];
+}
+
+/** Why a sweep that has ended is a failure: disks that it could not delete, or what `fail` or `requireFree` forbids. */
+function whyFailed({ outputs, failures, attempted }: SweepResult, live: Live, args: Args): Refusal[] {
+  const { orphans } = outputs;
+  if (failures.length > 0) return [{ message: failuresInWords(failures, attempted) }];
+  if (args.action === "fail" && orphans.length > 0) {
+    const message = `there are orphans. Delete them, exclude them, or set action: "delete".\n${listed(orphans)}`;
+    return [{ message, tripped: true }];
+  }
+  const undeleted = args.action === "delete" ? [] : orphans.map((disk) => ({ ...disk, reason: "an orphan" }));
+  const left = args.requireFree ? [...undeleted, ...stillThere(outputs, live, args)] : [];
+  return left.length > 0 ? [{ message: `requireFree, but matches are left.\n${listed(left)}`, tripped: true }] : [];
+}
+
+function stillThere({ orphans, kept }: Outputs, live: Live, args: Args): DiskSummary[] {
+  if (!live.disks) return kept;
+  // The orphans are accounted for, and a listing may lag behind a delete.
+  const settled = new Set(orphans.map(({ id }) => id));
+  const reasons = new Map(kept.map(({ id, reason }) => [id, reason]));
+  return live.disks
+    .filter(({ id }) => !settled.has(id))
+    .map((disk) => {
+      const verdict = judge(disk, args, live);
+      const reason = verdict.is === "kept" ? verdict.reason : reasons.get(disk.id);
+      return { ...summaryOf(disk), reason: reason ?? "it appeared during the sweep" };
+    });
 }

@@ -1,11 +1,10 @@
-import type { Aws } from "../../aws/connection";
-import type { Cluster } from "../../aws/eks";
-import { eksClient } from "../../cluster/endpoint";
-import { UserError } from "../../core/errors";
-import type { Ebs } from "./clouds/ebs";
-import { formatRecord, RECORD_TAG, type ReclaimRecord, recordOf } from "./reclaim";
+import type { Change } from "../../core/plan";
+import { type Disk, inWords } from "./disk";
+import { type ReclaimRecord, recordOf } from "./reclaim";
 
-interface PersistentVolume {
+type Policy = ReclaimRecord["policy"];
+
+export interface PersistentVolume {
   readonly spec?: {
     readonly persistentVolumeReclaimPolicy?: string;
     readonly csi?: { readonly volumeHandle?: string };
@@ -13,36 +12,46 @@ interface PersistentVolume {
   };
 }
 
-/** Writes each volume's reclaim policy on it while the cluster can still say, for the guard that sweeps afterwards. */
-export async function markVolumes(aws: Aws, ebs: Ebs, cluster: Cluster): Promise<void> {
-  const { wait, runtime } = aws.run;
-  const client = eksClient(aws, cluster);
-  const volumes = await wait.retry("reading PersistentVolumes", () =>
-    client.list<PersistentVolume>("/api/v1/persistentvolumes"),
-  );
-  const policies = new Map<string, ReclaimRecord["policy"]>();
-  for (const { spec } of volumes) {
+/** What a guard knows of the volumes of a cluster that is alive. */
+export interface ClusterVolumes {
+  readonly clusterName: string;
+  readonly incarnation: string;
+  /** The disks whose tags name the cluster. */
+  readonly tagged: readonly Disk[];
+  /** Read only for a destroy. Without them, no volume is known to be deletable. */
+  readonly persistentVolumes: readonly PersistentVolume[] | undefined;
+}
+
+/** The reclaim policy to write on each volume, by its id. */
+export function policiesToRecord({ clusterName, tagged, persistentVolumes = [] }: ClusterVolumes): Map<string, Policy> {
+  const policies = new Map<string, Policy>();
+  for (const { spec } of persistentVolumes) {
     const id = /(?:^|\/)(vol-\w+)$/.exec(spec?.csi?.volumeHandle ?? spec?.awsElasticBlockStore?.volumeID ?? "")?.[1];
     const deletable = spec?.persistentVolumeReclaimPolicy === "Delete";
     if (id) policies.set(id, deletable && policies.get(id) !== "Retain" ? "Delete" : "Retain");
   }
-  // An earlier "Delete" must not speak for a volume whose PersistentVolume has since been set to Retain and removed.
-  for (const disk of await ebs.list({ clusterName: cluster.name })) {
-    const record = recordOf(disk, cluster.name);
+  // The cluster has outlived the destroy that recorded "Delete", so the policy may have been set to Retain since.
+  for (const disk of tagged) {
+    const record = recordOf(disk, clusterName);
     if (!policies.has(disk.id) && record !== "unreadable" && record?.policy === "Delete")
       policies.set(disk.id, "Unknown");
   }
+  return policies;
+}
 
-  // What protects a volume is written first, in case the run is killed.
-  for (const policy of ["Retain", "Unknown", "Delete"] as const) {
-    const ids = [...policies].filter(([, its]) => its === policy).map(([id]) => id);
-    const record = formatRecord({ policy, incarnation: cluster.incarnation, at: runtime.clock.now() });
-    const full = await ebs.tag(ids, RECORD_TAG + cluster.name, record);
-    if (full.length === 0) continue;
-    const problem = `there is no room for the tag that records the reclaim policy (${policy}) on ${full.join(", ")}`;
-    // Without its record, a volume that must stay would go with "includeUnmarked".
-    if (policy === "Retain") throw new UserError(`${problem}. Remove one tag from each.`);
-    aws.run.warn(`Counted as unmarked: ${problem}.`);
-  }
-  if (policies.size > 0) aws.run.note(`Recorded the reclaim policy of ${policies.size} volumes of ${cluster.name}.`);
+export function recordChanges(
+  { clusterName, tagged }: ClusterVolumes,
+  policies: ReadonlyMap<string, Policy>,
+): Change[] {
+  const disks = new Map(tagged.map((disk) => [disk.id, disk]));
+  const reasons: Record<Policy, string> = {
+    Delete: `so that a guard deletes it once cluster ${clusterName} is gone`,
+    Retain: "so that it is kept",
+    Unknown: `in place of an earlier destroy's Delete, since cluster ${clusterName} is still alive`,
+  };
+  return [...policies].map(([id, policy]) => {
+    const disk = disks.get(id);
+    const subject = `reclaim policy ${policy} on ${disk ? inWords(disk) : `disk ${id}`}`;
+    return { action: "record", subject, after: policy, reason: reasons[policy] };
+  });
 }

@@ -1,27 +1,27 @@
 import { randomUUID } from "node:crypto";
-import { formatDuration, HOUR, parseDuration, SECOND } from "../../core/duration";
+import { formatDuration, parseDuration, SECOND } from "../../core/duration";
 import { Obstacle, UserError } from "../../core/errors";
-import type { Run } from "../../core/legacy";
-import type { Disk, DiskCloud, Pending, Snapshot } from "./disk";
-import { tooLong } from "./plan";
+import type { Run } from "../../core/run";
+import { type Disk, type DiskCloud, type Pending, REUSE_SNAPSHOT_FOR, type Snapshot } from "./disk";
 import type { Args } from "./schema";
+import { tooLong } from "./triage";
 import { type Facts, judge, type Verdict } from "./verdict";
 
 const SECOND_LOOK = 30 * SECOND;
-const REUSE_SNAPSHOT_FOR = HOUR;
 
 /** What the disks of one sweep have in common. */
-export interface Scene {
+export interface SweepContext {
   readonly run: Run<Args>;
   readonly cloud: DiskCloud;
+  /** By this machine's clock. */
   readonly listedAt: number;
-  /** When a sweep last ran to its end. */
+  /** When a sweep last ran to its end, by the cloud's clock. */
   readonly sweptAt: number | undefined;
   facts(): Promise<Facts>;
 }
 
 /** How long after its first look a disk must be seen unattached again. */
-export function secondLookAfter({ run, cloud }: Scene): number {
+export function secondLookAfter({ run, cloud }: SweepContext): number {
   return cloud.recordsDetach ? 0 : Math.min(parseDuration(run.args.minAge), SECOND_LOOK);
 }
 
@@ -42,11 +42,11 @@ export class Removal {
   private seenDetach: number | undefined;
 
   constructor(
-    private readonly scene: Scene,
+    private readonly context: SweepContext,
     private disk: Disk,
   ) {
-    this.run = scene.run;
-    this.cloud = scene.cloud;
+    this.run = context.run;
+    this.cloud = context.cloud;
     this.label = disk.name || disk.id;
   }
 
@@ -54,15 +54,16 @@ export class Removal {
   async confirm(): Promise<void> {
     const { args, runtime } = this.run;
     const patience = parseDuration(args.stallTimeout);
-    const gap = secondLookAfter(this.scene);
-    let unattachedSince = this.disk.state === "unattached" ? this.scene.listedAt : undefined;
+    const gap = secondLookAfter(this.context);
+    let unattachedSince = this.disk.state === "unattached" ? this.context.listedAt : undefined;
     await this.run.wait.until(`watching ${this.label}`, async () => {
       const lookedAt = runtime.clock.now();
       const verdict = await this.look();
       const now = runtime.clock.now();
       unattachedSince = this.disk.state === "unattached" ? (unattachedSince ?? now) : undefined;
       if (verdict.is === "not yet") {
-        if ((verdict.at ?? now) > this.scene.listedAt + patience) throw new Spared(tooLong(verdict.reason, patience));
+        const ripeIn = verdict.at === undefined ? 0 : verdict.at - this.cloud.now();
+        if (now + ripeIn > this.context.listedAt + patience) throw new Spared(tooLong(verdict.reason, patience));
         return { working: verdict.reason };
       }
       const left = (unattachedSince ?? now) + gap - lookedAt;
@@ -129,9 +130,9 @@ export class Removal {
 
   private usable({ state, startedAt }: Snapshot): boolean {
     // A disk that outlived a whole sweep was wanted then, and may have been written to since an earlier snapshot.
-    const wantedAt = this.cloud.recordsDetach ? undefined : this.scene.sweptAt;
+    const wantedAt = this.cloud.recordsDetach ? undefined : this.context.sweptAt;
     const lastUse = this.disk.detachedAt ?? this.seenDetach ?? wantedAt ?? -Infinity;
-    return state !== "failed" && startedAt > lastUse && this.run.runtime.clock.now() - startedAt <= REUSE_SNAPSHOT_FOR;
+    return state !== "failed" && startedAt > lastUse && this.cloud.now() - startedAt <= REUSE_SNAPSHOT_FOR;
   }
 
   private async stillOrphan(): Promise<void> {
@@ -143,10 +144,10 @@ export class Removal {
 
   private async look(): Promise<Exclude<Verdict, { is: "kept" | "being deleted" }>> {
     // The disk is read last, so that nothing comes between reading it and acting on it.
-    const { cluster } = await this.scene.facts();
+    const { cluster } = await this.context.facts();
     const disk = await this.cloud.read(this.disk);
     if (!disk) throw new Vanished();
-    const now = this.run.runtime.clock.now();
+    const now = this.cloud.now();
     if (this.disk.state === "detaching" && disk.state === "unattached") this.seenDetach = now;
     this.disk = disk;
     const verdict = judge({ ...disk, detachedAt: disk.detachedAt ?? this.seenDetach }, this.run.args, { now, cluster });

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { awsArguments, clusterName } from "../../aws/arguments";
 import { commonArguments, duration, text } from "../../core/arguments";
+import type { Goal } from "../../core/plan";
 
 const EMPTY = "must not be empty; leave it out instead";
 
@@ -70,3 +71,7 @@ export const outputs = z.strictObject({
 export type Args = z.output<typeof args>;
 export type Outputs = z.output<typeof outputs>;
 export type DiskSummary = z.output<typeof disk>;
+
+export function sweepsTowards(goal: Goal, { sweepOn }: Args): boolean {
+  return sweepOn.includes(goal === "present" ? "up" : "destroy");
+}

@@ -1,26 +1,27 @@
 import { formatDuration } from "../../core/duration";
 import { UserError } from "../../core/errors";
-import { type Disk, DiskInUse, inWords, summaryOf } from "./disk";
-import { checkOutcome, listed, type Sweep } from "./plan";
-import { Removal, type Scene, Spared, secondLookAfter, Vanished } from "./removal";
-import type { DiskSummary, Outputs } from "./schema";
-import { matches } from "./selector";
+import { byName, type Disk, DiskInUse, failuresInWords, inWords, listed, summaryOf } from "./disk";
+import type { SweepResult } from "./live";
+import { Removal, Spared, type SweepContext, secondLookAfter, Vanished } from "./removal";
+import type { Outputs } from "./schema";
+import type { Triage } from "./triage";
 import { judge } from "./verdict";
 
-/** Carries out the plan on all its disks at once. One disk's failure neither stops nor hides the others. */
-export async function sweep(scene: Scene, { candidates, going, kept }: Sweep): Promise<Outputs> {
-  const { run } = scene;
+/** Works on all the planned disks at once. One disk's failure neither stops nor hides the others. */
+export async function sweep(context: SweepContext, { candidates, deleting, kept }: Triage): Promise<SweepResult> {
+  const { run } = context;
   const { action, requireFree } = run.args;
   const outputs: Outputs = { orphans: [], deleted: [], kept: [...kept] };
-  if (action !== "delete") await confirmAll(scene, candidates, outputs);
+  if (action !== "delete") await confirmAll(context, candidates, outputs);
 
   const work = [
-    ...(action === "delete" ? candidates.map((disk) => ({ disk, done: remove(scene, disk, outputs) })) : []),
+    ...(action === "delete" ? candidates.map((disk) => ({ disk, done: remove(context, disk, outputs) })) : []),
     ...(action === "delete" || requireFree
-      ? going.map((disk) => ({ disk, done: new Removal(scene, disk).gone() }))
+      ? deleting.map((disk) => ({ disk, done: new Removal(context, disk).gone() }))
       : []),
   ];
   const results = await Promise.allSettled(work.map(({ done }) => done));
+  const spared = outputs.kept.slice(kept.length).map(({ id }) => id);
   for (const list of Object.values(outputs)) list.sort(byName);
   // A destroy has no outputs, so this may be the only place that names the snapshots.
   if (outputs.deleted.length > 0) run.note(`Deleted:\n${listed(outputs.deleted, Infinity)}`);
@@ -33,23 +34,18 @@ export async function sweep(scene: Scene, { candidates, going, kept }: Sweep): P
     if (!(result.reason instanceof UserError)) throw result.reason;
     return [`  ${inWords(disk)}: ${result.reason.message}`];
   });
-  if (failures.length > 0) {
-    throw new UserError(`${failures.length} of ${work.length} disks failed.\n${failures.join("\n")}`);
-  }
-  const waited = requireFree && work.length > 0;
-  checkOutcome(waited ? { ...outputs, kept: await stillThere(scene, outputs) } : outputs, run.args);
-  return outputs;
+  // A run that has been stopped gets no further plan, so this is its last chance to say where each disk stands.
+  if (run.signal.aborted && failures.length > 0) throw new UserError(failuresInWords(failures, work.length));
+  return { outputs, failures, attempted: work.length, spared };
 }
 
-const byName = (a: DiskSummary, b: DiskSummary): number => a.name.localeCompare(b.name) || a.id.localeCompare(b.id);
-
-async function remove(scene: Scene, disk: Disk, outputs: Outputs): Promise<void> {
-  const removal = new Removal(scene, disk);
+async function remove(context: SweepContext, disk: Disk, outputs: Outputs): Promise<void> {
+  const removal = new Removal(context, disk);
   const summary = summaryOf(disk);
   let snapshotId: string | undefined;
   try {
     await removal.confirm();
-    if (scene.run.args.snapshot) snapshotId = await removal.snapshot();
+    if (context.run.args.snapshot) snapshotId = await removal.snapshot();
     await removal.delete();
     outputs.orphans.push(summary);
     outputs.deleted.push({ ...summary, ...(snapshotId && { snapshotId }) });
@@ -65,9 +61,9 @@ async function remove(scene: Scene, disk: Disk, outputs: Outputs): Promise<void>
 }
 
 /** A guard that deletes nothing has no cap on its orphans, so its second look is one listing, not a read of each. */
-async function confirmAll(scene: Scene, candidates: readonly Disk[], outputs: Outputs): Promise<void> {
-  const { run, cloud, listedAt } = scene;
-  const gap = secondLookAfter(scene);
+async function confirmAll(context: SweepContext, candidates: readonly Disk[], outputs: Outputs): Promise<void> {
+  const { run, cloud, listedAt } = context;
+  const gap = secondLookAfter(context);
   if (gap === 0 || candidates.length === 0) {
     outputs.orphans = candidates.map(summaryOf);
     return;
@@ -78,25 +74,11 @@ async function confirmAll(scene: Scene, candidates: readonly Disk[], outputs: Ou
   });
   const ids = new Set(candidates.map(({ id }) => id));
   const again = (await cloud.list(run.args)).filter(({ id }) => ids.has(id));
-  const facts = await scene.facts();
+  const facts = await context.facts();
   for (const disk of again) {
     const verdict = judge(disk, run.args, facts);
     if (verdict.is === "orphan") outputs.orphans.push(summaryOf(disk));
     else
       outputs.kept.push({ ...summaryOf(disk), reason: "reason" in verdict ? verdict.reason : "it is being deleted" });
   }
-}
-
-/** A name can be taken again, or let go, while a sweep waits. */
-async function stillThere({ run, cloud, facts }: Scene, { orphans, kept }: Outputs): Promise<DiskSummary[]> {
-  // These are accounted for, and a listing may lag behind a delete.
-  const settled = new Set(orphans.map(({ id }) => id));
-  const reasons = new Map(kept.map(({ id, reason }) => [id, reason]));
-  const left = (await cloud.list(run.args)).filter((disk) => matches(disk, run.args) && !settled.has(disk.id));
-  const known = await facts();
-  return left.map((disk) => {
-    const verdict = judge(disk, run.args, known);
-    const reason = verdict.is === "kept" ? verdict.reason : reasons.get(disk.id);
-    return { ...summaryOf(disk), reason: reason ?? "it appeared during the sweep" };
-  });
 }

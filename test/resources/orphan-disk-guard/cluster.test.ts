@@ -117,3 +117,22 @@ test("a volume with no room for the record stops a destroy only if it must be re
   await bind(full, "Retain");
   await assert.rejects(mark(), new RegExp(`no room.*Retain.*${full.id}`));
 });
+
+test("a destroy that is planned while the cluster exists names the disks that it would lead to deleting", async () => {
+  const cluster = await sandbox.addCluster("main");
+  const sweeper = new Driver(orphanDiskGuard);
+  await sweeper.up({ ...args, sweepOn: ["destroy"], includeUnmarked: true });
+  await bind(ec2.add({ name: "scratch", tags: OWNED, attachedTo: "i-node" }), "Delete");
+  await bind(ec2.add({ name: "ledger", tags: OWNED }), "Retain");
+  ec2.add({ name: "unbound", tags: OWNED });
+
+  const plan = (await sweeper.previewDestroy()).changes.join("\n");
+  assert.match(plan, /Delete on disk scratch .* so that a guard deletes it once cluster main is gone/);
+  assert.match(plan, /Retain on disk ledger .* so that it is kept/);
+  assert.match(sweeper.warnings.join(), /includeUnmarked deletes:\n {2}disk unbound [^\n]*$/);
+  assert.deepEqual(writes(sandbox.aws), []);
+
+  await sweeper.destroy();
+  assert.match(sweeper.notes.join(), /A destroy that is resumed within 24 hours goes by these records/);
+  await cluster.delete();
+});

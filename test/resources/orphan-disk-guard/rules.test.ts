@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { HOUR, MINUTE } from "../../../provider/core/duration";
+import { inWords } from "../../../provider/core/render";
 import { parseArguments } from "../../../provider/core/validate";
 import { orphanDiskGuard } from "../../../provider/resources/orphan-disk-guard";
 import { type Disk, summaryOf } from "../../../provider/resources/orphan-disk-guard/disk";
@@ -29,7 +30,9 @@ const disk = (more: Partial<Disk> = {}): Disk => ({
 
 function planOf(disks: Disk[], more: object, reported?: Disk[]) {
   const prior = reported && { outputs: { orphans: reported.map(summaryOf), deleted: [], kept: [] } };
-  return plan({ disks, ...facts }, { args: argsOf(more), claim: { owner: "test", instance: "1" }, prior });
+  const intent: any = { args: argsOf(more), prior, edited: !prior };
+  const { changes, sweep, refusals } = plan({ disks, listedAt: now, ...facts }, "present", intent);
+  return { changes: changes.map(inWords), ...sweep!, refusals: refusals!.map(({ message }) => message) };
 }
 
 test("a name is matched whole, and only * is special", () => {
@@ -90,6 +93,9 @@ test("each protection keeps a disk by itself, with its reason", () => {
     [{}, ["arn:aws:ec2:us-west-2:111122223333:volume/vol-1"], /exclude/],
     [{ tags: { "eks-converge-keep": "" } }, [], /eks-converge-keep/],
     [{ tags: { "EKS-Converge-Keep": "false" } }, [], /eks-converge-keep/],
+    [{ tags: { "eks-converge/keep": "" } }, [], /eks-converge-keep/],
+    [{ tags: { " eks_converge:Keep ": "yes" } }, [], /eks-converge-keep/],
+    [{ tags: { "eks-converge": "keep" } }, [], /eks-converge-keep/],
     [{ manager: "Amazon ECS" }, [], /managed by Amazon ECS/],
     [{ state: "unusable" }, [], /unusable/],
     [{ provisionedByKubernetes: true }, [], /only through "clusterName"/],
@@ -124,7 +130,10 @@ test("only delete plans to wait for a young disk, and no longer than stallTimeou
 test("maxDeletes counts young disks too, and binds only delete", () => {
   const disks = [disk(), disk({ id: "vol-2", createdAt: now }), disk({ id: "vol-3", state: "attached" })];
   assert.equal(planOf(disks, { action: "delete", maxDeletes: 2 }).candidates.length, 2);
-  assert.throws(() => planOf(disks, { action: "delete", maxDeletes: 1 }), /2 orphans are more than maxDeletes \(1\)/);
+  assert.match(
+    planOf(disks, { action: "delete", maxDeletes: 1 }).refusals.join(),
+    /2 orphans are more than maxDeletes \(1\)/,
+  );
   assert.equal(planOf(disks, { maxDeletes: 0 }).candidates.length, 1);
 });
 
@@ -132,7 +141,7 @@ test("report changes only with its list; fail and requireFree while their cause 
   const one = [disk()];
   assert.deepEqual(planOf(one, {}, one).changes, []);
   assert.match(planOf(one, {}, []).changes.join(), /^report orphan disk data/);
-  assert.match(planOf([], {}, one).changes.join(), /^no longer an orphan/);
+  assert.match(planOf([], {}, one).changes.join(), /^report that disk data .* is no longer an orphan/);
   assert.match(planOf(one, { action: "fail" }, one).changes.join(), /^fail: orphan/);
   assert.match(planOf([disk({ state: "attached" })], { requireFree: true }).changes.join(), /is not free/);
   assert.match(planOf([disk({ state: "deleting" })], { action: "delete" }).changes.join(), /^wait until/);

@@ -169,9 +169,14 @@ export function ec2Service(ec2: Ec2): Service {
   function CreateTags({ Resources = [], Tags }: CreateTagsRequest, place: Place) {
     if (Resources.length === 0)
       throw refusal("MissingParameter", "The request must contain the parameter resourceIdSet");
-    const volumes = Resources.map((id) => volumeOf(id, place));
-    const tagged = volumes.map((volume) => ({ volume, tags: withTags(volume.tags, Tags) }));
-    for (const { volume, tags } of tagged) volume.tags = tags;
+    const snapshotOf = (id: string) => {
+      const snapshot = ec2.snapshots.get(id);
+      if (snapshot?.region === place.region) return snapshot;
+      throw refusal("InvalidSnapshot.NotFound", `The snapshot '${id}' does not exist.`);
+    };
+    const resources = Resources.map((id) => (id.startsWith("snap-") ? snapshotOf(id) : volumeOf(id, place)));
+    const tagged = resources.map((resource) => ({ resource, tags: withTags(resource.tags, Tags) }));
+    for (const { resource, tags } of tagged) resource.tags = tags;
     return { return: true };
   }
 

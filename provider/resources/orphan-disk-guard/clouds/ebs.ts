@@ -1,4 +1,4 @@
-import type { Filter, Volume } from "@aws-sdk/client-ec2";
+import type { Filter } from "@aws-sdk/client-ec2";
 import type { Aws } from "../../../aws/connection";
 import { ec2, filterValue } from "../../../aws/ec2";
 import { AwsError, unlessRefused } from "../../../aws/errors";
@@ -7,14 +7,26 @@ import { inBatches } from "../../../core/batches";
 import { Obstacle } from "../../../core/errors";
 import { Pace } from "../../../core/pace";
 import { allPages } from "../../../core/paging";
-import { type Disk, type DiskCloud, DiskInUse, type Pending, type Selector, type Snapshot } from "../disk";
+import {
+  type Disk,
+  type DiskCloud,
+  DiskInUse,
+  type Pending,
+  REUSE_SNAPSHOT_FOR,
+  type Selector,
+  type Snapshot,
+} from "../disk";
 import { CLUSTER_NAME_TAGS, OWNERSHIP_TAG, RECORD_TAG } from "../reclaim";
+import { diskOf, snapshotOf } from "./ebs-volume";
 
 type Ec2 = ReturnType<typeof ec2.create>;
 
 const NOT_FOUND = "InvalidVolume.NotFound";
-/** Marks the guard's snapshots. Its value is the format's version. */
+/** Marks the guard's snapshots. Its value starts with the format's version. */
 const SNAPSHOT_TAG = "eks-converge-snapshot";
+const CURRENT = "v1";
+/** The volume was wanted after the snapshot began, so it may hold data that the snapshot lacks. */
+const OUTDATED = "v1-outdated";
 /** A request may hold 200 filter values in all. */
 const VALUES_PER_FILTER = 100;
 /** Just under the rates at which EC2 refills its buckets. */
@@ -27,12 +39,16 @@ export class Ebs implements DiskCloud {
   private readonly reads: Pace;
   private readonly writes: Pace;
 
-  constructor(private readonly aws: Aws) {
+  constructor(readonly aws: Aws) {
     const { runtime } = aws.run;
     const pace = (kind: string, rate: number): Pace =>
       runtime.shared(["ec2-pace", aws.account, aws.region, kind], () => new Pace(runtime.clock, rate));
     this.reads = pace("read", READS_PER_SECOND);
     this.writes = pace("write", WRITES_PER_SECOND);
+  }
+
+  now(): number {
+    return this.aws.now();
   }
 
   async list({ zones, names, tags = {}, clusterName }: Selector): Promise<Disk[]> {
@@ -70,31 +86,42 @@ export class Ebs implements DiskCloud {
   }
 
   snapshotsOf({ id }: Disk): Promise<Snapshot[]> {
-    const Filters = [
-      { Name: "volume-id", Values: [id] },
-      { Name: "tag-key", Values: [SNAPSHOT_TAG] },
-    ];
+    return this.snapshots([{ Name: "volume-id", Values: [id] }], new Set([id]));
+  }
+
+  /** Those snapshots of these volumes that a run would take for a killed run's. */
+  async reusableSnapshots(ids: readonly string[]): Promise<Snapshot[]> {
+    if (ids.length === 0) return [];
+    const filters = ids.length <= VALUES_PER_FILTER ? [{ Name: "volume-id", Values: [...ids] }] : [];
+    const all = await this.snapshots(filters, new Set(ids));
+    return all.filter(({ state, startedAt }) => state !== "failed" && this.now() - startedAt <= REUSE_SNAPSHOT_FOR);
+  }
+
+  async markOutdated(snapshotId: string): Promise<void> {
+    const input = { Resources: [snapshotId], Tags: [{ Key: SNAPSHOT_TAG, Value: OUTDATED }] };
+    const request = this.aws.run.wait.retry("tagging a snapshot", async () => {
+      await this.writes.turn(this.aws.run.signal);
+      await this.aws.write(ec2, "CreateTags", (api, options) => api.createTags(input, options));
+    });
+    await unlessRefused("InvalidSnapshot.NotFound", request);
+  }
+
+  private snapshots(filters: Filter[], volumeIds: ReadonlySet<string>): Promise<Snapshot[]> {
+    const Filters = [...filters, { Name: `tag:${SNAPSHOT_TAG}`, Values: [CURRENT] }];
     return allPages(
       (NextToken) =>
         this.describe("DescribeSnapshots", (api, options) =>
           api.describeSnapshots({ OwnerIds: ["self"], Filters, NextToken }, options),
         ),
       ({ Snapshots = [], NextToken }) => [
-        Snapshots.filter(({ VolumeId }) => VolumeId === id).map(
-          ({ SnapshotId = "", StartTime, State, StateMessage }): Snapshot => ({
-            id: SnapshotId,
-            startedAt: StartTime?.getTime() ?? Number.NaN,
-            state: State === "completed" ? "complete" : State === "pending" ? "pending" : "failed",
-            problem: StateMessage,
-          }),
-        ),
+        Snapshots.map(snapshotOf).filter(({ diskId }) => volumeIds.has(diskId)),
         NextToken,
       ],
     );
   }
 
   async startSnapshot(disk: Disk): Promise<Pending & { id: string }> {
-    const Tags = [{ Key: SNAPSHOT_TAG, Value: "v1" }, ...(disk.name ? [{ Key: "Name", Value: disk.name }] : [])];
+    const Tags = [{ Key: SNAPSHOT_TAG, Value: CURRENT }, ...(disk.name ? [{ Key: "Name", Value: disk.name }] : [])];
     const input = {
       VolumeId: disk.id,
       Description: `Taken by eks-converge before deleting ${disk.id} in ${disk.zone}`,
@@ -168,32 +195,4 @@ function tryAgainOn(...codes: string[]): (error: unknown) => never {
   return (error) => {
     throw error instanceof AwsError && codes.includes(error.code) ? new Obstacle(error.message) : error;
   };
-}
-
-function diskOf(volume: Volume): Disk {
-  const tags = Object.fromEntries((volume.Tags ?? []).map(({ Key = "", Value = "" }) => [Key, Value]));
-  const attachments = (volume.Attachments ?? []).filter(({ State }) => State !== "detached");
-  const service = volume.Operator?.Managed ? (volume.Operator.Principal ?? "an AWS service") : undefined;
-  return {
-    id: volume.VolumeId ?? "",
-    name: tags.Name ?? "",
-    zone: volume.AvailabilityZone ?? "",
-    sizeGb: volume.Size ?? 0,
-    state: stateOf(volume.State, attachments),
-    holders: attachments.map(({ InstanceId, AssociatedResource }) => InstanceId ?? AssociatedResource ?? "a service"),
-    tags,
-    createdAt: volume.CreateTime?.getTime() ?? Number.NaN,
-    detachedAt: undefined,
-    manager: service ?? ("AmazonECSManaged" in tags ? "Amazon ECS" : undefined),
-    provisionedByKubernetes: Object.keys(tags).some((key) =>
-      /^(CSIVolumeName$|ebs\.csi\.aws\.com\/|kubernetes\.io\/created-for\/)/.test(key),
-    ),
-  };
-}
-
-function stateOf(state: Volume["State"], attachments: NonNullable<Volume["Attachments"]>): Disk["state"] {
-  if (attachments.length > 0) return attachments.every(({ State }) => State === "detaching") ? "detaching" : "attached";
-  if (state === "available") return "unattached";
-  if (state === "in-use") return "attached";
-  return state === "creating" || state === "deleting" ? state : "unusable";
 }

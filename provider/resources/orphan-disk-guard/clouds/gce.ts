@@ -1,15 +1,14 @@
 import { randomUUID } from "node:crypto";
+import { DeadEnds } from "../../../core/dead-ends";
 import { Obstacle, UserError } from "../../../core/errors";
-import type { Run } from "../../../core/legacy";
 import { Pace } from "../../../core/pace";
 import { allPages } from "../../../core/paging";
+import type { Run } from "../../../core/run";
 import { Compute, type ComputeRequest } from "../../../gcp/compute";
 import { classifyOperationError, isRefusal } from "../../../gcp/errors";
 import { type Disk, type DiskCloud, DiskInUse, type Pending, type Selector, type Snapshot } from "../disk";
 import { diskOf, type GceDisk } from "./gce-disk";
-import { type AggregatedDisks, filtersFor, requireComplete, type Warning } from "./gce-listing";
-
-export { canMatchGceName } from "./gce-listing";
+import { type AggregatedDisks, canMatchGceName, filtersFor, requireComplete, type Warning } from "./gce-listing";
 
 /** Marks the guard's snapshots. Its value is the format's version and the disk's id. */
 const SNAPSHOT_LABEL = "eks-converge-snapshot";
@@ -33,6 +32,7 @@ export class Gce implements DiskCloud {
   readonly recordsDetach = true;
   private readonly compute: Compute;
   private readonly pace: Pace;
+  private readonly deadEnds: DeadEnds;
   /** By disk id: the `requestId` of a delete that got no reply. Sent again, it cannot delete a second time. */
   private readonly unanswered = new Map<string, string>();
   private readonly failedOperations = new Map<string, number>();
@@ -43,11 +43,21 @@ export class Gce implements DiskCloud {
   ) {
     const { runtime } = run;
     this.compute = runtime.shared(["compute", project], () => new Compute(project, runtime.clock));
+    this.deadEnds = runtime.shared(["compute-dead-ends", project], () => new DeadEnds(runtime.clock));
     this.pace = runtime.shared(["compute-pace", project], () => new Pace(runtime.clock, REQUESTS_PER_SECOND));
   }
 
+  now(): number {
+    return this.compute.now();
+  }
+
   async list(selector: Selector): Promise<Disk[]> {
-    const { zones } = selector;
+    const { zones, names = [] } = selector;
+    for (const name of names.filter((each) => !canMatchGceName(each))) {
+      this.run.warn(
+        `${JSON.stringify(name)} matches no disk: a GCE name has only lower-case letters, digits and hyphens.`,
+      );
+    }
     const found = new Map<string, Disk>();
     for (const filter of filtersFor(selector)) {
       const query = { filter, maxResults: "500", returnPartialSuccess: "true" };
@@ -87,7 +97,13 @@ export class Gce implements DiskCloud {
           .map(({ name, status, creationTimestamp = "" }): Snapshot => {
             const pending = status === "CREATING" || status === "UPLOADING";
             const state = status === "READY" ? "complete" : pending ? "pending" : "failed";
-            return { id: name, startedAt: Date.parse(creationTimestamp), state, problem: `its status is ${status}` };
+            return {
+              id: name,
+              diskId: id,
+              startedAt: Date.parse(creationTimestamp),
+              state,
+              problem: `its status is ${status}`,
+            };
           }),
         nextPageToken,
       ],
@@ -161,7 +177,9 @@ export class Gce implements DiskCloud {
   ): Promise<Reply> {
     return this.run.wait.retry("calling Google Cloud", async () => {
       await this.pace.turn(this.run.signal);
-      const reply = await this.compute.send<Reply>({ what, method: "GET", path, query });
+      const reply = await this.deadEnds.attempt(what, () =>
+        this.compute.send<Reply>({ what, method: "GET", path, query }),
+      );
       check?.(reply);
       return reply;
     });

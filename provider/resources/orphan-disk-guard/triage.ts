@@ -1,0 +1,41 @@
+import { formatDuration, parseDuration } from "../../core/duration";
+import { type Disk, summaryOf } from "./disk";
+import type { Args, DiskSummary } from "./schema";
+import { type Facts, judge } from "./verdict";
+
+/** The matches, sorted by what a sweep does with them. */
+export interface Triage {
+  /** Orphans, and for `delete` those that soon will be. */
+  readonly candidates: readonly Disk[];
+  /** Why a candidate must be waited for, by its id. */
+  readonly delays: ReadonlyMap<string, string>;
+  /** Being deleted already. Their names are not free yet. */
+  readonly deleting: readonly Disk[];
+  readonly kept: readonly DiskSummary[];
+}
+
+export function triage(disks: readonly Disk[], args: Args, facts: Facts): Triage {
+  const candidates: Disk[] = [];
+  const deleting: Disk[] = [];
+  const kept: DiskSummary[] = [];
+  const delays = new Map<string, string>();
+  const patience = parseDuration(args.stallTimeout);
+  for (const disk of disks) {
+    const verdict = judge(disk, args, facts);
+    if (verdict.is === "orphan") candidates.push(disk);
+    else if (verdict.is === "being deleted") deleting.push(disk);
+    else if (verdict.is === "kept" || args.action !== "delete") {
+      kept.push({ ...summaryOf(disk), reason: verdict.reason });
+    } else if ((verdict.at ?? facts.now) - facts.now > patience) {
+      kept.push({ ...summaryOf(disk), reason: tooLong(verdict.reason, patience) });
+    } else {
+      candidates.push(disk);
+      delays.set(disk.id, verdict.reason);
+    }
+  }
+  return { candidates, delays, deleting, kept };
+}
+
+export function tooLong(reason: string, patienceMs: number): string {
+  return `${reason}, and waiting would take longer than stallTimeout (${formatDuration(patienceMs)})`;
+}
