@@ -25,6 +25,8 @@ export interface Command {
   /** Further names for flags, such as `{ to: "version" }`. */
   readonly aliases?: Readonly<Record<string, string>>;
   run(values: Values, terminal: Terminal): Promise<Result>;
+  /** Every command that writes has this, which gives it `--dry-run`. It prints what `run` would do: see `plans.ts`. */
+  dryRun?(values: Values, terminal: Terminal): Promise<Result>;
 }
 
 export function switchField(name: string, description: string): Field {

@@ -1,8 +1,10 @@
 import { ArgumentError, UserError } from "../core/errors";
+import type { Goal } from "../core/plan";
 import type { Values } from "../core/values";
-import { type Command, switchField, textField, UsageError } from "./command";
+import { type Command, type Result, switchField, textField, UsageError } from "./command";
 import { type Declared, readDeclarations } from "./declarations";
-import { applyOnce, destroyOnce, planOnce } from "./stateless";
+import { filePlanResult, planOf } from "./plans";
+import { applyOnce, destroyOnce } from "./stateless";
 import type { Terminal } from "./terminal";
 
 const FILE = textField(
@@ -14,27 +16,17 @@ const FILE_FLAG = { fields: [FILE], aliases: { f: "file" } };
 
 export const planCommand: Command = {
   ...FILE_FLAG,
-  fields: [FILE, switchField("exitCode", "Exit with 3 if there are changes.")],
-  async run(values, terminal) {
-    const plans = await each(await declaredIn(values, terminal), async ({ resource, inputs, name }) => {
-      const { changes, details, observed, refusals } = await planOnce(resource, terminal.hostFor(name), inputs);
-      // Without state, a wait for what already shows is nothing to do.
-      const satisfied = details.length > 0 && details.every((change) => change.satisfied);
-      return { changes: satisfied ? [] : changes, observed, refused: refusals.length > 0 };
-    });
-    const lines = plans.flatMap(([name, { changes, observed }]) =>
-      changes.length > 0
-        ? [`${name}:`, ...changes.map((change) => `  ${change}`)]
-        : [`${name}: ${observed ? "no changes" : "could not be observed"}`],
-    );
-    const failed = plans.some(([, { observed, refused }]) => !observed || refused);
-    const changed = values.exitCode === true && plans.some(([, { changes }]) => changes.length > 0);
-    return { json: Object.fromEntries(plans), text: lines.join("\n"), exitCode: failed ? 1 : changed ? 3 : 0 };
-  },
+  fields: [
+    FILE,
+    switchField("destroy", "Show what destroy would do."),
+    switchField("exitCode", "Exit with 3 if there are changes."),
+  ],
+  run: (values, terminal) => planFile(values, terminal, values.destroy ? "absent" : "present"),
 };
 
 export const applyCommand: Command = {
   ...FILE_FLAG,
+  dryRun: (values, terminal) => planFile(values, terminal, "present"),
   async run(values, terminal) {
     const outputs = await each(await declaredIn(values, terminal), ({ resource, inputs, name }) =>
       announcing(terminal, `${name}: done`, applyOnce(resource, terminal.hostFor(name), inputs)),
@@ -45,6 +37,7 @@ export const applyCommand: Command = {
 
 export const destroyCommand: Command = {
   ...FILE_FLAG,
+  dryRun: (values, terminal) => planFile(values, terminal, "absent"),
   async run(values, terminal) {
     const destroyed = await each((await declaredIn(values, terminal)).toReversed(), ({ resource, inputs, name }) =>
       announcing(terminal, `${name}: destroyed`, destroyOnce(resource, terminal.hostFor(name), inputs)),
@@ -53,6 +46,14 @@ export const destroyCommand: Command = {
     return { json: Object.fromEntries(names.map((name) => [name, {}])), text: `Destroyed ${names.join(", ")}.` };
   },
 };
+
+async function planFile(values: Values, terminal: Terminal, goal: Goal): Promise<Result> {
+  const declared = await declaredIn(values, terminal);
+  const plans = await each(goal === "absent" ? declared.toReversed() : declared, ({ resource, inputs, name }) =>
+    planOf(resource, terminal.hostFor(name), inputs, goal),
+  );
+  return filePlanResult(plans, values.exitCode ? 3 : 0);
+}
 
 function declaredIn({ file }: Values, { signal }: Terminal): Promise<Declared[]> {
   if (typeof file !== "string") throw new UsageError("-f FILE is required");

@@ -49,6 +49,10 @@ function parsedValue(field: Field, shape: Shape, texts: readonly string[]): unkn
   const [text = ""] = texts;
   if (shape.type === "string" || shape.type === "boolean" || shape.type === "number") {
     if (texts.length > 1) throw new UsageError(`${flag} is given more than once`);
+    // A switch such as `--dry-run` decides whether anything is written, so its value is never guessed.
+    if (shape.type === "boolean" && text !== "true" && text !== "false") {
+      throw new UsageError(`${flag} must be true or false`);
+    }
     return shape.type === "string" ? text : (parseJson(text) ?? text);
   }
   if (texts.length === 1 && /^[[{]/.test(text)) {

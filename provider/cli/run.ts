@@ -28,6 +28,7 @@ const COMMANDS: Readonly<Record<CommandName, () => Command>> = {
 };
 
 const JSON_FLAG = switchField("json", "Print the result as one JSON document.");
+const DRY_RUN_FLAG = switchField("dryRun", "Show what would be done, and write nothing.");
 
 /** Returns the exit code. */
 export async function run(words: readonly string[]): Promise<number> {
@@ -54,11 +55,11 @@ export async function run(words: readonly string[]): Promise<number> {
   }
 
   const own = COMMANDS[name]();
-  const command = { ...own, fields: [...own.fields, JSON_FLAG] };
+  const command = { ...own, fields: [...own.fields, ...(own.dryRun ? [DRY_RUN_FLAG] : []), JSON_FLAG] };
   if (wantsHelp) return print(helpOf(name, SYNOPSES[name], command), 0);
   try {
-    const { json, ...values } = parseFlags(words.slice(name.split(" ").length), command);
-    const result = await command.run(values, terminal);
+    const { json, dryRun, ...values } = parseFlags(words.slice(name.split(" ").length), command);
+    const result = await (dryRun && own.dryRun ? own.dryRun(values, terminal) : own.run(values, terminal));
     terminal.clear();
     const text = json === true ? JSON.stringify(result.json, undefined, 2) : printable(result.text);
     return print(text && `${text}\n`, result.exitCode ?? 0);

@@ -7,6 +7,7 @@ import { eksClusterReady } from "../resources/eks-cluster-ready";
 import { eksClusterUpgrade } from "../resources/eks-cluster-upgrade";
 import { orphanDiskGuard } from "../resources/orphan-disk-guard";
 import { type Command, STATEFUL_ARGUMENTS } from "./command";
+import { dryRunResult, planOf } from "./plans";
 import { applyOnce } from "./stateless";
 
 /** Too long to read. `--json` has them. */
@@ -15,8 +16,8 @@ const UNPRINTED_OUTPUTS = ["kubeconfig", "certificateAuthority"];
 export const waitCommand = (): Command => shortcut(eksClusterReady, { operand: "clusterName" });
 export const waitStackCommand = (): Command => shortcut(cloudFormationStackReady, { operand: "stackName" });
 export const upgradeCommand = (): Command =>
-  shortcut(eksClusterUpgrade, { operand: "clusterName", aliases: { to: "version" } });
-export const disksCommand = (): Command => shortcut(orphanDiskGuard, {});
+  writingShortcut(eksClusterUpgrade, { operand: "clusterName", aliases: { to: "version" } });
+export const disksCommand = (): Command => writingShortcut(orphanDiskGuard, {});
 
 /** One apply of one resource, with its arguments as flags. */
 function shortcut(resource: Resource, naming: Pick<Command, "operand" | "aliases">): Command {
@@ -27,6 +28,13 @@ function shortcut(resource: Resource, naming: Pick<Command, "operand" | "aliases
       const outputs = await applyOnce(resource, terminal.hostFor(), values);
       return { json: outputs, text: outputsInWords(outputs) };
     },
+  };
+}
+
+function writingShortcut(resource: Resource, naming: Pick<Command, "operand" | "aliases">): Command {
+  return {
+    ...shortcut(resource, naming),
+    dryRun: async (values, terminal) => dryRunResult([await planOf(resource, terminal.hostFor(), values, "present")]),
   };
 }
 

@@ -1,13 +1,18 @@
 import type { Host, Request } from "../core/host";
 import { apply, destroy } from "../core/lifecycle";
-import { type Preview, preview } from "../core/preview";
+import type { Goal } from "../core/plan";
+import { preview, previewDestroy, type ShownPlan } from "../core/preview";
 import type { Resource } from "../core/resource";
-import { PartialFailure, STATE_VERSION } from "../core/state";
+import { PartialFailure, STATE_VERSION, type State } from "../core/state";
 import type { Values } from "../core/values";
 
 /** The CLI keeps no state, so a request has no instance, and what it owns is known by `owner` alone. */
 function requestOf(inputs: Values): Request {
   return { inputs, secretPaths: [], owner: "" };
+}
+
+function stateOf(inputs: Values): State {
+  return { ...requestOf(inputs), stateVersion: STATE_VERSION };
 }
 
 export async function applyOnce(resource: Resource, host: Host, inputs: Values): Promise<Values> {
@@ -20,10 +25,13 @@ export async function applyOnce(resource: Resource, host: Host, inputs: Values):
 }
 
 /** With no stored inputs to compare, a plan that cannot observe has nothing to say. */
-export function planOnce(resource: Resource, host: Host, inputs: Values): Promise<Preview> {
-  return preview(resource, host, requestOf({ onUnobservable: "fail", ...inputs }));
+export function previewOnce(resource: Resource, host: Host, given: Values, goal: Goal): Promise<ShownPlan> {
+  const inputs = { onUnobservable: "fail", ...given };
+  return goal === "absent"
+    ? previewDestroy(resource, host, stateOf(inputs))
+    : preview(resource, host, requestOf(inputs));
 }
 
 export function destroyOnce(resource: Resource, host: Host, inputs: Values): Promise<void> {
-  return destroy(resource, host, { ...requestOf(inputs), stateVersion: STATE_VERSION });
+  return destroy(resource, host, stateOf(inputs));
 }

@@ -29,6 +29,7 @@ test("bad usage exits with 2, in the words of the command line", async () => {
   const cases: [string, RegExp][] = [
     ["", /Usage:/],
     ["wiat", /"wiat" is not a command/],
+    ["destroy -f all.yaml --dry-run=yes", /--dry-run must be true or false/],
     ["upgrade --stall-timeout soon", /CLUSTER is required\n--to is required\n--stall-timeout /],
   ];
   for (const [line, message] of cases) {
@@ -77,6 +78,8 @@ test("upgrade moves a cluster up, and refuses to move it down", async () => {
   const { eks } = sandbox.aws;
   eks.add("old", eks.at("1.31", [], []));
   eks.updates.take(0);
+  assert.match((await cli.exits(0, "upgrade old --to 1.32 --no-check-endpoint --dry-run")).stdout, /1\.31 to 1\.32/);
+  assert.deepEqual(eks.updates.inWords(), []);
   assert.equal((await cli.json(0, "upgrade old --to 1.32 --no-check-endpoint")).version, "1.32");
   const { code, output } = await cli.start("upgrade old --to 1.30 --no-check-endpoint").exited;
   assert.notEqual(code, 0);
@@ -92,6 +95,9 @@ test("disks frees one VM's names for an autoscaler, and exits with 3 while one i
   const disks = (vm: string) => `disks --cloud gcp --project ${GCE_PROJECT} --names ${vm}-disk*`;
 
   assert.match((await cli.exits(3, `${disks("worker-1")} --action fail`)).output, /worker-1-disk1/);
+  const { changes } = await cli.json(0, `${disks("worker-1")} --action delete --dry-run`);
+  assert.match(changes.join("\n"), /delete disk .*worker-1-disk1/);
+  assert.ok(gce.has(leftover));
   const { deleted } = await cli.json(0, `${disks("worker-1")} --action delete --require-free`);
   assert.deepEqual(
     deleted.map(({ id }: { id: string }) => id),
