@@ -11,8 +11,9 @@ import { digest, type Values } from "../core/values";
 import type { Poll } from "../core/wait";
 import { KubeClient } from "../kubernetes/client";
 import { AccessObstacle } from "../kubernetes/errors";
-import { selectContext } from "../kubernetes/kubeconfig";
-import { credentialsIn, kubeconfigEndpoint } from "../kubernetes/kubeconfig-endpoint";
+import { selectContext } from "../kubernetes/kubeconfig/context";
+import { KubeconfigEndpoint } from "../kubernetes/kubeconfig/endpoint";
+import { credentialsIn } from "../kubernetes/kubeconfig/secrets";
 import { eksClient } from "./endpoint";
 import { hasEndpoint, holdsNothing, notReady, viable } from "./status";
 
@@ -73,8 +74,11 @@ export class ClusterAccess {
     if ("message" in selected) throw new ArgumentError([selected]);
     run.secrets.add(credentialsIn(selected));
     const { clock } = run.runtime;
-    const create = (): KubeClient => new KubeClient(kubeconfigEndpoint(selected, clock), clock);
-    return new ClusterAccess(run, run.runtime.shared(["kubeconfig", digest(JSON.stringify(selected))], create));
+    const key = digest(JSON.stringify(selected));
+    const endpoint = run.runtime.shared(["kubeconfig", key], () => new KubeconfigEndpoint(selected, clock));
+    endpoint.attach(run);
+    const client = run.runtime.shared(["kubeconfig-client", key], () => new KubeClient(endpoint, clock));
+    return new ClusterAccess(run, client);
   }
 
   /** The destroy of a resource that removes nothing. */

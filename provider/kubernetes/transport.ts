@@ -125,7 +125,8 @@ export async function open(endpoint: Endpoint, login: KubeLogin, request: KubeRe
   const { server } = endpoint;
   const { method, address, body, signal } = request;
   const agent = poolFor(endpoint, login, request)?.agent ?? new RouteAgent(routeTo(endpoint, login, address), false);
-  const payload = body === undefined ? undefined : JSON.stringify(body);
+  // With a string for a body, Node would write the headers in that string's encoding too.
+  const payload = body === undefined ? undefined : Buffer.from(JSON.stringify(body));
   const options: AgentRequestOptions = {
     method,
     path: server.pathname.replace(/\/$/, "") + request.path,
@@ -133,7 +134,7 @@ export async function open(endpoint: Endpoint, login: KubeLogin, request: KubeRe
       accept: "application/json, */*",
       "user-agent": "eks-converge",
       ...(payload && { "content-type": request.contentType ?? "application/json" }),
-      ...(payload && { "content-length": Buffer.byteLength(payload) }),
+      ...(payload && { "content-length": payload.length }),
       ...login.headers,
     },
     agent,

@@ -12,6 +12,8 @@ export interface Certificate {
 
 export interface Authority extends Certificate {
   issue(hosts: string[]): Certificate;
+  /** An authority whose own certificate this one has signed. */
+  intermediate(): Authority;
 }
 
 /** A certificate authority kept in `directory`. Its keys are EC because RSA keys are slow to make. */
@@ -35,12 +37,17 @@ export function createAuthority(directory: string): Authority {
     return { certFile, keyFile, cert: readFileSync(certFile, "utf8"), key: readFileSync(keyFile, "utf8") };
   }
 
-  const root = create("kubernetes", ["basicConstraints=critical,CA:TRUE", "keyUsage=critical,keyCertSign"]);
-  return {
-    ...root,
-    issue(hosts) {
-      const names = hosts.map((host) => `${isIP(host) ? "IP" : "DNS"}:${host}`);
-      return create("sandbox", [`subjectAltName=${names.join(",")}`, "extendedKeyUsage=serverAuth"], root);
-    },
-  };
+  function authority(subject: string, signer?: Certificate): Authority {
+    const own = create(subject, ["basicConstraints=critical,CA:TRUE", "keyUsage=critical,keyCertSign"], signer);
+    return {
+      ...own,
+      issue(hosts) {
+        const names = hosts.map((host) => `${isIP(host) ? "IP" : "DNS"}:${host}`);
+        return create("sandbox", [`subjectAltName=${names.join(",")}`, "extendedKeyUsage=serverAuth"], own);
+      },
+      intermediate: () => authority(`intermediate-${serial}`, own),
+    };
+  }
+
+  return authority("kubernetes");
 }

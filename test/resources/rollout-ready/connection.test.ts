@@ -96,7 +96,7 @@ describe("RolloutReady's way to the cluster", { concurrency: true }, () => {
     [/UTF-16/, () => ({ kubeconfig: Buffer.from(stringify(config()), "utf16le").toString() })],
     [/"mian" is not in the kubeconfig. Choose one of: other, main/, () => ({ kubeconfig: config(), context: "mian" })],
     [/check users\[1\].user.exec.env/, () => ({ kubeconfig: config({ exec: { command: "sh", env: SECRET } }) })],
-    [/"as-groups", which is not supported/, () => ({ kubeconfig: config({ token, as: "a", "as-groups": ["b"] }) })],
+    [/"as-groups" without "as"/, () => ({ kubeconfig: config({ token, "as-groups": ["b"] }) })],
     [/not one line/, () => ({ kubeconfig: config({ token: `${SECRET}\nmore` }) })],
     [/is missing/, () => ({ kubeconfig: config({ tokenFile: join(sandbox.directory, "absent") }) })],
     [/did not print an ExecCredential/, () => ({ kubeconfig: config(plugin(`echo ${SECRET}`)) })],
@@ -171,8 +171,9 @@ describe("RolloutReady's way to the cluster", { concurrency: true }, () => {
     assert.match((await result).status, /1 available/);
   });
 
-  test("@kubernetes/client-node loads only for a kubeconfig", async () => {
+  test("@kubernetes/client-node loads only for an auth provider that kubectl has dropped", async () => {
     await sandbox.addCluster("main");
+    const gcp = { "auth-provider": { name: "gcp", config: { "access-token": token } } };
     const script = `
       require("node:module").registerHooks({ resolve(name, context, next) {
         if (name === "@kubernetes/client-node") console.log("loading");
@@ -183,14 +184,14 @@ describe("RolloutReady's way to the cluster", { concurrency: true }, () => {
       const host = { runtime, signal: new AbortController().signal, progress() {}, warn() {} };
       const { rolloutReady } = load("/resources/rollout-ready");
       (async () => {
-        for (const way of ${JSON.stringify([{ clusterName: "main" }, { kubeconfig: config() }])}) {
+        for (const way of ${JSON.stringify([{ clusterName: "main" }, { kubeconfig: config() }, { kubeconfig: config(gcp) }])}) {
           const inputs = { ...way, target: ${JSON.stringify(ready().target)} };
           await load("/core/lifecycle").apply(rolloutReady, host, { inputs, secretPaths: [], owner: "test" });
           console.log(Object.keys(way)[0]);
         }
       })();`;
     const { stdout, stderr } = await sandbox.run(process.execPath, ["-e", script]);
-    assert.equal(stdout, "clusterName\nloading\nkubeconfig\n", stderr);
+    assert.equal(stdout, "clusterName\nkubeconfig\nloading\nkubeconfig\n", stderr);
   });
 
   test("under the engine a kubeconfig that nobody marked is encrypted, and never shown", async () => {

@@ -1,40 +1,8 @@
 import { parseDocument } from "yaml";
-import { z } from "zod";
-import { formatPath } from "../core/values";
-
-/** kubectl reads `name: 2024` as text. */
-const label = z.union([z.string(), z.number().transform(String)]);
-
-const userSchema = z.looseObject({
-  token: z.string().nullish(),
-  tokenFile: z.string().nullish(),
-  exec: z
-    .looseObject({
-      command: z.string().min(1),
-      args: z.array(label).nullish(),
-      env: z.array(z.object({ name: z.string(), value: z.coerce.string() })).nullish(),
-    })
-    .nullish(),
-});
-
-/** The library drops these, and the requests would be made as someone else. */
-const UNSUPPORTED = ["as-groups", "as-uid", "as-user-extra"];
-
-const named = <Body extends z.ZodRawShape>(body: Body) => z.array(z.looseObject({ name: label, ...body })).nullish();
-
-const kubeconfigSchema = z.looseObject({
-  "current-context": label.nullish(),
-  contexts: named({ context: z.looseObject({ cluster: label, user: label.nullish() }) }),
-  clusters: named({ cluster: z.record(z.string(), z.unknown()) }),
-  users: named({ user: userSchema.nullish() }),
-});
-
-/** The one context of a kubeconfig that is used. */
-export interface KubeContext {
-  readonly server: URL;
-  readonly cluster: Readonly<Record<string, unknown>>;
-  readonly user: Readonly<z.output<typeof userSchema>>;
-}
+import { formatPath, leaves } from "../../core/values";
+import { isProxyAddress, PROXY_SCHEMES } from "../../network/proxy";
+import { AUTH_PROVIDERS } from "./auth-provider";
+import { type KubeContext, kubeconfigSchema, type UserEntry } from "./schema";
 
 export interface KubeconfigProblem {
   readonly path: "kubeconfig" | "context";
@@ -58,7 +26,8 @@ export function selectContext(kubeconfig: unknown, wanted: string | undefined): 
       uniqueKeys: false,
       logLevel: "error",
     });
-    const [error] = document.errors;
+    // kubectl reads the first document, and a file often ends with "---".
+    const error = document.errors.find(({ code }) => code !== "MULTIPLE_DOCS");
     if (error)
       return invalid(
         `is not valid YAML or JSON at line ${error.linePos?.[0].line} (${pasteDamage(kubeconfig) ?? error.code})`,
@@ -91,11 +60,27 @@ export function selectContext(kubeconfig: unknown, wanted: string | undefined): 
   const user = users?.find((each) => each.name === context.user);
   if (!cluster) return invalid(`has no cluster "${context.cluster}", which context "${name}" names`);
   if (context.user && !user) return invalid(`has no user "${context.user}", which context "${name}" names`);
-  const unsupported = UNSUPPORTED.find((key) => user?.user?.[key]);
-  if (unsupported) return invalid(`gives user "${context.user}" "${unsupported}", which is not supported`);
-  const server = String(cluster.server);
-  if (!/^https?:\/\//.test(server) || !URL.canParse(server)) {
+  const problem = userProblem(user?.user ?? {});
+  if (problem) return invalid(`gives user "${context.user}" ${problem}`);
+  if (cluster["proxy-url"] && !isProxyAddress(cluster["proxy-url"])) {
+    return invalid(`gives cluster "${context.cluster}" a "proxy-url" that is not ${PROXY_SCHEMES}`);
+  }
+  // kubectl takes a bare host and port for plain HTTP.
+  const server = URL.parse((cluster.server ?? "").replace(/^(?=[^/]+:\d+\/?$)/, "http://"));
+  if (!server || !/^https?:$/.test(server.protocol)) {
     return invalid(`gives cluster "${context.cluster}" no server URL that starts with https://`);
   }
-  return { server: new URL(server), cluster, user: user?.user ?? {} };
+  return { server, cluster, user: user?.user ?? {} };
+}
+
+function userProblem(user: UserEntry): string | undefined {
+  const provider = user["auth-provider"]?.name;
+  if (provider !== undefined && !AUTH_PROVIDERS.includes(provider)) {
+    return `the "auth-provider" "${provider}", which is not supported. Use an exec plugin`;
+  }
+  const fields = ["as", "as-uid", "as-groups", "as-user-extra"] as const;
+  const given = fields.filter((field) => Object.keys(user[field] ?? {}).length > 0);
+  if (given.length > 0 && !user.as) return `"${given[0]}" without "as"`;
+  const broken = given.find((field) => [...leaves(user[field])].some(([, value]) => /\p{Cc}/u.test(String(value))));
+  return broken && `an "${broken}" with a line break or another control character`;
 }

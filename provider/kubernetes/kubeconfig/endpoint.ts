@@ -1,0 +1,128 @@
+import type { Clock } from "../../core/clock";
+import { MINUTE, SECOND } from "../../core/duration";
+import { codeOf, DeniedError, messageOf, Obstacle } from "../../core/errors";
+import { SharedRead } from "../../core/shared-read";
+import { clusterProxyFor } from "../../network/proxy";
+import type { Endpoint, KubeLogin, Layer } from "../transport";
+import { authProviderIssuer } from "./auth-provider";
+import { execIssuer, type Issued, type Issuer } from "./exec";
+import type { KubeContext } from "./schema";
+import { readPem, type TlsSettings, tlsSettings } from "./tls";
+import { impersonationHeaders, staticAuthorization, staticCertificate } from "./user";
+
+/** An exec plugin may ask a person to sign in. */
+const LOGIN_DEADLINE = 2 * MINUTE;
+/** Files are read again this often. A plugin runs again only once its credential has expired or been refused. */
+const LOGIN_MAX_AGE = 30 * SECOND;
+const LOGIN_GRACE = { kind: "credentials", ms: 2 * MINUTE };
+
+const ADVICE: Readonly<Partial<Record<Layer, string>>> = {
+  TLS: "Check the kubeconfig's certificate authority, and that no proxy inspects TLS.",
+  login: "Check that the kubeconfig's credentials are current, and that RBAC allows this request.",
+};
+
+type Credentials = TlsSettings & { readonly authorization: string | undefined };
+
+const NO_CREDENTIALS: Credentials = { authorization: undefined, tls: {}, proxyTls: undefined };
+
+/** A run that uses the endpoint until its signal aborts. */
+export interface EndpointUser {
+  readonly signal: AbortSignal;
+  warn(message: string): void;
+}
+
+/** Logs in with one context of a kubeconfig as client-go does. The resources of one process share it. */
+export class KubeconfigEndpoint implements Endpoint {
+  readonly server: URL;
+  readonly proxy: string | undefined;
+  private readonly logins: SharedRead<KubeLogin>;
+  private readonly issuer: Issuer | undefined;
+  private readonly users = new Set<EndpointUser>();
+  private inUse = new AbortController();
+  private issued: Issued | undefined;
+  private tls: { readonly material: string; readonly settings: TlsSettings } | undefined;
+  private latest: KubeLogin | undefined;
+  private worked = false;
+
+  constructor(
+    private readonly context: KubeContext,
+    private readonly clock: Clock,
+  ) {
+    const { exec, "auth-provider": provider } = context.user;
+    this.server = context.server;
+    this.proxy = context.cluster["proxy-url"] || clusterProxyFor(context.server);
+    this.logins = new SharedRead(clock);
+    if (exec) this.issuer = execIssuer(exec, context, (message) => [...this.users][0]?.warn(message));
+    else if (provider) this.issuer = authProviderIssuer(provider, clock);
+  }
+
+  /** One of the runs shows what a plugin prints, and a plugin that is still running when the last one ends is ended. */
+  attach(user: EndpointUser): void {
+    if (user.signal.aborted || this.users.has(user)) return;
+    this.users.add(user);
+    user.signal.addEventListener("abort", () => {
+      this.users.delete(user);
+      if (this.users.size > 0) return;
+      this.inUse.abort(new Obstacle("the kubeconfig's login was abandoned"));
+      this.inUse = new AbortController();
+    });
+  }
+
+  advise(layer: Layer): string {
+    return ADVICE[layer] ?? "Check the kubeconfig's server, and this machine's route to it.";
+  }
+
+  logIn(): Promise<KubeLogin> {
+    const expired = this.issued !== undefined && this.clock.now() >= this.issued.expiresAt;
+    const { signal } = this.inUse;
+    return this.logins.get(expired ? SECOND : LOGIN_MAX_AGE, () =>
+      this.clock
+        .within(LOGIN_DEADLINE, "the kubeconfig's login", (late) => this.newLogin(AbortSignal.any([late, signal])))
+        .catch((error: unknown) => {
+          this.issued = undefined;
+          if (error instanceof Obstacle) throw error;
+          const hint = codeOf(error) === "ENOENT" ? " A file that it names is missing." : "";
+          const message = `the kubeconfig's login failed: ${messageOf(error).replace(/\.$/, "")}.${hint}`;
+          throw this.worked ? new Obstacle(message, { grace: LOGIN_GRACE }) : new DeniedError(message);
+        }),
+    );
+  }
+
+  private async newLogin(signal: AbortSignal): Promise<KubeLogin> {
+    // kubectl sends no credentials without TLS, as to `kubectl proxy`.
+    const { authorization, ...tls } =
+      this.server.protocol === "https:" ? await this.credentials(signal) : NO_CREDENTIALS;
+    if (/[^ -~]/.test(authorization ?? "")) throw new Error("its token is not one line of ASCII");
+    const login: KubeLogin = {
+      headers: { ...impersonationHeaders(this.context.user), ...(authorization && { authorization }) },
+      ...tls,
+      refused: () => {
+        // Many requests are refused together, and one new login serves them all.
+        if (this.latest !== login) return;
+        this.latest = this.issued = undefined;
+        this.logins.forget();
+      },
+    };
+    this.worked = true;
+    this.latest = login;
+    return login;
+  }
+
+  private async credentials(signal: AbortSignal): Promise<Credentials> {
+    const { cluster, user } = this.context;
+    const ca = await readPem(cluster, "certificate-authority");
+    let authorization = await staticAuthorization(user);
+    let client = await staticCertificate(user);
+    // client-go runs an exec plugin only for a user that has no credentials of its own.
+    if (this.issuer && !authorization && !(client && user.exec)) {
+      if (!this.issued || this.clock.now() >= this.issued.expiresAt) this.issued = await this.issuer(signal);
+      authorization = this.issued.token && `Bearer ${this.issued.token}`;
+      client ??= this.issued.client;
+    }
+    // Open connections are kept for as long as the settings are the same object.
+    const material = JSON.stringify([ca, client]);
+    if (this.tls?.material !== material)
+      this.tls = { material, settings: tlsSettings(cluster, this.proxy, ca, client) };
+    return { authorization, ...this.tls.settings };
+  }
+}
