@@ -25,7 +25,10 @@ export const accessArguments = {
   kubeconfig: z
     .union([text, z.record(z.string(), z.unknown())], "must be a kubeconfig, as text or as an object")
     .optional()
-    .describe("A kubeconfig for any cluster, as text or as an object. It is kept secret."),
+    .meta({
+      description: "A kubeconfig for any cluster, as text or as an object. It is kept secret.",
+      credential: true,
+    }),
   context: text.optional().describe("The kubeconfig's context. Defaults to its current one."),
 };
 

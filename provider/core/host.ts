@@ -17,10 +17,10 @@ export interface Host {
   /** Throws if nobody is left to record the result of a write. */
   confirmAlive?(): Promise<void>;
   /**
-   * For a host that is not told what is secret: the values among the inputs that might be. They are kept out of all
-   * that is said, but unlike `secretPaths` they change nothing that is checked or written.
+   * `secretPaths` cannot be relied on, so every value in a document, such as a patch, is kept out of all that is said.
+   * Unlike a marked secret, that changes nothing that is checked or written.
    */
-  mayBeSecret?(inputs: Values): readonly string[];
+  readonly secretsUnmarked?: boolean;
 }
 
 /** What a host asks for. */

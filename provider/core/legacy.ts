@@ -16,7 +16,6 @@ export interface Intent<Args, Outputs = unknown, Memory = unknown>
 
 export interface Run<Args, Outputs = unknown, Memory = unknown> extends CurrentRun<Args, Outputs, Memory> {
   readonly operation: string;
-  readonly secretsUnmarked: boolean;
 }
 
 export interface Plan {

@@ -41,7 +41,6 @@ export class Operation implements Run<CommonArgs, Values> {
   readonly runtime: Runtime;
   readonly wait: Waiter;
   readonly signal: AbortSignal;
-  readonly secretsUnmarked: boolean;
   readonly pinned: Pin | undefined;
   /** The arguments that now name another place than the stored resource's. */
   readonly movedArguments = new Set<string>();
@@ -64,11 +63,9 @@ export class Operation implements Run<CommonArgs, Values> {
     const { answerMs, ...verb } = VERBS[operation];
     ({ goal: this.goal, readOnly: this.readOnly, asStored: this.asStored } = verb);
     this.args = parseArguments(task, request.inputs, request.secretPaths);
-    this.secrets = new Secrets(request.inputs, request.secretPaths);
+    this.secrets = new Secrets(request.inputs, request.secretPaths, task.args, host.secretsUnmarked);
     // Messages also speak of what is being changed or removed.
     if (state) this.secrets.addInputs(state.inputs, state.secretPaths);
-    for (const inputs of [request.inputs, state?.inputs ?? {}]) this.secrets.addWords(host.mayBeSecret?.(inputs) ?? []);
-    this.secretsUnmarked = host.mayBeSecret !== undefined;
     const { owner, timeout, stallTimeout } = this.args;
     const named = owner !== undefined && this.secrets.covers("owner") ? `secret:${digest(owner)}` : owner;
     this.prior = state?.outputs && { outputs: state.outputs, memory: state.memory };
@@ -117,10 +114,10 @@ export class Operation implements Run<CommonArgs, Values> {
   }
 
   mask(change: Change): Change {
-    const { secrets, secretsUnmarked } = this;
+    const { secrets } = this;
     return mask(change, {
       paths: secrets.paths,
-      hidesDocuments: secretsUnmarked,
+      hidesDocuments: secrets.unmarked,
       redact: (text) => secrets.redact(text),
     });
   }

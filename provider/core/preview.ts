@@ -115,7 +115,7 @@ function show(resource: Resource, run: Operation, { changes, refusals = [], warn
 }
 
 function outline(resource: Resource, { inputs, secretPaths }: Request, state: State | undefined): ShownPlan {
-  const secrets = new Secrets(inputs, secretPaths);
+  const secrets = new Secrets(inputs, secretPaths, resource.args);
   const redact = (text: string): string => secrets.redact(text.replaceAll(UNKNOWN, "(not known yet)"));
   const planned = state ? [] : (resource.outline?.(inputs) ?? []);
   const details = planned.map((change) => mask(change, { paths: secretPaths, hidesDocuments: true, redact }));

@@ -1,8 +1,8 @@
 import { lineDiff } from "./line-diff";
 import type { Change } from "./plan";
+import { MASK } from "./redaction/redactor";
 import { isRecord, type Path } from "./values";
 
-const MASK = "[secret]";
 const LONGEST_VALUE = 200;
 
 /** What must be kept out of a plan. */

@@ -1,64 +1,56 @@
+import type { z } from "zod";
+import { documentValues } from "./documents";
+import { Redactor } from "./redaction/redactor";
+import { fieldsOf } from "./shape";
 import { leaves, type Path, type Values, valueAt } from "./values";
 
-/**
- * Always secret, and never quoted. Most of its words, such as "default", are too common to hunt for in messages, so
- * the login adds just the credentials in it.
- */
-export const CREDENTIAL_ARGUMENT = "kubeconfig";
+/** Smaller numbers are counts and ports, and messages are full of others like them. */
+const LONG_NUMBER = 1000;
+
+/** Whether the schema declares the argument a credential, with `.meta({ credential: true })`. */
+export function isCredential(args: z.ZodObject | undefined, name: unknown): boolean {
+  return args?.shape[String(name)]?.meta()?.credential === true;
+}
 
 /** The secret text among a resource's inputs, so that it can be kept out of messages and plain outputs. */
 export class Secrets {
-  private readonly texts = new Set<string>();
-  private readonly words = new Set<string>();
-  private pattern: RegExp | undefined;
+  private readonly redactor = new Redactor();
 
   constructor(
     inputs: Values,
     readonly paths: readonly Path[],
+    private readonly args?: z.ZodObject,
+    /** Nothing marks the secrets, so every value in a document is taken to be one. */
+    readonly unmarked = false,
   ) {
     this.addInputs(inputs, paths);
   }
 
   addInputs(inputs: Values, paths: readonly Path[]): void {
-    this.add(paths.filter(([name]) => name !== CREDENTIAL_ARGUMENT).map((path) => valueAt(inputs, path)));
+    // A credential is never quoted, and most of it is names and addresses. What reads it adds the secret parts.
+    this.add(paths.filter(([name]) => !isCredential(this.args, name)).map((path) => valueAt(inputs, path)));
+    if (this.unmarked && this.args) this.add(documentValues(inputs, fieldsOf(this.args)));
   }
 
-  /** Treats every string in `value` as secret too. */
+  /** Treats every string and long number in `value` as secret too. */
   add(value: unknown): void {
     for (const [, leaf] of leaves(value)) {
-      if (typeof leaf !== "string" || leaf.trim() === "") continue;
-      // Messages quote text as JSON, and show an ARN without its path or as an assumed role.
-      const forms = [leaf, JSON.stringify(leaf).slice(1, -1), leaf.startsWith("arn:") && leaf.split("/").at(-1)];
-      for (const form of forms) if (form) this.texts.add(form);
+      const isLongNumber = typeof leaf === "number" && Math.abs(leaf) >= LONG_NUMBER;
+      if (typeof leaf === "string" || isLongNumber) this.redactor.add(String(leaf));
     }
-    this.compile();
   }
 
-  /** Hides these only where they stand whole. Most are not secret, and a value such as "a" would shred a message. */
-  addWords(words: readonly string[]): void {
-    for (const word of words) if (word.trim() !== "") this.words.add(word).add(JSON.stringify(word).slice(1, -1));
-    this.compile();
-  }
-
-  private compile(): void {
-    const longestFirst = [...this.texts, ...this.words].sort((a, b) => b.length - a.length);
-    const choices = longestFirst.map((text) => {
-      const literal = text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-      return this.texts.has(text) ? literal : `(?<![a-z0-9])${literal}(?![a-z0-9])`;
-    });
-    if (choices.length > 0) this.pattern = new RegExp(choices.join("|"), "gi");
-  }
-
-  /** Whether any part of this argument is secret. */
+  /** Whether any part of this argument is marked secret. */
   covers(argument: string): boolean {
     return this.paths.some((path) => path[0] === argument);
   }
 
   appearIn(value: unknown): boolean {
-    return [...leaves(value)].some(([, leaf]) => typeof leaf === "string" && this.redact(leaf) !== leaf);
+    for (const [, leaf] of leaves(value)) if (typeof leaf === "string" && this.redactor.appearsIn(leaf)) return true;
+    return false;
   }
 
   redact(text: string): string {
-    return this.pattern ? text.replace(this.pattern, "[secret]") : text;
+    return this.redactor.redact(text);
   }
 }

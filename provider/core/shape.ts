@@ -18,8 +18,12 @@ export interface Field {
 
 type JsonSchema = z.core.JSONSchema.JSONSchema;
 
+const known = new WeakMap<z.ZodObject, readonly Field[]>();
+
 export function fieldsOf(schema: z.ZodObject): Field[] {
-  return fieldsIn(z.toJSONSchema(schema, { io: "input", unrepresentable: "any" }));
+  const fields = known.get(schema) ?? fieldsIn(z.toJSONSchema(schema, { io: "input", unrepresentable: "any" }));
+  known.set(schema, fields);
+  return [...fields];
 }
 
 function fieldsIn(object: JsonSchema): Field[] {

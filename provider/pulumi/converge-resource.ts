@@ -1,5 +1,4 @@
 import * as pulumi from "@pulumi/pulumi";
-import { CREDENTIAL_ARGUMENT } from "../core/secrets";
 import { isRecord, type Path } from "../core/values";
 import { INHERITED, inheritAwsSettings, isAwsProvider, unsupportedFor } from "./aws-settings";
 import { PROVIDER_STUB } from "./stub";
@@ -10,17 +9,19 @@ export interface Declaration {
   readonly kind: string;
   readonly outputs: readonly string[];
   readonly identifiedBy?: string;
+  /** Arguments that are always secret. */
+  readonly credentials?: readonly string[];
 }
 
 /** The program's side of every resource: a dynamic resource whose provider is the stub. */
 export abstract class ConvergeResource extends pulumi.CustomResource {
   protected constructor(declaration: Declaration, name: string, args: object, opts: pulumi.CustomResourceOptions = {}) {
-    const { kind, outputs, identifiedBy } = declaration;
+    const { kind, outputs, identifiedBy, credentials = [] } = declaration;
     const type = `pulumi-nodejs:dynamic/eks-converge:${kind}`;
     const given: pulumi.Inputs = { ...args };
     const inherited = inheritAwsSettings(opts);
     const inputs = { ...given };
-    if (given[CREDENTIAL_ARGUMENT] != null) inputs[CREDENTIAL_ARGUMENT] = pulumi.secret(given[CREDENTIAL_ARGUMENT]);
+    for (const name of credentials) if (given[name] != null) inputs[name] = pulumi.secret(given[name]);
     for (const setting of INHERITED) {
       const fallback = inherited.then(({ values }) => values[setting]);
       const value = given[setting];

@@ -1,5 +1,5 @@
 import type { dynamic } from "@pulumi/pulumi";
-import { type ArgumentProblem, messageOf, UserError } from "../core/errors";
+import { type ArgumentProblem, messageOf } from "../core/errors";
 import { keepHeapSmall } from "../core/heap";
 import type { Host, Request } from "../core/host";
 import { apply, destroy, newInstance } from "../core/lifecycle";
@@ -10,9 +10,8 @@ import { Secrets } from "../core/secrets";
 import { PartialFailure, type State } from "../core/state";
 import { findProblems } from "../core/validate";
 import type { Values } from "../core/values";
-import { resources } from "../resources";
 import { Engine } from "./engine";
-import { fromOutputs, hide, toOutputs } from "./stored";
+import { fromOutputs, hide, resourceOf, toOutputs } from "./stored";
 import { CONTEXT_KEY, type Context } from "./wire";
 
 /** A long list of changes would bury the rest of a preview. */
@@ -132,12 +131,6 @@ function serve(engine: Engine, runtime: Runtime): dynamic.ResourceProvider {
   };
 }
 
-function resourceOf(kind: string): Resource {
-  const resource = resources.find((candidate) => candidate.kind === kind);
-  if (!resource) throw new UserError(`The installed eks-converge has no ${kind}. Upgrade the package.`);
-  return resource;
-}
-
 function identifierIn(resource: Resource, state: State): unknown {
   return resource.identifiedBy ? state.outputs?.[resource.identifiedBy] : undefined;
 }
@@ -163,6 +156,6 @@ function problemsOf({ resource, context, request }: Call): ArgumentProblem[] {
         "role), or supply them to both through the AWS_* environment variables.",
     });
   }
-  const secrets = new Secrets(request.inputs, request.secretPaths);
+  const secrets = new Secrets(request.inputs, request.secretPaths, resource.args);
   return problems.map(({ path, message }) => ({ path, message: secrets.redact(message) }));
 }

@@ -451,7 +451,12 @@ export class KubernetesPatch extends ConvergeResource {
   declare readonly applied: pulumi.Output<boolean>;
 
   constructor(name: string, args: KubernetesPatchArgs, opts?: pulumi.CustomResourceOptions) {
-    super({ kind: "KubernetesPatch", outputs: ["clusterName", "applied"] }, name, args, opts);
+    super(
+      { kind: "KubernetesPatch", outputs: ["clusterName", "applied"], credentials: ["kubeconfig"] },
+      name,
+      args,
+      opts,
+    );
   }
 }
 
@@ -498,7 +503,7 @@ export class RolloutReady extends ConvergeResource {
   declare readonly status: pulumi.Output<string>;
 
   constructor(name: string, args: RolloutReadyArgs, opts?: pulumi.CustomResourceOptions) {
-    super({ kind: "RolloutReady", outputs: ["clusterName", "status"] }, name, args, opts);
+    super({ kind: "RolloutReady", outputs: ["clusterName", "status"], credentials: ["kubeconfig"] }, name, args, opts);
   }
 }
 
@@ -551,6 +556,11 @@ export class StagedRollout extends ConvergeResource {
   declare readonly revision: pulumi.Output<string>;
 
   constructor(name: string, args: StagedRolloutArgs, opts?: pulumi.CustomResourceOptions) {
-    super({ kind: "StagedRollout", outputs: ["clusterName", "revision"] }, name, args, opts);
+    super(
+      { kind: "StagedRollout", outputs: ["clusterName", "revision"], credentials: ["kubeconfig"] },
+      name,
+      args,
+      opts,
+    );
   }
 }

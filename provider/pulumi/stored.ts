@@ -1,6 +1,9 @@
+import { UserError } from "../core/errors";
+import type { Resource } from "../core/resource";
 import { Secrets } from "../core/secrets";
 import { openState, type State } from "../core/state";
 import { isRecord, type Values } from "../core/values";
+import { resources } from "../resources";
 import type { Context } from "./wire";
 
 /** How the engine marks a secret on the wire. */
@@ -15,9 +18,15 @@ export interface Stored {
   readonly urn: string;
 }
 
+export function resourceOf(kind: string): Resource {
+  const resource = resources.find((candidate) => candidate.kind === kind);
+  if (!resource) throw new UserError(`The installed eks-converge has no ${kind}. Upgrade the package.`);
+  return resource;
+}
+
 /** A state as a resource's outputs. Pulumi would keep a secret only under the key that it came in by. */
 export function toOutputs({ state, kind, urn }: Stored, drift: readonly string[] = []): Record<string, unknown> {
-  const secrets = new Secrets(state.inputs, state.secretPaths);
+  const secrets = new Secrets(state.inputs, state.secretPaths, resourceOf(kind).args);
   const revealing = (_: string, value: unknown): boolean => secrets.appearIn(value);
   const { stateVersion, inputs, outputs, memory, ...rest } = state;
   return {

@@ -13,7 +13,6 @@ import { errorsOf, warningOf } from "./diagnostics";
 import { plan } from "./plan";
 import type { Diagnostic, Value } from "./protocol";
 import { attributeOf, attributesOf, type ResourceType, SCHEMA_VERSION, typeOf } from "./schema";
-import { mayBeSecret } from "./sensitive";
 import { fromStateFile, pack, toInputs, unpack } from "./values";
 
 /** The fields of all the requests. Each method reads its own. */
@@ -50,7 +49,7 @@ export function providerMethods(orphaned: () => boolean): Record<string, Method>
       note: warn,
       forgetCommand: "terraform state rm (or tofu state rm) with its address",
       progress: (status, advice) => console.error(`[INFO] ${name}: ${status}${advice ? `. ${advice}` : ""}`),
-      mayBeSecret: (inputs) => mayBeSecret(inputs, args),
+      secretsUnmarked: true,
       async confirmAlive() {
         if (orphaned()) throw new UserError("Terraform has stopped");
       },

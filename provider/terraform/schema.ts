@@ -1,5 +1,5 @@
 import type { Resource } from "../core/resource";
-import { CREDENTIAL_ARGUMENT } from "../core/secrets";
+import { isCredential } from "../core/secrets";
 import { type Field, fieldsOf, type Shape } from "../core/shape";
 import { type Attribute, NESTING } from "./protocol";
 import { isDynamic, isJsonText, snake } from "./values";
@@ -39,12 +39,12 @@ export function typeOf(resource: Resource): ResourceType {
   return { name, resource, args, outputs, fields: [...args, ...own, ...BOOKKEEPING] };
 }
 
-export function attributesOf({ args, outputs, fields }: ResourceType): Attribute[] {
+export function attributesOf({ resource, args, outputs, fields }: ResourceType): Attribute[] {
   return fields.map((field) => {
     if (!args.includes(field)) return { ...attributeOf(field, true), sensitive: field.name === "record" };
     // An argument that is also an output shows the output when it is left out.
     const computed = !field.required && outputs.some(({ name, required }) => name === field.name && required);
-    return { ...attributeOf(field), computed, sensitive: field.name === CREDENTIAL_ARGUMENT };
+    return { ...attributeOf(field), computed, sensitive: isCredential(resource.args, field.name) };
   });
 }
 

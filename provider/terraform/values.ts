@@ -1,4 +1,5 @@
 import { decode, ExtData, encode } from "@msgpack/msgpack";
+import { isDocument } from "../core/documents";
 import type { ArgumentProblem } from "../core/errors";
 import type { Field, Shape } from "../core/shape";
 import { formatPath, isRecord, type Path, parseJson, UNKNOWN, type Values } from "../core/values";
@@ -30,7 +31,7 @@ export function snake(name: string): string {
 
 /** Terraform has no type for "any object", so patches and Jobs are `jsonencode` text. */
 export function isJsonText(shape: Shape): boolean {
-  return shape.type === "map" && shape.of.type === "any";
+  return isDocument(shape);
 }
 
 /** A value that may have several types travels with its type. */

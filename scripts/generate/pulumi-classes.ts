@@ -1,4 +1,5 @@
 import type { Resource } from "../../provider/core/resource";
+import { isCredential } from "../../provider/core/secrets";
 import { type Field, fieldsOf, type Shape } from "../../provider/core/shape";
 
 const HEADER = `// Written by \`npm run generate\` from the schemas in provider/resources.
@@ -44,7 +45,13 @@ export function pulumiClasses(resources: readonly Resource[]): string {
 
   const classes = resources.map(({ kind, description, args, outputs, identifiedBy }) => {
     const fields = fieldsOf(outputs);
-    const declaration = JSON.stringify({ kind, outputs: fields.map(({ name }) => name), identifiedBy });
+    const credentials = Object.keys(args.shape).filter((name) => isCredential(args, name));
+    const declaration = JSON.stringify({
+      kind,
+      outputs: fields.map(({ name }) => name),
+      identifiedBy,
+      credentials: credentials.length > 0 ? credentials : undefined,
+    });
     const members = fields.map((field) => {
       const type = `${typeOf(field.shape, false)}${field.required ? "" : " | undefined"}`;
       return `${comment(field)}declare readonly ${field.name}: pulumi.Output<${type}>;`;

@@ -31,7 +31,7 @@ export function requestOf(run: PatchRun): PatchRequest {
     takeOverFrom,
     restoreOnDelete,
     hideValues: hidesValues(run),
-    secretsUnmarked: run.secretsUnmarked,
+    secretsUnmarked: run.secrets.unmarked,
     releasing: run.operation === "destroy",
   };
 }

@@ -29,7 +29,7 @@ export const stagedRollout = fromLegacy<Args, Outputs, Memory, Seen<Live>>({
       for (const deployment of run.args.deployments)
         effects.set(deployment.name, (await inspect(client, run, deployment))?.effect);
       const progress = await new ProgressRecord(run).read(client);
-      return { progress, effects, hideValues: run.secretsUnmarked || run.secrets.covers("deployments") };
+      return { progress, effects, hideValues: run.secrets.unmarked || run.secrets.covers("deployments") };
     });
   },
   isGone,

@@ -1,0 +1,27 @@
+import type { Field, Shape } from "./shape";
+import { isRecord, leaves, type Path, type Values } from "./values";
+
+/** A document is an object whose fields the schema leaves free, such as a patch or a manifest. */
+export function isDocument(shape: Shape): boolean {
+  return shape.type === "map" && shape.of.type === "any";
+}
+
+/** The values in the documents among the inputs. Names are left out, because no message makes sense without them. */
+export function documentValues(inputs: Values, fields: readonly Field[]): unknown[] {
+  const found = documentsIn(inputs, { type: "object", title: "", fields }).flatMap((document) => [...leaves(document)]);
+  const names = new Set(found.filter(([path]) => isName(path)).map(([, value]) => value));
+  return found.map(([, value]) => value).filter((value) => !names.has(value));
+}
+
+/** Whether it names the document, or an item of a list such as a container. */
+function isName(path: Path): boolean {
+  const namesItem = path.at(-1) === "name" && typeof path.at(-2) === "number";
+  return namesItem || ["apiVersion", "kind", "metadata.name"].includes(path.join("."));
+}
+
+function documentsIn(value: unknown, shape: Shape): unknown[] {
+  if (isDocument(shape)) return [value];
+  if (shape.type === "list" && Array.isArray(value)) return value.flatMap((item) => documentsIn(item, shape.of));
+  if (shape.type !== "object" || !isRecord(value)) return [];
+  return shape.fields.flatMap((field) => documentsIn(value[field.name], field.shape));
+}
