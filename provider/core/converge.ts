@@ -33,11 +33,14 @@ export async function converge(resource: Resource, run: Operation, host: Host): 
     run.latestPlan = plan;
     for (const warning of plan.warnings ?? []) run.warn(warning);
     if (plan.changes.length === 0) for (const note of plan.notes ?? []) run.note(note);
-    if (plan.refusals?.length) throw errorFor(plan.refusals);
+    if (plan.refusals?.some(({ unconfirmed }) => !unconfirmed)) throw errorFor(plan.refusals);
     if (plan.changes.length === 0) return { live };
     if (run.goal === "absent") announce(plan);
 
-    const key = JSON.stringify(plan.changes.map(({ action, subject, within }) => [action, subject, within]));
+    const key = JSON.stringify([
+      plan.stage,
+      plan.changes.map(({ action, subject, within }) => [action, subject, within]),
+    ]);
     const times = executions.get(key);
     if (times === MOST_EXECUTIONS) throw undone(wordsOf(plan));
     try {

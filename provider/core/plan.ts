@@ -60,11 +60,15 @@ export interface Refusal {
   readonly argument?: string | undefined;
   /** A check that the user asked for has found what it was to look for. */
   readonly tripped?: boolean | undefined;
+  /** It rests on old data that executing this plan only renews, so an apply leaves it to the next plan. */
+  readonly unconfirmed?: boolean | undefined;
 }
 
 export interface Plan {
   /** In the order in which they are made. Empty when nothing is left to do. */
   readonly changes: readonly Change[];
+  /** Tells this plan from an earlier one with the same changes, where those take several rounds to make. */
+  readonly stage?: string | undefined;
   readonly refusals?: readonly Refusal[];
   readonly warnings?: readonly string[];
   /** Worth keeping in the log of an apply or a destroy that ends with this plan. */

@@ -84,6 +84,13 @@ export interface KubernetesTarget {
   name: pulumi.Input<string>;
 }
 
+export interface HealthCheck {
+  /** A Deployment, StatefulSet, DaemonSet or Job; with `condition`, any object. */
+  target: pulumi.Input<KubernetesTarget>;
+  /** Wait for this status condition instead, such as "Ready" or "Degraded=False". */
+  condition?: pulumi.Input<string | undefined>;
+}
+
 export interface StagedDeployment {
   /** The Deployment's name. */
   name: pulumi.Input<string>;
@@ -344,8 +351,10 @@ export interface EksClusterUpgradeArgs {
   clusterName: pulumi.Input<string>;
   /** The Kubernetes version to reach, as text, such as "1.34". */
   version: pulumi.Input<string>;
-  /** The managed node groups to upgrade. Default: `"all"`. */
+  /** The managed node groups to upgrade. A list is also their order. Default: `"all"`. */
   nodeGroups?: pulumi.Input<"all" | Array<pulumi.Input<string>> | undefined>;
+  /** How many node groups may be upgraded at once. Default: `1`. */
+  nodeGroupConcurrency?: pulumi.Input<number | undefined>;
   /** The add-ons to upgrade. A map upgrades all of them, and pins those that it names. Default: `"all"`. */
   addons?: pulumi.Input<"all" | Array<pulumi.Input<string>> | Record<string, pulumi.Input<string>> | undefined>;
   /** What to do at each version about Nodes outside those groups, such as Karpenter's and Fargate's. Default: `"warn"`. */
@@ -354,6 +363,10 @@ export interface EksClusterUpgradeArgs {
   ignoreInsights?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
   /** Replace nodes even when a disruption budget forbids draining. Default: `false`. */
   forceEviction?: pulumi.Input<boolean | undefined>;
+  /** What must be ready, as for RolloutReady, before the first step, after each, and throughout `soak`. */
+  healthChecks?: pulumi.Input<Array<pulumi.Input<HealthCheck>> | undefined>;
+  /** How long to stay at each version on the way before going on to the next. */
+  soak?: pulumi.Input<string | undefined>;
   /** How long every probe of the endpoint must succeed. Default: `"3s"`. */
   stableFor?: pulumi.Input<string | undefined>;
   /** Probe the endpoint. Turn it off on a runner with no route to it, to rely on EKS's status alone. Default: `true`. */

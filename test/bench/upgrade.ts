@@ -18,8 +18,8 @@ export async function measure(): Promise<Figure[]> {
   sandbox.applyEnv();
   const { aws } = sandbox;
   const { updates } = aws.eks;
-  const upgrade = (clusterName: string, seed: number) =>
-    new Driver(eksClusterUpgrade, { clock, seed }).up({ clusterName, version: "1.34", checkEndpoint: false });
+  const upgrade = (clusterName: string, seed: number, more = {}) =>
+    new Driver(eksClusterUpgrade, { clock, seed }).up({ clusterName, version: "1.34", checkEndpoint: false, ...more });
   try {
     const late: number[] = [];
     for (let seed = 1; seed <= UPGRADES; seed++) {
@@ -37,11 +37,27 @@ export async function measure(): Promise<Figure[]> {
     }
 
     updates.onStart = undefined;
+    const ofGroups = async (count: number, nodeGroupConcurrency: number) => {
+      const groups = Array.from({ length: count }, (_, at) => `g${at}`);
+      const { name } = aws.eks.add(`groups-${count}`, { ...aws.eks.at("1.33", groups, []), version: "1.34" });
+      const began = clock.now();
+      aws.calls.length = 0;
+      await upgrade(name, 1, { nodeGroupConcurrency });
+      return { calls: aws.calls.length / count, ms: clock.now() - began };
+    };
+    updates.take(10 * MINUTE);
+    const [one, eight] = [await ofGroups(1, 8), await ofGroups(8, 8)];
+    updates.take(0);
+    const [fifty, fiveHundred] = [await ofGroups(50, 1), await ofGroups(500, 1)];
+
     updates.take(LONG_WAIT);
     aws.eks.add("slow", { version: "1.33" });
     return [
       { what: `From a step's end to the next, median of ${late.length}`, value: percentile(late, 0.5), unit: "s" },
       { what: "From a step's end to the next, worst", value: Math.max(...late), unit: "s", atMost: 10 },
+      { what: "8 node groups at a concurrency of 8, over the time of one", value: eight.ms / one.ms, atMost: 1.3 },
+      { what: "Calls for each of 50 node groups", value: fifty.calls },
+      { what: "Calls for each of 500", value: fiveHundred.calls, atMost: fifty.calls },
       ...(await costOfWaiting("Upgrade", aws, clock, () => upgrade("slow", 1))),
     ];
   } finally {

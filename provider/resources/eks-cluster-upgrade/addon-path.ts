@@ -1,4 +1,3 @@
-import { UserError } from "../../core/errors";
 import type { Addon } from "./live";
 import { compareVersions, minorOf } from "./versions";
 
@@ -34,51 +33,78 @@ export function mustRepeat(addon: Addon, kubernetes: string, next: string | unde
   return ONE_MINOR_AT_A_TIME.includes(addon.name) && minorOf(next) > minorOf(addon.version);
 }
 
-/** The versions to move through, from `current`. Never down. Throws if there is no way. */
-export function addonPath(addon: Addon, current: string, goal: AddonGoal): string[] {
-  const { kubernetes } = goal;
-  const compatible = offeredFor(addon, kubernetes);
-  const destination = destinationOf(addon, current, goal, compatible);
-  if (destination === current) return [];
+/** The versions to move through, or why there is no way. */
+export type Path = { readonly versions: readonly string[] } | { readonly problem: string };
 
-  const hops: string[] = [];
-  for (
-    let minor = minorOf(current) + 1;
-    ONE_MINOR_AT_A_TIME.includes(addon.name) && minor < minorOf(destination);
-    minor++
-  ) {
-    const hop = hopAt(minor, compatible);
-    if (hop) hops.push(hop);
-    else {
-      throw new UserError(
-        `add-on ${addon.name} moves one minor version at a time, and on Kubernetes ${kubernetes} EKS offers none ` +
-          `between ${hops.at(-1) ?? current} and ${destination}. Update the add-on first.`,
-      );
-    }
+/** The way from `current` to where the goal wants the add-on. Never down. */
+export function addonPath(addon: Addon, current: string, goal: AddonGoal): Path {
+  const { kubernetes, pin } = goal;
+  const compatible = offeredFor(addon, kubernetes);
+  if (pin && goal.isLast && compareVersions(pin, current) > 0) {
+    if (compatible.includes(pin)) return hopsTo(pin, addon, current, kubernetes);
+    return {
+      problem:
+        `add-on ${addon.name} is pinned to ${pin}, which EKS does not offer for Kubernetes ${kubernetes}. ` +
+        `Pin one of: ${compatible.slice(-5).join(", ") || "none"}.`,
+    };
   }
-  return [...hops, destination];
+  const upward = above(current, compatible, pin);
+  const standard = upward.find((version) => version === defaultOf(addon, kubernetes));
+  const destination = compatible.includes(current)
+    ? (goal.followDefault && standard) || current
+    : (standard ?? upward[0]);
+  if (destination) return hopsTo(destination, addon, current, kubernetes);
+  return {
+    problem:
+      `add-on ${addon.name} ${current} does not run on Kubernetes ${kubernetes}, and EKS offers no later version that ` +
+      `does${pin ? ` up to its pin, ${pin}. Raise the pin` : ". Remove the add-on, or choose a lower target"}.`,
+  };
 }
 
-function destinationOf(addon: Addon, current: string, goal: AddonGoal, compatible: readonly string[]): string {
-  const { kubernetes, pin } = goal;
-  if (pin && goal.isLast && compareVersions(pin, current) > 0) {
-    if (compatible.includes(pin)) return pin;
-    throw new UserError(
-      `add-on ${addon.name} is pinned to ${pin}, which EKS does not offer for Kubernetes ${kubernetes}. ` +
-        `Pin one of: ${compatible.slice(-5).join(", ") || "none"}.`,
-    );
-  }
-  const upward = compatible.filter(
+/** The path, or a longer one, that ends at a version which runs on the `next` Kubernetes version too. */
+export function bridgeTo(
+  next: string,
+  addon: Addon,
+  current: string,
+  path: { readonly versions: readonly string[] },
+  goal: AddonGoal,
+): Path {
+  const reached = path.versions.at(-1) ?? current;
+  if (isCompatible(addon, reached, next)) return path;
+  const onBoth = offeredFor(addon, goal.kubernetes).filter((version) => isCompatible(addon, version, next));
+  const upward = above(reached, onBoth, goal.pin);
+  const bridge = upward.find((version) => version === defaultOf(addon, next)) ?? upward[0];
+  if (bridge) return hopsTo(bridge, addon, current, goal.kubernetes);
+  return {
+    problem:
+      `add-on ${addon.name} ${reached} does not run on Kubernetes ${next}, and no later version` +
+      `${goal.pin ? " up to its pin" : ""} runs on both that and ${goal.kubernetes}, so EKS's add-on insight would fail. ` +
+      "To move the add-on after the control plane, add that insight to ignoreInsights.",
+  };
+}
+
+function above(current: string, versions: readonly string[], pin: string | undefined): string[] {
+  return versions.filter(
     (version) => compareVersions(version, current) > 0 && (!pin || compareVersions(version, pin) <= 0),
   );
-  const standard = upward.find((version) => version === defaultOf(addon, kubernetes));
-  if (compatible.includes(current)) return (goal.followDefault && standard) || current;
-  const destination = standard ?? upward[0];
-  if (destination) return destination;
-  throw new UserError(
-    `add-on ${addon.name} ${current} does not run on Kubernetes ${kubernetes}, and EKS offers no later version that ` +
-      `does${pin ? ` up to its pin, ${pin}. Raise the pin` : ". Remove the add-on, or choose a lower target"}.`,
-  );
+}
+
+function hopsTo(destination: string, addon: Addon, current: string, kubernetes: string): Path {
+  if (destination === current) return { versions: [] };
+  const hops: string[] = [];
+  const last = ONE_MINOR_AT_A_TIME.includes(addon.name) ? minorOf(destination) - 1 : -1;
+  for (let minor = minorOf(current) + 1; minor <= last; minor++) {
+    const hop = hopAt(minor, offeredFor(addon, kubernetes));
+    if (!hop) {
+      return {
+        problem:
+          `add-on ${addon.name} moves one minor version at a time, and on Kubernetes ${kubernetes} EKS offers none ` +
+          `between ${hops.at(-1) ?? current} and ${destination}. Update the add-on first.`,
+      };
+    }
+    hops.push(hop);
+  }
+  return { versions: [...hops, destination] };
 }
 
 /** Oldest first. */

@@ -1,10 +1,15 @@
 import type { Cluster } from "../../aws/eks";
+import type { UpdateLog } from "../../cluster/updates";
+import type { Intent, Run } from "../../core/run";
+import type { Args, Memory, Outputs } from "./schema";
 
 export interface NodeGroup {
   readonly name: string;
   readonly version: string;
   readonly status: string;
   readonly amiType: string;
+  /** The codes of its health issues. */
+  readonly issues: readonly string[];
 }
 
 export interface AddonRelease {
@@ -22,9 +27,10 @@ export interface Addon {
   readonly releases: readonly AddonRelease[];
 }
 
-export interface FailingInsight {
+export interface Insight {
   readonly id: string;
   readonly name: string;
+  readonly status: string;
   readonly version: string | undefined;
   readonly reason: string;
 }
@@ -46,6 +52,7 @@ export interface ControlPlaneUpdate {
 }
 
 export interface Inventory {
+  /** By AWS's clock. */
   readonly now: number;
   readonly cluster: Cluster;
   /** Those that are running, or have ended since this resource last finished. */
@@ -54,9 +61,44 @@ export interface Inventory {
   readonly addons: readonly Addon[];
   /** These three are read only when they matter. */
   readonly targetIsOffered: boolean;
-  readonly insights: readonly FailingInsight[];
+  readonly insights: readonly Insight[];
   readonly nodes: readonly ClusterNode[];
 }
 
-/** A cluster that is missing or has no endpoint yet has nothing to list. */
-export type Live = Inventory | { readonly cluster: Cluster | undefined };
+export interface Live {
+  readonly cluster: Cluster | undefined;
+  /** Unset for a cluster that is missing or has no endpoint yet. */
+  readonly inventory: Inventory | undefined;
+  /** The ids of the control plane's updates that have ended. */
+  readonly endedUpdates: readonly string[];
+  /** What is wrong with each health check that does not hold. It is read only for the first plan. */
+  readonly failingChecks: readonly string[];
+  readonly log: UpdateLog;
+}
+
+/** What a run has done. A run that resumes starts without it, and checks again. */
+export interface Done {
+  /** When the run began, and the control plane's version then. */
+  readonly began: { readonly at: number; readonly version: string | undefined };
+  /** Kept between rounds, so that each update is described only once. */
+  readonly log: UpdateLog;
+  /** The steps, in words. */
+  readonly taken: readonly string[];
+  /** The number of other people's updates that it has waited out. */
+  readonly waitedOut: number;
+  /** `markOf` the cluster when its endpoint was last found stable. */
+  readonly stableAt?: string;
+  /** How many steps had been taken when the health checks last held, and when the insights were last refreshed. */
+  readonly healthyAfter?: number | undefined;
+  readonly refreshedAfter?: number | undefined;
+  /** The version at which the cluster has soaked. */
+  readonly soakedAt?: string;
+}
+
+export type UpgradeRun = Run<Args, Outputs, Memory, Done>;
+export type UpgradeIntent = Intent<Args, Outputs, Memory, Done>;
+
+/** Changes with each update of the control plane. */
+export function markOf({ cluster, endedUpdates }: Pick<Live, "cluster" | "endedUpdates">): string {
+  return `${cluster?.incarnation} ${cluster?.version} ${endedUpdates.length}`;
+}

@@ -1,32 +1,47 @@
 import type { Update } from "@aws-sdk/client-eks";
-import type { Aws } from "../../aws/connection";
+import { Aws } from "../../aws/connection";
 import { type Cluster, describeCluster, describeNodeGroups, eks, NOT_FOUND } from "../../aws/eks";
 import { AwsError, unlessRefused } from "../../aws/errors";
 import { eksClient } from "../../cluster/endpoint";
 import { hasEndpoint } from "../../cluster/status";
-import type { UpdateLog } from "../../cluster/updates";
+import { UpdateLog } from "../../cluster/updates";
 import { MINUTE } from "../../core/duration";
 import { DeniedError } from "../../core/errors";
 import { allPages } from "../../core/paging";
 import type { KubeObject } from "../../kubernetes/objects";
-import type { Addon, AddonRelease, ClusterNode, FailingInsight, Live } from "./live";
+import { failingChecks } from "./health";
+import type { Addon, AddonRelease, ClusterNode, Insight, Inventory, Live, UpgradeRun } from "./live";
 import type { Args } from "./schema";
 import { compareVersions } from "./versions";
 
 /** What EKS offers changes rarely, and is the same for every cluster. */
 const CATALOGUE_MAX_AGE = 30 * MINUTE;
 
-export async function observe(aws: Aws, args: Args, log: UpdateLog): Promise<Live> {
+export async function observe(run: UpgradeRun): Promise<Live> {
+  const { args, prior, done } = run;
+  const aws = await Aws.connect(run);
+  const log = done?.log ?? new UpdateLog(aws, { name: args.clusterName }, prior?.memory?.endedUpdates);
+  const found = await describeCluster(aws, args.clusterName);
+  const inventory = found && hasEndpoint(found) ? await takeInventory(aws, args, found, log) : undefined;
+  const upgrading = inventory && !done && inventory.cluster.version !== args.version;
+  return {
+    cluster: inventory?.cluster ?? found,
+    inventory,
+    endedUpdates: [...log.ended],
+    failingChecks: upgrading ? await failingChecks(run) : [],
+    log,
+  };
+}
+
+async function takeInventory(aws: Aws, args: Args, found: Cluster, log: UpdateLog): Promise<Inventory> {
   const { clusterName } = args;
-  const found = await describeCluster(aws, clusterName);
-  if (!found || !hasEndpoint(found)) return { cluster: found };
   const running = await log.running();
   // An update that ended between the two reads must not be missing from both.
   const cluster = aws.maxAgeMs > 0 ? found : ((await describeCluster(aws, clusterName)) ?? found);
   const ahead = compareVersions(args.version, cluster.version) > 0;
   const groups = await describeNodeGroups(aws, clusterName);
   return {
-    now: aws.run.runtime.clock.now(),
+    now: aws.now(),
     cluster,
     updates: [...running, ...log.finished].map((update) => ({
       id: update.id ?? "",
@@ -37,16 +52,17 @@ export async function observe(aws: Aws, args: Args, log: UpdateLog): Promise<Liv
     })),
     nodeGroups: groups
       .filter(({ status }) => status !== "DELETING")
-      .map(({ nodegroupName = "", version = "", status = "", amiType = "" }) => ({
+      .map(({ nodegroupName = "", version = "", status = "", amiType = "", health }) => ({
         name: nodegroupName,
         version,
         status,
         amiType,
+        issues: (health?.issues ?? []).map(({ code }) => `${code}`),
       }))
       .sort((a, b) => a.name.localeCompare(b.name)),
     addons: await describeAddons(aws, clusterName),
     targetIsOffered: !ahead || (await isOffered(aws, args.version)),
-    insights: ahead ? await failingInsights(aws, clusterName) : [],
+    insights: ahead ? await listInsights(aws, clusterName) : [],
     nodes: args.checkEndpoint && (ahead || args.otherNodes === "wait") ? await listNodes(aws, cluster) : [],
   };
 }
@@ -136,17 +152,18 @@ async function isOffered(aws: Aws, version: string): Promise<boolean> {
   }
 }
 
-async function failingInsights(aws: Aws, clusterName: string): Promise<FailingInsight[]> {
+async function listInsights(aws: Aws, clusterName: string): Promise<Insight[]> {
   const insights = await allPages(
     (nextToken) =>
       aws.read(eks, "ListInsights", (api, options) => api.listInsights({ clusterName, nextToken }, options)),
     (page) => [page.insights, page.nextToken],
   );
   return insights
-    .filter(({ category, insightStatus }) => category === "UPGRADE_READINESS" && insightStatus?.status === "ERROR")
+    .filter(({ category }) => category === "UPGRADE_READINESS")
     .map(({ id = "", name = "", kubernetesVersion, insightStatus }) => ({
       id,
       name,
+      status: insightStatus?.status ?? "UNKNOWN",
       version: kubernetesVersion,
       reason: insightStatus?.reason ?? "no reason given",
     }));

@@ -1,11 +1,23 @@
 import { isCompatible } from "./addon-path";
-import type { ClusterNode, FailingInsight, Inventory } from "./live";
+import type { ClusterNode, Inventory, NodeGroup } from "./live";
 import type { Args } from "./schema";
+import type { Step } from "./step";
 import { compareVersions, minorOf, versionOf } from "./versions";
 
 const MAX_SKEW = 3;
 /** EKS publishes no Amazon Linux 2 images for later versions. */
 const LAST_AL2_MINOR = 32;
+/** EKS updates a node group despite these health issues, and refuses to with any other. */
+const HARMLESS_ISSUES = [
+  "AsgInstanceLaunchFailures",
+  "InstanceLimitExceeded",
+  "InsufficientFreeAddresses",
+  "ClusterUnreachable",
+  "Ec2LaunchTemplateVersionMismatch",
+];
+const BROKEN_ADDON = ["CREATE_FAILED", "DELETE_FAILED"];
+/** A new cluster runs these, and EKS lists them only once they have been made add-ons. */
+const DEFAULT_ADDONS = ["coredns", "kube-proxy", "vpc-cni"];
 
 export function isSelected(selection: Args["nodeGroups"] | Args["addons"], name: string): boolean {
   return !Array.isArray(selection) || selection.includes(name);
@@ -21,8 +33,8 @@ export function laggingOthers(
   args: Args,
   minor: number,
 ): ClusterNode[] {
-  const upgraded = nodeGroups.map(({ name }) => name).filter((name) => isSelected(args.nodeGroups, name));
-  return nodes.filter((node) => !upgraded.includes(node.nodeGroup ?? "") && minorOf(node.kubeletVersion) < minor);
+  const upgraded = new Set(nodeGroups.map(({ name }) => name).filter((name) => isSelected(args.nodeGroups, name)));
+  return nodes.filter((node) => !upgraded.has(node.nodeGroup ?? "") && minorOf(node.kubeletVersion) < minor);
 }
 
 export function nodesInWords(nodes: readonly ClusterNode[]): string {
@@ -30,58 +42,61 @@ export function nodesInWords(nodes: readonly ClusterNode[]): string {
   return some.join(", ") + (nodes.length > some.length ? ` and ${nodes.length - some.length} more` : "");
 }
 
-/** The failing insights about versions after `from`, up to the target. */
-function insightsAhead({ insights }: Inventory, args: Args, from: number): FailingInsight[] {
-  const target = minorOf(args.version);
-  return insights.filter(
-    ({ version }) => from < target && (!version || (minorOf(version) > from && minorOf(version) <= target)),
-  );
-}
-
-function isIgnored({ id, name }: FailingInsight, { ignoreInsights }: Args): boolean {
-  return ignoreInsights.includes(id) || ignoreInsights.includes(name);
-}
-
-/** Whether EKS must be told to go ahead. That overrides every insight, so all of them must be ignored ones. */
-export function overridesInsights(live: Inventory, args: Args): boolean {
-  const failing = insightsAhead(live, args, minorOf(live.cluster.version));
-  return failing.length > 0 && failing.every((insight) => isIgnored(insight, args));
-}
-
-/** All that stands in the way of the whole upgrade. The control plane is at `from`, or already on its way there. */
-export function obstaclesToUpgrade(live: Inventory, args: Args, from: number): string[] {
+/** What EKS is known to refuse, insights aside. The control plane is at `from`, or already on its way there. */
+export function obstaclesToUpgrade(live: Inventory, args: Args, from: number, steps: readonly Step[]): string[] {
+  const [groups, addons] = [movedBy(steps, "node group"), movedBy(steps, "add-on")];
   return [
-    ...missingNames(live, args),
-    ...unmovableGroups(live, args),
-    ...(from < minorOf(args.version) ? ahead(live, args, from) : []),
+    ...live.nodeGroups.filter(({ name }) => groups.has(name)).flatMap((group) => whyUnmovable(group, args) ?? []),
+    ...live.addons
+      .filter(({ name, status }) => addons.has(name) && BROKEN_ADDON.includes(status))
+      .map(
+        ({ name, status }) => `add-on ${name} is ${status}, so EKS cannot update it. Delete it and create it again.`,
+      ),
+    ...(from < minorOf(args.version) ? leftTooFarBehind(live, args, from) : []),
   ];
 }
 
-export function adviceOnUpgrade(live: Inventory, args: Args): string[] {
+function movedBy(steps: readonly Step[], kind: Step["part"]): Set<string> {
+  return new Set(steps.filter(({ part, onlyWait }) => part === kind && !onlyWait).map(({ name }) => name));
+}
+
+export function upgradeWarnings(live: Inventory, args: Args, steps: readonly Step[]): string[] {
   const target = minorOf(args.version);
   const others = args.otherNodes === "warn" ? laggingOthers(live, args, target) : [];
-  const unseen = !args.checkEndpoint && minorOf(live.cluster.version) < target;
-  return [
-    ...(others.length > 0
-      ? [`These Nodes are not upgraded here, and are below ${args.version}: ${nodesInWords(others)}.`]
-      : []),
-    ...(unseen
-      ? ["With checkEndpoint: false, the kubelets of Nodes outside managed node groups are not checked."]
-      : []),
-    ...live.addons
-      .filter(({ name, version }) => compareVersions(pinsOf(args).get(name) ?? version, version) < 0)
-      .map(({ name, version }) => `Add-on ${name} stays at ${version}, above its pin: add-ons never move down.`),
+  const ahead = minorOf(live.cluster.version) < target;
+  const selfManaged = DEFAULT_ADDONS.filter((name) => !live.addons.some((addon) => addon.name === name));
+  const [groups, addons] = [movedBy(steps, "node group"), movedBy(steps, "add-on")];
+  const warnings = [
+    others.length > 0 && `These Nodes are not upgraded here, and are below ${args.version}: ${nodesInWords(others)}.`,
+    ahead &&
+      !args.checkEndpoint &&
+      "With checkEndpoint: false, the kubelets of Nodes outside managed node groups are not checked.",
+    ahead &&
+      selfManaged.length > 0 &&
+      `These are not EKS add-ons here, so if the cluster runs them they are self-managed and are left behind: ${selfManaged.join(", ")}. ` +
+        "Make them add-ons, or upgrade them yourself.",
+    ...live.addons.flatMap(({ name, version, status }) => [
+      compareVersions(pinsOf(args).get(name) ?? version, version) < 0 &&
+        `Add-on ${name} stays at ${version}, above its pin: add-ons never move down.`,
+      ahead &&
+        !addons.has(name) &&
+        [...BROKEN_ADDON, "DEGRADED"].includes(status) &&
+        `Add-on ${name} is ${status}, and is not updated here.`,
+    ]),
     ...live.nodeGroups
-      .filter(
-        ({ amiType, version }) => amiType.startsWith("AL2_") && target > Math.max(LAST_AL2_MINOR, minorOf(version)),
-      )
+      .filter((group) => !groups.has(group.name) && outlivesItsImage(group, args))
       .map(
         ({ name }) => `Node group ${name} runs Amazon Linux 2, for which EKS has no images after 1.${LAST_AL2_MINOR}.`,
       ),
   ];
+  return warnings.filter((warning) => warning !== false);
 }
 
-function missingNames(live: Inventory, args: Args): string[] {
+function outlivesItsImage({ amiType, version }: NodeGroup, args: Args): boolean {
+  return amiType.startsWith("AL2_") && minorOf(args.version) > Math.max(LAST_AL2_MINOR, minorOf(version));
+}
+
+export function missingNames(live: Inventory, args: Args): string[] {
   const missing = (what: string, wanted: readonly string[], present: readonly { name: string }[]): string[] => {
     const names = present.map(({ name }) => name);
     return wanted
@@ -94,20 +109,22 @@ function missingNames(live: Inventory, args: Args): string[] {
   ];
 }
 
-function unmovableGroups({ nodeGroups }: Inventory, args: Args): string[] {
+function whyUnmovable(group: NodeGroup, args: Args): string | undefined {
+  const { name, amiType, status, issues } = group;
   const leaveOut = 'leave it out of "nodeGroups"';
-  return nodeGroups
-    .filter(({ name, version }) => isSelected(args.nodeGroups, name) && minorOf(version) < minorOf(args.version))
-    .flatMap(({ name, amiType, status }) => {
-      if (status.endsWith("_FAILED")) return [`node group ${name} is ${status}. Replace it, or ${leaveOut}.`];
-      if (amiType !== "CUSTOM") return [];
-      return [
-        `node group ${name} has a custom AMI, which moves only with a new launch template version. Do that yourself, and ${leaveOut}.`,
-      ];
-    });
+  const blocking = issues.filter((code) => !HARMLESS_ISSUES.includes(code));
+  if (status.endsWith("_FAILED")) return `node group ${name} is ${status}. Replace it, or ${leaveOut}.`;
+  if (blocking.length > 0) {
+    return `node group ${name} has the health issue ${blocking.join(", ")}, so EKS refuses to update it. Fix that, or ${leaveOut}.`;
+  }
+  if (outlivesItsImage(group, args)) {
+    return `node group ${name} runs Amazon Linux 2, for which EKS has no images after 1.${LAST_AL2_MINOR}. Replace it with an AL2023 or Bottlerocket group, or ${leaveOut}.`;
+  }
+  if (amiType !== "CUSTOM") return undefined;
+  return `node group ${name} has a custom AMI, which moves only with a new launch template version. Do that yourself, and ${leaveOut}.`;
 }
 
-function ahead(live: Inventory, args: Args, from: number): string[] {
+function leftTooFarBehind(live: Inventory, args: Args, from: number): string[] {
   const target = minorOf(args.version);
   // Nodes that are waited for catch up at each version, so they need only survive the next one.
   const reach = args.otherNodes === "wait" ? from + 1 : target;
@@ -115,12 +132,6 @@ function ahead(live: Inventory, args: Args, from: number): string[] {
   const tooOld = `would be more than ${MAX_SKEW} minor versions behind`;
   const minors = Array.from({ length: target - from }, (_, step) => versionOf(from + 1 + step));
   return [
-    ...insightsAhead(live, args, from)
-      .filter((insight) => !isIgnored(insight, args))
-      .map(
-        ({ id, name, reason }) =>
-          `the upgrade insight "${name}" is failing (${reason}). Fix it, or add "${id}" to ignoreInsights.`,
-      ),
     ...live.nodeGroups
       .filter(({ name, version }) => !isSelected(args.nodeGroups, name) && minorOf(version) < target - MAX_SKEW)
       .map(

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { awsArguments, clusterName, kubernetesVersion } from "../../aws/arguments";
 import { readinessArguments } from "../../cluster/arguments";
-import { commonArguments, text } from "../../core/arguments";
+import { conditionProblems, rolloutArguments } from "../../cluster/rollout-arguments";
+import { commonArguments, duration, text } from "../../core/arguments";
 import type { Rule } from "../../core/resource";
 
 const all = z.literal("all");
@@ -13,7 +14,8 @@ export const args = z.strictObject({
   nodeGroups: z
     .union([all, z.array(text)], 'must be "all" or a list of names')
     .default("all")
-    .describe("The managed node groups to upgrade."),
+    .describe("The managed node groups to upgrade. A list is also their order."),
+  nodeGroupConcurrency: z.int().min(1).default(1).describe("How many node groups may be upgraded at once."),
   addons: z
     .union(
       [all, z.array(text), z.record(text, pin)],
@@ -27,18 +29,33 @@ export const args = z.strictObject({
     .describe("What to do at each version about Nodes outside those groups, such as Karpenter's and Fargate's."),
   ignoreInsights: z.array(text).default([]).describe("Ids or names of failing upgrade insights to go ahead despite."),
   forceEviction: z.boolean().default(false).describe("Replace nodes even when a disruption budget forbids draining."),
+  healthChecks: z
+    .array(z.strictObject(rolloutArguments).meta({ title: "HealthCheck" }))
+    .default([])
+    .describe("What must be ready, as for RolloutReady, before the first step, after each, and throughout `soak`."),
+  soak: duration.optional().describe("How long to stay at each version on the way before going on to the next."),
   ...readinessArguments,
   ...awsArguments,
   ...commonArguments,
 });
 
-export const waitingNeedsTheEndpoint: Rule<Args> = {
+const waitingNeedsTheEndpoint: Rule<Args> = {
   reads: ["otherNodes", "checkEndpoint"],
   check: ({ otherNodes, checkEndpoint }) =>
     otherNodes === "wait" && !checkEndpoint
       ? [{ path: "otherNodes", message: 'cannot be "wait" with checkEndpoint: false, since Nodes cannot be seen' }]
       : [],
 };
+
+const healthChecksCanBeMade: Rule<Args> = {
+  reads: ["healthChecks", "checkEndpoint"],
+  check: ({ healthChecks, checkEndpoint }) =>
+    healthChecks.length > 0 && !checkEndpoint
+      ? [{ path: "healthChecks", message: "cannot be given with checkEndpoint: false, since they need the endpoint" }]
+      : healthChecks.flatMap((check, at) => conditionProblems(check, `healthChecks[${at}].condition`)),
+};
+
+export const rules = [waitingNeedsTheEndpoint, healthChecksCanBeMade];
 
 export const outputs = z.strictObject({
   clusterName: z.string().describe("The cluster's name, once the upgrade is complete. Pass it to whatever must wait."),

@@ -1,5 +1,9 @@
+import type { Change } from "../../core/plan";
+import { inWords as render } from "../../core/render";
+
 export interface Step {
-  readonly part: "control plane" | "node group" | "add-on" | "other nodes";
+  readonly part: "control plane" | "node group" | "add-on" | "other nodes" | "soak";
+  /** Of a node group or an add-on. For a soak, its length. */
   readonly name: string;
   readonly from: string;
   /** The same as `from` when an add-on's failed update is made again. */
@@ -8,9 +12,14 @@ export interface Step {
   readonly onlyWait?: true;
 }
 
-export function inWords({ part, name, from, to, onlyWait }: Step): string {
+export function changeOf({ part, name, from, to, onlyWait }: Step): Change {
   const subject = name ? `${part} ${name}` : part;
-  if (part === "other nodes") return `wait until the other nodes are at ${to}`;
-  if (onlyWait) return `see the update of ${subject} through`;
-  return from === to ? `repeat the failed update of ${subject} to ${to}` : `upgrade ${subject} from ${from} to ${to}`;
+  if (part === "soak") return { action: "wait", subject: `a soak of ${name} at ${to}` };
+  if (part === "other nodes") return { action: "wait", subject: "every other node", after: `at ${to}` };
+  if (onlyWait) return { action: "wait", subject: `the update of ${subject}`, after: "finished" };
+  return { action: from === to ? "repeat" : "upgrade", subject, before: from, after: to };
+}
+
+export function inWords(step: Step): string {
+  return render(changeOf(step));
 }

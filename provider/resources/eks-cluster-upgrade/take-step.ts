@@ -7,8 +7,8 @@ import type { UpdateLog } from "../../cluster/updates";
 import { SECOND } from "../../core/duration";
 import { Obstacle, UserError } from "../../core/errors";
 import type { Poll } from "../../core/wait";
-import type { Part } from "./parts";
 import { inWords, type Step } from "./step";
+import type { Updatable } from "./updatable";
 import { compareVersions } from "./versions";
 
 /** How long a part may go on showing its old version after its update has succeeded. */
@@ -17,35 +17,42 @@ const STALE_FOR = 30 * SECOND;
 /** The step's own update, or one that is in its way. */
 type Found = { readonly update: Update; readonly of: UpdateLog } | undefined;
 
-/**
- * Joins or starts the step's update, and follows it to its end. Returns false, having written nothing, if the part
- * has moved or something else was running: the plan must then be made again.
- */
+/** Unless a step is taken, its part has moved or gone, or another update was in the way. A new plan is then needed. */
+export type Result = "taken" | "moved" | "waited out";
+
+/** Joins or starts the step's update, and follows it to its end. */
 export async function takeStep(
   aws: Aws,
   step: Step,
-  part: Part,
+  part: Updatable,
   log: UpdateLog,
   clusterLog: UpdateLog,
-): Promise<boolean> {
+): Promise<Result> {
   const { wait } = aws.run;
   const phase = inWords(step);
   const found = await joinOrStart(aws, step, part, log, clusterLog);
-  if (!found) return false;
+  if (!found) return "moved";
 
   const matching = found.of === log && part.versionOf(found.update) === step.to;
-  const ended = await follow(aws, phase, found.of, found.update, matching);
-  if (!matching) return false;
+  const ended = await follow(aws, phase, found, part, matching);
+  if (!matching) return "waited out";
+  // Deleting a node group or an add-on ends its update, and takes the record of it along.
+  if (!ended || (ended.status !== "Successful" && !(await part.describe()))) return "moved";
   // A failed update also ends ACTIVE, so only the update can say how it went.
   if (ended.status !== "Successful") throw new UserError(failureOf(step, ended));
   await wait.retry(phase, async () => {
     const live = await part.describe();
     if (live && compareVersions(live.version, step.to) < 0) throw new Obstacle(`EKS still shows ${live.version}`);
+    if (live?.status === "DEGRADED") {
+      aws.run.warn(
+        `After its update to ${step.to}, ${step.part} ${step.name} is DEGRADED. Its health in EKS says why.`,
+      );
+    }
   });
-  return true;
+  return "taken";
 }
 
-function joinOrStart(aws: Aws, step: Step, part: Part, log: UpdateLog, clusterLog: UpdateLog): Promise<Found> {
+function joinOrStart(aws: Aws, step: Step, part: Updatable, log: UpdateLog, clusterLog: UpdateLog): Promise<Found> {
   const { wait, runtime } = aws.run;
   const began = runtime.clock.now();
   const matches = (update: Update): boolean => part.versionOf(update) === step.to;
@@ -75,7 +82,7 @@ function joinOrStart(aws: Aws, step: Step, part: Part, log: UpdateLog, clusterLo
   });
 }
 
-async function start(part: Part, token: string): Promise<Update> {
+async function start(part: Updatable, token: string): Promise<Update> {
   try {
     const { update } = await part.start(token);
     if (!update?.id) throw new Obstacle("EKS named no update in its reply");
@@ -86,15 +93,17 @@ async function start(part: Part, token: string): Promise<Update> {
   }
 }
 
+/** `undefined` if the part is deleted meanwhile. */
 function follow(
   aws: Aws,
   phase: string,
-  log: UpdateLog,
-  { id = "", type }: Update,
+  { update: { id = "", type }, of: log }: NonNullable<Found>,
+  part: Updatable,
   matching: boolean,
-): Promise<Update> {
-  return aws.run.wait.until<Update>(phase, async () => {
+): Promise<Update | undefined> {
+  return aws.run.wait.until<Update | undefined>(phase, async () => {
     const update = await describeUpdate(aws, log.scope, id);
+    if (!update?.status && !(await part.describe())) return { done: undefined };
     if (!update?.status) throw new Obstacle(`EKS does not show update ${id}`);
     if (update.status !== "InProgress") return { done: update };
     return { working: matching ? `update ${id} is in progress` : `waiting out ${type} ${id}` };

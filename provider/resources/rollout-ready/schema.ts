@@ -1,34 +1,20 @@
 import { z } from "zod";
 import { awsArguments } from "../../aws/arguments";
 import { accessArguments, accessOutputs } from "../../cluster/access";
-import { target } from "../../cluster/target";
+import { conditionProblems, rolloutArguments } from "../../cluster/rollout-arguments";
 import { commonArguments } from "../../core/arguments";
 import type { Rule } from "../../core/resource";
-import { hasRollout } from "../../kubernetes/rollout-status";
 
 export const args = z.strictObject({
   ...accessArguments,
-  target: target.describe("A Deployment, StatefulSet, DaemonSet or Job; with `condition`, any object."),
-  condition: z
-    .string()
-    .regex(/^[^=\s]+(=[^=\s]+)?$/, 'must be a condition such as "Ready" or "Degraded=False"')
-    .optional()
-    .describe('Wait for this status condition instead, such as "Ready" or "Degraded=False".'),
+  ...rolloutArguments,
   ...awsArguments,
   ...commonArguments,
 });
 
 export const readinessIsDefined: Rule<Args> = {
   reads: ["target", "condition"],
-  check: ({ target, condition }) =>
-    condition || hasRollout(target)
-      ? []
-      : [
-          {
-            path: "condition",
-            message: `is required, since ${target.apiVersion} ${target.kind} is not a Deployment, StatefulSet, DaemonSet or Job`,
-          },
-        ],
+  check: (given) => conditionProblems(given, "condition"),
 };
 
 export const outputs = z.strictObject({

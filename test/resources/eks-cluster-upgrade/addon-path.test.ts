@@ -15,7 +15,9 @@ const releases = {
 
 function path(name: string, from: string, goal: Partial<AddonGoal> = {}): string[] {
   const whole = { kubernetes: "1.32", followDefault: true, pin: undefined, isLast: true, ...goal };
-  return addonPath(addon(name, from, releases), from, whole);
+  const found = addonPath(addon(name, from, releases), from, whole);
+  if ("problem" in found) throw new Error(found.problem);
+  return [...found.versions];
 }
 
 test("versions are compared as numbers", () => {

@@ -14,7 +14,7 @@ export function addon(name: string, version: string, releases: Record<string, st
 }
 
 export function group(name: string, version: string, rest?: Partial<NodeGroup>): NodeGroup {
-  return { name, version, status: "ACTIVE", amiType: "AL2023_x86_64_STANDARD", ...rest };
+  return { name, version, status: "ACTIVE", amiType: "AL2023_x86_64_STANDARD", issues: [], ...rest };
 }
 
 export function inventory(version: string, rest?: Partial<Inventory>): Inventory {

@@ -1,17 +1,21 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { HOUR } from "../../../provider/core/duration";
-import type { UpgradeIntent } from "../../../provider/resources/eks-cluster-upgrade/left-behind";
+import { overridesInsights } from "../../../provider/resources/eks-cluster-upgrade/insights";
 import type { Addon, Inventory } from "../../../provider/resources/eks-cluster-upgrade/live";
-import { plan } from "../../../provider/resources/eks-cluster-upgrade/plan";
-import { overridesInsights } from "../../../provider/resources/eks-cluster-upgrade/preflight";
+import { planSteps } from "../../../provider/resources/eks-cluster-upgrade/routes";
 import { args } from "../../../provider/resources/eks-cluster-upgrade/schema";
+import { inWords } from "../../../provider/resources/eks-cluster-upgrade/step";
 import { addon, group, inventory, NOW } from "./inventory";
 
 const argsWith = (inputs: object) => args.parse({ clusterName: "main", version: "1.34", ...inputs });
-const planOf = (live: Inventory, inputs = {}, intent: Partial<UpgradeIntent> = {}) =>
-  plan(live, { args: argsWith(inputs), prior: undefined, ...intent });
-const changes = (...all: Parameters<typeof planOf>) => planOf(...all).changes;
+const planOf = (live: Inventory, inputs = {}, { began, ...intent }: any = {}) =>
+  planSteps(live, { args: argsWith(inputs), done: began && { began, taken: [] }, ...intent });
+const changes = (...all: Parameters<typeof planOf>) => {
+  const { steps, refusals } = planOf(...all);
+  if (refusals.length > 0) throw new Error(refusals.map(({ message }) => message).join("\n"));
+  return steps.map(inWords);
+};
 const stored = (version: string) => ({ prior: { outputs: { clusterName: "main", version, steps: [] } } });
 const move = (version: string, status: string, ago = HOUR) => [
   { id: "u", type: "VersionUpdate", version, status, createdAt: NOW - ago },
@@ -38,7 +42,7 @@ test("a running upgrade comes first, whichever version EKS shows meanwhile", () 
   const rest = { nodeGroups: [group("a", "1.32")], updates: move("1.34", "InProgress") };
   const nodes = "upgrade node group a from 1.32 to 1.34";
   assert.deepEqual(changes(inventory("1.33", rest)), ["upgrade control plane from 1.33 to 1.34", nodes]);
-  assert.deepEqual(changes(inventory("1.34", rest)), ["see the update of control plane through", nodes]);
+  assert.deepEqual(changes(inventory("1.34", rest)), ["wait until the update of control plane is finished", nodes]);
 });
 
 test("a list selects, and a map pins some add-ons and upgrades the rest", () => {
@@ -91,8 +95,8 @@ test("an apply waits for parts that are updating, which after the upgrade are no
   const live = inventory("1.34", { nodeGroups: [group("a", "1.34", updating)], addons: dns("v1.3.0", updating) });
   assert.deepEqual(changes(live, {}, stored("1.34")), []);
   assert.deepEqual(changes(live, {}, { ...stored("1.34"), began: { at: NOW, version: "1.34" } }), [
-    "see the update of node group a through",
-    "see the update of add-on coredns through",
+    "wait until the update of node group a is finished",
+    "wait until the update of add-on coredns is finished",
   ]);
 });
 
@@ -101,29 +105,35 @@ test("other nodes are warned of or waited for, and illegal skew blocks either wa
   assert.match(String(planOf(live("v1.31.2-eks-1")).warnings), /not upgraded here.*n \(v1.31.2-eks-1\)/);
   assert.throws(() => changes(live("v1.30.2")), /more than 3 minor versions behind 1.34/);
   assert.deepEqual(changes(live("v1.30.2"), { otherNodes: "wait" }).slice(0, 3), [
-    "wait until the other nodes are at 1.32",
+    "wait until every other node is at 1.32",
     "upgrade control plane from 1.32 to 1.33",
-    "wait until the other nodes are at 1.33",
+    "wait until every other node is at 1.33",
   ]);
   assert.throws(() => changes(live("v1.29.2"), { otherNodes: "wait" }), /behind 1.33/);
   const managed = inventory("1.32", { nodes: [node("v1.30.2", "a")], nodeGroups: [group("a", "1.30")] });
-  assert.deepEqual(planOf(managed).warnings, []);
+  assert.doesNotMatch(String(planOf(managed).warnings), /Nodes/);
 });
 
 test("all obstacles are reported together", () => {
   const live = inventory("1.32", {
     nodeGroups: [group("custom", "1.32", { amiType: "CUSTOM" }), group("old", "1.30")],
     addons: [addon("dead-end", "v1.0.0", { "v1.0.0": "1.32* 1.33*" })],
-    insights: [{ id: "i-1", name: "Removed APIs", version: "1.34", reason: "in use" }],
+    insights: [{ id: "i-1", name: "Removed APIs", status: "ERROR", version: "1.34", reason: "in use" }],
   });
   assert.throws(
     () => changes(live, { nodeGroups: ["custom", "typo"] }),
-    /no node group "typo".*custom AMI.*"i-1" to ignoreInsights.*old \(1.30\).*dead-end v1.0.0 does not run on Kubernetes 1.34/s,
+    /no node group "typo".*custom AMI.*old \(1.30\).*dead-end v1.0.0 does not run on Kubernetes 1.34.*"i-1" to ignoreInsights/s,
   );
 });
 
 test("an insight blocks only on the way, and EKS is overridden only when all are ignored", () => {
-  const insight = (id: string, version: string) => ({ id, name: `name of ${id}`, version, reason: "" });
+  const insight = (id: string, version: string) => ({
+    id,
+    name: `name of ${id}`,
+    status: "ERROR",
+    version,
+    reason: "",
+  });
   const live = inventory("1.33", { insights: [insight("a", "1.34"), insight("b", "1.34"), insight("c", "1.35")] });
   assert.equal(changes(live, { ignoreInsights: ["a", "name of b"] }).length, 1);
   assert.equal(overridesInsights(live, argsWith({ ignoreInsights: ["a", "name of b"] })), true);

@@ -13,6 +13,7 @@ import type {
   VpcConfigResponse,
 } from "@aws-sdk/client-eks";
 import { Catalogue } from "./eks-catalogue";
+import { Insights } from "./eks-insights";
 import { Updates } from "./eks-updates";
 import { Upgrades } from "./eks-upgrades";
 import { AwsError } from "./service";
@@ -74,12 +75,14 @@ export class Clusters {
   readonly catalogue = new Catalogue();
   readonly updates: Updates;
   readonly upgrades: Upgrades;
+  readonly insights: Insights;
 
   constructor(
     private readonly defaults: { partition: string; account: string; region: string; creator: string },
     readonly now: () => number,
   ) {
     this.updates = new Updates(now);
+    this.insights = new Insights(this.catalogue, now);
     this.upgrades = new Upgrades(this.updates, this.catalogue, now);
   }
 

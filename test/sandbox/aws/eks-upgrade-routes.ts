@@ -107,14 +107,27 @@ export function upgradeRoutes(clusters: Clusters): Routes {
         return { clusterVersions: items.map((clusterVersion) => ({ clusterVersion, clusterType: "eks" })), nextToken };
       },
     ],
+    StartInsightsRefresh: [
+      "POST /clusters/{clusterName}/insights-refresh",
+      (input: sdk.StartInsightsRefreshRequest, context): sdk.StartInsightsRefreshResponse => {
+        clusters.insights.startRefresh(clusters.find(input.clusterName, context));
+        return { status: "IN_PROGRESS" };
+      },
+    ],
+    DescribeInsightsRefresh: [
+      "GET /clusters/{clusterName}/insights-refresh",
+      (input: sdk.DescribeInsightsRefreshRequest, context): sdk.DescribeInsightsRefreshResponse => ({
+        status: clusters.insights.isRefreshing(clusters.find(input.clusterName, context)) ? "IN_PROGRESS" : "COMPLETED",
+      }),
+    ],
     ListInsights: [
       "POST /clusters/{clusterName}/insights",
       (input: sdk.ListInsightsRequest, context): sdk.ListInsightsResponse => {
         const allows = (wanted: string[] | undefined, value = "") => !wanted || wanted.includes(value);
         const { categories, kubernetesVersions, statuses } = input.filter ?? {};
-        const matching = clusters
-          .find(input.clusterName, context)
-          .insights.filter((each) => allows(categories, each.category) && allows(statuses, each.insightStatus?.status))
+        const matching = clusters.insights
+          .of(clusters.find(input.clusterName, context))
+          .filter((each) => allows(categories, each.category) && allows(statuses, each.insightStatus?.status))
           .filter((each) => allows(kubernetesVersions, each.kubernetesVersion));
         const { items, nextToken } = pageBy(matching, ({ id }) => id, input, clusters.pageSize);
         return { insights: items, nextToken };

@@ -1,11 +1,14 @@
 import type * as sdk from "@aws-sdk/client-eks";
 import type { ClusterState } from "./clusters";
 import { type Catalogue, minorOf } from "./eks-catalogue";
+import { MAX_SKEW } from "./eks-insights";
 import { found } from "./eks-page";
 import type { Scope, StartedUpdate, Updates } from "./eks-updates";
 import { AwsError } from "./service";
 
-const MAX_SKEW = 3;
+/** EKS refuses to update a node group that has any other health issue. */
+const UPDATABLE_DESPITE =
+  /^(AsgInstanceLaunchFailures|InstanceLimitExceeded|InsufficientFreeAddresses|ClusterUnreachable|Ec2LaunchTemplateVersionMismatch)$/;
 const ONE_MINOR_AT_A_TIME = ["vpc-cni", "eks-pod-identity-agent"];
 
 const invalid = (message: string) => new AwsError(400, "InvalidParameterException", message);
@@ -80,6 +83,13 @@ export class Upgrades {
     if (replayed) return replayed;
     const { version: from = cluster.version } = group;
     const { version: to = cluster.version } = input;
+    if (group.health?.issues?.some(({ code = "" }) => !UPDATABLE_DESPITE.test(code))) {
+      throw new AwsError(
+        400,
+        "InvalidRequestException",
+        "Nodegroup health has issues other than those that allow an update",
+      );
+    }
     if (group.amiType === "CUSTOM" && (input.version || !input.launchTemplate)) {
       throw invalid("You cannot specify the field kubernetesVersion when using custom AMIs.");
     }
@@ -149,7 +159,8 @@ export class Upgrades {
       { ...scope, from, to, input, byApi, errors, params, type: "AddonUpdate" },
       {
         show: () => show("UPDATING", this.now()),
-        end: (succeeded, at) => show(succeeded ? "ACTIVE" : "UPDATE_FAILED", at),
+        end: (succeeded, at) =>
+          show(succeeded ? (addon.health?.issues?.length ? "DEGRADED" : "ACTIVE") : "UPDATE_FAILED", at),
       },
     );
   }

@@ -7,7 +7,7 @@ import type { Args } from "./schema";
 import type { Step } from "./step";
 
 /** The control plane, a node group or an add-on: what differs between them when one is moved to a version. */
-export interface Part {
+export interface Updatable {
   readonly scope: UpdateScope;
   /** `undefined` once it is gone. */
   describe(): Promise<{ readonly version: string; readonly status: string } | undefined>;
@@ -18,7 +18,7 @@ export interface Part {
 }
 
 /** `overridesInsights` tells EKS too that a failing insight is being ignored. */
-export function partOf(aws: Aws, args: Args, { part, name, to }: Step, overridesInsights: boolean): Part {
+export function updatableFor(aws: Aws, args: Args, { part, name, to }: Step, overridesInsights: boolean): Updatable {
   const { clusterName } = args;
   if (part === "node group") {
     // Without a version, EKS would choose one.

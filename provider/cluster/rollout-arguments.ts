@@ -1,0 +1,23 @@
+import { z } from "zod";
+import type { ArgumentProblem } from "../core/errors";
+import { hasRollout } from "../kubernetes/rollout-status";
+import { target } from "./target";
+
+/** Something that can be ready. */
+export const rolloutArguments = {
+  target: target.describe("A Deployment, StatefulSet, DaemonSet or Job; with `condition`, any object."),
+  condition: z
+    .string()
+    .regex(/^[^=\s]+(=[^=\s]+)?$/, 'must be a condition such as "Ready" or "Degraded=False"')
+    .optional()
+    .describe('Wait for this status condition instead, such as "Ready" or "Degraded=False".'),
+};
+
+export function conditionProblems(
+  { target, condition }: z.output<z.ZodObject<typeof rolloutArguments>>,
+  path: string,
+): ArgumentProblem[] {
+  if (condition || hasRollout(target)) return [];
+  const kind = `${target.apiVersion} ${target.kind}`;
+  return [{ path, message: `is required, since ${kind} is not a Deployment, StatefulSet, DaemonSet or Job` }];
+}

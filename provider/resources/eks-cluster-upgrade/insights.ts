@@ -1,0 +1,70 @@
+import type { Refusal } from "../../core/plan";
+import type { Insight, Inventory } from "./live";
+import type { Args } from "./schema";
+import type { Step } from "./step";
+import { minorOf } from "./versions";
+
+/** EKS gives an insight no type, so those that an upgrade's own steps can clear are known by name. */
+const CLEARED_BY = {
+  addons: { name: /add-?on.*compatib/i, clears: ({ part }: Step) => part === "add-on" },
+  kubeProxy: {
+    name: /kube-proxy.*skew/i,
+    clears: ({ part, name }: Step) => part === "add-on" && name === "kube-proxy",
+  },
+  kubelets: { name: /kubelet.*skew/i, clears: ({ part }: Step) => part === "node group" || part === "other nodes" },
+};
+
+function isIgnored({ id, name }: Insight, { ignoreInsights }: Args): boolean {
+  return ignoreInsights.includes(id) || ignoreInsights.includes(name);
+}
+
+/**
+ * The insights that stand in the way of a version after `from`, up to the target. EKS says ERROR only of the next
+ * minor version. Of a later one it says WARNING, which turns to ERROR once the cluster is next to it.
+ */
+function blocking({ insights, cluster }: Inventory, args: Args, from: number): Insight[] {
+  return insights.filter(({ version, status }) => {
+    const minor = version === undefined ? from + 1 : minorOf(version);
+    const later = version !== undefined && minor > minorOf(cluster.version) + 1;
+    return minor > from && minor <= minorOf(args.version) && (status === "ERROR" || (status === "WARNING" && later));
+  });
+}
+
+/** Whether EKS checks that the add-ons run on the next version, so that they must do so before the control plane moves. */
+export function checksAddons({ insights }: Inventory, args: Args): boolean {
+  return insights.some((insight) => CLEARED_BY.addons.name.test(insight.name) && !isIgnored(insight, args));
+}
+
+export function isKubeProxyTooOld(live: Inventory, args: Args): boolean {
+  const failing = blocking(live, args, minorOf(live.cluster.version));
+  return failing.some((insight) => CLEARED_BY.kubeProxy.name.test(insight.name) && !isIgnored(insight, args));
+}
+
+/** Whether EKS must be told to go ahead. That overrides every insight, so all those that it could enforce are ignored ones. */
+export function overridesInsights(live: Inventory, args: Args): boolean {
+  const failing = blocking(live, args, minorOf(live.cluster.version)).filter(({ status }) => status === "ERROR");
+  return failing.length > 0 && failing.every((insight) => isIgnored(insight, args));
+}
+
+/** Insights can be a day old, so until they are `fresh` each refusal is unconfirmed. */
+export function insightRefusals(
+  live: Inventory,
+  args: Args,
+  from: number,
+  steps: readonly Step[],
+  fresh: boolean,
+): Refusal[] {
+  const isClearedFirst = ({ name, version }: Insight): boolean => {
+    const blocked = steps.findIndex(({ part, to }) => part === "control plane" && to === (version ?? to));
+    const kind = Object.values(CLEARED_BY).find((each) => each.name.test(name));
+    return kind !== undefined && steps.slice(0, Math.max(0, blocked)).some(kind.clears);
+  };
+  return blocking(live, args, from)
+    .filter((insight) => !isIgnored(insight, args) && !isClearedFirst(insight))
+    .map(({ id, name, version, reason }) => ({
+      message:
+        `the upgrade insight "${name}" is failing (${reason})${version ? ` for ${version}` : ""}. ` +
+        `Fix it, or add "${id}" to ignoreInsights.${fresh ? "" : " An apply refreshes the insights first."}`,
+      unconfirmed: !fresh,
+    }));
+}

@@ -1,0 +1,130 @@
+import assert from "node:assert/strict";
+import { after, before, beforeEach, test } from "node:test";
+import { MINUTE } from "../../../provider/core/duration";
+import { Runtime } from "../../../provider/core/runtime";
+import { eksClusterUpgrade } from "../../../provider/resources/eks-cluster-upgrade";
+import { type Cluster, type Sandbox, startSandbox } from "../../sandbox";
+import { Driver } from "../../support/driver";
+import { SimulatedClock } from "../../support/simulated-clock";
+import { simulateEndpoint } from "../../support/simulated-endpoint";
+import { deployment } from "../../support/workloads";
+
+const DEPLOYMENTS = "/apis/apps/v1/namespaces/default/deployments";
+const clock = new SimulatedClock();
+const healthChecks = [{ target: { apiVersion: "apps/v1", kind: "Deployment", name: "shop" } }];
+let sandbox: Sandbox;
+let cluster: Cluster;
+let upgrade: Driver;
+let inputs: Record<string, unknown>;
+
+/** The Deployment is paused, so old pods that remain are a failure at once and not a wait. */
+async function setHealthy(healthy: boolean) {
+  const { admin } = sandbox.kubernetes;
+  const { body } = await admin.request("GET", `${DEPLOYMENTS}/shop`);
+  const status = {
+    observedGeneration: 1,
+    replicas: 1,
+    readyReplicas: 1,
+    availableReplicas: 1,
+    updatedReplicas: Number(healthy),
+  };
+  assert.equal((await admin.request("PUT", `${DEPLOYMENTS}/shop/status`, { ...body, status })).status, 200);
+}
+
+/** Acts just before the first call to AWS at which `when` holds. */
+function once(when: () => boolean, act: () => unknown) {
+  sandbox.aws.fault = async () => {
+    if (!when()) return undefined;
+    sandbox.aws.fault = undefined;
+    await clock.within(MINUTE, "the test", async () => act());
+    return undefined;
+  };
+}
+
+const started = () => sandbox.aws.eks.updates.inWords(cluster);
+const startedAt = (at: number) => sandbox.aws.eks.updates.started.filter((each) => each.cluster === cluster)[at]!;
+
+before(async () => {
+  sandbox = await startSandbox({ now: clock.now });
+  sandbox.applyEnv();
+  sandbox.aws.eks.updates.take(0);
+  await sandbox.kubernetes.admin.request("POST", DEPLOYMENTS, deployment("shop", { spec: { paused: true } }));
+});
+after(() => sandbox.stop());
+beforeEach(async () => {
+  await cluster?.delete();
+  cluster = await sandbox.addCluster("main", sandbox.aws.eks.at("1.32", ["a", "b"], []));
+  const runtime = new Runtime(clock);
+  simulateEndpoint(runtime, () => "pass");
+  upgrade = new Driver(eksClusterUpgrade, { runtime });
+  inputs = { clusterName: "main", version: "1.34", stableFor: "0s", healthChecks };
+  await setHealthy(true);
+});
+
+test("a check that fails beforehand shows in the preview, and stops the first step", async () => {
+  await setHealthy(false);
+  await upgrade.preview(inputs);
+  assert.match(upgrade.warnings.join(), /A health check does not hold.*Deployment shop/);
+  await assert.rejects(
+    upgrade.up(inputs),
+    /health check failed.*stopped before it took a step. The control plane is at 1.32/s,
+  );
+  assert.deepEqual(started(), []);
+});
+
+for (const [count, last] of [
+  [1, "control plane"],
+  [2, "node group a"],
+  [6, "node group b"],
+] as const) {
+  test(`a check that fails after step ${count} stops the run there, says where things stand, and resumes`, async () => {
+    once(
+      () => started().length === count,
+      () => setHealthy(false),
+    );
+    const standing = new RegExp(
+      `Deployment shop.*after ${count} of its steps, the last being to upgrade ${last} .*control plane is at 1.3[34]`,
+      "s",
+    );
+    await assert.rejects(upgrade.up(inputs), standing);
+    await assert.rejects(upgrade.up(inputs), /health check failed/);
+    assert.equal(started().length, count);
+    await setHealthy(true);
+    await upgrade.up(inputs);
+    assert.equal(started().length, 6);
+  });
+}
+
+test("the cluster soaks between minor versions only, and a soak that is killed starts again", async () => {
+  const soaking = { ...inputs, soak: "2m" };
+  assert.deepEqual(
+    (await upgrade.preview(soaking)).changes.filter((each) => /soak/.test(each)),
+    ["wait for a soak of 2m at 1.33"],
+  );
+  once(
+    () => started().length === 3 && clock.now() > startedAt(2).endsAt + MINUTE,
+    () => upgrade.kill(),
+  );
+  await assert.rejects(upgrade.up(soaking), /killed/);
+  const resumedAt = clock.now();
+  await upgrade.up(soaking);
+  assert.ok(startedAt(3).endsAt >= resumedAt + 2 * MINUTE);
+  assert.ok(clock.now() < startedAt(3).endsAt + MINUTE);
+});
+
+test("a check that stops holding during the soak keeps the next minor version from starting", async () => {
+  once(
+    () => started().length === 3 && clock.now() > startedAt(2).endsAt + MINUTE,
+    () => setHealthy(false),
+  );
+  await assert.rejects(
+    upgrade.up({ ...inputs, soak: "5m" }),
+    /during the soak. Deployment shop.*control plane is at 1.33/s,
+  );
+  assert.equal(started().length, 3);
+});
+
+test("a cluster that was made at the target is not held up by workloads that come later", async () => {
+  await setHealthy(false);
+  assert.deepEqual((await upgrade.up({ ...inputs, version: "1.32" })).steps, []);
+});

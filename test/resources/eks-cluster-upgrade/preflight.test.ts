@@ -1,0 +1,135 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { SECOND } from "../../../provider/core/duration";
+import { eksClusterUpgrade } from "../../../provider/resources/eks-cluster-upgrade";
+import { seededRandom } from "../../sandbox/random";
+import { Driver } from "../../support/driver";
+import { to, useWorld } from "./world";
+
+const world = useWorld();
+const issue = (code: string): any => ({ status: "DEGRADED", health: { issues: [{ code }] } });
+
+test("what EKS would refuse after the control plane has moved is refused before it, in the preview too", async () => {
+  const cases: [(cluster: any) => unknown, RegExp][] = [
+    [({ nodegroups }) => Object.assign(nodegroups[1], { amiType: "AL2_x86_64" }), /web runs Amazon Linux 2/],
+    [({ nodegroups }) => Object.assign(nodegroups[1], issue("Ec2LaunchTemplateNotFound")), /Ec2LaunchTemplateNotFound/],
+    [({ addons }) => Object.assign(addons[0], { status: "CREATE_FAILED" }), /coredns is CREATE_FAILED/],
+    [(cluster) => world.eks.insights.follow(cluster, ["1.34"]), /"Deprecated APIs .*" is failing .* for 1.34/],
+  ];
+  for (const [spoil, message] of cases) {
+    const cluster = world.cluster("1.32");
+    spoil(cluster);
+    assert.match((await world.upgrade.preview(to("1.34"))).refusals.join(), message);
+    await assert.rejects(world.upgrade.up(to("1.34")), message);
+    world.eks.delete(cluster);
+  }
+  assert.deepEqual(world.writes(), []);
+});
+
+test("a health issue that EKS updates despite is no obstacle", async () => {
+  Object.assign(world.cluster("1.33", ["web"], []).nodegroups[0]!, issue("AsgInstanceLaunchFailures"));
+  await world.upgrade.up(to("1.34"));
+  assert.deepEqual(world.started(), ["control plane 1.34", "node group web 1.34"]);
+  assert.match(world.upgrade.warnings.join(), /self-managed and are left behind: coredns, kube-proxy, vpc-cni/);
+});
+
+test("an insight that the plan's own steps clear blocks only the control plane, and those steps go first", async () => {
+  const cluster = world.cluster("1.33", ["web"], ["coredns"]);
+  cluster.nodegroups[0]!.version = "1.30";
+  world.eks.insights.follow(cluster);
+  world.eks.upgrades.enforceInsights = true;
+  assert.equal(cluster.insights.filter(({ insightStatus }) => insightStatus!.status === "ERROR").length, 2);
+  const { changes } = await world.upgrade.preview(to("1.34"));
+  assert.deepEqual((await world.upgrade.up(to("1.34"))).steps, changes);
+  assert.deepEqual(world.started(), [
+    "node group web 1.33",
+    "add-on coredns v1.12.3-eksbuild.1",
+    "control plane 1.34",
+    "node group web 1.34",
+  ]);
+});
+
+test("stale insights are refreshed, whether they hide a problem or show one that is fixed", async () => {
+  const cluster = world.cluster("1.33", ["web"], []);
+  cluster.nodegroups[0]!.version = "1.32";
+  const removedApis: string[] = [];
+  world.eks.insights.refreshMs = 20 * SECOND;
+  world.eks.insights.follow(cluster, removedApis);
+  removedApis.push("1.34");
+  await assert.rejects(world.upgrade.up(to("1.34")), /Deprecated APIs/);
+  assert.deepEqual([world.writes(), world.upgrade.state], [[], undefined]);
+  removedApis.pop();
+  assert.match((await world.upgrade.preview(to("1.34"))).refusals.join(), /An apply refreshes the insights first/);
+  assert.equal((await world.upgrade.up(to("1.34"))).version, "1.34");
+});
+
+test("without the right to refresh insights the upgrade goes on, with a warning", async () => {
+  world.cluster("1.33", [], []);
+  world.aws.admin.deny = ["eks:StartInsightsRefresh"];
+  await world.upgrade.up(to("1.34"));
+  assert.match(world.upgrade.warnings.join(), /could not be refreshed.*eks:StartInsightsRefresh/);
+});
+
+test("a group or an add-on that is deleted during its update is planned around, and a DEGRADED add-on warns", async () => {
+  const cluster = world.cluster("1.33", ["system", "web"], ["coredns", "kube-proxy"]);
+  cluster.addons[1]!.health = { issues: [{ code: "InsufficientNumberOfReplicas" }] };
+  world.eks.updates.onStart = ({ name }) => {
+    if (name === "system") world.clock.after(SECOND, () => cluster.nodegroups.shift());
+    if (name === "coredns") world.clock.after(SECOND, () => cluster.addons.shift());
+  };
+  const { steps } = await world.upgrade.up(to("1.34", { nodeGroups: ["system", "web"], stallTimeout: "1m" }));
+  assert.deepEqual(
+    steps.map((step) => step.split(" from ")[0]),
+    ["upgrade control plane", "upgrade node group web", "upgrade add-on kube-proxy"],
+  );
+  assert.match(world.upgrade.warnings.join("\n"), /no node group "system".*add-on kube-proxy is DEGRADED/s);
+});
+
+test("on random clusters, an upgrade takes the previewed steps to the end, or is refused before its first write", async () => {
+  const { eks, clock } = world;
+  const outcomes = { finished: 0, refused: 0 };
+  eks.updates.take(0);
+  eks.upgrades.enforceInsights = true;
+  for (let seed = 0; seed < Number(process.env.SEEDS ?? 30); seed++) {
+    const random = seededRandom(seed);
+    const pick = <T>(all: T[]) => all[Math.floor(random() * all.length)]!;
+    const rarely = <T>(usual: T, ...odd: T[]) => (random() < 0.1 ? pick(odd) : usual);
+    const minor = pick([30, 31, 32, 33]);
+    const version = `1.${minor}`;
+    const cluster = eks.add("main", eks.at(version));
+    eks.insights.follow(cluster, []);
+    for (const group of cluster.nodegroups) {
+      group.version = `1.${Math.max(30, minor - pick([0, 0, 1, 3]))}`;
+      group.amiType = rarely("AL2023_x86_64_STANDARD", "AL2_x86_64", "AL2_ARM_64", "CUSTOM", "BOTTLEROCKET_x86_64");
+      Object.assign(
+        group,
+        rarely({}, issue("AccessDenied"), issue("InstanceLimitExceeded"), { status: "CREATE_FAILED" }),
+      );
+    }
+    for (const addon of cluster.addons) {
+      const running = eks.catalogue
+        .releasesOf(addon.addonName)
+        .filter(({ compatibleWith }) => compatibleWith.includes(version));
+      addon.addonVersion = pick(running).version;
+      addon.status = rarely("ACTIVE", "CREATE_FAILED", "DELETE_FAILED", "UPDATE_FAILED", "DEGRADED");
+    }
+    eks.insights.follow(cluster, rarely([], ["1.32"], ["1.33"], ["1.34"]));
+    const inputs = to(`1.${Math.min(34, minor + pick([1, 2, 3]))}`, {
+      nodeGroups: rarely<unknown>("all", ["web"], []),
+      addons: rarely<unknown>("all", ["coredns"], { coredns: "v1.12.1-eksbuild.2" }),
+      nodeGroupConcurrency: pick([1, 2]),
+    });
+
+    const upgrade = new Driver(eksClusterUpgrade, { clock, seed });
+    const { changes, refusals } = await upgrade.preview(inputs);
+    const result = await upgrade.up(inputs).catch((error) => error);
+    const context = `seed ${seed}: ${result.message}`;
+    assert.equal(result instanceof Error, refusals.length > 0, context);
+    if (result instanceof Error) assert.deepEqual(world.writes(), [], context);
+    else assert.deepEqual([result.steps.toSorted(), cluster.version], [changes.toSorted(), inputs.version], context);
+    outcomes[result instanceof Error ? "refused" : "finished"]++;
+    eks.delete(cluster);
+    world.aws.calls.length = 0;
+  }
+  assert.ok(outcomes.finished >= 5 && outcomes.refused >= 5, JSON.stringify(outcomes));
+});
