@@ -1,64 +1,93 @@
 import assert from "node:assert/strict";
-import { type Project, type Sandbox, startSandbox } from "../sandbox";
+import { type Cluster, type Latency, latency, type Project, type Sandbox, startSandbox } from "../sandbox";
+import { patchProgram } from "../support/patch-program";
 import { metered } from "./overhead-meter";
 import { type Figure, percentile } from "./report";
 
 const IDLE = `
   const pulumi = require("@pulumi/pulumi");
   const provider = { create: async (inputs) => ({ id: "idle", outs: inputs }), diff: async () => ({ changes: false }) };
-  class Mapping extends pulumi.dynamic.Resource {
+  class Subject extends pulumi.dynamic.Resource {
     constructor(name, args) { super(provider, name, args); }
   }
 `;
-const OURS = `const { AwsAuthMapping: Mapping } = require("eks-converge");`;
 
-const program = (prelude: string, count: number) => `${prelude}
+const mappings = (count: number) => (prelude: string) =>
+  `${prelude}
   for (let at = 0; at < ${count}; at++) {
     const roleArn = "arn:aws:iam::111122223333:role/team-${count}-" + at;
-    new Mapping("team-" + at, { clusterName: "main", roleMappings: [{ roleArn, username: "team", groups: ["view"] }] });
+    new Subject("team-" + at, { clusterName: "main", roleMappings: [{ roleArn, username: "team", groups: ["view"] }] });
   }
 `;
+
+const ROUND_TRIP_MS = 80;
+
+interface Comparison {
+  what: string;
+  count: number;
+  rounds: number;
+  /** For the ratio on loopback. */
+  atMost?: number;
+  program(prelude: string): string | Promise<string>;
+  kind: string;
+}
 
 /** What a preview with nothing to do costs, beside as many dynamic resources that do nothing. */
 export async function measure(): Promise<Figure[]> {
   const sandbox = await startSandbox();
   try {
-    await sandbox.addCluster("main");
-    return [...(await compare(sandbox, 1, 5, 1.3)), ...(await compare(sandbox, 200, 3, 1.5))];
+    const cluster = await sandbox.addCluster("main");
+    const patches = (prelude: string) => patchProgram(sandbox.kubernetes, 50, prelude);
+    const comparisons: Comparison[] = [
+      { what: "1 mapping", kind: "AwsAuthMapping", count: 1, rounds: 5, atMost: 1.3, program: mappings(1) },
+      { what: "200 mappings", kind: "AwsAuthMapping", count: 200, rounds: 3, atMost: 1.5, program: mappings(200) },
+      { what: "50 patches", kind: "KubernetesPatch", count: 50, rounds: 3, program: patches },
+    ];
+    const figures: Figure[] = [];
+    for (const comparison of comparisons) figures.push(...(await compare(sandbox, cluster, comparison)));
+    return figures;
   } finally {
     await sandbox.stop();
   }
 }
 
-async function compare(sandbox: Sandbox, count: number, rounds: number, atMost: number): Promise<Figure[]> {
-  const ours = sandbox.project({ name: `ours-${count}` }).write(program(OURS, count));
-  const idle = sandbox.project({ name: `idle-${count}` }).write(program(IDLE, count));
+async function compare(sandbox: Sandbox, { balancer }: Cluster, comparison: Comparison): Promise<Figure[]> {
+  const { what, kind, count, rounds, atMost, program } = comparison;
+  const prelude = `const { ${kind}: Subject } = require("eks-converge");`;
+  const ours = sandbox.project({ name: `ours-${count}` }).write(await program(prelude));
+  const idle = sandbox.project({ name: `idle-${count}` }).write(await program(IDLE));
   // Otherwise most of the set-up goes on rewriting the state file after each resource.
   const quickly = { PULUMI_SKIP_CHECKPOINTS: "true", PULUMI_EXPERIMENTAL: "true" };
   await Promise.all([ours.up(quickly), idle.up(quickly)]);
 
-  async function preview(project: Project) {
+  async function preview(project: Project, network?: Latency) {
+    sandbox.aws.latency = balancer.latency = network;
+    const before = balancer.connections.length;
     const run = await metered(sandbox, (env) => project.preview(env));
+    sandbox.aws.latency = balancer.latency = undefined;
     assert.deepEqual(run.result.changes, { same: count + 1 }, run.result.output);
     assert.doesNotMatch(run.result.output, /Could not observe/);
-    return run;
+    return { ...run, connections: balancer.connections.length - before };
   }
 
-  // They take turns, so that a busy moment falls on both alike.
-  const runs = [];
-  for (let round = 0; round < rounds; round++) runs.push({ ours: await preview(ours), idle: await preview(idle) });
-  const median = (values: number[]) => percentile(values, 0.5);
-  const seconds = median(runs.map((run) => run.ours.seconds));
-  const idleSeconds = median(runs.map((run) => run.idle.seconds));
+  // They take turns, so that a busy moment falls on all alike.
+  const runs: Record<"near" | "idle" | "far", Awaited<ReturnType<typeof preview>>>[] = [];
+  for (let round = 0; round < rounds; round++) {
+    const far = latency({ ms: ROUND_TRIP_MS });
+    runs.push({ near: await preview(ours), idle: await preview(idle), far: await preview(ours, far) });
+  }
+  const median = (of: (run: (typeof runs)[number]) => number) => percentile(runs.map(of), 0.5);
+  const most = (of: (run: (typeof runs)[number]["near"]) => number) =>
+    Math.max(...runs.flatMap(({ near, far }) => [of(near), of(far)]));
   // Round by round, because the machine's load drifts between rounds.
-  const ratio = median(runs.map((run) => run.ours.seconds / run.idle.seconds));
-  const calls = Math.max(...runs.map((run) => run.ours.calls.length));
-  const megabytes = Math.max(...runs.map((run) => run.ours.megabytes));
+  const ratio = (name: "near" | "far") => median((run) => run[name].seconds / run.idle.seconds);
   return [
-    { what: `No-op preview of ${count}, median of ${rounds}`, value: seconds, unit: "s" },
-    { what: "As many dynamic resources that do nothing", value: idleSeconds, unit: "s" },
-    { what: "The first over the second, median of the rounds", value: ratio, atMost },
-    { what: "AWS calls, at most", value: calls, atMost: 20 },
-    { what: "Peak memory of the provider", value: megabytes, unit: "MB", atMost: 250 },
+    { what: `No-op preview of ${what}, median of ${rounds}`, value: median((run) => run.near.seconds), unit: "s" },
+    { what: "As many dynamic resources that do nothing", value: median((run) => run.idle.seconds), unit: "s" },
+    { what: "The first over the second, median of the rounds", value: ratio("near"), atMost },
+    { what: `The same ratio with ${ROUND_TRIP_MS} ms of round trip`, value: ratio("far") },
+    { what: "Connections to the cluster, at most", value: most((run) => run.connections), atMost: 5 },
+    { what: "AWS calls, at most", value: most((run) => run.calls.length), atMost: 20 },
+    { what: "Peak memory of the provider", value: most((run) => run.megabytes), unit: "MB", atMost: 250 },
   ];
 }

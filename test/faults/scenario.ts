@@ -3,6 +3,7 @@ import { SECOND } from "../../provider/core/duration";
 import { ACCOUNT, type Policy, type Sandbox, startupSchedule } from "../sandbox";
 import { seededRandom } from "../sandbox/random";
 import { deployment } from "../support/workloads";
+import { drawConditions } from "./conditions";
 
 export interface Step {
   name: string;
@@ -21,6 +22,8 @@ const PEOPLE = `# Added by hand.\n- rolearn: ${role("on-call")}\n  username: on-
 export async function setUpScenario(sandbox: Sandbox, seed: number, simulated: boolean) {
   const slowestMs = (simulated ? 6 : 1) * SECOND;
   const { aws, kubernetes } = sandbox;
+  const conditions = drawConditions(seed, simulated ? 2 * SECOND : 200);
+  sandbox.skew(conditions.skewMs);
   const random = seededRandom(seed);
   const some = () => random() * slowestMs;
   const name = `seed-${seed}`;
@@ -83,6 +86,7 @@ export async function setUpScenario(sandbox: Sandbox, seed: number, simulated: b
 
   return {
     cluster,
+    conditions,
     steps,
     endpoint,
 

@@ -30,7 +30,7 @@ export async function startSimulatedRuns() {
       killed = true;
       for (const { driver } of chain) driver.kill();
     };
-    const weather = startWeather(sandbox, scenario, seed, { hangs: 0.2, onHang: () => clock.hang(), kill });
+    const weather = startWeather(sandbox, scenario, seed, { hangs: 0.2, clock, kill });
 
     /** As the engine does it: a diff for what has state, and an apply for what is new or has changed. */
     const up = async () => {
@@ -44,16 +44,22 @@ export async function startSimulatedRuns() {
       do {
         killed = false;
         options.runtime = new Runtime(clock, seededRandom(seed));
-        simulateEndpoint(options.runtime, scenario.endpoint);
+        simulateEndpoint(options.runtime, scenario.endpoint, { replyMs: weather.network?.roundTripMs });
         await up().catch((error) => {
           if (!killed) throw error;
         });
       } while (killed);
       weather.stop();
       await scenario.verify(weather.tally.kill);
+      // A new process does not remember the requests that earlier previews gave up on.
+      options.runtime = new Runtime(clock, seededRandom(seed));
       // The gate rightly checks again after the upgrade, which comes later in this chain.
       for (const { name, driver, inputs } of chain.filter(({ name }) => name !== "gate")) {
-        assert.deepEqual((await driver.preview(inputs)).changes, [], `${name} still has something to do`);
+        assert.deepEqual(
+          (await driver.preview(inputs)).changes,
+          [],
+          `${name} still has something to do: ${driver.warnings}`,
+        );
       }
       return weather.tally;
     } finally {

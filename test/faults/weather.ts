@@ -1,6 +1,7 @@
-import type { Fault, Sandbox } from "../sandbox";
+import { type Fault, latency, type Sandbox } from "../sandbox";
 import type { RequestFault } from "../sandbox/kubernetes/version-front";
 import { seededRandom } from "../sandbox/random";
+import type { SimulatedClock } from "../support/simulated-clock";
 import type { Scenario } from "./scenario";
 
 const FAULTS = ["throttle", "5xx", "reset", "lost-reply"] as const;
@@ -9,7 +10,8 @@ const MOST_KILLS = 2;
 export interface WeatherOptions {
   /** The share of faults that are hangs, each of which costs a request's whole deadline. */
   hangs: number;
-  onHang?(): void;
+  /** Hangs and latency spend its time, if there is one. */
+  clock?: SimulatedClock;
   /** Ends the run. The request that was under way still takes effect. */
   kill(): unknown;
 }
@@ -17,7 +19,7 @@ export interface WeatherOptions {
 /** What was done to one seed's runs. */
 export type Tally = Record<string, number>;
 
-/** Sets faults, expiries, a rival writer and kills on every request to AWS and the cluster, as the seed decides. */
+/** Sets latency, faults, expiries, a rival writer and kills on every request to AWS and the cluster, as the seed decides. */
 export function startWeather(sandbox: Sandbox, scenario: Scenario, seed: number, options: WeatherOptions) {
   const random = seededRandom(-seed - 1);
   const rate = 0.1 + 0.2 * random();
@@ -26,6 +28,13 @@ export function startWeather(sandbox: Sandbox, scenario: Scenario, seed: number,
     tally[what] = (tally[what] ?? 0) + 1;
     return what;
   };
+
+  const { roundTrip, skewMs } = scenario.conditions;
+  if (skewMs) count("skewed seed");
+  if (roundTrip) count("slow seed");
+  const network = roundTrip && latency({ ...roundTrip, clock: options.clock });
+  sandbox.aws.latency = network;
+  if (!options.clock) scenario.cluster.balancer.latency = network;
 
   const draw = async <Extra extends string>(isWrite: boolean, extra: Extra[] = []) => {
     if ((tally.kill ?? 0) < MOST_KILLS && random() < (isWrite ? 0.1 : 0.002)) {
@@ -40,7 +49,7 @@ export function startWeather(sandbox: Sandbox, scenario: Scenario, seed: number,
     }
     if (random() >= (isWrite ? 0.4 : rate)) return undefined;
     if (random() < options.hangs) {
-      options.onHang?.();
+      options.clock?.hang();
       return count("hang");
     }
     const choices = [...FAULTS, ...extra];
@@ -52,6 +61,8 @@ export function startWeather(sandbox: Sandbox, scenario: Scenario, seed: number,
   scenario.cluster.fault = async ({ method, url = "" }): Promise<RequestFault | undefined> => {
     // An endpoint that never stopped failing its probes would rightly never be ready. The balancer makes it flap.
     if (url === "/readyz" || url === "/version") return undefined;
+    // The balancer knows only real time, so a simulated round trip is spent here.
+    if (options.clock && network) await options.clock.delayRequest(Math.round(network.roundTripMs()));
     const isWrite = method !== "GET" && !url.includes("dryRun");
     if (isWrite && url.includes("/configmaps") && random() < 0.5) {
       count("rival write");
@@ -61,8 +72,8 @@ export function startWeather(sandbox: Sandbox, scenario: Scenario, seed: number,
   };
 
   const stop = () => {
-    sandbox.aws.fault = undefined;
+    sandbox.aws.fault = sandbox.aws.latency = undefined;
     scenario.cluster.fault = undefined;
   };
-  return { tally, stop };
+  return { tally, network, stop };
 }
