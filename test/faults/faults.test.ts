@@ -30,9 +30,7 @@ function wrap(t: TestContext, { prototype }: any, method: string, broken: (origi
 const BREAKS: Record<string, [(t: TestContext) => void, RegExp]> = {
   "a gate that opens at the first success": [
     (t) =>
-      t.mock.method(ProbeWindow.prototype, "isStable", function (this: ProbeWindow) {
-        return this.streak().probes > 0;
-      }),
+      wrap(t, ProbeWindow, "state", (state, now) => ({ ...state(now), stable: state(now).streakMs !== undefined })),
     /still flapping/,
   ],
   "aws-auth written without its resourceVersion": [
