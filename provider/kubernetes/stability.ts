@@ -3,15 +3,15 @@ import { abortable, type Clock } from "../core/clock";
 import { formatDuration, SECOND } from "../core/duration";
 import { Obstacle } from "../core/errors";
 import { AccessObstacle } from "./errors";
-import { ProbeBudget } from "./probe-budget";
+import { type Pace, ProbeBudget } from "./probe-budget";
 import { ProbeWindow } from "./probe-window";
 
 /** 25 connections a second for each address. */
-const PROBE_INTERVAL = 40;
+const FILLING: Pace = { intervalMs: 40, purpose: "filling" };
 /** While an address is failing there is no window to fill, only its recovery to notice. */
-const FAILING_INTERVAL = 200;
+const FAILING: Pace = { intervalMs: 200, purpose: "failing" };
 /** Each refused login costs EKS a call to STS. */
-const REFUSED_INTERVAL = SECOND;
+const REFUSED: Pace = { intervalMs: SECOND, purpose: "failing" };
 const RESOLVE_INTERVAL = SECOND;
 /** An endpoint that flaps often has a streak a few probes longer than its last, and that is no progress. */
 const PROGRESS_STEP = 400;
@@ -164,9 +164,10 @@ export class StabilityWatch {
   private async keepProbing(address: string): Promise<void> {
     const target: Target = { address, window: new ProbeWindow(this.stableForMs) };
     this.targets.set(address, target);
+    let lateMs = 0;
     while (this.targets.get(address) === target) {
       this.inBackground(this.budget.track(this.probe(target)));
-      await this.budget.pause(intervalOf(target, this.clock.now()), this.stopped.signal);
+      lateMs = await this.budget.pause(paceOf(target, this.clock.now()), lateMs, this.stopped.signal);
     }
   }
 
@@ -187,7 +188,7 @@ export class StabilityWatch {
   }
 }
 
-function intervalOf({ obstacle, window }: Target, now: number): number {
-  if (obstacle instanceof AccessObstacle) return REFUSED_INTERVAL;
-  return window.state(now).failing ? FAILING_INTERVAL : PROBE_INTERVAL;
+function paceOf({ obstacle, window }: Target, now: number): Pace {
+  if (obstacle instanceof AccessObstacle) return REFUSED;
+  return window.state(now).failing ? FAILING : FILLING;
 }

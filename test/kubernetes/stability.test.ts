@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { MINUTE, SECOND } from "../../provider/core/duration";
 import { ProbeBudget } from "../../provider/kubernetes/probe-budget";
 import { StabilityWatch } from "../../provider/kubernetes/stability";
-import { type Policy, startupSchedule } from "../sandbox/kubernetes/balancer";
+import { type Policy, type Schedule, startupSchedule } from "../sandbox/kubernetes/balancer";
 import { seededRandom } from "../sandbox/random";
 import { countEarly, dropping, lateness, replyingIn } from "../support/gate-lateness";
 import { SimulatedClock } from "../support/simulated-clock";
@@ -117,7 +117,7 @@ test("failures far apart lengthen the window by 7 s at most, and one outage not 
 });
 
 /** Timers fire late once more than `capacity` probes have begun in the last second, as in a busy process. */
-function crowdOn(capacity: number, policies: Policy[]) {
+function crowdOn(capacity: number, policies: Policy[], delayMs = 150) {
   const clock = new SimulatedClock(0);
   const startedAt: number[] = [];
   const rate = () => startedAt.length - 1 - startedAt.findLastIndex((at) => at <= clock.now() - SECOND);
@@ -125,7 +125,7 @@ function crowdOn(capacity: number, policies: Policy[]) {
     now: clock.now,
     after: clock.after,
     within: clock.within,
-    sleep: (ms, signal) => clock.sleep(ms + (rate() > capacity ? 150 : 0), signal),
+    sleep: (ms, signal) => clock.sleep(ms + (rate() > capacity ? delayMs : 0), signal),
   });
   const crowd = policies.map((policy) => {
     const { prober, probes } = simulatedProber(clock, (address) => {
@@ -141,7 +141,7 @@ test("the probes of a crowd follow what the process can do", async () => {
   for (const [capacity, least, most] of [
     [Infinity, 950, 1050],
     [400, 300, 450],
-    [0, 70, 100],
+    [0, 130, 165],
   ]) {
     const { clock, crowd, startedAt } = crowdOn(
       capacity,
@@ -167,4 +167,21 @@ test("in a crowd on a busy machine each still needs 60 in a row, and bad endpoin
       watch.stop();
     }),
   );
+});
+
+test("40 start-ups in a process whose timers are always 30 ms late are never early, and at most 4 s late at the median", async () => {
+  const schedules: Schedule[] = [];
+  const policies = Array.from({ length: 40 }, (_, seed) => (address) => schedules[seed]!.policy(address));
+  const { clock, crowd } = crowdOn(0, policies, 30);
+  const all = await Promise.all(
+    crowd.map(async ({ watch: start }, seed) => {
+      schedules[seed] = startupSchedule(seed, {}, clock.now);
+      const watch = start(3 * SECOND);
+      await watch.settle(2 * MINUTE, new AbortController().signal);
+      watch.stop();
+      return clock.now() - schedules[seed].healthyAt;
+    }),
+  );
+  all.sort((a, b) => a - b);
+  assert.ok(all[0]! > 0 && all[20]! <= 4 * SECOND, `${all[0]} to ${all[20]} ms`);
 });
