@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { after, before, beforeEach, test } from "node:test";
-import { planOnce } from "../../../provider/cli/stateless";
+import { previewOnce } from "../../../provider/cli/stateless";
 import { HOUR, MINUTE, SECOND } from "../../../provider/core/duration";
 import { Runtime } from "../../../provider/core/runtime";
 import { eksClusterReady } from "../../../provider/resources/eks-cluster-ready";
@@ -108,9 +108,9 @@ test("after a long spell of failures it is released as soon as the window is ful
 test("to a host without state, a cluster looks ready only while no update is running", async () => {
   const cluster = sandbox.aws.eks.add("main");
   const host = () => ({ runtime: new Runtime(clock), signal: new AbortController().signal, progress() {}, warn() {} });
-  assert.equal((await planOnce(eksClusterReady, host(), args)).details[0].satisfied, true);
+  assert.equal((await previewOnce(eksClusterReady, host(), args, "present")).details[0].satisfied, true);
   sandbox.aws.eks.addUpdate(cluster);
-  assert.equal((await planOnce(eksClusterReady, host(), args)).details[0].satisfied, false);
+  assert.equal((await previewOnce(eksClusterReady, host(), args, "present")).details[0].satisfied, false);
 });
 
 test("an update that began and ended since the last check makes it check again, once", async () => {
