@@ -1,8 +1,8 @@
 import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import { AwsAuthMapping, EksClusterReady, KubernetesPatch, type KubernetesTarget } from "../provider";
-import { usesAccessEntries } from "../provider/resources/aws-auth-mapping/backend";
 import { type BootstrapPatch, type ChainArgs, COMMON, GRANTS, MAPPING, pick, READINESS } from "./arguments";
+import { entriesComeFirst } from "./mapping-order";
 
 export interface ChainOptions {
   readonly parent: pulumi.ComponentResource;
@@ -30,11 +30,7 @@ export function buildChain(args: ChainArgs, options: ChainOptions): Chain {
   const maps = GRANTS.some((list) => args[list] !== undefined);
 
   // The gate must log in, which access entries may be needed for. aws-auth can be written only through the endpoint.
-  const entriesFirst = maps
-    ? pulumi
-        .all([options.authenticationMode(), pulumi.output(pick(args, ["backend", "roleMappings", "userMappings"]))])
-        .apply(([mode, wanted]) => usesAccessEntries(wanted, mode))
-    : pulumi.output(false);
+  const entriesFirst = maps ? entriesComeFirst(args, options.authenticationMode()) : pulumi.output(false);
   const granted = entriesFirst.apply((first): pulumi.Resource[] => (first && mapping ? [mapping] : []));
   const previous = options.beforeGate?.(granted);
   const gate: EksClusterReady = new EksClusterReady(
