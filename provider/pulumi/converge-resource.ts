@@ -1,8 +1,8 @@
 import * as pulumi from "@pulumi/pulumi";
-import { isRecord, type Path } from "../core/values";
-import { INHERITED, inheritAwsSettings, isAwsProvider, unsupportedFor } from "./aws-settings";
+import { INHERITED, inheritAwsSettings, unsupportedFor } from "./aws-settings";
 import { PROVIDER_STUB } from "./stub";
-import { CONTEXT_KEY } from "./wire";
+import { finalOf, secretPathsIn, Transformed, watchTransforms } from "./transforms";
+import { CONTEXT_KEY, FINAL_KEY, TYPE_PREFIX } from "./wire";
 
 /** What the program needs to know of a resource, without loading the resource itself. */
 export interface Declaration {
@@ -17,7 +17,7 @@ export interface Declaration {
 export abstract class ConvergeResource extends pulumi.CustomResource {
   protected constructor(declaration: Declaration, name: string, args: object, opts: pulumi.CustomResourceOptions = {}) {
     const { kind, outputs, identifiedBy, credentials = [] } = declaration;
-    const type = `pulumi-nodejs:dynamic/eks-converge:${kind}`;
+    const type = TYPE_PREFIX + kind;
     const given: pulumi.Inputs = { ...args };
     const inherited = inheritAwsSettings(opts);
     const inputs = { ...given };
@@ -27,26 +27,52 @@ export abstract class ConvergeResource extends pulumi.CustomResource {
       const value = given[setting];
       inputs[setting] = value === undefined ? fallback : pulumi.output(value).apply((known) => known ?? fallback);
     }
+    const transformed = new Transformed({ props: inputs, opts });
+    const urn = urnOf(name, type, opts.parent);
+    // By then the transformations have run, and the parents have registered their transforms.
+    const final = urn.then(() => watchTransforms(transformed.final.opts)).then(() => transformed.final);
+    // The paths are stored, so they keep the order of the arguments.
+    const inOrder = Object.fromEntries(Object.keys(inputs).map((argument) => [argument, undefined]));
     const context = {
       kind,
-      urn: urnOf(name, type, opts.parent),
+      urn,
       organization: organization(),
-      secretPaths: findSecrets(inputs, []),
+      secretPaths: final.then(({ props }) => secretPathsIn({ ...inOrder, ...props })),
       unsupportedSettings: inherited.then((settings) => unsupportedFor(given, settings)),
       preview: pulumi.runtime.isDryRun() || undefined,
     };
     const placeholders = Object.fromEntries(outputs.map((output) => [output, undefined]));
-    const props = { ...placeholders, ...inputs, [CONTEXT_KEY]: context, __provider: PROVIDER_STUB };
-    // An aws.Provider lends its settings, but cannot serve this resource.
-    const { providers: _, ...options } = opts as pulumi.CustomResourceOptions & { providers?: unknown };
-    super(type, name, props, isAwsProvider(opts.provider) ? { ...options, provider: undefined } : options);
+    const hidden = { [CONTEXT_KEY]: context, [FINAL_KEY]: final.then((last) => finalOf(last.opts)) };
+    const props = { ...placeholders, ...inputs, ...hidden, __provider: PROVIDER_STUB };
+    const transformations = [transformed.transformation, ...(opts.transformations ?? [])];
+    super(type, name, props, { ...servable(`${kind} "${name}"`, opts), transformations });
 
     // In the preview of an update every output is unknown, although these cannot change while the id stays.
     if (!pulumi.runtime.isDryRun()) return;
     const id = this.id.apply((known) => known);
-    if (outputs.includes("clusterName")) Object.assign(this, { clusterName: id.apply(() => given.clusterName) });
+    const { props: sent, opts: options } = transformed.final;
+    const keepsOldName = options.ignoreChanges?.some((path) => path === "clusterName" || path === "*");
+    if (outputs.includes("clusterName") && !keepsOldName) {
+      Object.assign(this, { clusterName: id.apply(() => sent.clusterName) });
+    }
     if (identifiedBy) Object.assign(this, { [identifiedBy]: id });
   }
+}
+
+/** The options as a dynamic provider can follow them. */
+function servable(subject: string, opts: pulumi.CustomResourceOptions): pulumi.CustomResourceOptions {
+  const { providers: _, provider, ...options } = opts as pulumi.CustomResourceOptions & { providers?: unknown };
+  if (options.import !== undefined || options.id !== undefined) {
+    throw new pulumi.RunError(
+      `${subject} cannot be imported or read by id. Declare it without the "import" and "id" options: ` +
+        "a create changes only what differs from the live state.",
+    );
+  }
+  const from = (provider as { __pulumiType?: string } | undefined)?.__pulumiType?.split(":").at(-1);
+  if (!provider || from === "pulumi-nodejs") return { ...options, provider };
+  // Another package's provider cannot serve this resource. A cloud's lends its settings, and a cluster's its order.
+  if (from !== "kubernetes") return options;
+  return pulumi.mergeOptions(options, { dependsOn: provider });
 }
 
 /** Not an output: that would depend on the parent, and to depend on a component is to depend on all its children. */
@@ -62,12 +88,4 @@ function organization(): string {
   } catch {
     return "organization";
   }
-}
-
-async function findSecrets(input: unknown, path: Path): Promise<Path[]> {
-  const value = await input;
-  if (pulumi.Output.isInstance(value)) return (await pulumi.isSecret(value)) ? [path] : [];
-  if (pulumi.Resource.isInstance(value)) return [];
-  const children = Array.isArray(value) ? [...value.entries()] : isRecord(value) ? Object.entries(value) : [];
-  return (await Promise.all(children.map(([key, child]) => findSecrets(child, [...path, key])))).flat();
 }

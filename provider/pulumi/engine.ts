@@ -16,6 +16,8 @@ export class Engine {
   private readonly address = process.argv.findLast((argument) => /^[\w.]+:\d+$/.test(argument));
   private rpc: { readonly client: InstanceType<EngineGrpc["EngineClient"]>; readonly proto: EngineProto } | undefined;
   private logged: Promise<void> = Promise.resolve();
+  /** By URN, settles once the latest message that stays in the log has been sent. */
+  private readonly kept = new Map<string, Promise<void>>();
   private readonly showingStatus = new Set<string>();
 
   readonly signal: AbortSignal = this.died.signal;
@@ -44,6 +46,7 @@ export class Engine {
     this.logged = this.logged
       .then(() => this.send(urn, severity, text, ephemeral))
       .catch(() => console.error(`${urn.split("::").at(-1)}: ${severity === "WARNING" ? "warning: " : ""}${text}`));
+    if (!ephemeral) this.kept.set(urn, this.logged);
   }
 
   /** The last status would otherwise stay on the row, beside "created". */
@@ -52,9 +55,9 @@ export class Engine {
     this.showingStatus.delete(urn);
   }
 
-  /** The engine drops what arrives after a resource's step has ended. */
-  flush(): Promise<void> {
-    return this.logged;
+  /** Waits for all messages, or one resource's lasting ones. The engine drops what arrives after a step has ended. */
+  async flush(urn?: string): Promise<void> {
+    await (urn === undefined ? this.logged : this.kept.get(urn));
   }
 
   private send(urn: string, severity: Severity, text: string, ephemeral: boolean): Promise<void> {

@@ -1,16 +1,19 @@
+import { setMaxListeners } from "node:events";
 import type { dynamic } from "@pulumi/pulumi";
 import { type ArgumentProblem, messageOf } from "../core/errors";
 import { keepHeapSmall } from "../core/heap";
 import type { Host, Request } from "../core/host";
 import { apply, destroy, newInstance } from "../core/lifecycle";
-import { preview, refresh } from "../core/preview";
+import { preview, refresh, type ShownPlan } from "../core/preview";
 import type { Resource } from "../core/resource";
 import { Runtime } from "../core/runtime";
-import { Secrets } from "../core/secrets";
+import { isCredential, Secrets } from "../core/secrets";
 import { PartialFailure, type State } from "../core/state";
 import { findProblems } from "../core/validate";
 import type { Values } from "../core/values";
 import { Engine } from "./engine";
+import { Interrupt } from "./interrupt";
+import { withOptions } from "./options";
 import { fromOutputs, hide, resourceOf, toOutputs } from "./stored";
 import { CONTEXT_KEY, type Context } from "./wire";
 
@@ -28,22 +31,40 @@ let provider: dynamic.ResourceProvider | undefined;
 /** The stub calls this. It serves every resource, and one process has one, whichever stubs its state holds. */
 export function createProvider(): dynamic.ResourceProvider {
   keepHeapSmall();
-  provider ??= serve(new Engine(), new Runtime());
+  provider ??= serve(new Engine(), new Interrupt(), new Runtime());
   return provider;
 }
 
-function serve(engine: Engine, runtime: Runtime): dynamic.ResourceProvider {
+function serve(engine: Engine, interrupt: Interrupt, runtime: Runtime): dynamic.ResourceProvider {
+  const signal = AbortSignal.any([engine.signal, interrupt.signal]);
+  // Every call under way listens to it.
+  setMaxListeners(0, signal);
+  /** The URNs whose diff is left to the engine. */
+  const engineDiffed = new Set<string>();
+  const warnOfCtrlC = (urn: string): void => interrupt.warnIfUnseen((text) => engine.log(urn, "WARNING", text, false));
+
   const hostFor = (urn: string): Host => ({
     runtime,
-    signal: engine.signal,
+    signal,
     forgetCommand: `pulumi state delete '${urn.replaceAll("'", "'\\''")}'`,
-    confirmAlive: () => engine.confirmAlive(),
+    async confirmAlive() {
+      warnOfCtrlC(urn);
+      // What has been said of a write must be in the log before it is made.
+      await engine.flush(urn);
+      await engine.confirmAlive();
+    },
+    announce(changes) {
+      // A row shows only the first line of a message while the run lasts, so each change gets its own.
+      const [first, rest] = [changes.slice(0, MOST_CHANGES_SHOWN), changes.slice(MOST_CHANGES_SHOWN)];
+      for (const text of rest.length > 0 ? [...first, rest.join("\n")] : first) engine.log(urn, "INFO", text, false);
+    },
     progress: (status, advice) => engine.log(urn, "INFO", advice ? `${status}. ${advice}` : status, true),
     warn: (message) => engine.log(urn, "WARNING", message, false),
     note: (message) => engine.log(urn, "INFO", message, false),
   });
 
-  const show = ({ context }: Call, changes: readonly string[]): void => {
+  const show = ({ context }: Call, { changes, details }: ShownPlan): void => {
+    if (details.some(({ action }) => action === "upgrade")) warnOfCtrlC(context.urn);
     const more = changes.length - MOST_CHANGES_SHOWN;
     const lines = [...changes.slice(0, MOST_CHANGES_SHOWN), ...(more > 0 ? [`and ${more} more`] : [])];
     if (lines.length > 0) engine.log(context.urn, "INFO", lines.join("\n"), false);
@@ -68,7 +89,7 @@ function serve(engine: Engine, runtime: Runtime): dynamic.ResourceProvider {
 
   const answer = async <Reply>(work: () => Promise<Reply>): Promise<Reply> => {
     try {
-      return await work();
+      return await interrupt.during(work);
     } catch (error) {
       // Pulumi prints `${error}: ${error.stack}` as well as the message, so both are cut down to one line.
       const brief = { stack: "see the resource's error", toString: () => "eks-converge" };
@@ -79,9 +100,11 @@ function serve(engine: Engine, runtime: Runtime): dynamic.ResourceProvider {
   };
 
   return {
-    check: (olds: Values, news: Values) =>
+    check: (olds: Values, sent: Values) =>
       answer(async () => {
+        const { news, engineDiffs } = withOptions(olds, sent);
         const call = callOf(news);
+        if (engineDiffs) engineDiffed.add(call.context.urn);
         const { preview: previewing, ...context } = call.context;
         const failures = problemsOf(call).map(({ path, message }) => ({
           property: path,
@@ -89,9 +112,9 @@ function serve(engine: Engine, runtime: Runtime): dynamic.ResourceProvider {
         }));
         // Nothing else is called in the preview of a create.
         if (previewing && failures.length === 0 && !(CONTEXT_KEY in olds)) {
-          show(call, (await preview(call.resource, hostFor(context.urn), call.request)).changes);
+          show(call, await preview(call.resource, hostFor(context.urn), call.request));
         }
-        const secret = call.resource.secretArguments?.(news) ?? [];
+        const secret = [...(call.resource.secretArguments?.(news) ?? []), ...credentialsIn(call.resource, news)];
         return { inputs: { ...hide(news, (name) => secret.includes(name)), [CONTEXT_KEY]: context }, failures };
       }),
 
@@ -99,7 +122,7 @@ function serve(engine: Engine, runtime: Runtime): dynamic.ResourceProvider {
       answer(async () => {
         const call = callOf(news);
         const { state } = fromOutputs(olds);
-        const { changed, replaces, changes } = await preview(
+        const { changed, replaces, ...shown } = await preview(
           call.resource,
           hostFor(call.context.urn),
           call.request,
@@ -107,7 +130,8 @@ function serve(engine: Engine, runtime: Runtime): dynamic.ResourceProvider {
         );
         // An update that could not be previewed may have found the object re-created, and cannot change the id.
         const staleId = (identifierIn(call.resource, state) ?? id) !== id;
-        if (replaces.length === 0) show(call, changes);
+        if (replaces.length === 0) show(call, shown);
+        if (changed && !staleId && replaces.length === 0 && engineDiffed.has(call.context.urn)) return {};
         return { changes: changed || staleId, replaces: [...(staleId ? call.resource.replaceOn : replaces)] };
       }),
 
@@ -135,13 +159,21 @@ function identifierIn(resource: Resource, state: State): unknown {
   return resource.identifiedBy ? state.outputs?.[resource.identifiedBy] : undefined;
 }
 
+function credentialsIn({ args }: Resource, inputs: Values): string[] {
+  return Object.keys(inputs).filter((name) => isCredential(args, name));
+}
+
 function callOf(props: Values): Call {
   const { [CONTEXT_KEY]: hidden, __provider, ...given } = props;
   const context = hidden as Context;
   const inputs = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null));
   const owner = `${context.organization}/${context.urn}`;
   const resource = resourceOf(context.kind);
-  const secretPaths = [...context.secretPaths, ...(resource.secretArguments?.(inputs) ?? []).map((name) => [name])];
+  // A transform may have added a credential that the program did not mark.
+  const isMarked = (name: string): boolean => context.secretPaths.some((path) => path.length === 1 && path[0] === name);
+  const unmarked = credentialsIn(resource, inputs).filter((name) => !isMarked(name));
+  const always = [...(resource.secretArguments?.(inputs) ?? []), ...unmarked];
+  const secretPaths = [...context.secretPaths, ...always.map((name) => [name])];
   return { resource, context, request: { inputs, secretPaths, owner, instance: newInstance() } };
 }
 

@@ -1,4 +1,4 @@
-import type { Path } from "../core/values";
+import type { Path, Values } from "../core/values";
 
 /** The input through which the program tells the provider what the engine does not. Diffs ignore it. */
 export const CONTEXT_KEY = "__context";
@@ -13,4 +13,20 @@ export interface Context {
   readonly unsupportedSettings: readonly string[];
   /** Only in a preview, and never stored. */
   readonly preview?: boolean;
+}
+
+export const TYPE_PREFIX = "pulumi-nodejs:dynamic/eks-converge:";
+
+/** The input that says how transforms and options have left the resource. It is never stored. */
+export const FINAL_KEY = "__final";
+
+export interface Final {
+  readonly secretPaths: readonly Path[];
+  readonly ignoreChanges: readonly string[];
+  readonly replaceOnChanges: readonly string[];
+}
+
+/** The inputs without the hidden ones. */
+export function argumentsIn(props: Values): Values {
+  return Object.fromEntries(Object.entries(props).filter(([name]) => !name.startsWith("__")));
 }

@@ -17,7 +17,12 @@ export async function addRelayedCluster(sandbox: Sandbox, name: string): Promise
   const authority = createAuthority(join(sandbox.directory, `relay-${name}`));
   const server = createServer(authority.issue(["localhost", "127.0.0.1"]), async (request, response) => {
     const client = new KubernetesClient(url, ca, request.headers.authorization!.replace("Bearer ", ""));
-    const real = await client.request(request.method!, request.url!, await readBody(request));
+    const real = await client.request(
+      request.method!,
+      request.url!,
+      await readBody(request),
+      request.headers["content-type"],
+    );
     client.close();
     const { status, body } = await relay.onReply(request.method!, real);
     response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));

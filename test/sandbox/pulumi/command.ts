@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { stripVTControlCharacters } from "node:util";
 import type { Environment } from "../environment";
@@ -48,6 +49,17 @@ export class PulumiCommand extends Child {
     await exited;
     this.unlock();
     return orphans;
+  }
+
+  /** One Ctrl-C, which a terminal sends to the engine's process group. `provider` has the dynamic provider get it too. */
+  interrupt({ provider = false } = {}): void {
+    const ps = (column: string, pid: number) =>
+      spawnSync("ps", ["-ww", "-o", column, "-p", `${pid}`]).stdout.toString();
+    const group = ps("pgid=", this.pid);
+    const reached = this.descendants().filter(
+      (pid) => ps("pgid=", pid) === group || (provider && ps("args=", pid).includes("cmd/dynamic-provider")),
+    );
+    for (const pid of [this.pid, ...reached]) spawnSync("kill", ["-INT", String(pid)]);
   }
 
   override async stop(): Promise<void> {

@@ -1,0 +1,49 @@
+import { isDeepStrictEqual } from "node:util";
+import { formatPath, isRecord, type Path, type Values } from "../core/values";
+import { argumentsIn, CONTEXT_KEY, type Context, FINAL_KEY, type Final } from "./wire";
+
+export interface WithOptions {
+  /** The new inputs, whose context names the secrets that transforms and `ignoreChanges` have put there too. */
+  readonly news: Values;
+  /** The engine follows `replaceOnChanges` only in a diff that it makes itself, and would find a change in this one. */
+  readonly engineDiffs: boolean;
+}
+
+/** Takes what the resource's options have done into the inputs that `check` is given. */
+export function withOptions(olds: Values, { [FINAL_KEY]: sent, ...news }: Values): WithOptions {
+  const { secretPaths = [], ignoreChanges = [], replaceOnChanges = [] } = (sent ?? {}) as Partial<Final>;
+  const context = news[CONTEXT_KEY] as Context;
+  const oldPaths = (olds[CONTEXT_KEY] as Context | undefined)?.secretPaths;
+  const roots = ignoreChanges.map((path) => /^\[?"?([\w*]+)/.exec(path)?.[1]);
+  const isIgnored = ([name]: Path): boolean =>
+    oldPaths !== undefined && roots.some((root) => root === name || root === "*");
+  const isAsBefore = ([name = ""]: Path): boolean => isDeepStrictEqual(news[name], olds[name]);
+
+  // An ignored value is the old one, and as secret as it was then.
+  const declared = merged(context.secretPaths, secretPaths).filter((path) => !(isIgnored(path) && isAsBefore(path)));
+  const paths = merged(declared, oldPaths?.filter(isIgnored) ?? []);
+  // Another order of the same paths would count as a change.
+  const unchanged = oldPaths?.length === paths.length && merged(oldPaths, paths).length === paths.length;
+  const sameSet = unchanged && merged(paths, oldPaths).length === paths.length;
+  return {
+    news: { ...news, [CONTEXT_KEY]: { ...context, secretPaths: sameSet ? oldPaths : paths } },
+    engineDiffs: replaceOnChanges.length > 0 && !isDeepStrictEqual(comparable(olds), comparable(news)),
+  };
+}
+
+/** `paths`, and those of `more` that are not within one of them. */
+function merged(paths: readonly Path[], more: readonly Path[]): Path[] {
+  const known = new Set(paths.map(formatPath));
+  return [...paths, ...more.filter((path) => !path.some((_, at) => known.has(formatPath(path.slice(0, at + 1)))))];
+}
+
+/** The engine takes a field that is `null` for one that is left out, although in a patch they differ. */
+function comparable(props: Values): unknown {
+  const withoutNulls = (value: unknown): unknown => {
+    if (Array.isArray(value)) return value.map(withoutNulls);
+    if (!isRecord(value)) return value;
+    const fields = Object.entries(value).filter(([, field]) => field !== null);
+    return Object.fromEntries(fields.map(([name, field]) => [name, withoutNulls(field)]));
+  };
+  return withoutNulls(argumentsIn(props));
+}

@@ -1,0 +1,80 @@
+import * as pulumi from "@pulumi/pulumi";
+import { isRecord, type Path } from "../core/values";
+import { argumentsIn, FINAL_KEY, type Final, TYPE_PREFIX } from "./wire";
+
+type Registration = Pick<pulumi.ResourceTransformationArgs, "props" | "opts">;
+
+/** What Pulumi's SDK has and does not declare. */
+interface Store {
+  /** Set once the program has registered a transform or a hook. */
+  readonly callbacks?: { awaitStackRegistrations(): Promise<void> };
+  readonly supportsTransforms?: boolean;
+}
+interface RawOutput {
+  promise(): Promise<unknown>;
+}
+
+const watching = new WeakMap<Store, Promise<void>>();
+
+/** The paths of the secret outputs among the arguments. */
+export function secretPathsIn(props: pulumi.Inputs): Promise<Path[]> {
+  return findSecrets(argumentsIn(props), [], false);
+}
+
+/** Tells what a resource is registered with, once all the `transformations` that apply to it have run. */
+export class Transformed {
+  private resource: pulumi.Resource | undefined;
+
+  constructor(public final: Registration) {}
+
+  /** Put this first among the resource's own. Those of its parents come after them, so it appends one more. */
+  readonly transformation: pulumi.ResourceTransformation = ({ resource }) => {
+    // A resource's children inherit its transformations.
+    if (this.resource) return undefined;
+    this.resource = resource;
+    (resource as { __transformations?: pulumi.ResourceTransformation[] }).__transformations?.push((args) => {
+      if (args.resource === resource) this.final = args;
+      return undefined;
+    });
+    return undefined;
+  };
+}
+
+/**
+ * The engine runs `transforms` after the program has sent a resource, and those of the stack last. So in a program
+ * that uses any, one more for the stack tells the provider what they have changed. Other programs are spared its cost.
+ */
+export async function watchTransforms(opts: pulumi.ResourceOptions): Promise<void> {
+  const store = (require("@pulumi/pulumi/runtime/state") as { getStore(): Store }).getStore();
+  if (!store.supportsTransforms || !(store.callbacks || opts.transforms?.length)) return;
+  const register = async (): Promise<void> => {
+    await store.callbacks?.awaitStackRegistrations();
+    pulumi.runtime.registerResourceTransform(reportFinal);
+  };
+  if (!watching.has(store)) watching.set(store, register());
+  await watching.get(store);
+}
+
+const reportFinal: pulumi.ResourceTransform = async ({ type, props, opts }) => {
+  if (!type.startsWith(TYPE_PREFIX)) return undefined;
+  const final = finalOf(opts, await findSecrets(argumentsIn(props), [], true));
+  // Given no options, the engine keeps the ones that it has.
+  return { props: { ...props, [FINAL_KEY]: final } } as unknown as pulumi.ResourceTransformResult;
+};
+
+export function finalOf({ ignoreChanges, replaceOnChanges }: pulumi.ResourceOptions, secretPaths: Path[] = []): Final {
+  return { secretPaths, ignoreChanges: ignoreChanges ?? [], replaceOnChanges: replaceOnChanges ?? [] };
+}
+
+/** With `nested`, it looks inside outputs, since those that the engine hands to a transform may hold others. */
+async function findSecrets(input: unknown, path: Path, nested: boolean): Promise<Path[]> {
+  const value = await input;
+  if (pulumi.Output.isInstance(value)) {
+    if (await pulumi.isSecret(value)) return [path];
+    return nested ? findSecrets((value as unknown as RawOutput).promise(), path, nested) : [];
+  }
+  if (pulumi.Resource.isInstance(value)) return [];
+  if (pulumi.runtime.isRpcSecret(value)) return [path];
+  const children = Array.isArray(value) ? [...value.entries()] : isRecord(value) ? Object.entries(value) : [];
+  return (await Promise.all(children.map(([key, child]) => findSecrets(child, [...path, key], nested)))).flat();
+}
