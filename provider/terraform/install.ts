@@ -1,28 +1,44 @@
-import { chmodSync, mkdirSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { messageOf, UserError } from "../core/errors";
+import { LAUNCHER, LAUNCHER_MANIFEST, POINTER_FILE } from "./launcher";
 
 const SOURCE = "terraform.local/eks-converge/eksconverge";
 const ARCHITECTURES: Readonly<Record<string, string>> = { x64: "amd64", ia32: "386" };
+/** All are installed, so that `providers lock -platform` works and a mirror can be shared. */
+const PLATFORMS = ["linux_amd64", "linux_arm64", "darwin_amd64", "darwin_arm64"];
 
-/** Writes a launcher that loads this installation of the package. */
-export function installProvider(mirror: string = join(homedir(), ".terraform.d", "plugins")): {
-  source: string;
-  version: string;
-  path: string;
-} {
+export interface Installed {
+  readonly source: string;
+  readonly version: string;
+  /** The launcher for this platform. */
+  readonly path: string;
+  /** It replaced a launcher with another checksum, which lock files may still hold. */
+  readonly checksumChanged: boolean;
+}
+
+/** Writes the launcher, and points it at this installation of the package. */
+export function installProvider(mirror: string = join(homedir(), ".terraform.d", "plugins")): Installed {
   if (process.platform === "win32")
     throw new UserError("the provider is a script, which Terraform cannot run on Windows. Use WSL.");
-  const { version } = require("../../../package.json") as { version: string };
-  const folder = resolve(mirror, SOURCE, version, `${process.platform}_${ARCHITECTURES[process.arch] ?? process.arch}`);
-  const path = join(folder, `terraform-provider-eksconverge_v${version}`);
+  const manifest = require.resolve("../../../package.json");
+  const { version } = require(manifest) as { version: string };
+  const folder = resolve(mirror, SOURCE, version);
+  const launcherFor = (platform: string): string =>
+    join(folder, platform, `terraform-provider-eksconverge_v${version}`);
+  const path = launcherFor(`${process.platform}_${ARCHITECTURES[process.arch] ?? process.arch}`);
   try {
-    mkdirSync(folder, { recursive: true });
-    writeFileSync(path, `#!/usr/bin/env node\nrequire(${JSON.stringify(join(__dirname, "main.js"))});\n`);
-    chmodSync(path, 0o755);
+    const checksumChanged = existsSync(path) && readFileSync(path, "utf8") !== LAUNCHER;
+    for (const each of new Set([path, ...PLATFORMS.map(launcherFor)])) {
+      mkdirSync(dirname(each), { recursive: true });
+      writeFileSync(each, LAUNCHER);
+      writeFileSync(join(dirname(each), "package.json"), LAUNCHER_MANIFEST);
+      chmodSync(each, 0o755);
+    }
+    writeFileSync(join(folder, POINTER_FILE), dirname(manifest));
+    return { source: SOURCE, version, path, checksumChanged };
   } catch (error) {
     throw new UserError(`the provider cannot be written to ${mirror}: ${messageOf(error)}`);
   }
-  return { source: SOURCE, version, path };
 }
