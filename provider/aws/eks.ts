@@ -47,7 +47,16 @@ export async function describeCluster(aws: Aws, name: string, maxAgeMs?: number)
     },
     maxAgeMs,
   );
-  if (!reply) return undefined;
+  if (!reply) {
+    // Without a state nothing says where the resource was made, so the wrong region looks like a deleted cluster.
+    if (aws.run.goal === "absent" && !aws.run.pinned) {
+      aws.run.warn(
+        `EKS has no cluster "${name}" in account ${aws.account} and region ${aws.region}, so it counts as deleted. ` +
+          "If it is somewhere else, nothing there has been destroyed: set the region or the credentials, and run again.",
+      );
+    }
+    return undefined;
+  }
   return {
     name,
     arn: reply.arn ?? "",
