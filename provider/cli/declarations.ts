@@ -11,6 +11,9 @@ import { nodeAt, ParsedFile } from "./documents";
 import { readText } from "./read-file";
 import { ValueReader } from "./value-reader";
 
+const NO_DRIFT_WITHOUT_STATE =
+  'cannot be "warn" in a file: without a state, drift looks like an edit. To only report it, run plan --exit-code';
+
 /** One resource of a file. */
 export interface Declared {
   readonly name: string;
@@ -20,15 +23,23 @@ export interface Declared {
   locate(problem: ArgumentProblem): string;
 }
 
-/** Every resource of a file. Throws all its problems together, before anything is run. */
-export async function readDeclarations(path: string, signal?: AbortSignal): Promise<Declared[]> {
+/**
+ * Every resource of a file. Throws all its problems together, before anything is run. `awsDefaults` fill in what a
+ * resource that uses AWS leaves out.
+ */
+export async function readDeclarations(
+  path: string,
+  signal?: AbortSignal,
+  awsDefaults: Values = {},
+): Promise<Declared[]> {
   const file = new ParsedFile(path === "-" ? "stdin" : path, await readText(path, signal));
   const reader = new ValueReader(file);
   const declared: Declared[] = [];
   for (const node of file.entries) {
     const resource = resourceOf(file, node);
     if (!resource) continue;
-    const { kind: _, name: given, ...inputs } = reader.read(node, shapeOf(resource)) as Values;
+    const { kind: _, name: given, ...own } = reader.read(node, shapeOf(resource)) as Values;
+    const inputs = (resource.usesAws?.(own) ?? true) ? { ...awsDefaults, ...own } : own;
     const name = typeof given === "string" ? given : "";
     const inWords = ({ path, message }: ArgumentProblem): string => `${name || resource.kind}: ${path} ${message}`;
     const locate = (problem: ArgumentProblem): string =>
@@ -65,6 +76,7 @@ function problemsOf({ name, resource, inputs }: Declared): ArgumentProblem[] {
   const invalid = [...findProblems(resource, inputs), ...ownerProblems(resource, inputs)];
   return [
     ...(name ? [] : [{ path: "name", message: "is required, as text" }]),
+    ...(inputs.onDrift === "warn" ? [{ path: "onDrift", message: NO_DRIFT_WITHOUT_STATE }] : []),
     ...blank.map((path) => ({ path, message: "has no value. Give it one, or remove it" })),
     ...invalid.filter(({ path }) => !blank.includes(path)),
   ];

@@ -1,5 +1,10 @@
+import { z } from "zod";
+import { awsArguments } from "../aws/arguments";
 import { ArgumentError, UserError } from "../core/errors";
+import type { Host } from "../core/host";
 import type { Goal } from "../core/plan";
+import { fieldsOf } from "../core/shape";
+import { findProblems } from "../core/validate";
 import type { Values } from "../core/values";
 import { type Command, type Result, switchField, textField, UsageError } from "./command";
 import { type Declared, readDeclarations } from "./declarations";
@@ -12,12 +17,18 @@ const FILE = textField(
   "YAML or JSON documents of the form { kind, name, ...arguments }, or - for stdin.",
   true,
 );
-const FILE_FLAG = { fields: [FILE], aliases: { f: "file" } };
+const SHOW_VALUES = switchField("showValues", "Show the values of patches and Jobs, which may hold secrets.");
+const AWS_DEFAULTS = z.strictObject(awsArguments);
+const AWS_FIELDS = fieldsOf(AWS_DEFAULTS).map((field) => ({
+  ...field,
+  description: `${field.description} For each resource that gives none of its own.`,
+}));
+const FILE_FLAGS = { fields: [FILE, SHOW_VALUES, ...AWS_FIELDS], aliases: { f: "file" } };
 
 export const planCommand: Command = {
-  ...FILE_FLAG,
+  ...FILE_FLAGS,
   fields: [
-    FILE,
+    ...FILE_FLAGS.fields,
     switchField("destroy", "Show what destroy would do."),
     switchField("exitCode", "Exit with 3 if there are changes."),
   ],
@@ -25,22 +36,22 @@ export const planCommand: Command = {
 };
 
 export const applyCommand: Command = {
-  ...FILE_FLAG,
+  ...FILE_FLAGS,
   dryRun: (values, terminal) => planFile(values, terminal, "present"),
   async run(values, terminal) {
     const outputs = await each(await declaredIn(values, terminal), ({ resource, inputs, name }) =>
-      announcing(terminal, `${name}: done`, applyOnce(resource, terminal.hostFor(name), inputs)),
+      announcing(terminal, `${name}: done`, applyOnce(resource, hostFor(name, values, terminal), inputs)),
     );
     return { json: Object.fromEntries(outputs), text: `Applied ${outputs.map(([name]) => name).join(", ")}.` };
   },
 };
 
 export const destroyCommand: Command = {
-  ...FILE_FLAG,
+  ...FILE_FLAGS,
   dryRun: (values, terminal) => planFile(values, terminal, "absent"),
   async run(values, terminal) {
     const destroyed = await each((await declaredIn(values, terminal)).toReversed(), ({ resource, inputs, name }) =>
-      announcing(terminal, `${name}: destroyed`, destroyOnce(resource, terminal.hostFor(name), inputs)),
+      announcing(terminal, `${name}: destroyed`, destroyOnce(resource, hostFor(name, values, terminal), inputs)),
     );
     const names = destroyed.map(([name]) => name);
     return { json: Object.fromEntries(names.map((name) => [name, {}])), text: `Destroyed ${names.join(", ")}.` };
@@ -50,14 +61,22 @@ export const destroyCommand: Command = {
 async function planFile(values: Values, terminal: Terminal, goal: Goal): Promise<Result> {
   const declared = await declaredIn(values, terminal);
   const plans = await each(goal === "absent" ? declared.toReversed() : declared, ({ resource, inputs, name }) =>
-    planOf(resource, terminal.hostFor(name), inputs, goal),
+    planOf(resource, hostFor(name, values, terminal), inputs, goal),
   );
   return filePlanResult(plans, values.exitCode ? 3 : 0);
 }
 
-function declaredIn({ file }: Values, { signal }: Terminal): Promise<Declared[]> {
-  if (typeof file !== "string") throw new UsageError("-f FILE is required");
-  return readDeclarations(file, signal);
+function declaredIn(values: Values, { signal }: Terminal): Promise<Declared[]> {
+  if (typeof values.file !== "string") throw new UsageError("-f FILE is required");
+  const defaults = Object.fromEntries(Object.entries(values).filter(([name]) => name in awsArguments));
+  const problems = findProblems({ args: AWS_DEFAULTS }, defaults);
+  if (problems.length > 0) throw new ArgumentError(problems);
+  return readDeclarations(values.file, signal, defaults);
+}
+
+/** A file cannot mark a secret, so any value in a patch or a Job may be one. */
+function hostFor(name: string, { showValues }: Values, terminal: Terminal): Host {
+  return { ...terminal.hostFor(name), secretsUnmarked: !showValues };
 }
 
 async function announcing<T>(terminal: Terminal, line: string, work: Promise<T>): Promise<T> {

@@ -30,6 +30,7 @@ export class Terminal {
         if (advice) advised.add(advice);
         this.status(prefixed(status));
       },
+      announce: (changes) => this.line([prefixed("destroying will:"), ...changes].join("\n").replaceAll("\n", "\n  ")),
       note: (message) => this.line(prefixed(message)),
       warn: (message) => this.problem("warning", prefixed(message)),
     };

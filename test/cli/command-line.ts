@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { REPOSITORY, type Sandbox } from "../sandbox";
+import { type Environment, REPOSITORY, type Sandbox } from "../sandbox";
 import { Child } from "../sandbox/processes";
 
 export const MAIN = join(REPOSITORY, "dist/provider/cli/main.js");
@@ -19,10 +19,10 @@ export function commandLine({ directory, env }: Sandbox) {
     return name;
   };
   const preload = join(directory, write("no-pulumi.js", NO_PULUMI));
-  const start = (line: string, input?: string) =>
+  const start = (line: string, input?: string, variables: Environment = {}) =>
     new Child(process.execPath, ["--require", preload, MAIN, ...line.split(" ").filter(Boolean)], {
       cwd: directory,
-      env,
+      env: { ...env, ...variables },
       input,
     });
   const exits = async (code: number, line: string, input?: string) => {
