@@ -5,6 +5,7 @@ terraform {
   }
 }
 
+# The cluster is made elsewhere. For one in the same configuration, see "Wiring" in docs/terraform.md.
 variable "cluster_name" {
   type = string
 }
@@ -27,13 +28,10 @@ resource "eksconverge_aws_auth_mapping" "team" {
   cluster_name  = eksconverge_cluster_ready.main.cluster_name
   owner         = "terraform-example"
   role_mappings = [{ role_arn = var.role_arn, username = "team:{{SessionName}}", groups = ["team"] }]
-
-  # A replacement then takes over the entry, and access never lapses.
-  lifecycle {
-    create_before_destroy = true
-  }
 }
 
+# This provider cannot refresh while the endpoint is unknown. So after the cluster is re-created, first run
+# terraform apply -target=eksconverge_cluster_ready.main
 provider "kubernetes" {
   host                   = eksconverge_cluster_ready.main.endpoint
   cluster_ca_certificate = base64decode(eksconverge_cluster_ready.main.certificate_authority)

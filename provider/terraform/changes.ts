@@ -1,7 +1,11 @@
 import { apply, destroy } from "../core/lifecycle";
 import { refresh } from "../core/preview";
 import { PartialFailure, type State } from "../core/state";
+import { giveUpAfterMs, mayGiveUpOn } from "../core/unreachable";
 import { type Call, requestOf, stateIn, stateToActOn } from "./call";
+import { showDestroy } from "./destroy-plan";
+import { parentIsDestroying } from "./parent";
+import type { ApplyOptions } from "./plan";
 import { type Attributes, isUnknown, snake, toAttribute } from "./values";
 
 /** An apply failed, and this is what Terraform must store all the same. */
@@ -16,13 +20,16 @@ export class FailedWithState extends Error {
 
 /** `null` if the object is gone. */
 export async function read(call: Call, current: Attributes): Promise<Attributes | null> {
-  const { type, host } = call;
+  const { type } = call;
   const state = stateToActOn(call, current);
-  const { gone, drift } = await refresh(type.resource, host, state);
+  const { gone, drift } = await refreshUnlessDestroying(call, state);
   if (gone) return null;
+  // A create that failed is tainted, and Terraform plans its replacement as if there were nothing to destroy.
+  if (!state.outputs) await showDestroy(call, current, "taint");
   // Partial state lacks some inputs, so what it would change is not what the configuration would.
   if (state.partial) return { ...current, drift: ["finish the last apply"] };
-  const attributes: Record<string, unknown> = { ...current, drift };
+  // Any `drift` makes Terraform plan an update. With `onDrift: "warn"` the plan warns instead.
+  const attributes: Record<string, unknown> = { ...current, drift: state.inputs.onDrift === "warn" ? [] : drift };
   // An output that changed during an apply had to be reported as it was planned. The record has the true one.
   for (const { name, shape } of type.outputs) {
     if (state.inputs[name] === undefined) attributes[snake(name)] = toAttribute(state.outputs?.[name], shape);
@@ -30,20 +37,30 @@ export async function read(call: Call, current: Attributes): Promise<Attributes 
   return attributes;
 }
 
+/** A refresh that fails would block the destroy, whose own error names the ways out. */
+async function refreshUnlessDestroying({ type, host }: Call, state: State): ReturnType<typeof refresh> {
+  try {
+    return await refresh(type.resource, host, state);
+  } catch (error) {
+    // Removing one resource from the configuration is no destroy run, so there the variable has to say so.
+    if (!mayGiveUpOn(error) || host.signal.aborted) throw error;
+    if (giveUpAfterMs() === undefined && !parentIsDestroying()) throw error;
+    host.warn(`Not refreshed. ${error.message}`);
+    return { gone: false, drift: [] };
+  }
+}
+
 export async function createOrUpdate(
   call: Call,
   prior: Attributes | null,
   planned: Attributes,
-  config: Attributes,
+  { leftOut, recordOnly }: ApplyOptions,
 ): Promise<Attributes> {
   try {
-    const state = await apply(
-      call.type.resource,
-      call.host,
-      requestOf(call, config),
-      prior ? stateIn(prior) : undefined,
-    );
-    return filledIn(call, planned, state);
+    const request = requestOf(call, { ...planned, ...Object.fromEntries(leftOut.map((name) => [name, null])) });
+    const state = prior ? stateIn(prior) : undefined;
+    if (state && recordOnly) return filledIn(call, planned, { ...state, inputs: request.inputs });
+    return filledIn(call, planned, await apply(call.type.resource, call.host, request, state));
   } catch (error) {
     if (error instanceof PartialFailure) throw new FailedWithState(error.cause, filledIn(call, planned, error.state));
     throw new FailedWithState(error, prior);

@@ -1,11 +1,21 @@
 import { isDeepStrictEqual } from "node:util";
 import { UserError } from "../core/errors";
+import type { Request } from "../core/host";
 import { type Preview, preview } from "../core/preview";
-import type { Resource } from "../core/resource";
 import type { State } from "../core/state";
-import { hasUnknown, type Values } from "../core/values";
+import { hasUnknown } from "../core/values";
 import { type Call, requestOf, stateIn, stateToActOn } from "./call";
+import { knownOutputs } from "./known-outputs";
+import { parentIsDestroying } from "./parent";
 import { type Attributes, snake, UNKNOWN_VALUE } from "./values";
+
+/** What a plan tells its apply beside the attributes. It travels as private data, and is not stored. */
+export interface ApplyOptions {
+  /** The arguments that are not configured, and whose attributes show the output of the same name. */
+  readonly leftOut: readonly string[];
+  /** The configuration only says the same in other words, and `onDrift` forbids healing, so nothing is to be run. */
+  readonly recordOnly: boolean;
+}
 
 export interface Planned {
   readonly attributes: Attributes;
@@ -13,6 +23,7 @@ export interface Planned {
   readonly replaces: readonly string[];
   /** What apply will do, in words, unless the plan shows that as `drift`. */
   readonly changes: readonly string[];
+  readonly options: ApplyOptions;
 }
 
 /**
@@ -20,10 +31,10 @@ export interface Planned {
  * So what stays known must not depend on whether the live state can be seen.
  */
 export async function plan(call: Call, prior: Attributes | null, config: Attributes): Promise<Planned> {
-  const { type, host } = call;
+  const { type } = call;
   const request = requestOf(call, config);
   const state = prior ? stateIn(prior) : undefined;
-  const seen = await preview(type.resource, host, request, state);
+  const seen = await previewUnlessDestroying(call, request, state);
   const changes = seen.observed && !isDeepStrictEqual(seen.changes, prior?.drift) ? seen.changes : [];
 
   // All that the provider decides starts as unknown. An argument that is also an output stays as configured.
@@ -33,7 +44,10 @@ export async function plan(call: Call, prior: Attributes | null, config: Attribu
     return !isArgument || (required && config[snake(name)] === null);
   });
   for (const { name } of open) fresh[snake(name)] = UNKNOWN_VALUE;
-  if (!prior || !state) return { attributes: fresh, replaces: [], changes };
+  const recordOnly = !seen.changed && request.inputs.onDrift === "warn";
+  const options = { leftOut: open.map(({ name }) => snake(name)), recordOnly };
+  const common = { replaces: [], changes, options };
+  if (!prior || !state) return { ...common, attributes: fresh };
 
   const keeping = (names: readonly string[]): Attributes => ({
     ...fresh,
@@ -41,14 +55,26 @@ export async function plan(call: Call, prior: Attributes | null, config: Attribu
   });
   // Other text for the same inputs, such as reordered JSON, is still an update.
   const untouched = keeping([...open.map(({ name }) => name), "record"]);
-  if (!seen.changed && isDeepStrictEqual(untouched, prior)) return { attributes: prior, replaces: [], changes };
+  if (!seen.changed && isDeepStrictEqual(untouched, prior)) return { ...common, attributes: prior };
 
   const blind = hasUnknown(request.inputs) && seen.replaces.length === 0;
   const { replaces, changedOutputs = [] } = (blind && (await previewAsStored(call, prior))) || seen;
   // Terraform replaces only for an attribute that changes, which a re-created cluster's name does not.
-  if (replaces.length > 0) return { attributes: fresh, replaces: [...replaces.map(snake), "id"], changes };
-  const kept = stableOutputs(type.resource, state, request.inputs).filter((name) => !changedOutputs.includes(name));
-  return { attributes: keeping(kept), replaces: [], changes };
+  if (replaces.length > 0) return { ...common, attributes: fresh, replaces: [...replaces.map(snake), "id"] };
+  const known = knownOutputs(type, state, request, !isDeepStrictEqual(prior.drift, []));
+  const kept = open.map(({ name }) => name).filter((name) => known.includes(name) && !changedOutputs.includes(name));
+  return { ...common, attributes: keeping(kept) };
+}
+
+/** The plan that Terraform makes to refresh before a destroy is thrown away, and its failure would block the destroy. */
+async function previewUnlessDestroying(call: Call, request: Request, state: State | undefined): Promise<Preview> {
+  try {
+    return await preview(call.type.resource, call.host, request, state);
+  } catch (error) {
+    if (!(error instanceof UserError) || call.host.signal.aborted || !parentIsDestroying()) throw error;
+    call.host.warn(error.message);
+    return { observed: false, changes: [], details: [], refusals: [], changed: false, replaces: [] };
+  }
 }
 
 /** While inputs are unknown, the stored ones still show whether the live object has moved or been re-created. */
@@ -61,12 +87,4 @@ async function previewAsStored(call: Call, prior: Attributes): Promise<Preview |
     if (error instanceof UserError) return undefined;
     throw error;
   }
-}
-
-/** The outputs that the change of inputs leaves alone. Spelling out a default is no change. */
-function stableOutputs({ args, stableOutputs = {} }: Resource, state: State, inputs: Values): string[] {
-  const effective = (from: Values, name: string): unknown => args.shape[name].safeParse(from[name]).data;
-  const isSame = (name: string): boolean =>
-    !hasUnknown(inputs[name]) && isDeepStrictEqual(effective(inputs, name), effective(state.inputs, name));
-  return Object.entries(stableOutputs).flatMap(([output, madeFrom]) => (madeFrom.every(isSame) ? [output] : []));
 }

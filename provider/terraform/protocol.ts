@@ -16,7 +16,8 @@ const MESSAGES = `
   }
   message Block { repeated Attribute attributes = 2; string description = 4; }
   message Schema { int64 version = 1; Block block = 2; }
-  message Schemas { Schema provider = 1; map<string, Schema> resources = 2; }
+  message Capabilities { bool planDestroy = 1; }
+  message Schemas { Schema provider = 1; map<string, Schema> resources = 2; Capabilities capabilities = 6; }
   message ProviderConfig { Value config = 1; }
   message Configuration { Value config = 2; }
   message ResourceConfig { string typeName = 1; Value config = 2; }
@@ -27,8 +28,10 @@ const MESSAGES = `
   message ReadRequest { string typeName = 1; Value state = 2; }
   message StateReply { Value state = 1; repeated Diagnostic diagnostics = 2; }
   message PlanRequest { string typeName = 1; Value prior = 2; Value proposed = 3; Value config = 4; }
-  message PlanReply { Value state = 1; repeated AttributePath requiresReplace = 2; repeated Diagnostic diagnostics = 4; }
-  message ApplyRequest { string typeName = 1; Value prior = 2; Value planned = 3; Value config = 4; }
+  message PlanReply {
+    Value state = 1; repeated AttributePath requiresReplace = 2; bytes plannedPrivate = 3; repeated Diagnostic diagnostics = 4;
+  }
+  message ApplyRequest { string typeName = 1; Value prior = 2; Value planned = 3; bytes plannedPrivate = 5; }
   message ApplyReply { Value state = 1; repeated Diagnostic diagnostics = 3; }
 `;
 

@@ -9,8 +9,9 @@ import type { Values } from "../core/values";
 import { resources } from "../resources";
 import { type Call, requestOf } from "./call";
 import { createOrUpdate, FailedWithState, read, remove } from "./changes";
+import { showDestroy } from "./destroy-plan";
 import { errorsOf, warningOf } from "./diagnostics";
-import { plan } from "./plan";
+import { type ApplyOptions, plan } from "./plan";
 import type { Diagnostic, Value } from "./protocol";
 import { attributeOf, attributesOf, type ResourceType, SCHEMA_VERSION, typeOf } from "./schema";
 import { fromStateFile, pack, toInputs, unpack } from "./values";
@@ -24,6 +25,7 @@ interface Message {
   readonly state?: Value;
   readonly prior?: Value;
   readonly planned?: Value;
+  readonly plannedPrivate?: Uint8Array;
 }
 
 type Method = (message: Message) => Promise<object>;
@@ -47,6 +49,7 @@ export function providerMethods(orphaned: () => boolean): Record<string, Method>
       signal: stop.signal,
       warn,
       note: warn,
+      announce: (changes) => console.error(changes.map((change) => `[INFO] ${name}: ${change}`).join("\n")),
       forgetCommand: "terraform state rm (or tofu state rm) with its address",
       progress: (status, advice) => console.error(`[INFO] ${name}: ${status}${advice ? `. ${advice}` : ""}`),
       secretsUnmarked: true,
@@ -100,6 +103,8 @@ function schemas(): object {
   return {
     provider: { block: { attributes: SETTING_FIELDS.map((field) => attributeOf(field)) } },
     resources: Object.fromEntries(TYPES.map((type) => [type.name, schemaOf(type)])),
+    // Without this, Terraform plans a destroy without asking.
+    capabilities: { planDestroy: true },
   };
 }
 
@@ -126,15 +131,26 @@ async function upgradeState({ type }: Call, { version = 0, rawState }: Message):
 }
 
 async function planChange(call: Call, message: Message): Promise<object> {
-  const config = unpack(message.config);
-  if (!config) return { state: pack(null) };
-  const { attributes, replaces, changes } = await plan(call, unpack(message.prior), config);
+  const [prior, config] = [unpack(message.prior), unpack(message.config)];
+  if (!config) {
+    if (prior) await showDestroy(call, prior, "destroy");
+    return { state: pack(null) };
+  }
+  const { attributes, replaces, changes, options } = await plan(call, prior, config);
+  // Terraform asks for no destroy plan of what it replaces.
+  if (prior && replaces.length > 0) await showDestroy(call, prior, "replace");
   if (changes.length > 0) call.host.note?.(`${call.type.name} will: ${changes.join("\n")}`);
-  return { state: pack(attributes), requiresReplace: replaces.map((name) => ({ steps: [{ name }] })) };
+  return {
+    state: pack(attributes),
+    requiresReplace: replaces.map((name) => ({ steps: [{ name }] })),
+    plannedPrivate: Buffer.from(JSON.stringify(options)),
+  };
 }
 
+/** Terraform also sends the configuration, but without `ignore_changes` applied, so that is never read. */
 async function applyChange(call: Call, message: Message): Promise<object> {
-  const [prior, planned, config] = [unpack(message.prior), unpack(message.planned), unpack(message.config)];
-  if (planned && config) return { state: pack(await createOrUpdate(call, prior, planned, config)) };
-  return { state: pack(prior && (await remove(call, prior))) };
+  const [prior, planned] = [unpack(message.prior), unpack(message.planned)];
+  if (!planned) return { state: pack(prior && (await remove(call, prior))) };
+  const options = JSON.parse(Buffer.from(message.plannedPrivate ?? []).toString()) as ApplyOptions;
+  return { state: pack(await createOrUpdate(call, prior, planned, options)) };
 }

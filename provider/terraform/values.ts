@@ -59,7 +59,8 @@ function toInput(value: unknown, shape: Shape, problems: ArgumentProblem[], path
   if (isJsonText(shape) && typeof value === "string") {
     const parsed = parseJson(value);
     if (parsed === undefined) problems.push({ path: formatPath(path), message: "must be JSON text. Use jsonencode()" });
-    return parsed ?? UNKNOWN;
+    // `jsonencode(null)` leaves the argument out, as `null` does.
+    return parsed === undefined ? UNKNOWN : parsed;
   }
   if (shape.type === "list" && Array.isArray(value))
     return value.map((item, at) => toInput(item, shape.of, problems, [...path, at]));

@@ -54,6 +54,14 @@ describe("the example, and states that share aws-auth", () => {
       assert.doesNotMatch(healed, /~ (cluster_identifier|arn|endpoint|certificate_authority|kubeconfig) /);
       assert.ok((await mapRoles()).includes(role));
 
+      if (program === "tofu") {
+        const { whoAmI } = await cluster.recreate();
+        await workspace.run("apply", "-target=eksconverge_cluster_ready.main");
+        await admin.setAwsAuth({ mapRoles: NODES });
+        await workspace.run("apply");
+        assert.ok(await whoAmI(role));
+      }
+
       await workspace.run("destroy");
       assert.equal(await mapRoles(), NODES);
       assert.equal((await admin.request("GET", CONFIG_MAP)).status, 404);

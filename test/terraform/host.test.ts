@@ -31,6 +31,19 @@ describe("the provider, without an API server", { concurrency: 2 }, () => {
         owner        = "me"
         target       = { api_version = "v1", kind = "Secret", name = "a" }
         patch        = "data: {}"
+      }
+      resource "eksconverge_staged_rollout" "it" {
+        cluster_name = "main"
+        namespace    = "default"
+        revision     = "1"
+        before       = [jsonencode(null)]
+        deployments  = [{ name = "web", patch = jsonencode(null) }]
+      }
+      resource "eksconverge_kubernetes_patch" "null" {
+        cluster_name = "main"
+        owner        = "me"
+        target       = { api_version = "v1", kind = "ConfigMap", name = "a" }
+        patch        = jsonencode(null)
       }`);
     await workspace.run("init");
     const output = await workspace.fail("validate");
@@ -39,6 +52,9 @@ describe("the provider, without an API server", { concurrency: 2 }, () => {
     assert.match(output, /"admins" }\] role_mappings\[0\].role_arn must be an IAM role ARN/);
     assert.match(output, /\d+: patch = "data: {}" patch must be JSON text/);
     assert.match(output, /restore_on_delete must be false/);
+    assert.match(output, /patch = jsonencode\(null\) patch is required/);
+    assert.match(output, /before\[0\] must be /);
+    assert.doesNotMatch(output, /deployments\[0\]/);
   });
 
   it("takes the provider block's defaults, upgrades old state, and follows a cluster that changes", async () => {
