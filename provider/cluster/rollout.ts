@@ -1,98 +1,141 @@
 import { SECOND } from "../core/duration";
 import { Obstacle, UserError } from "../core/errors";
+import { valueAt } from "../core/values";
 import type { Poll } from "../core/wait";
 import type { KubeClient } from "../kubernetes/client";
 import { absent, mustLocate, type Target, targetInWords } from "../kubernetes/discovery";
-import { AccessObstacle } from "../kubernetes/errors";
+import { isForbidden } from "../kubernetes/errors";
 import type { KubeObject } from "../kubernetes/objects";
-import { isRunning, podsOf, troublesOf } from "../kubernetes/pods";
-import { isSuperseded } from "../kubernetes/replica-sets";
-import { hasRollout, isJob, type RolloutVerdict } from "../kubernetes/rollout-status";
+import { PodTroubles } from "../kubernetes/pod-troubles";
+import { isDoingJob, samplePods } from "../kubernetes/pods";
+import { exceededDeadline, hasRollout, isJob, type RolloutVerdict, rolloutVerdict } from "../kubernetes/rollout-status";
 import { ObjectWatch } from "../kubernetes/watch";
 import type { ClusterAccess } from "./access";
 
 const TICK = SECOND;
 const PODS_MAX_AGE = 5 * SECOND;
+/**
+ * A rollout that supersedes another passes through the same counts again, and that is progress. Only this many count,
+ * or a controller that keeps changing the template would keep the wait going for ever.
+ */
+const MOST_TEMPLATES = 3;
 
 /** The rollout or the Job has failed, as opposed to the wait for it. */
 export class RolloutFailed extends UserError {}
 
-/** Watches an object until `judge` says that it is done. A change in the verdict's counts, or a Job's running pod, is progress. */
+export interface RolloutOptions {
+  readonly judge?: (object: KubeObject) => RolloutVerdict;
+  readonly whenAbsent?: () => Error;
+  /** The object as it was when the caller's work on it began. By default it is the first version that the wait sees. */
+  readonly since?: KubeObject | undefined;
+}
+
+interface RolledOut {
+  readonly object: KubeObject;
+  readonly message: string;
+}
+
+/** Watches an object until it is done. A state that it has not been in, or a Job's main container running, is progress. */
 export async function awaitRollout(
   access: ClusterAccess,
   target: Target,
-  judge: (object: KubeObject) => RolloutVerdict,
-  whenAbsent: () => Error = () => absent(target),
-): Promise<{ readonly object: KubeObject; readonly message: string }> {
-  const { clock } = access.run.runtime;
-  const name = targetInWords(target);
-  let watch: ObjectWatch | undefined;
-  let lastMessage: string | undefined;
-  let pods = { at: -Infinity, running: false, troubles: [] as string[] };
-
-  const lookAtPods = async (client: KubeClient, object: KubeObject): Promise<void> => {
-    // They only explain the verdict, so it stands even if they cannot be read.
-    const found = hasRollout(object)
-      ? await podsOf(client, object).catch((error) => (isForbidden(error) ? undefined : []))
-      : [];
-    // Without the right to list pods the Job's own count must do. Out of reach, that count is stale and proves nothing.
-    const active = ((object as { status?: { active?: number } }).status?.active ?? 0) > 0;
-    pods = {
-      at: clock.now(),
-      running: isJob(object) && (found?.some(isRunning) ?? active),
-      troubles: troublesOf(found ?? []),
-    };
-  };
-
-  const step = async (client: KubeClient): Promise<Poll<{ object: KubeObject; message: string }>> => {
-    if (watch?.client !== client) {
-      watch?.close();
-      const location = await mustLocate(client, target);
-      // If the wait ended meanwhile, nothing would close the watch.
-      access.run.signal.throwIfAborted();
-      watch = new ObjectWatch(client, location);
-    }
-    const object = await watch.next(TICK);
-    if (!object) {
-      const reason = whenAbsent();
-      if (reason instanceof Obstacle) return { waiting: reason, paced: true };
-      throw reason;
-    }
-    const { is, message } = await unlessStale(client, object, judge(object));
-    if (is === "done") return { done: { object, message } };
-    if (is === "failed") {
-      await lookAtPods(client, object);
-      throw new RolloutFailed([`${name}: ${message}.`, ...pods.troubles].join("\n  "));
-    }
-    const changed = message !== lastMessage;
-    lastMessage = message;
-    if (changed) pods.at = -Infinity;
-    else if (clock.now() - pods.at >= PODS_MAX_AGE) await lookAtPods(client, object);
-    if (pods.running) return { working: message, paced: true };
-    if (changed) return { waiting: message, reached: message, paced: true };
-    const advice = `See \`kubectl describe ${target.kind.toLowerCase()} ${target.name}\` in its namespace.`;
-    return { waiting: new Obstacle([message, ...pods.troubles].join("; "), { advice }), paced: true };
-  };
-
+  options: RolloutOptions = {},
+): Promise<RolledOut> {
+  const wait = new RolloutWait(access, target, options);
   try {
-    return await access.until(`waiting for ${name}`, step);
+    return await access.until(`waiting for ${targetInWords(target)}`, (client) => wait.step(client));
   } finally {
-    watch?.close();
+    wait.close();
   }
 }
 
-/** After a rollback the controller reports the new generation with the old one's exceeded deadline, until a count changes. */
-async function unlessStale(client: KubeClient, object: KubeObject, verdict: RolloutVerdict): Promise<RolloutVerdict> {
-  if (!verdict.overdue) return verdict;
-  const stale = await isSuperseded(client, object, verdict.overdue).catch((error: unknown) => {
-    if (isForbidden(error)) return false;
-    throw error;
-  });
-  return stale
-    ? { is: "pending", message: "it has not moved since an earlier rollout exceeded its deadline" }
-    : verdict;
-}
+class RolloutWait {
+  private watch: ObjectWatch | undefined;
+  private closed = false;
+  private since: KubeObject | undefined;
+  private readonly templates: string[] = [];
+  private readonly troubles: PodTroubles;
+  private pods = { at: -Infinity, state: "", working: false, troubles: [] as string[] };
 
-function isForbidden(error: unknown): boolean {
-  return error instanceof AccessObstacle && error.status === 403;
+  constructor(
+    private readonly access: ClusterAccess,
+    private readonly target: Target,
+    private readonly options: RolloutOptions,
+  ) {
+    this.since = options.since;
+    this.troubles = new PodTroubles((text) => access.run.secrets.redact(text));
+  }
+
+  async step(client: KubeClient): Promise<Poll<RolledOut>> {
+    const { target, options } = this;
+    const object = await this.nextVersion(client);
+    if (!object) {
+      const reason = options.whenAbsent?.() ?? absent(target);
+      if (reason instanceof Obstacle) return { waiting: reason, paced: true };
+      throw reason;
+    }
+    const { is, message, state = message } = this.verdictOn(object);
+    if (is === "done") return { done: { object, message } };
+
+    const age = this.access.run.runtime.clock.now() - this.pods.at;
+    if (is === "failed" || age >= (state === this.pods.state ? PODS_MAX_AGE : TICK)) {
+      await this.lookAtPods(client, object, state);
+    }
+    const { working, troubles } = this.pods;
+    if (is === "failed") throw new RolloutFailed([`${targetInWords(target)}: ${message}.`, ...troubles].join("\n  "));
+    if (working) return { working: message, paced: true };
+    const advice = `See \`kubectl describe ${target.kind.toLowerCase()} ${target.name}\` in its namespace.`;
+    const waiting = new Obstacle([message, ...troubles].join("; "), { advice });
+    return { waiting, reached: `template ${this.templateNumber(object)}, ${state}`, paced: true };
+  }
+
+  close(): void {
+    this.closed = true;
+    this.watch?.close();
+  }
+
+  private async nextVersion(client: KubeClient): Promise<KubeObject | undefined> {
+    if (this.watch?.client !== client) {
+      this.watch?.close();
+      const location = await mustLocate(client, this.target);
+      // If the wait has ended meanwhile, nothing would close the watch.
+      if (this.closed) return undefined;
+      this.watch = new ObjectWatch(client, location);
+    }
+    return this.watch.next(TICK);
+  }
+
+  /**
+   * A deadline that had passed before the wait began is only a stall. The cause may just have been mended, as by new
+   * nodes or a rollback, and the controller keeps the condition until a count changes.
+   */
+  private verdictOn(object: KubeObject): RolloutVerdict {
+    const { judge = rolloutVerdict } = this.options;
+    this.since ??= object;
+    const verdict = judge(object);
+    if (!verdict.overdue || exceededDeadline(object) !== exceededDeadline(this.since)) return verdict;
+    return { ...verdict, is: "pending" };
+  }
+
+  /** The pods only explain the verdict, so it stands even if they cannot be read. */
+  private async lookAtPods(client: KubeClient, object: KubeObject, state: string): Promise<void> {
+    const { clock } = this.access.run.runtime;
+    let { troubles } = this.pods;
+    let working = false;
+    try {
+      const pods = hasRollout(object) ? await samplePods(client, object) : [];
+      troubles = this.troubles.describe(pods);
+      working = isJob(object) && pods.some((pod) => isDoingJob(pod, object as never));
+    } catch (error) {
+      // Without the right to list pods the Job's own count must do. Out of reach, that count is stale and proves nothing.
+      working = isForbidden(error) && isJob(object) && Number(valueAt(object, ["status", "active"])) > 0;
+    }
+    this.pods = { at: clock.now(), state, working, troubles };
+  }
+
+  private templateNumber(object: KubeObject): number {
+    const template = JSON.stringify(valueAt(object, ["spec", "template"]) ?? null);
+    if (!this.templates.includes(template) && this.templates.length < MOST_TEMPLATES) this.templates.push(template);
+    return this.templates.includes(template) ? this.templates.indexOf(template) : MOST_TEMPLATES - 1;
+  }
 }

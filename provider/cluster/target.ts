@@ -22,6 +22,14 @@ export const target = z
   })
   .meta({ title: "KubernetesTarget" });
 
+const NOT_JSON_PATCH =
+  "must be an object, not a list of RFC 6902 operations. Write the part of the object that changes: " +
+  '{ "op": "replace", "path": "/spec/replicas", "value": 2 } becomes { "spec": { "replicas": 2 } }, and null removes a field';
+
+export const patchDocument = z.record(z.string(), z.unknown(), {
+  error: ({ input }) => (Array.isArray(input) ? NOT_JSON_PATCH : "must be an object"),
+});
+
 export interface Found {
   /** `undefined` if the server does not serve the kind. */
   readonly location: Location | undefined;

@@ -35,6 +35,7 @@ export class Operation implements Run<CommonArgs, Values> {
   readonly secrets: Secrets;
   readonly prior: Outcome<Values, unknown> | undefined;
   readonly edited: boolean;
+  readonly storedInputs: Values | undefined;
   readonly goal: Goal;
   readonly readOnly: boolean;
   readonly asStored: boolean;
@@ -70,6 +71,7 @@ export class Operation implements Run<CommonArgs, Values> {
     const named = owner !== undefined && this.secrets.covers("owner") ? `secret:${digest(owner)}` : owner;
     this.prior = state?.outputs && { outputs: state.outputs, memory: state.memory };
     this.edited = isEdited(request, state);
+    this.storedInputs = state?.inputs;
     this.claim = {
       owner: named ?? state?.owner ?? request.owner,
       instance: state?.instance ?? request.instance,

@@ -2,6 +2,7 @@ import type { Claimant } from "./claims";
 import type { Goal } from "./plan";
 import type { Runtime } from "./runtime";
 import type { Secrets } from "./secrets";
+import type { Values } from "./values";
 import type { Waiter } from "./wait";
 
 /** Where a resource was made. State keeps it, so that "not found" somewhere else is never taken for "gone". */
@@ -25,6 +26,8 @@ export interface Intent<Args, Outputs = unknown, Memory = unknown, Done = unknow
   readonly prior: Outcome<Outputs, Memory> | undefined;
   /** There is no such apply, or it had other inputs, or one has failed since. What it verified then proves nothing. */
   readonly edited: boolean;
+  /** The inputs in the state, which are those of the last apply that wrote or finished. */
+  readonly storedInputs: Values | undefined;
   /** What this run has done so far, as `execute` last returned it. Unset in the first round, and so in a preview. */
   readonly done: Done | undefined;
 }

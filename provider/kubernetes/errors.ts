@@ -41,6 +41,11 @@ export class AccessObstacle extends Obstacle {
   }
 }
 
+/** The login works, and RBAC does not allow this request. */
+export function isForbidden(error: unknown): boolean {
+  return error instanceof AccessObstacle && error.status === 403;
+}
+
 /** Sorts a reply that is not a success into what may pass and what will not. `what` names the request. */
 export function classifyKubeReply({ status, text }: KubeReply, what: string, endpoint: Endpoint): Error {
   const body = parseJson(text);

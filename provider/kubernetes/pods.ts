@@ -1,59 +1,54 @@
-import type { V1LabelSelector, V1Pod } from "@kubernetes/client-node" with { "resolution-mode": "import" };
+import type { V1Job, V1LabelSelector, V1Pod } from "@kubernetes/client-node" with { "resolution-mode": "import" };
 import type { KubeClient } from "./client";
 import type { KubeObject } from "./objects";
 
-const MOST_REASONS = 3;
-const LONGEST_REASON = 300;
+const PAGE = 200;
+const DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container";
 
-export async function podsOf(client: KubeClient, workload: KubeObject): Promise<V1Pod[]> {
+/**
+ * Enough of a workload's pods to explain it, however many it has. If one page does not hold them all, a page each of
+ * the pending and the running ones is added, so that thousands of evicted pods cannot hide those.
+ */
+export async function samplePods(client: KubeClient, workload: KubeObject): Promise<V1Pod[]> {
+  const labelSelector = selectorOf(workload);
+  if (labelSelector === "") return [];
+  type Page = { readonly items?: V1Pod[]; readonly metadata?: { readonly continue?: string } };
+  const page = (fieldSelector: string): Promise<Page> => {
+    const query = new URLSearchParams({ labelSelector, fieldSelector, limit: String(PAGE) });
+    return client.request({ method: "GET", path: `/api/v1/namespaces/${workload.metadata.namespace}/pods?${query}` });
+  };
+  const first = await page("status.phase!=Succeeded");
+  const more = first.metadata?.continue ? [await page("status.phase=Pending"), await page("status.phase=Running")] : [];
+  const pods = [...more, first].flatMap(({ items }) => items ?? []);
+  return [...new Map(pods.map((pod) => [pod.metadata?.name, pod])).values()];
+}
+
+function selectorOf(workload: KubeObject): string {
   const { matchLabels = {}, matchExpressions = [] } =
     (workload as { spec?: { selector?: V1LabelSelector } }).spec?.selector ?? {};
-  const terms = [
+  return [
     ...Object.entries(matchLabels).map(([key, value]) => `${key}=${value}`),
     ...matchExpressions.map(({ key, operator, values }) =>
       values?.length
         ? `${key} ${operator.toLowerCase()} (${values.join(",")})`
         : `${operator === "Exists" ? "" : "!"}${key}`,
     ),
-  ];
-  if (terms.length === 0) return [];
-  return client.list(`/api/v1/namespaces/${workload.metadata.namespace}/pods`, { labelSelector: terms.join(",") });
+  ].join(",");
 }
 
-/** A container that runs, init containers included. One that waits to restart does not, nor does a sidecar. */
-export function isRunning({ spec, status }: V1Pod): boolean {
-  const sidecars = (spec?.initContainers ?? [])
-    .filter((each) => each.restartPolicy === "Always")
-    .map(({ name }) => name);
-  const containers = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
-  if (containers.length === 0) return status?.phase === "Running";
-  return containers.some(({ name, state }) => state?.running && !sidecars.includes(name));
-}
-
-/** Why pods are not well, each distinct reason once. */
-export function troublesOf(pods: readonly V1Pod[]): string[] {
-  const byReason = new Map(pods.map((pod) => [troubleOf(pod), pod.metadata?.name]));
-  byReason.delete(undefined);
-  return [...byReason]
-    .slice(0, MOST_REASONS)
-    .map(([reason, name]) => `pod ${name}: ${reason?.slice(0, LONGEST_REASON)}`);
-}
-
-function troubleOf({ status = {} }: V1Pod): string | undefined {
-  const joined = (...parts: unknown[]): string => parts.filter(Boolean).join(": ").trim();
-  for (const { name, state, lastState } of [
-    ...(status.initContainerStatuses ?? []),
-    ...(status.containerStatuses ?? []),
-  ]) {
-    const ended = state?.terminated ?? (state?.waiting && lastState?.terminated);
-    if (ended && ended.exitCode !== 0) {
-      return joined(`${name} exited with ${ended.exitCode}`, state?.waiting?.reason, ended.reason, ended.message);
-    }
-    if (state?.waiting && state.waiting.reason !== "PodInitializing")
-      return joined(name, state.waiting.reason, state.waiting.message);
-  }
-  if (status.phase === "Succeeded") return undefined;
-  const unmet = status.conditions?.find((condition) => condition.status === "False");
-  if (status.phase === "Failed") return joined("Failed", status.reason, status.message);
-  return unmet && joined(`not ${unmet.type}`, unmet.reason, unmet.message);
+/**
+ * Whether the pod is doing the Job's work: it runs one of the Job's own init containers, or all of its main containers.
+ * Those are the containers of the Job's template, or the one that it names as the default. A sidecar runs on after the
+ * work has ended, whether it was injected or declared, so a container that runs beside an ended one proves nothing.
+ */
+export function isDoingJob({ status }: V1Pod, job: V1Job): boolean {
+  const { metadata, spec } = job.spec?.template ?? {};
+  const statuses = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
+  if (statuses.length === 0) return status?.phase === "Running";
+  const runs = ({ name }: { readonly name: string }): boolean =>
+    statuses.some((each) => each.name === name && each.state?.running !== undefined);
+  const containers = spec?.containers ?? [];
+  const chosen = containers.find(({ name }) => name === metadata?.annotations?.[DEFAULT_CONTAINER]);
+  const steps = (spec?.initContainers ?? []).filter(({ restartPolicy }) => restartPolicy !== "Always");
+  return steps.some(runs) || (chosen ? runs(chosen) : containers.every(runs));
 }

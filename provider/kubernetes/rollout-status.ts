@@ -2,13 +2,15 @@ import type { V1DaemonSet, V1Deployment, V1Job, V1StatefulSet } from "@kubernete
   "resolution-mode": "import",
 };
 import type { KubeObject } from "./objects";
+import { type FieldPath, isWithin } from "./patch/path";
 
 export interface RolloutVerdict {
   readonly is: "done" | "pending" | "failed";
-  /** With the counts, so that a change in it is progress. */
   readonly message: string;
-  /** The ReplicaSet that exceeded a Deployment's progress deadline. */
-  readonly overdue?: string | undefined;
+  /** What tells this state from others, if the message has more, such as a time that would pass for progress. */
+  readonly state?: string;
+  /** The failure is a Deployment's exceeded progress deadline. */
+  readonly overdue?: boolean;
 }
 
 interface Condition {
@@ -17,6 +19,7 @@ interface Condition {
   readonly reason?: string;
   readonly message?: string;
   readonly observedGeneration?: number;
+  readonly lastUpdateTime?: string;
 }
 
 interface Status {
@@ -28,6 +31,7 @@ const done = (message: string): RolloutVerdict => ({ is: "done", message });
 const pending = (message: string): RolloutVerdict => ({ is: "pending", message });
 const failed = (message: string): RolloutVerdict => ({ is: "failed", message });
 const UNSEEN = pending("its controller has not seen the latest change");
+const ROLLING_FIELDS = ["template", "replicas", "paused", "updateStrategy", "ordinals"];
 
 const JUDGES: Readonly<Record<string, (object: never) => RolloutVerdict>> = {
   "apps/v1 Deployment": deployment,
@@ -53,11 +57,32 @@ export function rolloutVerdict(object: KubeObject, condition?: string): RolloutV
   if (deletionTimestamp && !isJob(object)) return pending("it is being deleted");
   // What the status says of an earlier generation, an exceeded deadline included, says nothing of this one.
   const reportsGeneration = observedGeneration !== undefined || (hasRollout(object) && !isJob(object));
-  if (reportsGeneration && (observedGeneration ?? 0) < generation) return UNSEEN;
-  const workload = JUDGES[`${object.apiVersion} ${object.kind}`]?.(object as never);
+  const isStale = reportsGeneration && (observedGeneration ?? 0) < generation;
+  const workload = isStale ? UNSEEN : JUDGES[`${object.apiVersion} ${object.kind}`]?.(object as never);
   if (condition === undefined) return workload ?? failed("its kind has no rollout");
-  const verdict = conditionVerdict(object, condition);
+  const verdict = conditionVerdict(object, condition, isStale);
   return verdict.is === "pending" && workload?.is === "failed" ? workload : verdict;
+}
+
+/** Whether a change to this field makes the object's controller replace, add or remove pods. */
+export function startsRollout(object: Kind, path: FieldPath): boolean {
+  const overlaps = (name: string): boolean => isWithin(path, ["spec", name]) || isWithin(["spec", name], path);
+  return hasRollout(object) && !isJob(object) && ROLLING_FIELDS.some(overlaps);
+}
+
+/** Tells one exceeded progress deadline of a Deployment from another. `undefined` if it shows none. */
+export function exceededDeadline(object: object): string | undefined {
+  const { reason, lastUpdateTime, message } = conditionOf(object, "Progressing") ?? {};
+  return reason === "ProgressDeadlineExceeded" ? `${lastUpdateTime} ${message}` : undefined;
+}
+
+/** Whether a Deployment finished rolling out its present template, whatever has become of the pods since. */
+export function hasRolledOutBefore(object: KubeObject): boolean {
+  const { spec, status = {} } = object as V1Deployment;
+  const { observedGeneration = 0, replicas = 0, updatedReplicas = 0 } = status;
+  const isCurrent = observedGeneration >= (object.metadata.generation ?? 0);
+  const allUpdated = updatedReplicas >= Math.max(replicas, spec?.replicas ?? 1);
+  return isCurrent && allUpdated && conditionOf(object, "Progressing")?.reason === "NewReplicaSetAvailable";
 }
 
 function statusOf(object: object): Status {
@@ -79,25 +104,24 @@ function because({ reason, message }: Condition): string {
   return text && ` (${text})`;
 }
 
-function conditionVerdict(object: KubeObject, wanted: string): RolloutVerdict {
+/** A condition that names its generation is judged by that, since controllers update the status's own less often. */
+function conditionVerdict(object: KubeObject, wanted: string, statusIsStale: boolean): RolloutVerdict {
   const [type = "", status = "True"] = wanted.split("=");
   const found = conditionOf(object, type);
+  const judged = found?.observedGeneration;
+  if (typeof judged === "number" ? judged < (object.metadata.generation ?? 0) : statusIsStale) return UNSEEN;
   if (!found) return pending(`it has no condition ${type}`);
-  if ((found.observedGeneration ?? Infinity) < (object.metadata.generation ?? 0)) return UNSEEN;
   const message = `${type} is ${found.status}`;
   if (sameWord(found.status, status)) return done(message);
-  // A condition's message may hold a time or a count of retries, which would pass for progress.
-  return pending(message + because({ ...found, message: undefined }));
+  return { ...pending(message + because(found)), state: `${message} ${found.reason}` };
 }
 
 function deployment(object: V1Deployment): RolloutVerdict {
   const wanted = object.spec?.replicas ?? 1;
   const { replicas = 0, updatedReplicas: updated = 0, availableReplicas: available = 0 } = object.status ?? {};
   const counts = `${updated} of ${wanted} updated, ${replicas - updated} old, ${available} available`;
-  const progressing = conditionOf(object, "Progressing");
-  if (progressing?.reason === "ProgressDeadlineExceeded") {
-    const overdue = /^ReplicaSet "([^"]+)"/.exec(progressing.message ?? "")?.[1];
-    return { ...failed(`its progress deadline was exceeded, with ${counts}`), overdue };
+  if (exceededDeadline(object)) {
+    return { ...failed(`its progress deadline was exceeded, with ${counts}`), state: counts, overdue: true };
   }
   if (updated >= wanted && replicas <= updated && available >= updated) return done(counts);
   // A paused Deployment still scales, and its pods still start. It only makes no new ReplicaSet.
@@ -106,7 +130,7 @@ function deployment(object: V1Deployment): RolloutVerdict {
     return failed(`it is paused with work pending (${counts}). Resume it with \`kubectl rollout resume\``);
   }
   const failure = conditionOf(object, "ReplicaFailure");
-  return pending(counts + (failure?.status === "True" ? because({ ...failure, message: undefined }) : ""));
+  return { ...pending(counts + (failure?.status === "True" ? because(failure) : "")), state: counts };
 }
 
 function statefulSet({ spec, status }: V1StatefulSet): RolloutVerdict {

@@ -428,6 +428,8 @@ export interface KubernetesPatchArgs {
   waitForRollout?: pulumi.Input<boolean | undefined>;
   /** Put back earlier values on destroy, and when a field is dropped from the patch. Default: `true`. */
   restoreOnDelete?: pulumi.Input<boolean | undefined>;
+  /** For a list that Kubernetes replaces whole, such as tolerations. `add` adds the missing items instead. Default: `"replace"`. */
+  atomicLists?: pulumi.Input<"replace" | "add" | undefined>;
   /** The name that this resource's claims are recorded under. Pulumi defaults to the organisation and URN. */
   owner?: pulumi.Input<string | undefined>;
   /** Owners whose claims on the same things pass to this resource. */
@@ -537,6 +539,8 @@ export interface StagedRolloutArgs {
   before?: pulumi.Input<Array<pulumi.Input<Record<string, pulumi.Input<unknown>>>> | undefined>;
   /** Job manifests to run, in order, once every Deployment has rolled out. */
   after?: pulumi.Input<Array<pulumi.Input<Record<string, pulumi.Input<unknown>>>> | undefined>;
+  /** Owners whose claims on the same things pass to this resource. */
+  takeOverFrom?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
   /** The AWS region. */
   region?: pulumi.Input<string | undefined>;
   /** The profile in the shared AWS files to take credentials from. */

@@ -2,12 +2,13 @@ import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { ClusterAccess } from "../../provider/cluster/access";
-import { readLedger } from "../../provider/resources/kubernetes-patch/ledger";
-import { noEffect, planPatch } from "../../provider/resources/kubernetes-patch/plan";
-import { restore } from "../../provider/resources/kubernetes-patch/restore";
+import { noEffect } from "../../provider/kubernetes/patch/effect";
+import { readLedger } from "../../provider/kubernetes/patch/ledger";
+import { planPatch } from "../../provider/kubernetes/patch/plan";
+import { restore } from "../../provider/kubernetes/patch/restore";
 import { rolloutReady } from "../../provider/resources/rollout-ready";
 import { stagedRollout } from "../../provider/resources/staged-rollout";
-import { remainingJobs } from "../../provider/resources/staged-rollout/plan";
+import { remainingJobs } from "../../provider/resources/staged-rollout/jobs";
 import { progressOf } from "../../provider/resources/staged-rollout/progress";
 import { ProgressRecord } from "../../provider/resources/staged-rollout/record";
 import { Memory } from "../resources/aws-auth-mapping/helpers";
@@ -47,8 +48,7 @@ describe("the patch annotation", () => {
   const { before, after } = stored("patch");
   const { owner, instance } = stateOf("patch");
   const release = (object: any, claim = { owner, instance }) => {
-    const request = { claim, patch: { body: {}, type: "strategic" }, takeOverFrom: [], restoreOnDelete: true };
-    return planPatch(noEffect(object), { ...request, hideValues: false, releasing: true } as never);
+    return planPatch(noEffect(object), { claim, takeOverFrom: [], restores: true } as never);
   };
 
   it("is released by its own instance alone, and gives back the earlier values", () => {
@@ -61,7 +61,9 @@ describe("the patch annotation", () => {
 
   it("of a newer version is refused", () => {
     const annotations = { [KEY]: asVersion2(after.metadata.annotations[KEY]) };
-    assert.throws(() => release({ ...after, metadata: { ...after.metadata, annotations } }), NEWER);
+    const { refusals, write } = release({ ...after, metadata: { ...after.metadata, annotations } });
+    assert.match(refusals[0]!.message, NEWER);
+    assert.equal(write, undefined);
   });
 });
 
@@ -69,9 +71,10 @@ describe("a staged rollout's progress", () => {
   const configMap = stored("rollout-progress");
   const state = stateOf("release");
   const args = stagedRollout.args.parse(state.inputs);
-  const read = (found: object, deployments = args.deployments) => {
+  const read = async (found: object, deployments = args.deployments) => {
     const client = { find: async (path: string) => (path.endsWith(`/${configMap.metadata.name}`) ? found : undefined) };
-    return new ProgressRecord({ args: { ...args, deployments }, prior: state } as never).read(client as never);
+    const record = new ProgressRecord({ args: { ...args, deployments }, prior: state } as never);
+    return (await record.search(client as never)).progress;
   };
 
   it("keeps a Job that succeeded from running again until the revision changes", async () => {
@@ -101,7 +104,7 @@ it("a Job remembered as complete stays done once it is gone, in that cluster alo
     };
     const look = async (_: string, read: (client: object) => unknown) => ({ found: await read(client) });
     t.mock.method(ClusterAccess, "open", async () => ({ look }));
-    return rolloutReady.plan(await rolloutReady.observe(run), run).changes;
+    return rolloutReady.plan(await rolloutReady.observe(run), "present", run).changes;
   };
   assert.deepEqual(await changesAt(stateOf("gate").outputs.endpoint), []);
   assert.equal((await changesAt("https://other.eks.test")).length, 1);

@@ -44,11 +44,12 @@ describe("Pulumi state", () => {
   });
 
   it("gives destroy the claim and the target of a create that failed", async (t) => {
-    const destroy = t.mock.method(resources.find(({ kind }) => kind === "KubernetesPatch")!, "destroy", async () => {});
+    const patch = resources.find(({ kind }) => kind === "KubernetesPatch")!;
+    const observe = t.mock.method(patch, "observe", async () => ({ gone: true }));
     const { id, urn, outputs } = pulumiResource("partial");
     await createProvider().delete!(id, outputs);
-    const { claim, args, pinned } = destroy.mock.calls[0]!.arguments[0] as any;
-    assert.deepEqual(claim, { owner: `organization/${urn}`, instance: id });
+    const { claim, args, pinned } = observe.mock.calls[0]!.arguments[0] as any;
+    assert.deepEqual(claim, { owner: `organization/${urn}`, instance: id, creating: true });
     assert.deepEqual([args.target.name, pinned], ["held", { account: "111122223333", region: "us-west-2" }]);
   });
 

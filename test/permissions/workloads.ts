@@ -12,7 +12,7 @@ const running = (image: string, spec = {}) => ({
 });
 /** With `replicas`, which makes a patch look for autoscalers. */
 const GOOD = running("app:2", { replicas: 1 });
-/** An exceeded deadline is the failure that reads the most: the ReplicaSet and the pods. */
+/** An exceeded deadline is a failure that reads the pods too. */
 const BROKEN = running("broken", { progressDeadlineSeconds: 1 });
 const FAILURE = /progress deadline was exceeded/;
 
@@ -51,7 +51,8 @@ export const rollout: Scenario = async (trial) => {
   ]);
   await edit(BROKEN);
   await trial.preview(driver, inputs, "changes");
-  await assert.rejects(trial.up(driver, inputs), FAILURE);
+  // The deadline may have passed before the wait begins, and is then only a stall.
+  await assert.rejects(trial.up(driver, { ...inputs, stallTimeout: "5s" }), FAILURE);
   await trial.destroy(driver);
 };
 

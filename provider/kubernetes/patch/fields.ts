@@ -1,7 +1,9 @@
+import { isDeepStrictEqual } from "node:util";
 import { UserError } from "../../core/errors";
-import { isRecord } from "../../core/values";
-import { type FieldPath, pathInWords } from "./path";
+import { digest, isRecord } from "../../core/values";
+import { type FieldPath, fieldAt, pathInWords, wholeItem } from "./path";
 import type { FieldSchema } from "./schema";
+import { canonicalJson } from "./value-id";
 
 export type PatchType = "strategic" | "merge";
 
@@ -48,6 +50,20 @@ export function patchedFields(
   });
 }
 
+export function changedBetween(a: unknown, b: unknown, fields: readonly PatchedField[]): PatchedField[] {
+  return fields.filter(({ path }) => !isDeepStrictEqual(fieldAt(a, path), fieldAt(b, path)));
+}
+
+/** Stands for the patch together with what the object holds in its fields. */
+export function fingerprintOf(object: unknown, fields: readonly PatchedField[]): string {
+  return digest(
+    fields
+      .map(({ path, wanted }) => canonicalJson([path, wanted, fieldAt(object, path)]))
+      .sort()
+      .join(),
+  );
+}
+
 /** The path of everything inside a live value that a patch could name. */
 export function placesWithin(value: unknown, schema: FieldSchema, path: FieldPath): FieldPath[] {
   const from = (step: FieldPath[number], child: unknown, childSchema: FieldSchema): FieldPath[] => [
@@ -56,21 +72,14 @@ export function placesWithin(value: unknown, schema: FieldSchema, path: FieldPat
   ];
   const key = schema.mergeKey;
   if (isRecord(value)) return Object.entries(value).flatMap(([name, child]) => from(name, child, schema.field(name)));
-  if (!Array.isArray(value) || key === undefined) return [];
+  if (!Array.isArray(value)) return [];
+  if (key === undefined) return value.map((item) => [...path, wholeItem(item)]);
   return value.flatMap((item) => from({ key, value: item[key] }, item, schema.item));
 }
 
 /** The wanted value, in a form that is the same for `1000m` and `1`. */
 export function declaredValue({ wanted, schema }: PatchedField): unknown {
   return schema.isQuantity && wanted !== undefined ? Number(quantityOf(wanted).toPrecision(15)) : wanted;
-}
-
-/** JSON that does not depend on the order of keys. Digests of it are stored, so this may never change. */
-export function canonicalJson(value: unknown): string {
-  if (Array.isArray(value)) return `[${value.map(canonicalJson).join(",")}]`;
-  if (!isRecord(value)) return JSON.stringify(value ?? null);
-  const names = Object.keys(value).sort();
-  return `{${names.map((name) => `${JSON.stringify(name)}:${canonicalJson(value[name])}`).join(",")}}`;
 }
 
 /**
@@ -97,6 +106,8 @@ export function resembles(live: unknown, wanted: unknown, schema: FieldSchema): 
       (live !== undefined || Object.keys(wanted).length > 0)
     );
   }
+  // The server leaves out most fields that hold false, 0 or an empty string.
+  if (live === undefined) return !wanted && !schema.isQuantity;
   if (schema.isQuantity) return Math.abs(quantityOf(live) - quantityOf(wanted)) <= 1e-12 * Math.abs(quantityOf(wanted));
   return live === wanted;
 }
@@ -115,7 +126,7 @@ const SUFFIXES: Readonly<Record<string, number>> = {
   E: 6,
 };
 
-function quantityOf(value: unknown): number {
+export function quantityOf(value: unknown): number {
   const [, amount, suffix = "", binary] =
     /^([+-]?[\d.]+(?:[eE][+-]?\d+)?)([numkKMGTPE]?)(i?)$/.exec(String(value)) ?? [];
   return Number(amount) * (binary ? 1024 : 1000) ** (SUFFIXES[suffix] ?? 0);

@@ -1,4 +1,5 @@
 import { isRecord } from "../../core/values";
+import { valueId } from "./value-id";
 
 /** An item of a keyed list, such as `{ key: "name", value: "aws-node" }`. */
 export interface ItemKey {
@@ -9,12 +10,23 @@ export interface ItemKey {
 /** The way to a field, which stays true when lists are reordered. */
 export type FieldPath = readonly (string | ItemKey)[];
 
+/** An atomic list has no merge key, so an item of one is named by the digest of all of it. This key is stored. */
+const WHOLE_ITEM = "$item";
+
+export function wholeItem(item: unknown): ItemKey {
+  return { key: WHOLE_ITEM, value: valueId(item) };
+}
+
+export function isWholeItem(step: FieldPath[number] | undefined): boolean {
+  return typeof step === "object" && step.key === WHOLE_ITEM;
+}
+
 function indexOfItem(list: unknown, { key, value }: ItemKey): number {
-  return Array.isArray(list) ? list.findIndex((item) => isRecord(item) && item[key] === value) : -1;
+  return itemNames(list, key).indexOf(value);
 }
 
 export function itemNames(list: unknown, key: string): ItemKey["value"][] {
-  return Array.isArray(list) ? list.map((item) => item?.[key]) : [];
+  return Array.isArray(list) ? list.map((item) => (key === WHOLE_ITEM ? valueId(item) : item?.[key])) : [];
 }
 
 function childOf(parent: unknown, step: string | ItemKey): unknown {
@@ -39,7 +51,8 @@ export function withField(object: unknown, path: FieldPath, value: unknown, posi
     return child === undefined ? others : { ...others, [step]: child };
   }
   const list = Array.isArray(object) ? object : [];
-  const items = isRecord(child) ? [{ [step.key]: step.value, ...child }] : [];
+  const item = isRecord(child) && !isWholeItem(step) ? { [step.key]: step.value, ...child } : child;
+  const items = item === undefined ? [] : [item];
   return current === undefined
     ? list.toSpliced(position, 0, ...items)
     : list.toSpliced(indexOfItem(list, step), 1, ...items);
@@ -60,6 +73,7 @@ export function ancestorsOf(path: FieldPath): FieldPath[] {
 
 export function pathInWords(path: FieldPath): string {
   const steps = path.map((step) => {
+    if (isWholeItem(step)) return "[]";
     if (typeof step !== "string") return `[${step.key}=${step.value}]`;
     return /^[\w-]+$/.test(step) ? `.${step}` : `[${JSON.stringify(step)}]`;
   });

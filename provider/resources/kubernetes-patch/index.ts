@@ -1,12 +1,13 @@
-import { ClusterAccess, isGone, namesOneCluster, type Seen, usesAws } from "../../cluster/access";
-import { fromLegacy } from "../../core/legacy";
-import { isBuiltIn, targetInWords, unknownKind } from "../../kubernetes/discovery";
-import { converge, release } from "./converge";
-import { type Live, read } from "./observe";
-import { planPatch } from "./plan";
-import { type Args, args, isSecretKind, type Memory, type Outputs, outputs, patchRules } from "./schema";
+import { isGone, namesOneCluster, usesAws } from "../../cluster/access";
+import type { Resource } from "../../core/resource";
+import { targetInWords } from "../../kubernetes/discovery";
+import { execute } from "./execute";
+import { type Live, observe } from "./observe";
+import { outcome, type Planned, plan } from "./plan";
+import { type Args, args, isSecretKind, type Outputs, outputs, patchRules } from "./schema";
+import type { Done, Memory } from "./state";
 
-export const kubernetesPatch = fromLegacy<Args, Outputs, Memory, Seen<Live>>({
+export const kubernetesPatch: Resource<Args, Outputs, Memory, Live, Planned, Done> = {
   kind: "KubernetesPatch",
   description:
     "Changes some fields of an object that something else owns, with one write, and puts them back on destroy.",
@@ -18,32 +19,10 @@ export const kubernetesPatch = fromLegacy<Args, Outputs, Memory, Seen<Live>>({
   subject: ({ target }) => `Patch of ${targetInWords(target)}`,
   usesAws,
   secretArguments: ({ target }) => (target && isSecretKind(target as Args["target"]) ? ["patch"] : []),
-  outline: () => ["patch the target"],
-
-  async observe(run) {
-    if (isSecretKind(run.args.target)) run.secrets.add([run.args.patch.data, run.args.patch.stringData]);
-    return (await ClusterAccess.open(run)).look("reading the target", (client) => read(client, run));
-  },
+  outline: () => [{ action: "patch", subject: "the target" }],
+  observe,
   isGone,
-
-  plan({ found }, { args: { target, ifMissing }, prior }) {
-    if (found?.refusal) throw found.refusal;
-    if (found && !found.location && isBuiltIn(target)) throw unknownKind(target);
-    if (!found?.effect) {
-      const skipped = found?.location && ifMissing === "skip";
-      return { changes: skipped ? [] : [`patch ${targetInWords(target)} once it exists`] };
-    }
-    const { changes, warnings } = planPatch(found.effect, found.request);
-    const appeared = prior?.outputs.applied === false && changes.length === 0;
-    return { changes: appeared ? ["= the object now exists, and holds the patch already"] : changes, warnings };
-  },
-
-  async apply(run) {
-    return converge(await ClusterAccess.open(run), run);
-  },
-
-  async destroy(run) {
-    const access = await ClusterAccess.open(run);
-    await access.unlessGone(`restoring ${targetInWords(run.args.target)}`, (client) => release(client, run));
-  },
-});
+  plan,
+  execute,
+  outcome,
+};

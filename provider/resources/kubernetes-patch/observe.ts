@@ -1,50 +1,78 @@
+import { ClusterAccess, type Seen } from "../../cluster/access";
 import { findTarget } from "../../cluster/target";
-import { UserError } from "../../core/errors";
-import type { Run } from "../../core/legacy";
+import { isRecord } from "../../core/values";
 import type { KubeClient } from "../../kubernetes/client";
-import { isBuiltIn, type Location } from "../../kubernetes/discovery";
-import { type Effect, effectOf } from "../../kubernetes/patch/effect";
-import type { PatchRequest } from "./plan";
-import { type Args, isSecretKind, type Memory, type Outputs } from "./schema";
+import { isBuiltIn, type Location, targetInWords } from "../../kubernetes/discovery";
+import type { KubeObject } from "../../kubernetes/objects";
+import { type Effect, effectOf, noEffect } from "../../kubernetes/patch/effect";
+import { type PatchedField, type PatchType, patchedFields } from "../../kubernetes/patch/fields";
+import { schemaOf } from "../../kubernetes/patch/schema";
+import { reportMove } from "./moved";
+import { type Args, isSecretKind } from "./schema";
+import { type PatchRun, rememberedOf } from "./state";
 
-export type PatchRun = Run<Args, Outputs, Memory>;
-
-export interface Live {
-  readonly request: PatchRequest;
+export interface Found {
   /** `undefined` if the server does not serve the kind. */
   readonly location: Location | undefined;
-  /** Absent if the object is missing, or the patch is refused. */
+  /** Absent if the object is missing. */
   readonly effect?: Effect;
-  /** It is for the plan to throw, so that it stops neither a refresh nor a run whose earlier steps would clear it. */
-  readonly refusal?: UserError;
+  /** The fields of the last apply, if they are being changed or released and the state has no record of them. */
+  readonly unremembered?: readonly PatchedField[];
 }
 
-export function hidesValues({ args, secrets }: PatchRun): boolean {
-  return isSecretKind(args.target) || secrets.covers("patch");
-}
+export type Live = Seen<Found>;
 
-export function requestOf(run: PatchRun): PatchRequest {
-  const { target, patch, type = isBuiltIn(target) ? "strategic" : "merge", takeOverFrom, restoreOnDelete } = run.args;
-  return {
-    claim: run.claim,
-    patch: { body: patch, type },
-    takeOverFrom,
-    restoreOnDelete,
-    hideValues: hidesValues(run),
-    secretsUnmarked: run.secrets.unmarked,
-    releasing: run.operation === "destroy",
-  };
-}
-
-export async function read(client: KubeClient, run: PatchRun): Promise<Live> {
-  const { location, object } = await findTarget(client, run.args.target);
-  const request = requestOf(run);
-  if (!location || !object) return { request, location };
-  const looking = { readOnly: run.operation !== "apply", settled: run.prior?.memory?.settled };
-  try {
-    return { request, location, effect: await effectOf(client, location, object, request.patch, looking) };
-  } catch (error) {
-    if (error instanceof UserError) return { request, location, refusal: error };
-    throw error;
+export async function observe(run: PatchRun): Promise<Live> {
+  const { target, patch } = run.args;
+  if (isSecretKind(target)) run.secrets.add([patch.data, patch.stringData]);
+  const access = await ClusterAccess.open(run);
+  if (run.goal === "absent") {
+    let live: Live = { gone: true };
+    await access.unlessGone(`reading ${targetInWords(target)}`, async (client) => {
+      live = { found: await read(client, run) };
+    });
+    return live;
   }
+  const live = await access
+    .look(`reading ${targetInWords(target)}`, (client) => read(client, run))
+    .catch((error: unknown) => {
+      if (run.readOnly) reportMove(run, undefined);
+      throw error;
+    });
+  if (!run.done) reportMove(run, live.found?.effect?.before);
+  return live;
+}
+
+async function read(client: KubeClient, run: PatchRun): Promise<Found> {
+  const { target, patch, type = defaultType(target), atomicLists } = run.args;
+  const { location, object } = await findTarget(client, target);
+  if (!location || !object) return { location };
+  const options = {
+    readOnly: run.readOnly,
+    settled: run.prior?.memory?.settled,
+    written: Boolean(run.done?.patches),
+    addsItems: atomicLists === "add",
+  };
+  const effect =
+    run.goal === "absent" ? noEffect(object) : await effectOf(client, location, object, { body: patch, type }, options);
+  return { location, effect, unremembered: await unremembered(client, run, object) };
+}
+
+async function unremembered(client: KubeClient, run: PatchRun, object: KubeObject): Promise<PatchedField[]> {
+  const { target, restoreOnDelete } = run.args;
+  const { patch, type = defaultType(target) } = run.storedInputs ?? {};
+  const applied =
+    run.goal === "absent" ? run.prior?.outputs.applied !== false : run.edited && run.prior?.outputs.applied;
+  if (!restoreOnDelete || !applied || !isRecord(patch) || run.done || rememberedOf(run, object)) return [];
+  const schema = await schemaOf(client, target);
+  try {
+    return patchedFields(patch, type as PatchType, schema);
+  } catch {
+    // A patch whose fields cannot be told was never written.
+    return [];
+  }
+}
+
+function defaultType(target: Args["target"]): PatchType {
+  return isBuiltIn(target) ? "strategic" : "merge";
 }

@@ -1,91 +1,111 @@
-import { isDeepStrictEqual } from "node:util";
-import { plainJson } from "../../core/values";
-import type { KubeObject } from "../../kubernetes/objects";
-import { type Effect, effectInWords, type Patch } from "../../kubernetes/patch/effect";
-import { isWithin, pathInWords } from "../../kubernetes/patch/path";
-import { type Claimant, holdsSecret, ownersAfter } from "./claims";
-import { type Ledger, type Original, readLedger, withoutLedger } from "./ledger";
-import { type Change, leftToDefaults, stillNeeded, withOriginals } from "./originals";
-import { restore } from "./restore";
-import { guarded, inEarlierOrder, patchBetween } from "./write";
+import type { Change, Goal, Plan, Refusal } from "../../core/plan";
+import type { Outcome } from "../../core/run";
+import { isBuiltIn, type Location, targetInWords, unknownKind } from "../../kubernetes/discovery";
+import { ownRecord } from "../../kubernetes/patch/claims";
+import type { Effect } from "../../kubernetes/patch/effect";
+import { fingerprintOf, type PatchedField, resembles } from "../../kubernetes/patch/fields";
+import { isClaimed, LEDGER_ANNOTATION, readLedger } from "../../kubernetes/patch/ledger";
+import { undoneBy } from "../../kubernetes/patch/managers";
+import { fieldAt, isWithin, pathInWords } from "../../kubernetes/patch/path";
+import { type PatchPlan, planPatch } from "../../kubernetes/patch/plan";
+import { toRemember } from "../../kubernetes/patch/remembered";
+import type { Live } from "./observe";
+import { needsRollout, whyNoRollout } from "./rollout";
+import { isSecretKind, type Outputs } from "./schema";
+import { type Memory, type PatchIntent, rememberedOf } from "./state";
 
-export interface PatchRequest extends Claimant {
-  readonly patch: Patch;
-  readonly restoreOnDelete: boolean;
-  /** Hides values in the plan's words only. `hideValues` keeps their digests out of the annotation too. */
-  readonly secretsUnmarked: boolean;
-}
+const MOST_PATCHES = 3;
 
-export interface PatchPlan {
-  readonly changes: readonly string[];
-  readonly warnings: readonly string[];
-  /** It fails if the object has changed since it was read. */
-  readonly write: Patch | undefined;
-  /** The write only restores. The patch itself must then be planned again, against the result. */
-  readonly restoresFirst: boolean;
-}
-
-/** The effect of no patch, which is what a release asks for. */
-export function noEffect(object: KubeObject): Effect {
-  return { fields: [], before: object, after: object, differing: [] };
-}
-
-/** Pure. Throws if another owner has decided one of the fields differently. */
-export function planPatch(effect: Effect, request: PatchRequest): PatchPlan {
-  const stored = readLedger(effect.before);
-  const change: Change = {
-    before: withoutLedger(effect.before),
-    after: withoutLedger(effect.after ?? effect.before),
-    patched: effect.fields.map(({ path }) => path),
+export interface Planned extends Plan {
+  /** Absent while the object is missing. */
+  readonly object?: {
+    readonly location: Location;
+    readonly effect: Effect;
+    readonly patch: PatchPlan;
+    readonly awaitsRollout: boolean;
   };
-  const { before, after, patched } = change;
+}
 
-  // Who claims what from now on decides which earlier values are kept, and which go back.
-  const owners = ownersAfter(stored.owners, effect, request);
-  const kept = stillNeeded(stored.originals, owners, patched);
-  const released = request.restoreOnDelete ? stored.originals.filter((each) => !kept.includes(each)) : [];
+export function plan({ found }: Live, goal: Goal, intent: PatchIntent): Planned {
+  const { args, claim, prior, done } = intent;
+  const name = targetInWords(args.target);
+  if (!found?.location || !found.effect) {
+    if (goal === "absent" || (found?.location && args.ifMissing === "skip")) return { changes: [] };
+    if (found && !found.location && isBuiltIn(args.target)) {
+      return { changes: [], refusals: [{ message: unknownKind(args.target).message }] };
+    }
+    return { changes: [{ action: "patch", subject: name, reason: "once it exists" }] };
+  }
 
-  // Where a dropped field and a patched one overlap, only the server can say what patching the restored object gives.
-  const restoresFirst = released.some(({ path }) =>
-    patched.some((field) => isWithin(field, path) || isWithin(path, field)),
-  );
-  const merged = restoresFirst ? before : inEarlierOrder(before, after, patched);
-  const { object: desired, restored, left } = restore(merged, released);
-  const known = [...kept, ...leftToDefaults(kept, restored)];
-  const originals = restoresFirst
-    ? known
-    : originalsAfter(known, stored, effect, { ...change, after: merged }, request);
-  const ledger = plainJson({ ...stored, owners, originals });
+  const { location, effect, unremembered = [] } = found;
+  const patch = planPatch(effect, {
+    claim,
+    takeOverFrom: goal === "absent" ? [] : args.takeOverFrom,
+    secret: hasSecretValues(intent),
+    sharesClaims: true,
+    restores: args.restoreOnDelete,
+    from: ["patch"],
+    listAdvice: 'To keep what the list holds, set atomicLists: "add".',
+    remembered: done?.writes ? undefined : rememberedOf(intent, effect.before),
+  });
+  if (patch.refusals.length > 0) return patch;
 
-  const hideValues =
-    request.hideValues ||
-    request.secretsUnmarked ||
-    effect.differing.some((field) => holdsSecret(stored.owners, effect, field));
-  const changes = [...effectInWords(effect, hideValues), ...restored.map((path) => `restore ${pathInWords(path)}`)];
-  if (changes.length === 0 && !isDeepStrictEqual(ledger, stored)) changes.push("= record who owns the fields");
-
-  // The user's own patch is sent whenever it gives the desired object.
-  const suffices = effect.differing.length > 0 && isDeepStrictEqual(desired, after);
-  const patch = suffices ? request.patch : patchBetween(before, desired);
+  const awaitsRollout = goal === "present" && needsRollout(effect, patch, intent);
+  const changes: Change[] = [...patch.changes];
+  if (awaitsRollout) changes.push({ action: "wait", subject: "the rollout" });
+  if (goal === "present" && changes.length === 0 && !done && prior?.outputs.applied === false) {
+    changes.push({ action: "record", subject: `that ${name} now exists, and holds the patch already` });
+  }
   return {
     changes,
-    warnings: left.map((path) => `${pathInWords(path)} is left as it is, because someone has changed it since.`),
-    write: changes.length > 0 ? guarded(patch, before, ledger) : undefined,
-    restoresFirst,
+    refusals: undoneTooOften(effect, intent),
+    warnings: [...patch.warnings, ...unrecorded(unremembered, effect, intent), ...staleTemplate(effect, intent)],
+    object: { location, effect, patch, awaitsRollout },
   };
 }
 
-/** Notes the earlier value of each changing field, or forgets it if the field is never to go back. */
-function originalsAfter(
-  kept: readonly Original[],
-  stored: Ledger,
-  effect: Effect,
-  change: Change,
-  { restoreOnDelete }: PatchRequest,
-): Original[] {
-  const restorable = effect.differing.filter((field) => restoreOnDelete && !holdsSecret(stored.owners, effect, field));
-  const final = effect.differing.filter((field) => !restorable.includes(field));
-  const remembered = kept.filter(({ path }) => !final.some((field) => isWithin(path, field.path)));
-  const changing = restorable.map(({ path }) => path);
-  return withOriginals(remembered, changing, change);
+export function outcome({ found }: Live, intent: PatchIntent): Outcome<Outputs, Memory> {
+  const { clusterName, restoreOnDelete, waitForRollout } = intent.args;
+  if (!found?.effect) return { outputs: { clusterName, applied: false } };
+  const { before: object, fields } = found.effect;
+  const ledger = readLedger(object);
+  const memory = {
+    settled: hasSecretValues(intent) ? undefined : fingerprintOf(object, fields),
+    uid: object.metadata.uid,
+    remembered: restoreOnDelete ? toRemember(ledger, intent.claim) : undefined,
+    rolledOut: waitForRollout ? ownRecord(ledger.owners, intent.claim)?.generation : intent.prior?.memory?.rolledOut,
+  };
+  return { outputs: { clusterName, applied: true }, memory };
+}
+
+function hasSecretValues({ args, secrets }: PatchIntent): boolean {
+  return isSecretKind(args.target) || secrets.covers("patch");
+}
+
+function undoneTooOften({ differing: [field], before }: Effect, { done }: PatchIntent): Refusal[] {
+  if (!field || !done || done.patches < MOST_PATCHES) return [];
+  const message =
+    `stopped after ${done.patches} writes, because ${undoneBy(before, field.path)} each time. ` +
+    "Make the change through whatever runs that manager, or stop it from setting the field.";
+  return [{ message }];
+}
+
+/** Fields that hold the values of the last apply, although neither the annotation nor the state knows of them. */
+function unrecorded(applied: readonly PatchedField[], { before }: Effect, { claim }: PatchIntent): string[] {
+  const { owners } = readLedger(before);
+  if (ownRecord(owners, claim)) return [];
+  const names = applied
+    .filter(({ path, wanted, schema }) => !isClaimed(owners, path) && resembles(fieldAt(before, path), wanted, schema))
+    .map(({ path }) => pathInWords(path));
+  if (names.length === 0) return [];
+  return [
+    `No earlier value is recorded for ${names.join(", ")}, so none can be restored. ` +
+      `Either the object held the patch from the start, or its annotation ${LEDGER_ANNOTATION} was lost.`,
+  ];
+}
+
+function staleTemplate(effect: Effect, { args }: PatchIntent): string[] {
+  const reason = args.waitForRollout && whyNoRollout(effect);
+  if (!reason || !effect.differing.some(({ path }) => isWithin(path, ["spec", "template"]))) return [];
+  return [`The running pods of ${targetInWords(args.target)} do not get the patch yet, because ${reason}.`];
 }

@@ -1,17 +1,17 @@
 import { z } from "zod";
 import { awsArguments } from "../../aws/arguments";
 import { accessArguments, accessOutputs } from "../../cluster/access";
-import { target } from "../../cluster/target";
+import { patchDocument, target } from "../../cluster/target";
 import { commonArguments, ownershipArguments } from "../../core/arguments";
 import type { Rule } from "../../core/resource";
 import { leaves, valueAt } from "../../core/values";
 import { isBuiltIn, type Target } from "../../kubernetes/discovery";
-import { LEDGER_ANNOTATION } from "./ledger";
+import { LEDGER_ANNOTATION } from "../../kubernetes/patch/ledger";
 
 export const args = z.strictObject({
   ...accessArguments,
   target: target.describe("The object to patch. Something else creates it."),
-  patch: z.record(z.string(), z.unknown(), "must be an object").describe("The fields to set. `null` removes a field."),
+  patch: patchDocument.describe("The fields to set. `null` removes a field."),
   type: z
     .enum(["strategic", "merge"])
     .optional()
@@ -25,6 +25,10 @@ export const args = z.strictObject({
     .boolean()
     .default(true)
     .describe("Put back earlier values on destroy, and when a field is dropped from the patch."),
+  atomicLists: z
+    .enum(["replace", "add"])
+    .default("replace")
+    .describe("For a list that Kubernetes replaces whole, such as tolerations. `add` adds the missing items instead."),
   ...ownershipArguments,
   ...awsArguments,
   ...commonArguments,
@@ -37,11 +41,6 @@ export const outputs = z.strictObject({
 
 export type Args = z.output<typeof args>;
 export type Outputs = z.output<typeof outputs>;
-
-export interface Memory {
-  /** The patch's fingerprint when it last held. Not kept for secret values, which could be guessed from it. */
-  readonly settled?: string | undefined;
-}
 
 export function isSecretKind({ apiVersion, kind }: Target): boolean {
   return apiVersion === "v1" && kind === "Secret";

@@ -67,7 +67,10 @@ export const rolloutReady: Resource<Args, Outputs, Memory, Live, WaitPlan, Outco
     const access = await ClusterAccess.open(run);
     // A Job that was complete a moment ago may be gone before a watch begins.
     const first = seen.found?.object;
-    const object = first && judge(first).is === "done" ? first : (await awaitRollout(access, target, judge)).object;
+    const object =
+      first && judge(first).is === "done"
+        ? first
+        : (await awaitRollout(access, target, { judge, since: first })).object;
     const outputs = { clusterName, status: judge(object).message };
     if (!isJob(object) || rolloutVerdict(object).is !== "done") return { outputs };
     const completed =

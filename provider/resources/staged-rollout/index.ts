@@ -1,16 +1,11 @@
-import { ClusterAccess, isGone, namesOneCluster, type Seen, usesAws } from "../../cluster/access";
-import { fromLegacy } from "../../core/legacy";
-import { digest } from "../../core/values";
-import type { Effect } from "../../kubernetes/patch/effect";
-import { inspect, mustInspect, rollDeployments } from "./deployments";
-import { type JobStep, stepsOf } from "./jobs";
-import { type Live, plan, remainingJobs } from "./plan";
-import { type Progress, progressOf } from "./progress";
-import { ProgressRecord } from "./record";
-import { JobRunner } from "./run-job";
-import { type Args, args, type Memory, type Outputs, outputs, rolloutRules } from "./schema";
+import { isGone, namesOneCluster, usesAws } from "../../cluster/access";
+import type { Resource } from "../../core/resource";
+import { execute } from "./execute";
+import { type Live, observe } from "./observe";
+import { outcome, type Planned, plan } from "./plan";
+import { type Args, args, type Done, type Memory, type Outputs, outputs, rolloutRules } from "./schema";
 
-export const stagedRollout = fromLegacy<Args, Outputs, Memory, Seen<Live>>({
+export const stagedRollout: Resource<Args, Outputs, Memory, Live, Planned, Done | undefined> = {
   kind: "StagedRollout",
   description: "Runs Jobs, writes each Deployment once, waits for the rollouts, and runs more Jobs, once per revision.",
   args,
@@ -21,44 +16,10 @@ export const stagedRollout = fromLegacy<Args, Outputs, Memory, Seen<Live>>({
   afterFailure: "Nothing is rolled back; running again resumes, and repeats no Job that succeeded.",
   subject: ({ namespace, deployments }) => `Rollout of ${namespace}/${deployments[0]?.name}`,
   usesAws,
-  outline: () => ["run the Jobs and roll the Deployments"],
-
-  async observe(run) {
-    return (await ClusterAccess.open(run)).look("reading the Deployments", async (client) => {
-      const effects = new Map<string, Effect | undefined>();
-      for (const deployment of run.args.deployments)
-        effects.set(deployment.name, (await inspect(client, run, deployment))?.effect);
-      const progress = await new ProgressRecord(run).read(client);
-      return { progress, effects, hideValues: run.secrets.unmarked || run.secrets.covers("deployments") };
-    });
-  },
+  outline: () => [{ action: "run", subject: "the Jobs and roll the Deployments" }],
+  observe,
   isGone,
   plan,
-
-  async apply(run) {
-    const { clusterName, namespace, revision, deployments } = run.args;
-    const access = await ClusterAccess.open(run);
-    const record = new ProgressRecord(run);
-    const jobs = new JobRunner(access, namespace, record);
-    const remaining = (stored: Progress | undefined): JobStep[] =>
-      (["before", "after"] as const).flatMap((stage) => remainingJobs(run.args, stage, progressOf(stored, revision)));
-
-    await access.retry("checking every step", async (client) => {
-      for (const deployment of deployments) await mustInspect(client, run, deployment);
-      for (const step of remaining(await record.read(client))) await jobs.dryRun(client, step);
-    });
-
-    const left = await access.retry("reading the progress", (client) => record.open(client));
-    await jobs.resume(left, left.revision === digest(revision) ? remaining(left) : []);
-    await access.retry("recording the revision", (client) => record.begin(client));
-
-    for (const step of stepsOf(run.args, "before")) await jobs.run(step);
-    const settled = await rollDeployments(access, run, record);
-    for (const step of stepsOf(run.args, "after")) await jobs.run(step);
-    const memory = { recordedUnder: record.under, settled: run.secrets.covers("deployments") ? {} : settled };
-    return { outputs: { clusterName, revision }, memory };
-  },
-
-  /** The record stays too: a rename creates first and deletes after, and the Jobs would then run again. */
-  destroy: ClusterAccess.checkAccount,
-});
+  execute,
+  outcome,
+};

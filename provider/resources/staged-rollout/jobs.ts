@@ -1,4 +1,5 @@
 import { digest, isRecord, type Values, valueAt } from "../../core/values";
+import type { Progress } from "./progress";
 
 export type Stage = "before" | "after";
 
@@ -23,6 +24,14 @@ export function stepsOf(args: Readonly<Record<Stage, readonly Values[]>>, stage:
     const name = String(given || `${stage}-${++unnamed}`).replace(/-+$/, "");
     return { id: digest(`${stage}/${name}`), name, path: `${stage}[${at}]`, manifest };
   });
+}
+
+export function remainingJobs(
+  args: Readonly<Record<Stage, readonly Values[]>>,
+  stage: Stage,
+  progress: Progress,
+): JobStep[] {
+  return stepsOf(args, stage).filter(({ id }) => !progress.succeeded.includes(id));
 }
 
 /** Each attempt is a Job of its own, so a failed one stays to be looked at. */

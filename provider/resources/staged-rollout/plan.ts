@@ -1,31 +1,109 @@
-import type { Seen } from "../../cluster/access";
-import type { Intent, Plan } from "../../core/legacy";
-import { type Effect, effectInWords } from "../../kubernetes/patch/effect";
-import { type JobStep, type Stage, stepsOf } from "./jobs";
-import { type Progress, progressOf } from "./progress";
-import type { Args } from "./schema";
+import type { Change, Goal, Plan } from "../../core/plan";
+import type { Outcome } from "../../core/run";
+import { ownRecord } from "../../kubernetes/patch/claims";
+import { fingerprintOf } from "../../kubernetes/patch/fields";
+import { readLedger } from "../../kubernetes/patch/ledger";
+import { claimantFor, type DeploymentPlan, planDeployment } from "./deployments";
+import { type JobStep, remainingJobs } from "./jobs";
+import type { Found, Live } from "./observe";
+import { ownerOf } from "./owner";
+import { progressOf } from "./progress";
+import type { Memory, Outputs, RolloutIntent } from "./schema";
 
-export interface Live {
-  readonly progress: Progress | undefined;
-  /** What each Deployment's patch would do, or `undefined` while the Deployment does not exist. */
-  readonly effects: ReadonlyMap<string, Effect | undefined>;
-  readonly hideValues: boolean;
+/** The steps, in the order in which they are taken. */
+export interface Planned extends Plan {
+  /** Deployments that do not exist yet. Nothing else is done until they all do. */
+  readonly missing?: readonly string[];
+  /** Writes that only take this rollout's claims off a Deployment. */
+  readonly releases: readonly DeploymentPlan[];
+  readonly steps?: {
+    /** An earlier run left a Job, which must end first. */
+    readonly joinsJob: boolean;
+    readonly before: readonly JobStep[];
+    readonly deployments: readonly DeploymentPlan[];
+    readonly awaitsRollouts: boolean;
+    readonly after: readonly JobStep[];
+  };
 }
 
-export function remainingJobs(args: Args, stage: Stage, progress: Progress): JobStep[] {
-  return stepsOf(args, stage).filter(({ id }) => !progress.succeeded.includes(id));
-}
+export function plan({ found }: Live, goal: Goal, intent: RolloutIntent): Planned {
+  const { args, claim, done } = intent;
+  const owner = ownerOf(found?.progress, intent);
+  const holder = found?.progress?.instance;
+  const takenOver = holder !== undefined && claim.instance !== undefined && holder !== claim.instance;
+  // A replacement is created before the old resource is destroyed, and the claims are then the replacement's.
+  const dropped = goal === "absent" && takenOver ? [] : (found?.dropped ?? []);
+  const releases = dropped.flatMap((each) => planDeployment(each, owner, intent)).filter(({ write }) => write);
+  const releaseChanges = releases.flatMap(({ changes }) => changes);
+  if (goal === "absent") return { changes: releaseChanges, releases };
 
-export function plan({ found }: Seen<Live>, { args }: Intent<Args>): Plan {
   const progress = progressOf(found?.progress, args.revision);
-  const jobs = (stage: Stage): string[] => remainingJobs(args, stage, progress).map(({ name }) => `run Job ${name}`);
-  const writes = args.deployments.flatMap(({ name }) => {
-    const effect = found?.effects.get(name);
-    if (!found || !effect) return [`roll Deployment ${name} once it exists`];
-    return effectInWords(effect, found.hideValues).map((change) => `Deployment ${name}: ${change}`);
-  });
-  const wait = writes.length > 0 || !progress.rolledOut ? ["wait for the rollouts"] : [];
-  const left = found?.progress?.current;
-  const changes = [...jobs("before"), ...writes, ...wait, ...jobs("after")];
-  return { changes: left ? [`finish with Job ${left.job}, which an earlier run began`, ...changes] : changes };
+  const [before, after] = [remainingJobs(args, "before", progress), remainingJobs(args, "after", progress)];
+  const deployments = (found?.deployments ?? []).flatMap((each) => planDeployment(each, owner, intent));
+  const missing = args.deployments
+    .map(({ name }) => name)
+    .filter((name) => !deployments.some((each) => each.name === name));
+  const awaitsRollouts = !progress.rolledOut || missing.length > 0 || deployments.some(({ patches }) => patches);
+  const left = done ? undefined : found?.progress?.current;
+
+  const run = ({ name }: JobStep): Change => ({ action: "run", subject: `Job ${name}` });
+  const changes: Change[] = [
+    ...releaseChanges,
+    ...(left ? [{ action: "wait", subject: `Job ${left.job}`, reason: "an earlier run began it" } as const] : []),
+    ...before.map(run),
+    ...deployments.flatMap((each) => each.changes),
+    ...missing.map((name): Change => ({ action: "patch", subject: `Deployment ${name}`, reason: "once it exists" })),
+    ...(awaitsRollouts ? [{ action: "wait", subject: "the rollouts" } as const] : []),
+    ...after.map(run),
+  ];
+  if (changes.length === 0 && found && needsRecord(found, intent)) {
+    changes.push({ action: "record", subject: "that the progress belongs to this resource" });
+  }
+  return {
+    changes,
+    refusals: [...(found?.refusals ?? []), ...deployments.flatMap(({ refusals }) => refusals)],
+    warnings: [
+      ...deployments.flatMap(({ warnings }) => warnings),
+      ...(takenOver && !claim.creating ? [sharedOwnerWarning(owner)] : []),
+    ],
+    missing,
+    releases,
+    steps: { joinsJob: left !== undefined, before, deployments, awaitsRollouts, after },
+  };
+}
+
+export function outcome({ found }: Live, intent: RolloutIntent): Outcome<Outputs, Memory> {
+  const { clusterName, revision, deployments } = intent.args;
+  const fingerprints = (found?.deployments ?? []).flatMap(({ name, effect }) =>
+    effect && !intent.secrets.covers("deployments") ? [[name, fingerprintOf(effect.before, effect.fields)]] : [],
+  );
+  const memory = {
+    recordedUnder: deployments[0]?.name ?? "",
+    settled: Object.fromEntries(fingerprints),
+    claimsAs: found && holdsClaims(found, intent) ? ownerOf(found.progress, intent) : undefined,
+  };
+  return { outputs: { clusterName, revision }, memory };
+}
+
+function holdsClaims({ deployments, progress }: Found, intent: RolloutIntent): boolean {
+  const claimant = claimantFor(ownerOf(progress, intent));
+  const isClaimed = ({ effect }: Found["deployments"][number]): boolean =>
+    effect !== undefined && ownRecord(readLedger(effect.before).owners, claimant) !== undefined;
+  return deployments.some(isClaimed);
+}
+
+/** The record is under another Deployment's name, or a create must take the claims over from an earlier instance. */
+function needsRecord(found: Found, intent: RolloutIntent): boolean {
+  const { claim, edited, done } = intent;
+  if (!edited || done || found.refusals.length > 0) return false;
+  const takesOver = claim.creating && claim.instance !== undefined && claim.instance !== found.progress?.instance;
+  return !found.isInPlace || (takesOver && holdsClaims(found, intent));
+}
+
+function sharedOwnerWarning(owner: string): string {
+  return (
+    `Another StagedRollout has written this one's progress record, so both have the owner ${JSON.stringify(owner)}, ` +
+    "and they can undo each other's patches and run each other's Jobs again.\n" +
+    "  If both are wanted, give each a first Deployment of its own. If the other no longer exists, the next release ends this warning."
+  );
 }

@@ -14,6 +14,10 @@ export const progressSchema = z.looseObject({
   /** These two find the latest record of a rollout whose first Deployment has changed. */
   deployments: z.array(z.string()),
   writtenAt: z.number(),
+  /** The name of the rollout's claims on its Deployments, if the first Deployment has changed since they got it. */
+  owner: z.string().optional(),
+  /** The resource that wrote the record last. Only its destroy releases the claims. */
+  instance: z.string().optional(),
 });
 
 export type Progress = z.output<typeof progressSchema>;

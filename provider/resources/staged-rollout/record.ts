@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
-import { UserError } from "../../core/errors";
+import { messageOf, UserError } from "../../core/errors";
 import { readRecord } from "../../core/record";
 import { digest } from "../../core/values";
 import type { KubeClient } from "../../kubernetes/client";
 import type { ConfigMap } from "../../kubernetes/objects";
+import { defaultOwner, ownerOf } from "./owner";
 import { type Progress, progressOf, progressSchema } from "./progress";
 import type { RolloutRun } from "./schema";
 
@@ -13,6 +14,16 @@ interface Stored {
   readonly configMap: ConfigMap;
   readonly progress: Progress;
 }
+
+export interface RecordSearch {
+  /** The rollout's latest progress, of whatever revision. */
+  readonly progress: Progress | undefined;
+  /** It is under the first Deployment's name, and lists today's Deployments. */
+  readonly isInPlace: boolean;
+}
+
+/** The record is damaged, or a newer release wrote it. */
+export class UnreadableRecord extends UserError {}
 
 /** Gives back the same object to write nothing. */
 type Change = (progress: Progress) => Progress;
@@ -38,14 +49,15 @@ export class ProgressRecord {
     this.collection = `/api/v1/namespaces/${run.args.namespace}/configmaps`;
   }
 
-  async read(client: KubeClient): Promise<Progress | undefined> {
-    return (await this.search(client)).latest;
+  async search(client: KubeClient): Promise<RecordSearch> {
+    const { own, latest } = await this.findAll(client);
+    return { progress: latest, isInPlace: this.isInPlace(own, latest) };
   }
 
   /** Brings the latest progress, of whatever revision, under the first Deployment's name. */
   async open(client: KubeClient): Promise<Progress> {
-    const { own, latest } = await this.search(client);
-    if (latest && latest === own?.progress && isDeepStrictEqual(latest.deployments, this.deployments)) return latest;
+    const { own, latest } = await this.findAll(client);
+    if (latest && this.isInPlace(own, latest)) return latest;
     return this.write(client, own?.configMap, latest ?? progressOf(undefined, this.run.args.revision));
   }
 
@@ -55,8 +67,15 @@ export class ProgressRecord {
       const progress = progressOf(stored, this.run.args.revision);
       if (progress === stored) return stored;
       if (stored.current) throw this.overtaken();
-      return { ...progress, writtenAt: stored.writtenAt };
+      return { ...progress, deployments: stored.deployments, owner: stored.owner, writtenAt: stored.writtenAt };
     });
+  }
+
+  /** Every write names its instance, so this is needed only by a create that has had nothing else to record. */
+  async takeOver(client: KubeClient): Promise<void> {
+    const { creating, instance } = this.run.claim;
+    if (!creating || instance === undefined) return;
+    await this.update(client, (stored) => (stored.instance === instance ? stored : { ...stored }));
   }
 
   /** Changes the progress of this run's revision. */
@@ -75,6 +94,10 @@ export class ProgressRecord {
     return progress === own.progress ? progress : this.write(client, own.configMap, progress);
   }
 
+  private isInPlace(own: Stored | undefined, latest: Progress | undefined): boolean {
+    return latest === own?.progress && isDeepStrictEqual(latest?.deployments, this.deployments);
+  }
+
   private overtaken(): Error {
     return new UserError(
       `another run has begun a different revision in the ConfigMap ${recordName(this.under)}. ` +
@@ -83,7 +106,7 @@ export class ProgressRecord {
   }
 
   /** The list may have been in another order. A record that leaves out the first Deployment is another rollout's. */
-  private async search(client: KubeClient): Promise<{ own: Stored | undefined; latest: Progress | undefined }> {
+  private async findAll(client: KubeClient): Promise<{ own: Stored | undefined; latest: Progress | undefined }> {
     const remembered = this.run.prior?.memory?.recordedUnder ?? this.under;
     const names = [...new Set([...this.deployments, remembered])];
     const found = await Promise.all(names.map((name) => this.find(client, name)));
@@ -101,14 +124,25 @@ export class ProgressRecord {
     const configMap = await client.find<ConfigMap>(`${this.collection}/${encodeURIComponent(name)}`);
     if (!configMap) return undefined;
     const text = configMap.data?.[KEY] ?? "";
-    const progress = readRecord(text, progressSchema, `the ConfigMap ${name}`, "Delete it; the Jobs then run again.");
-    return { configMap, progress };
+    try {
+      const ifDamaged = "Delete it; the Jobs then run again.";
+      return { configMap, progress: readRecord(text, progressSchema, `the ConfigMap ${name}`, ifDamaged) };
+    } catch (error) {
+      throw new UnreadableRecord(messageOf(error));
+    }
   }
 
   private async write(client: KubeClient, existing: ConfigMap | undefined, changed: Progress): Promise<Progress> {
     // Later than what it follows, even if this machine's clock is behind the last one's.
     const writtenAt = Math.max(Date.now(), changed.writtenAt + 1);
-    const progress = { ...changed, deployments: this.deployments, writtenAt };
+    const owner = ownerOf(changed, this.run);
+    const progress = {
+      ...changed,
+      deployments: this.deployments,
+      writtenAt,
+      owner: owner === defaultOwner(this.run.args.namespace, this.under) ? undefined : owner,
+      instance: this.run.claim.instance ?? changed.instance,
+    };
     const name = recordName(this.under);
     const metadata = { name, labels: { "app.kubernetes.io/managed-by": "eks-converge" } };
     const data = { ...existing?.data, [KEY]: JSON.stringify(progress) };

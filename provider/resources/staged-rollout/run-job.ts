@@ -7,7 +7,7 @@ import type { KubeClient } from "../../kubernetes/client";
 import { mustLocate, type Target } from "../../kubernetes/discovery";
 import { KubeError } from "../../kubernetes/errors";
 import type { KubeObject } from "../../kubernetes/objects";
-import { sendPatch } from "../../kubernetes/patch/effect";
+import { sendPatch } from "../../kubernetes/patch/send";
 import { rolloutVerdict } from "../../kubernetes/rollout-status";
 import { type JobStep, jobName, manifestOf, timeToLive, withoutTimeToLive } from "./jobs";
 import type { Attempt, Progress } from "./progress";
@@ -20,10 +20,6 @@ export class JobRunner {
     private readonly namespace: string,
     private readonly record: ProgressRecord,
   ) {}
-
-  dryRun(client: KubeClient, step: JobStep): Promise<void> {
-    return this.create(client, step, manifestOf(step, newAttempt(step).job), "&dryRun=All");
-  }
 
   /** Sees to the Job that an earlier run left. `wanted` are the steps of that revision that this run is still to do. */
   async resume({ current, succeeded }: Progress, wanted: readonly JobStep[]): Promise<void> {
@@ -50,7 +46,7 @@ export class JobRunner {
       if (succeeded.includes(step.id) || !current) return undefined;
       if (await this.find(client, current.job)) return current;
       await this.access.run.beforeWrite();
-      await this.create(client, step, withoutTimeToLive(manifestOf(step, current.job)), "");
+      await createJob(client, this.namespace, step, withoutTimeToLive(manifestOf(step, current.job)), "");
       return { ...current, ttlSeconds: timeToLive(step) };
     });
     const failure = attempt && (await this.finish(attempt));
@@ -77,7 +73,7 @@ export class JobRunner {
   private async outcomeOf(job: string): Promise<RolloutFailed | undefined> {
     const deleted = (): Error => new UserError(`Job ${job} was deleted before it ended. Running again starts it anew.`);
     try {
-      await awaitRollout(this.access, this.target(job), rolloutVerdict, deleted);
+      await awaitRollout(this.access, this.target(job), { whenAbsent: deleted });
       return undefined;
     } catch (error) {
       if (error instanceof RolloutFailed) return error;
@@ -107,22 +103,38 @@ export class JobRunner {
     });
   }
 
-  private async create(client: KubeClient, step: JobStep, body: Values, query: string): Promise<void> {
-    const { collection } = await mustLocate(client, this.target(step.name));
-    const path = `${collection}?fieldManager=eks-converge&fieldValidation=Strict${query}`;
-    await client.request({ method: "POST", path, body }).catch((error: unknown) => {
-      if (error instanceof KubeError && error.status === 404) throw new Obstacle(error.message);
-      throw error instanceof KubeError ? new UserError(`${step.path}: ${error.message}`) : error;
-    });
-  }
-
   private async find(client: KubeClient, name: string): Promise<KubeObject | undefined> {
     return client.find((await mustLocate(client, this.target(name))).path);
   }
 
   private target(name: string): Target {
-    return { apiVersion: "batch/v1", kind: "Job", namespace: this.namespace, name };
+    return jobTarget(this.namespace, name);
   }
+}
+
+export function dryRunJob(client: KubeClient, namespace: string, step: JobStep): Promise<void> {
+  return createJob(client, namespace, step, manifestOf(step, newAttempt(step).job), "&dryRun=All");
+}
+
+async function createJob(
+  client: KubeClient,
+  namespace: string,
+  step: JobStep,
+  body: Values,
+  query: string,
+): Promise<void> {
+  const { collection } = await mustLocate(client, jobTarget(namespace, step.name));
+  const path = `${collection}?fieldManager=eks-converge&fieldValidation=Strict${query}`;
+  await client.request({ method: "POST", path, body }).catch((error: unknown) => {
+    if (!(error instanceof KubeError)) throw error;
+    throw error.status === 404
+      ? new Obstacle(error.message)
+      : new KubeError(error.status, `${step.path}: ${error.message}`);
+  });
+}
+
+function jobTarget(namespace: string, name: string): Target {
+  return { apiVersion: "batch/v1", kind: "Job", namespace, name };
 }
 
 function newAttempt(step: JobStep): Attempt {

@@ -1,11 +1,11 @@
 import { z } from "zod";
 import { awsArguments } from "../../aws/arguments";
 import { accessArguments, accessOutputs } from "../../cluster/access";
-import { namespaceName, objectName } from "../../cluster/target";
-import { commonArguments, text } from "../../core/arguments";
+import { namespaceName, objectName, patchDocument } from "../../cluster/target";
+import { commonArguments, ownershipArguments, text } from "../../core/arguments";
 import type { ArgumentProblem } from "../../core/errors";
-import type { Run } from "../../core/legacy";
 import type { Rule } from "../../core/resource";
+import type { Intent, Run } from "../../core/run";
 import { isRecord, valueAt } from "../../core/values";
 import { stepsOf } from "./jobs";
 
@@ -19,7 +19,7 @@ const job = object.refine(
 const deployment = z
   .strictObject({
     name: objectName.describe("The Deployment's name."),
-    patch: object
+    patch: patchDocument
       .refine((patch) => valueAt(patch, ["spec", "paused"]) !== true, "must not pause the Deployment")
       .optional()
       .describe("A strategic merge patch, such as a new image."),
@@ -36,6 +36,7 @@ export const args = z.strictObject({
     .describe("The Deployments to roll. Something else creates them."),
   before: z.array(job).default([]).describe("Job manifests to run, in order, before any Deployment is touched."),
   after: z.array(job).default([]).describe("Job manifests to run, in order, once every Deployment has rolled out."),
+  takeOverFrom: ownershipArguments.takeOverFrom,
   ...awsArguments,
   ...commonArguments,
 });
@@ -53,9 +54,18 @@ export interface Memory {
   readonly recordedUnder: string;
   /** Each patch's fingerprint when it last held, by Deployment. Not kept for secret values. */
   readonly settled: Readonly<Record<string, string>>;
+  /** The owner of its claims on the Deployments. Absent if it holds none. */
+  readonly claimsAs?: string | undefined;
 }
 
-export type RolloutRun = Run<Args, Outputs, Memory>;
+/** What one run has done so far. It is unset until the run has recorded its revision. */
+export interface Done {
+  /** The Deployments that have had their one write, or needed none, and have rolled out. */
+  readonly written: readonly string[];
+}
+
+export type RolloutRun = Run<Args, Outputs, Memory, Done | undefined>;
+export type RolloutIntent = Intent<Args, Outputs, Memory, Done | undefined>;
 
 function repeats(items: readonly { readonly path: string; readonly id: string }[]): ArgumentProblem[] {
   return items

@@ -1,11 +1,13 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
-import { kubeconfig } from "../../sandbox/kubernetes/kubeconfig";
 import { startWebhook } from "../../sandbox/kubernetes/webhook";
+import { effectCases } from "./effects";
+import { listCases } from "./lists";
+import { ownershipCases } from "./ownership";
 import { app, clockWith, configMap, env, LEDGER, main, until, useWorld } from "./world";
 
 const world = useWorld();
-const { add, driver, handle, send } = world;
+const { add, asReader, driver, handle, send } = world;
 
 const autoscaler = (name: string) => ({
   apiVersion: "autoscaling/v2",
@@ -13,25 +15,6 @@ const autoscaler = (name: string) => ({
   metadata: { name: `${name}-scaler` },
   spec: { maxReplicas: 9, scaleTargetRef: { apiVersion: "apps/v1", kind: "Deployment", name } },
 });
-
-/** Arguments that log in as someone who can only read. */
-async function asReader() {
-  const rbac = "/apis/rbac.authorization.k8s.io/v1";
-  const metadata = { name: "reader" };
-  await send("POST", "/api/v1/namespaces/default/serviceaccounts", { metadata });
-  await send("POST", `${rbac}/clusterroles`, {
-    metadata,
-    rules: [{ apiGroups: ["*"], resources: ["*"], verbs: ["get", "list"] }],
-  });
-  await send("POST", `${rbac}/clusterrolebindings`, {
-    metadata,
-    roleRef: { kind: "ClusterRole", name: "reader" },
-    subjects: [{ kind: "ServiceAccount", name: "reader", namespace: "default" }],
-  });
-  const { status } = await send("POST", "/api/v1/namespaces/default/serviceaccounts/reader/token", { spec: {} });
-  const { url: server, ca } = world.sandbox.kubernetes;
-  return { clusterName: undefined, kubeconfig: kubeconfig({ server, ca, token: status.token }) };
-}
 
 describe("converging", { concurrency: true }, () => {
   test("defaults, quantities, a webhook and an autoscaler cause no second write, and no diff for a reader", async (t) => {
@@ -69,7 +52,7 @@ describe("converging", { concurrency: true }, () => {
 
     await patch.up(args);
     await patch.destroy();
-    assert.deepEqual(await web.container(), original);
+    assert.deepEqual(await web.container(), { ...original, resources: { limits: { cpu: "2" } } });
     assert.equal((await web.get()).spec.replicas, 5);
   });
 
@@ -206,3 +189,7 @@ describe("converging", { concurrency: true }, () => {
     assert.doesNotMatch((await keyed.content()).annotations[LEDGER], /swordfish/);
   });
 });
+
+describe("taking effect", { concurrency: true }, () => effectCases(world));
+describe("lists", { concurrency: true }, () => listCases(world));
+describe("ownership", { concurrency: true }, () => ownershipCases(world));

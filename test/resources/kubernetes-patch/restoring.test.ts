@@ -81,6 +81,7 @@ describe("restoring", { concurrency: 6 }, () => {
     const { resources, env: left } = await web.container();
     assert.deepEqual([resources.limits.cpu, left], ["1", env("B=1")]);
     await b.destroy();
+    original.spec.template.spec.containers[0].resources = { limits: { cpu: "7" } };
     assert.deepEqual(await web.content(), original);
   });
 

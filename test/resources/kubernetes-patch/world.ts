@@ -4,8 +4,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Clock, systemClock } from "../../../provider/core/clock";
 import { Runtime } from "../../../provider/core/runtime";
 import { kubernetesPatch } from "../../../provider/resources/kubernetes-patch";
-import { MUST_STAND } from "../../../provider/resources/kubernetes-patch/converge";
+import { MUST_STAND } from "../../../provider/resources/kubernetes-patch/execute";
 import { type Sandbox, type SandboxOptions, startSandbox } from "../../sandbox";
+import { kubeconfig } from "../../sandbox/kubernetes/kubeconfig";
 import { seededRandom } from "../../sandbox/random";
 import { Driver, type DriverOptions } from "../../support/driver";
 import { deployment } from "../../support/workloads";
@@ -41,6 +42,8 @@ export function clockWith(otherWriter: () => unknown = () => {}): Clock {
   };
 }
 
+export type World = ReturnType<typeof useWorld>;
+
 /** One API server for a file's tests, which keep apart by the names of their objects. */
 export function useWorld(options: SandboxOptions = {}) {
   let sandbox: Sandbox;
@@ -59,15 +62,35 @@ export function useWorld(options: SandboxOptions = {}) {
     return reply.body;
   }
 
+  async function addReader() {
+    const rbac = "/apis/rbac.authorization.k8s.io/v1";
+    const metadata = { name: "reader" };
+    await send("POST", "/api/v1/namespaces/default/serviceaccounts", { metadata });
+    await send("POST", `${rbac}/clusterroles`, {
+      metadata,
+      rules: [{ apiGroups: ["*"], resources: ["*"], verbs: ["get", "list"] }],
+    });
+    await send("POST", `${rbac}/clusterrolebindings`, {
+      metadata,
+      roleRef: { kind: "ClusterRole", name: "reader" },
+      subjects: [{ kind: "ServiceAccount", name: "reader", namespace: "default" }],
+    });
+    const { status } = await send("POST", "/api/v1/namespaces/default/serviceaccounts/reader/token", { spec: {} });
+    const { url: server, ca } = sandbox.kubernetes;
+    return { clusterName: undefined, kubeconfig: kubeconfig({ server, ca, token: status.token }) };
+  }
+
+  let reader: ReturnType<typeof addReader> | undefined;
+
   /** An object that need not exist yet. */
   function handle(object: any) {
     const { apiVersion, kind, metadata } = object;
     const { name, namespace = "default" } = metadata;
     const scope = ["StorageClass", "CustomResourceDefinition"].includes(kind) ? "" : `/namespaces/${namespace}`;
-    const plural = kind.toLowerCase().replace(/s$/, "se");
+    const plural = kind.toLowerCase().replace(/s$/, "se").replace(/y$/, "ie");
     const collection = `/${apiVersion === "v1" ? "api" : "apis"}/${apiVersion}${scope}/${plural}s`;
     const path = `${collection}/${name}`;
-    const target = { apiVersion, kind, name };
+    const target = { apiVersion, kind, name, ...(metadata.namespace && { namespace }) };
     const get = () => send("GET", path);
     return {
       path,
@@ -103,6 +126,8 @@ export function useWorld(options: SandboxOptions = {}) {
     },
     send,
     handle,
+    /** Arguments that log in as someone who can only read. */
+    asReader: () => (reader ??= addReader()),
     async add(object: any) {
       const added = handle(object);
       await added.create();

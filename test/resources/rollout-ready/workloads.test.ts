@@ -63,12 +63,25 @@ describe("RolloutReady with the real controllers", { concurrency: true }, () => 
     await it.up();
     await it.setImage("missing");
     await kubelet.waitForPod(({ labels, image }) => labels.app === "overdue" && image === "missing");
+    const { result } = await it.waiting();
+    const failure = assert.rejects(result, /deadline was exceeded.*\n.*pod overdue-\S+ main: ImagePullBackOff/);
     await it.patch({ spec: { progressDeadlineSeconds: 1 } });
-    await assert.rejects(it.up(), /deadline was exceeded.*\n.*pod overdue-\S+ main: ImagePullBackOff/);
+    await failure;
     assert.equal(await kubectlSays(it), "failed");
     await it.patch({ spec: { progressDeadlineSeconds: 600 } });
     await it.setImage("app:1");
     assert.equal((await it.up()).status, "1 of 1 updated, 0 old, 1 available");
+  });
+
+  test("a deadline that passed before the wait began is only a stall", async () => {
+    const it = workload("Deployment", "no-nodes", { progressDeadlineSeconds: 1 });
+    const addNodes = kubelet.decide(({ labels }) => (labels.app === "no-nodes" ? "hold" : undefined));
+    await it.create();
+    await eventually(async () => JSON.stringify((await it.read()).status).includes("ProgressDeadlineExceeded"));
+    await assert.rejects(it.up({ stallTimeout: "1s" }), /no progress.*deadline was exceeded/);
+    const { result } = await it.waiting();
+    addNodes();
+    assert.equal((await result).status, "1 of 1 updated, 0 old, 1 available");
   });
 
   test("a paused Deployment fails only with work pending", async () => {

@@ -1,6 +1,15 @@
 import assert from "node:assert/strict";
 import { it } from "node:test";
-import { type Cluster, createWorld, killWhileRunning, newDriver, setImage, step, untilWaitingFor } from "./world";
+import {
+  type Cluster,
+  createWorld,
+  killWhileRunning,
+  newDriver,
+  setImage,
+  step,
+  until,
+  untilWaitingFor,
+} from "./world";
 
 export function failureCases(cluster: Cluster): void {
   it("leaves the old pods serving when a migration fails, says why, and retries from that Job", async () => {
@@ -24,10 +33,13 @@ export function failureCases(cluster: Cluster): void {
     const driver = newDriver();
     await assert.rejects(driver.up(world.inputs()), /backfill-\w+: the Job failed/);
     await driver.destroy();
+    const writes = await world.deploymentWrites();
+    assert.deepEqual(writes, ["web", "worker", "web", "worker"], "the patches, and the release of their claims");
+    assert.deepEqual(await world.images(), ["app:2", "app:2"]);
     mend();
     await driver.up(world.inputs());
     assert.deepEqual(world.ran(), ["migrate", "backfill", "backfill"]);
-    assert.deepEqual(await world.deploymentWrites(), ["web", "worker"]);
+    assert.deepEqual(await world.deploymentWrites(), writes);
   });
 
   it("writes nothing when any step is bad", async () => {
@@ -59,7 +71,12 @@ export function failureCases(cluster: Cluster): void {
     const inputs = world.inputs({ deployments: [{ name: "web" }, { name: "worker", patch: setImage("app:typo") }] });
     const driver = newDriver();
     await assert.rejects(driver.up(inputs), /worker: its progress deadline was exceeded/);
-    await assert.rejects(driver.up(inputs), /worker: its progress deadline was exceeded/);
+    await until("the controller has given up on the new pod", async () => {
+      const { status } = await world.get("worker");
+      return status.updatedReplicas === 1 && JSON.stringify(status).includes("ProgressDeadlineExceeded");
+    });
+    const stalled = /no progress.*worker\. Last seen: its progress deadline was exceeded/;
+    await assert.rejects(driver.up({ ...inputs, stallTimeout: "1s" }), stalled);
     assert.deepEqual(world.ran(), ["migrate"]);
     assert.deepEqual(await world.deploymentWrites(), ["worker"]);
   });

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { it } from "node:test";
+import type { Driver } from "../../support/driver";
 import {
   type Cluster,
   createWorld,
@@ -28,11 +29,11 @@ function untilJobsRest(world: World): Promise<void> {
   });
 }
 
-async function assertDoneOnce(world: World): Promise<void> {
+async function assertDoneOnce(world: World, driver: Driver, writes = WRITES): Promise<void> {
   assert.deepEqual(world.ran(), ["migrate", "backfill"]);
   assert.deepEqual(await world.deploymentWrites(), ["web", "worker"]);
-  assert.equal((await world.writes()).length, WRITES);
-  assert.deepEqual((await newDriver().preview(vanishing(world))).changes, []);
+  assert.equal((await world.writes()).length, writes);
+  assert.deepEqual((await driver.preview(vanishing(world))).changes, []);
   await untilJobsRest(world);
   assert.deepEqual((await world.send("GET", world.paths.jobs)).items, []);
 }
@@ -46,8 +47,10 @@ export function interruptionCases(cluster: Cluster): void {
       await assert.rejects(driver.up(vanishing(world)), /killed/);
       await until(`write ${write} has landed`, async () => (await world.writes()).length >= write);
     }
-    await newDriver().up(vanishing(world));
-    await assertDoneOnce(world);
+    const last = newDriver();
+    await last.up(vanishing(world));
+    // With nothing left to do, the last create only puts its instance in the record.
+    await assertDoneOnce(world, last, WRITES + 1);
   });
 
   for (let fatal = 1; fatal <= WRITES; fatal++) {
@@ -59,8 +62,9 @@ export function interruptionCases(cluster: Cluster): void {
       await assert.rejects(driver.up(vanishing(world)), /killed/);
       await untilJobsRest(world);
       assert.notDeepEqual((await newDriver().preview(vanishing(world))).changes, []);
-      await newDriver().up(vanishing(world));
-      await assertDoneOnce(world);
+      const resumed = newDriver();
+      await resumed.up(vanishing(world));
+      await assertDoneOnce(world, resumed);
     });
   }
 

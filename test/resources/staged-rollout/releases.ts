@@ -28,9 +28,11 @@ export function releaseCases(cluster: Cluster): void {
       assert.equal((await driver.preview(inputs)).changed, false);
       assert.deepEqual(await driver.refresh(), { gone: false, drift: [] });
       await driver.up(inputs);
+      assert.deepEqual(await world.writes(), writes, "a second up writes nothing");
       await newDriver().up(inputs);
       await driver.destroy();
-      assert.deepEqual(await world.writes(), writes, "a second up, a lost state and a destroy write nothing");
+      const since = (await world.writes()).slice(writes.length).map(({ resource }) => resource);
+      assert.deepEqual(since, ["configmaps"], "a replacement only puts its instance in the record");
       assert.deepEqual(await world.images(), ["app:2", "app:2"]);
     });
   }
@@ -140,9 +142,10 @@ export function releaseCases(cluster: Cluster): void {
     const data = { progress: JSON.stringify(stored) };
     const metadata = { name: "eks-converge-rollout-web" };
     await world.send("POST", `/api/v1/namespaces/${world.namespace}/configmaps`, { metadata, data });
-    await newDriver().up(world.inputs());
+    const driver = newDriver();
+    await driver.up(world.inputs());
     const written = JSON.parse((await world.send("GET", world.paths.record)).data.progress);
-    assert.deepEqual({ ...written, writtenAt: 1 }, { ...stored, rolledOut: true });
+    assert.deepEqual({ ...written, writtenAt: 1 }, { ...stored, rolledOut: true, instance: driver.state?.instance });
     await world.send("PATCH", world.paths.record, { data: { progress: '{"version":2}' } });
     await assert.rejects(newDriver().up(world.inputs()), /a newer eks-converge wrote the ConfigMap/);
     assert.deepEqual(world.ran(), []);

@@ -3,6 +3,7 @@ import { startSandbox } from "../../sandbox";
 import { startKubelet } from "../../sandbox/kubernetes/kubelet";
 import { engineCases } from "./engine";
 import { failureCases } from "./failures";
+import { guardCases } from "./guards";
 import { interruptionCases } from "./interruptions";
 import { releaseCases } from "./releases";
 import type { Cluster } from "./world";
@@ -19,5 +20,5 @@ describe("StagedRollout", { concurrency: 16 }, () => {
     await cluster.sandbox.stop();
   });
 
-  for (const cases of [engineCases, releaseCases, failureCases, interruptionCases]) cases(cluster);
+  for (const cases of [engineCases, releaseCases, failureCases, interruptionCases, guardCases]) cases(cluster);
 });

@@ -68,7 +68,9 @@ export async function createWorld({ sandbox: { kubernetes }, kubelet }: Cluster)
   };
   const get = (name: string) => send("GET", `${paths.deployments}/${name}`);
   const pods = () => kubelet.pods.filter((pod) => pod.namespace === namespace);
-  const writes = async () => (await kubernetes.writes()).filter((each) => each.namespace === namespace && !each.dryRun);
+  // A controller's status update can make the server refuse a write as a conflict, which then changes nothing.
+  const writes = async () =>
+    (await kubernetes.writes()).filter((each) => each.namespace === namespace && !each.dryRun && each.code !== 409);
 
   await send("POST", "/api/v1/namespaces", { metadata: { name: namespace } });
   const deployer = await logIn("deployer", RIGHTS);

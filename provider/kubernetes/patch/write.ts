@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { isRecord, type Values } from "../../core/values";
-import type { KubeObject } from "../../kubernetes/objects";
-import type { Patch } from "../../kubernetes/patch/effect";
-import { type FieldPath, fieldAt, itemNames, withField } from "../../kubernetes/patch/path";
+import type { KubeObject } from "../objects";
 import { LEDGER_ANNOTATION, type Ledger, writeLedger } from "./ledger";
+import { type FieldPath, fieldAt, itemNames, withField } from "./path";
+import type { Patch } from "./send";
 
 /** The patch with the ledger in it, made to fail if the object has changed since it was read. */
 export function guarded({ type, body }: Patch, read: KubeObject, ledger: Ledger): Patch {

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import type { KubeObject } from "../../kubernetes/objects";
-import { ancestorsOf, type FieldPath, fieldAt, isWithin, itemNames, withField } from "../../kubernetes/patch/path";
-import { type Original, valueId } from "./ledger";
+import type { KubeObject } from "../objects";
+import type { Original } from "./ledger";
+import { ancestorsOf, type FieldPath, fieldAt, isWithin, itemNames, withField } from "./path";
+import { valueId } from "./value-id";
 
 export interface Restored {
   readonly object: KubeObject;
@@ -33,11 +34,30 @@ export function restore(live: KubeObject, originals: readonly Original[]): Resto
   return { object, restored, left: changedFields.map(({ path }) => path) };
 }
 
-function isItem(path: FieldPath): boolean {
+/** What a restore was to put back and the object does not hold, because the server or a webhook had the last word. */
+export function notGivenBack(
+  result: KubeObject,
+  released: readonly Original[],
+  left: readonly FieldPath[],
+): FieldPath[] {
+  const stays = (path: FieldPath): boolean =>
+    released.some(
+      (item) => item.role === "holder" && isWithin(path, item.path) && left.some((field) => isWithin(field, item.path)),
+    ) || left.some((field) => isWithin(path, field));
+  return released
+    .filter(({ role, written, path }) => role !== "holder" && written !== undefined && !stays(path))
+    .filter((original) => conditionOf(original, result) !== "as before")
+    .map(({ path }) => path);
+}
+
+export function isItem(path: FieldPath): boolean {
   return typeof path.at(-1) === "object";
 }
 
-function conditionOf({ path, before, written }: Original, object: KubeObject): "as before" | "as written" | "changed" {
+export function conditionOf(
+  { path, before, written }: Original,
+  object: KubeObject,
+): "as before" | "as written" | "changed" {
   const current = fieldAt(object, path);
   if (isDeepStrictEqual(current, before)) return "as before";
   const itemIsGone = ancestorsOf(path).some((each) => isItem(each) && fieldAt(object, each) === undefined);

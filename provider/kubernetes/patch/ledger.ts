@@ -1,9 +1,8 @@
 import { z } from "zod";
 import { readRecord } from "../../core/record";
 import { digest } from "../../core/values";
-import type { KubeObject } from "../../kubernetes/objects";
-import { canonicalJson } from "../../kubernetes/patch/fields";
-import { type FieldPath, withField } from "../../kubernetes/patch/path";
+import type { KubeObject } from "../objects";
+import { type FieldPath, withField } from "./path";
 
 /** A stored format, described in docs/kubernetes-patch.md. Whatever a release has written must stay readable. */
 export const LEDGER_ANNOTATION = "eks-converge/patches";
@@ -20,6 +19,8 @@ const original = z.looseObject({
   written: z.string().optional(),
   /** The items that stood before this one in its list. Unlike an index, that stays true as others come and go. */
   follows: z.array(itemName).optional(),
+  /** Of a sibling that lies elsewhere in the object: the `fieldId` of each field whose write changed it. */
+  causes: z.array(z.string()).optional(),
 });
 
 const ledgerSchema = z.looseObject({
@@ -30,6 +31,8 @@ const ledgerSchema = z.looseObject({
       instance: z.string(),
       /** From the `fieldId` of each field that the owner decides to the `valueId` it declares, or null if secret. */
       fields: z.record(z.string(), z.string().nullable()),
+      /** The generation that the owner's latest write to start a rollout gave the workload. */
+      generation: z.number().optional(),
     }),
   ),
   originals: z.array(original),
@@ -45,8 +48,9 @@ export function fieldId(field: FieldPath): string {
   return digest(JSON.stringify(field.map((step) => (typeof step === "string" ? step : [step.key, step.value]))));
 }
 
-export function valueId(value: unknown): string {
-  return digest(canonicalJson(value ?? null));
+export function isClaimed(owners: readonly OwnerRecord[], path: FieldPath): boolean {
+  const id = fieldId(path);
+  return owners.some(({ fields }) => id in fields);
 }
 
 export function readLedger({ metadata }: KubeObject): Ledger {
@@ -56,7 +60,7 @@ export function readLedger({ metadata }: KubeObject): Ledger {
     text,
     ledgerSchema,
     `the annotation ${LEDGER_ANNOTATION}`,
-    "Remove it; earlier values are then forgotten.",
+    "Remove it; earlier values that no state holds are then forgotten.",
   );
 }
 

@@ -1,0 +1,52 @@
+import type { Change } from "../../core/plan";
+import type { KubeObject } from "../objects";
+import { holdsSecret } from "./claims";
+import type { Effect } from "./effect";
+import { fieldId, type Ledger } from "./ledger";
+import { type FieldPath, fieldAt, pathInWords } from "./path";
+
+/** What every change of one patch has in common. */
+export type Shown = Pick<Change, "from" | "within" | "secret">;
+
+export function fieldChanges({ before, after, differing }: Effect, { owners }: Ledger, shown: Shown): Change[] {
+  return differing.map((field) => {
+    const [was, is] = [fieldAt(before, field.path), after ? fieldAt(after, field.path) : field.wanted];
+    return {
+      ...shown,
+      action: is === undefined ? "remove" : was === undefined ? "add" : "update",
+      subject: pathInWords(field.path),
+      before: was,
+      after: is,
+      document: true,
+      secret: shown.secret || holdsSecret(owners, before, field),
+    };
+  });
+}
+
+export function restoreChanges(
+  paths: readonly FieldPath[],
+  live: KubeObject,
+  restored: KubeObject,
+  shown: Shown,
+): Change[] {
+  return paths.map((path) => ({
+    ...shown,
+    action: "restore",
+    subject: pathInWords(path),
+    before: fieldAt(live, path),
+    after: fieldAt(restored, path),
+    document: true,
+  }));
+}
+
+/** The fields that would have been restored, if no other owner declared them. */
+export function leaveChanges(ids: readonly string[], { originals }: Ledger, { within }: Shown): Change[] {
+  return originals
+    .filter(({ path, role }) => role === "field" && ids.includes(fieldId(path)))
+    .map(({ path }) => ({
+      action: "leave",
+      subject: pathInWords(path),
+      within,
+      reason: "which another owner declares too",
+    }));
+}

@@ -1,0 +1,107 @@
+import type { Refusal } from "../../core/plan";
+import { isRecord } from "../../core/values";
+import type { KubeObject } from "../objects";
+import { includes, isAtomicList, itemsAt } from "./added-items";
+import type { Effect } from "./effect";
+import { declaredValue, type PatchedField, resembles } from "./fields";
+import { fieldId, LEDGER_ANNOTATION, type Ledger, writeLedger } from "./ledger";
+import { type FieldPath, fieldAt, isSamePath, pathInWords } from "./path";
+import { conditionOf } from "./restore";
+import { valueId } from "./value-id";
+
+/** The server's limit on all the annotations of one object, names included. */
+const MOST_ANNOTATION_BYTES = 256 * 1024;
+/** These are given in order to replace them, so what they lose is no surprise. */
+const COMMAND_LINES = ["command", "args"];
+
+export interface Findings {
+  readonly refusals: readonly Refusal[];
+  readonly warnings: readonly string[];
+}
+
+/** Fields that the patch would not change as it says. One that holds what an earlier write of this value gave is sound. */
+export function ignoredFields({ ignored, before }: Effect, { owners, originals }: Ledger): Findings {
+  const wasWritten = (field: PatchedField): boolean =>
+    owners.some(({ fields }) => fields[fieldId(field.path)] === valueId(declaredValue(field))) &&
+    originals.some((each) => isSamePath(each.path, field.path) && conditionOf(each, before) === "as written");
+  const found = ignored.filter(({ field }) => !wasWritten(field));
+  const named = (certain: boolean): string[] =>
+    found.filter((each) => each.certain === certain).map(({ field }) => pathInWords(field.path));
+  return {
+    refusals: named(true).map((name) => ({
+      message:
+        `the patch would have no effect on ${name}: the server accepts it, and does not store it. ` +
+        "Either the field is read-only, or a mutating webhook overrides it.",
+    })),
+    warnings: named(false).map(
+      (name) => `${name} keeps its value, because a default or a mutating webhook turns the patched value into it.`,
+    ),
+  };
+}
+
+/** A strategic patch reaches only the first of the items that share a merge key. Of variables, the last one counts. */
+export function repeatedItems({ fields, differing, before }: Effect, restores: boolean): Findings {
+  const [ambiguous, removed] = [new Set<string>(), new Set<string>()];
+  for (const field of fields) {
+    for (const [depth, step] of field.path.entries()) {
+      if (typeof step === "string") continue;
+      const list = fieldAt(before, field.path.slice(0, depth));
+      const twins = Array.isArray(list) ? list.filter((item) => item?.[step.key] === step.value) : [];
+      if (twins.length < 2) continue;
+      const name = pathInWords(field.path.slice(0, depth + 1));
+      const inside = field.path.slice(depth + 1);
+      if (inside.length === 0 && field.wanted === undefined) removed.add(name);
+      else if (missesItsItem(field, step.key, inside, twins, differing.includes(field))) ambiguous.add(name);
+    }
+  }
+  return {
+    refusals: [...ambiguous].map((name) => ({
+      message:
+        `the object has ${name} more than once, and a strategic patch reaches only the first. ` +
+        'Remove the repeats from the object, or give the whole list, starting with the item { $patch: "replace" }.',
+    })),
+    warnings: [...(restores ? removed : [])].map(
+      (name) => `The object has ${name} more than once. All are removed, and only the first can be restored.`,
+    ),
+  };
+}
+
+function missesItsItem(
+  field: PatchedField,
+  key: string,
+  inside: FieldPath,
+  twins: unknown[],
+  differs: boolean,
+): boolean {
+  // Ports may share a number. A patch that would change the first one's protocol was meant for another.
+  if (key !== "name") return differs && isSamePath(inside, ["protocol"]);
+  return !resembles(fieldAt(twins.at(-1), inside), field.wanted, field.schema);
+}
+
+/** Warns of each atomic list that would lose items that no patch put there. */
+export function droppedItems({ differing, before, after }: Effect, { originals }: Ledger, advice: string): string[] {
+  return differing.filter(isAtomicList).flatMap((list) => {
+    if (COMMAND_LINES.includes(String(list.path.at(-1)))) return [];
+    const original = originals.find(({ path, role }) => role === "field" && isSamePath(path, list.path));
+    const ours = original && conditionOf(original, before) === "as written";
+    const kept = after ? itemsAt(after, list) : list.wanted;
+    const stays = (item: unknown): boolean =>
+      includes(kept, item) ||
+      kept.some((each) => isRecord(each) && isRecord(item) && each.name !== undefined && each.name === item.name);
+    const theirs = itemsAt(before, list).filter((item) => !ours || includes([original.before ?? []].flat(), item));
+    const count = theirs.filter((item) => !stays(item)).length;
+    if (count === 0) return [];
+    const items = count === 1 ? "1 item" : `${count} items`;
+    return [`Kubernetes replaces ${pathInWords(list.path)} whole, so the patch drops ${items} from it. ${advice}`];
+  });
+}
+
+export function oversizedLedger({ metadata }: KubeObject, ledger: Ledger): Refusal[] {
+  const annotations = Object.entries({ ...metadata.annotations, [LEDGER_ANNOTATION]: writeLedger(ledger) ?? "" });
+  const bytes = Buffer.byteLength(annotations.flat().join(""));
+  if (bytes <= MOST_ANNOTATION_BYTES || ledger.originals.length === 0) return [];
+  const message =
+    `the earlier values are too large to keep: the object's annotations would take ${Math.ceil(bytes / 1024)} KiB, ` +
+    "and Kubernetes allows 256. Set restoreOnDelete: false, which keeps none.";
+  return [{ message }];
+}

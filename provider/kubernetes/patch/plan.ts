@@ -1,0 +1,132 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Change } from "../../core/plan";
+import { refusalsFrom } from "../../core/refusals";
+import { type Path, plainJson } from "../../core/values";
+import { startsRollout } from "../rollout-status";
+import { fieldChanges, leaveChanges, restoreChanges } from "./changes";
+import { type ClaimRequest, holdsSecret, ownRecord, settleFields } from "./claims";
+import type { Effect } from "./effect";
+import { droppedItems, type Findings, ignoredFields, oversizedLedger, repeatedItems } from "./guards";
+import { type Ledger, type Original, readLedger, withoutLedger } from "./ledger";
+import { leftToDefaults, stillNeeded, withOriginals } from "./originals";
+import { type FieldPath, isWithin, pathInWords } from "./path";
+import { type Remembered, withRemembered } from "./remembered";
+import { restore } from "./restore";
+import type { Patch } from "./send";
+import type { Write } from "./side-effects";
+import { guarded, inEarlierOrder, patchBetween } from "./write";
+
+export interface PatchRequest extends ClaimRequest {
+  /** Whether earlier values are kept, and put back when a field is released. */
+  readonly restores: boolean;
+  /** The argument that holds the patch. */
+  readonly from: Path;
+  /** The object, for a resource that patches several. */
+  readonly within?: string | undefined;
+  /** How this resource can keep an atomic list's other items. */
+  readonly listAdvice: string;
+  readonly remembered?: Remembered | undefined;
+}
+
+export interface PatchPlan extends Findings {
+  readonly changes: readonly Change[];
+  /** It fails if the object has changed since it was read. */
+  readonly write?: Patch | undefined;
+  /** Whether the write changes any of the patch's fields, and not only their claims or the dropped ones. */
+  readonly patches?: boolean;
+  readonly startsRollout?: boolean;
+  /** The annotation, as it is after the write. */
+  readonly ledger?: Ledger;
+  /** The earlier values that the write lets go of. */
+  readonly released?: readonly Original[];
+  /** Of those, the fields that someone else has changed. */
+  readonly left?: readonly FieldPath[];
+}
+
+/** The one write that gives the object the patch, gives back the fields that it no longer has, and records both. Pure. */
+export function planPatch(effect: Effect, request: PatchRequest): PatchPlan {
+  if (effect.refusals.length > 0) return { changes: [], refusals: effect.refusals, warnings: [] };
+  let stored: Ledger;
+  try {
+    stored = readLedger(effect.before);
+  } catch (error) {
+    return { changes: [], refusals: refusalsFrom(error), warnings: [] };
+  }
+  const known = withRemembered(stored, effect.before, request.claim, request.remembered);
+  const write: Write = {
+    before: withoutLedger(effect.before),
+    after: withoutLedger(effect.after ?? effect.before),
+    schema: effect.schema,
+    patched: effect.fields.map(({ path }) => path),
+  };
+  const { before, after, patched } = write;
+
+  // Who claims what from now on decides which earlier values are kept, and which go back.
+  const settlement = settleFields(known, effect, request);
+  const kept = stillNeeded(known.originals, settlement.owners, patched);
+  const released = request.restores ? known.originals.filter((each) => !kept.includes(each)) : [];
+
+  // Where a dropped field and a patched one overlap, only the server can say what patching the restored object gives.
+  // This write then only restores, and the next plan has the patch.
+  const restoresFirst = released.some(({ path }) =>
+    patched.some((field) => isWithin(field, path) || isWithin(path, field)),
+  );
+  const merged = restoresFirst ? before : inEarlierOrder(before, after, patched);
+  const { object: desired, restored, left } = restore(merged, released);
+  const carried = [...kept, ...leftToDefaults(kept, restored)];
+  const originals = restoresFirst
+    ? carried
+    : originalsAfter(carried, known, effect, { ...write, after: merged }, request);
+
+  const rolls = [...effect.differing.map(({ path }) => path), ...restored].some((path) => startsRollout(before, path));
+  const own = rolls ? ownRecord(settlement.owners, request.claim) : undefined;
+  const generation = (before.metadata.generation ?? 0) + 1;
+  const owners = settlement.owners.map((record) => (record === own ? { ...record, generation } : record));
+  const ledger = plainJson({ ...stored, owners, originals });
+
+  const shown = { from: request.from, within: request.within, secret: request.secret };
+  const changes = [
+    ...fieldChanges(effect, known, shown),
+    ...restoreChanges(restored, before, desired, shown),
+    ...(request.restores ? leaveChanges(settlement.leftToOthers, known, shown) : []),
+  ];
+  if (changes.length === 0 && !isDeepStrictEqual(ledger, stored)) {
+    const subject = patched.length > 0 ? "who owns the fields" : "that the fields are no longer claimed";
+    changes.push({ action: "record", subject, within: request.within });
+  }
+
+  // The user's own patch is sent whenever it gives the desired object.
+  const suffices = effect.differing.length > 0 && isDeepStrictEqual(desired, after);
+  const findings = [settlement, ignoredFields(effect, known), repeatedItems(effect, request.restores)];
+  return {
+    changes,
+    refusals: [...findings.flatMap(({ refusals }) => refusals), ...oversizedLedger(desired, ledger)],
+    warnings: [
+      ...findings.flatMap(({ warnings }) => warnings),
+      ...droppedItems(effect, known, request.listAdvice),
+      ...left.map((path) => `${pathInWords(path)} is left as it is, because someone has changed it since.`),
+    ],
+    write:
+      changes.length > 0 ? guarded(suffices ? effect.patch : patchBetween(before, desired), before, ledger) : undefined,
+    patches: effect.differing.length > 0 && !restoresFirst,
+    startsRollout: rolls,
+    ledger,
+    released,
+    left,
+  };
+}
+
+/** Notes the earlier value of each changing field, or forgets it if the field is never to go back. */
+function originalsAfter(
+  kept: readonly Original[],
+  { owners }: Ledger,
+  { differing, before }: Effect,
+  write: Write,
+  { restores }: PatchRequest,
+): Original[] {
+  const restorable = differing.filter((field) => restores && !holdsSecret(owners, before, field));
+  const final = differing.filter((field) => !restorable.includes(field));
+  const remembered = kept.filter(({ path }) => !final.some((field) => isWithin(path, field.path)));
+  const changing = restorable.map(({ path }) => path);
+  return withOriginals(remembered, changing, write, owners);
+}

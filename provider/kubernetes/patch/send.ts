@@ -1,0 +1,34 @@
+import type { Values } from "../../core/values";
+import type { KubeClient } from "../client";
+import type { Location } from "../discovery";
+import { KubeError } from "../errors";
+import type { KubeObject } from "../objects";
+import type { PatchType } from "./fields";
+
+const CONTENT_TYPES = { strategic: "application/strategic-merge-patch+json", merge: "application/merge-patch+json" };
+
+/** A server that cannot decode a patched object quotes all of it, a Secret's data included. */
+const QUOTED_OBJECT = /(?: ?"" is invalid: )?patch: Invalid value: "(?:[^"\\]|\\.)*": /s;
+
+export interface Patch {
+  readonly body: Values;
+  readonly type: PatchType;
+}
+
+export async function sendPatch(
+  client: KubeClient,
+  { path }: Location,
+  { body, type }: Patch,
+  dryRun = false,
+): Promise<KubeObject> {
+  // Strict, because the server would otherwise drop a misspelt field and report success.
+  const query = `fieldManager=eks-converge&fieldValidation=Strict${dryRun ? "&dryRun=All" : ""}`;
+  try {
+    return await client.request({ method: "PATCH", path: `${path}?${query}`, body, contentType: CONTENT_TYPES[type] });
+  } catch (error) {
+    throw error instanceof KubeError ? new KubeError(error.status, error.message.replace(QUOTED_OBJECT, "")) : error;
+  }
+}
+
+/** Gives what the server would store, or `undefined` if a preview lacks the right to ask. */
+export type DryRun = (patch: Patch) => Promise<KubeObject | undefined>;

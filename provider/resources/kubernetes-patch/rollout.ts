@@ -1,0 +1,47 @@
+import { valueAt } from "../../core/values";
+import type { KubeObject } from "../../kubernetes/objects";
+import { ownRecord } from "../../kubernetes/patch/claims";
+import type { Effect } from "../../kubernetes/patch/effect";
+import { isClaimed } from "../../kubernetes/patch/ledger";
+import { isWithin } from "../../kubernetes/patch/path";
+import type { PatchPlan } from "../../kubernetes/patch/plan";
+import {
+  hasRolledOutBefore,
+  type RolloutVerdict,
+  rolloutVerdict,
+  startsRollout,
+} from "../../kubernetes/rollout-status";
+import type { PatchIntent } from "./state";
+
+/** Whether there is a rollout to wait for: one that the patch starts, or one that an earlier write of it started. */
+export function needsRollout(effect: Effect, planned: PatchPlan, intent: PatchIntent): boolean {
+  const { args, claim, prior, edited, done } = intent;
+  if (!args.waitForRollout || whyNoRollout(effect)) return false;
+  if (planned.startsRollout) return true;
+  if (done?.rolledOut || verdictFor(effect, intent)(effect.before).is === "done") return false;
+  if (done?.beforeRollout) return true;
+  const owners = planned.ledger?.owners ?? [];
+  const started = ownRecord(owners, claim)?.generation;
+  if (started !== undefined) return started !== prior?.memory?.rolledOut;
+  // Another owner, or a release that recorded no generation, wrote the fields.
+  return edited && effect.fields.some(({ path }) => startsRollout(effect.before, path) && isClaimed(owners, path));
+}
+
+/** Pods that fail after a new template has rolled out are no longer the patch's business. */
+export function verdictFor({ fields, before }: Effect, { done }: PatchIntent): (live: KubeObject) => RolloutVerdict {
+  const onlyTemplate = fields.every(({ path }) => !startsRollout(before, path) || isWithin(path, ["spec", "template"]));
+  return (live) =>
+    onlyTemplate && !done?.beforeRollout && hasRolledOutBefore(live)
+      ? { is: "done", message: "the patch has rolled out" }
+      : rolloutVerdict(live);
+}
+
+/** A workload that replaces no pods by itself, whatever its template says. */
+export function whyNoRollout({ before, after, patch }: Effect): string | undefined {
+  const patched = (...path: string[]): unknown => {
+    const given = after ? undefined : valueAt(patch.body, path);
+    return given === undefined ? valueAt(after ?? before, path) : given;
+  };
+  if (patched("spec", "paused") === true) return "it is paused";
+  return patched("spec", "updateStrategy", "type") === "OnDelete" ? "its update strategy is OnDelete" : undefined;
+}

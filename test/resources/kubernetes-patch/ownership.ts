@@ -1,0 +1,110 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { startSandbox } from "../../sandbox";
+import { kubeconfig } from "../../sandbox/kubernetes/kubeconfig";
+import { app, configMap, env, LEDGER, main, type World } from "./world";
+
+export function ownershipCases(world: World): void {
+  const { add, driver } = world;
+  const loseAnnotation = { metadata: { annotations: { [LEDGER]: null } } };
+
+  test("patches that come to share an owner keep their fields, and warn of each other", async () => {
+    const map = await add(configMap("one-owner", { a: "0", b: "0" }));
+    const [first, second] = [driver(), driver()];
+    const [a, b] = [map.args({ data: { a: "1" } }), map.args({ data: { b: "1" } })];
+    await first.up(a);
+    await second.up(b);
+    assert.match(second.warnings.join(), /same owner, "test", claims data\.a.*takeOverFrom: \["test"\]/s);
+    assert.equal((await first.preview(a)).changed, false);
+    assert.match(first.warnings.join(), /same owner, "test", claims data\.b/);
+    await assert.rejects(
+      first.up(map.args({ data: { a: "1", b: "2" } })),
+      /same owner, "test", disagrees about data\.b/,
+    );
+    await first.destroy();
+    assert.deepEqual((await map.get()).data, { a: "0", b: "1" });
+
+    const afterLostState = driver();
+    await afterLostState.up(a);
+    await afterLostState.up({ ...a, takeOverFrom: ["test"] });
+    assert.deepEqual((await map.get()).data, { a: "1", b: "0" });
+  });
+
+  test("a destroy's plan names what is restored and what is left, and is what it does", async () => {
+    const map = await add(configMap("planned", { a: "0", shared: "0" }));
+    const patch = driver();
+    await patch.up(map.args({ data: { a: "1", added: "1", shared: "1" } }));
+    await driver({ owner: "other" }).up(map.args({ data: { shared: "1" } }));
+    const { changes, details } = await patch.previewDestroy();
+    assert.deepEqual(changes, [
+      'restore data.a: "1" becomes "0"',
+      'restore data.added: "1" becomes unset',
+      "= leave data.shared, which another owner declares too",
+    ]);
+    assert.deepEqual([details[0]?.action, details[0]?.before, details[0]?.after], ["restore", "1", "0"]);
+    await patch.destroy();
+    assert.deepEqual([patch.announced, (await map.get()).data], [changes, { a: "0", shared: "1" }]);
+  });
+
+  test("the state stands in for a lost annotation, when a field is dropped and on destroy", async () => {
+    const web = await add(app("forgetful", { env: env("A=1") }));
+    const original = await web.content();
+    const patch = driver();
+    await patch.up(web.args(main({ env: env("A=2", "B=2", "C=2") })));
+    await web.edit(loseAnnotation);
+    await patch.up(web.args(main({ env: env("A=2", "B=2") })));
+    assert.deepEqual((await web.container()).env, env("A=2", "B=2"));
+    await web.edit(loseAnnotation);
+    await patch.destroy();
+    assert.deepEqual([await web.content(), patch.warnings], [original, []]);
+  });
+
+  test("a lost annotation that the state cannot stand in for is a warning, and no diff", async () => {
+    const map = await add(configMap("unproven", { a: "0" }));
+    const args = map.args({ data: { a: "1" } });
+    const patch = driver();
+    await patch.up(args);
+    patch.state = { ...patch.state!, memory: { settled: (patch.state!.memory as any).settled } };
+    assert.equal((await patch.preview(args)).changed, false);
+    await map.edit(loseAnnotation);
+    assert.equal((await patch.preview(args)).changed, false);
+    await patch.destroy();
+    assert.match(patch.warnings.join(), /No earlier value is recorded for data\.a.*was lost/);
+    assert.deepEqual((await map.get()).data, { a: "1" });
+  });
+
+  test("another cluster is a replacement, and new credentials or a new address for the same one are not", async (t) => {
+    const other = await startSandbox();
+    t.after(() => other.stop());
+    const object = configMap("travelling", { a: "0" });
+    const map = await add(object);
+    await other.kubernetes.admin.request("POST", "/api/v1/namespaces/default/configmaps", object);
+    const { kubernetes } = world.sandbox;
+    const [here, there] = [kubernetes, other.kubernetes].map(({ adminKubeconfig }) => JSON.parse(adminKubeconfig));
+    const both = {
+      ...here,
+      clusters: [here.clusters[0], { ...there.clusters[0], name: "there" }],
+      users: [here.users[0], { ...there.users[0], name: "there" }],
+      contexts: [here.contexts[0], { name: "there", context: { cluster: "there", user: "there" } }],
+    };
+    const args = (more: object) =>
+      map.args({ data: { a: "1" } }, { clusterName: undefined, kubeconfig: both, ...more });
+    const patch = driver();
+    await patch.up(args({}));
+
+    const { token } = here.users[0].user;
+    const { port } = await kubernetes.startBalancer();
+    const replaces = async (more: object) => (await patch.preview(args(more))).replaces;
+    assert.deepEqual(await replaces({ kubeconfig: (await world.asReader()).kubeconfig }), []);
+    const tunnelled = kubeconfig({ server: `https://127.0.0.1:${port}`, ca: kubernetes.ca, token });
+    assert.deepEqual(await replaces({ kubeconfig: tunnelled }), []);
+    assert.deepEqual(await replaces({ kubeconfig: there }), ["kubeconfig"]);
+    assert.deepEqual(await replaces({ context: "there" }), ["context"]);
+    await assert.rejects(patch.up(args({ context: "there" })), /"context" now leads to another cluster/);
+
+    await driver().up(args({ context: "there" }));
+    await patch.destroy();
+    const moved = await other.kubernetes.admin.request("GET", map.path);
+    assert.deepEqual([(await map.get()).data, moved.body.data], [{ a: "0" }, { a: "1" }]);
+  });
+}
