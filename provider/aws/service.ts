@@ -44,12 +44,17 @@ export const sts: AwsService<STS> = {
 /** AWS refuses a signature that is 5 minutes off, or 15 for some services. */
 const SAFE_SKEW = 4 * MINUTE;
 
+/** STS, EC2 and CloudFormation take every call as a POST, with its name in the body. */
+const QUERY_READ = /(^|&)Action=(Describe|List|Get)/;
+
 /** The SDK's own agents ignore `HTTPS_PROXY`. */
 const transmit: Handler["handle"] = (request, options) => {
   const http = require("@smithy/node-http-handler") as typeof import("@smithy/node-http-handler");
   const url = new URL(`${request.protocol}//${request.hostname}${request.port ? `:${request.port}` : ""}`);
-  return withCloudAgent(url, (agent) =>
-    new http.NodeHttpHandler({ httpAgent: agent, httpsAgent: agent }).handle(request, options),
+  const mayResend = request.method === "GET" || (typeof request.body === "string" && QUERY_READ.test(request.body));
+  const signal = options?.abortSignal as AbortSignal | undefined;
+  return withCloudAgent(url, { mayResend, signal }, (agent, abortSignal) =>
+    new http.NodeHttpHandler({ httpAgent: agent, httpsAgent: agent }).handle(request, { ...options, abortSignal }),
   );
 };
 

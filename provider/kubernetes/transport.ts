@@ -4,13 +4,11 @@ import type { ConnectionOptions } from "node:tls";
 import type { Clock } from "../core/clock";
 import { SECOND } from "../core/duration";
 import { codeOf, messageOf, Obstacle } from "../core/errors";
-import { type AgentRequestOptions, RouteAgent } from "../network/agent";
+import { type AgentRequestOptions, RouteAgent, SILENCE_DEADLINE } from "../network/agent";
 import { ConnectError, type Route } from "../network/connect";
 import { parseProxy } from "../network/proxy";
 import { RequestQueue } from "../network/request-queue";
 
-/** A kept connection may have died without a word. This leaves a diff time to ask again on a new one. */
-const SILENCE_DEADLINE = 4 * SECOND;
 /** Long enough for the slowest admission webhook. */
 export const REQUEST_DEADLINE = 35 * SECOND;
 

@@ -8,6 +8,9 @@ import { proxyLogin } from "./tunnel";
 /** Longer than the pause between polls, and shorter than balancers and NAT gateways keep an idle connection. */
 const IDLE_TIMEOUT = 30 * SECOND;
 
+/** A kept connection may have died without a word. This leaves a preview time to ask again on a new one. */
+export const SILENCE_DEADLINE = 4 * SECOND;
+
 /** Node does not hand a request's `signal` on to its agent, so one that should end a connection attempt goes here. */
 export interface AgentRequestOptions extends ClientRequestArgs {
   readonly connectSignal?: AbortSignal | undefined;
@@ -46,26 +49,42 @@ export class RouteAgent extends Agent {
     base.addRequest.call(this, request, options);
   }
 
+  get idle(): Duplex[] {
+    return Object.values(this.freeSockets).flatMap((sockets) => sockets ?? []);
+  }
+
   /** Whatever ends one connection usually ends the idle ones too, and each would cost a failed request of its own. */
   closeIdle(): void {
-    for (const socket of Object.values(this.freeSockets).flat()) socket?.destroy();
+    for (const socket of this.idle) socket.destroy();
   }
 }
 
 const cloudAgents = new Map<string, RouteAgent>();
 
-/** Runs a request to a cloud's API on the connections that the whole process shares, following `HTTPS_PROXY`. */
-export async function withCloudAgent<T>(url: URL, request: (agent: RouteAgent) => Promise<T>): Promise<T> {
+/**
+ * Runs a request to a cloud's API on the connections that the whole process shares, following `HTTPS_PROXY`. With
+ * `mayResend`, which is for reads, one that meets silence on a kept connection is sent once more.
+ */
+export async function withCloudAgent<T>(
+  url: URL,
+  { mayResend, signal }: { readonly mayResend: boolean; readonly signal: AbortSignal | undefined },
+  request: (agent: RouteAgent, signal: AbortSignal) => Promise<T>,
+): Promise<T> {
   const proxy = proxyFor(url);
   const key = `${url.origin} ${proxy}`;
   const agent =
     cloudAgents.get(key) ??
     new RouteAgent({ server: new URL(url.origin), proxy: proxy ? parseProxy(proxy, url) : undefined });
   cloudAgents.set(key, agent);
+  const silence = new AbortController();
+  const timer = mayResend && agent.idle.length > 0 ? setTimeout(() => silence.abort(), SILENCE_DEADLINE) : undefined;
   try {
-    return await request(agent);
+    return await request(agent, signal ? AbortSignal.any([signal, silence.signal]) : silence.signal);
   } catch (error) {
     agent.closeIdle();
-    throw error;
+    if (!silence.signal.aborted || signal?.aborted) throw error;
+    return await withCloudAgent(url, { mayResend: false, signal }, request);
+  } finally {
+    clearTimeout(timer);
   }
 }

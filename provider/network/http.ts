@@ -17,7 +17,8 @@ export interface HttpReply {
 
 /** Like `fetch`, which ignores `HTTPS_PROXY`. */
 export function fetchText(url: URL, request: HttpRequest): Promise<HttpReply> {
-  return withCloudAgent(url, (agent) => fetchThrough(agent, url, request));
+  const options = { mayResend: request.method === "GET", signal: request.signal };
+  return withCloudAgent(url, options, (agent, signal) => fetchThrough(agent, url, { ...request, signal }));
 }
 
 export async function fetchThrough(agent: RouteAgent, url: URL, { body, ...rest }: HttpRequest): Promise<HttpReply> {
