@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { awsClock } from "../../provider/aws/clock";
-import { token } from "../../provider/cli/token";
 import { Compute } from "../../provider/gcp/compute";
 import { CloudClock } from "../../provider/network/cloud-clock";
 import { orphanDiskGuard } from "../../provider/resources/orphan-disk-guard";
@@ -9,7 +8,7 @@ import { GCE_PROJECT, GCE_ZONE, latency, startGce } from "../sandbox";
 import { verifyToken } from "../sandbox/kubernetes/token";
 import { Driver } from "../support/driver";
 import { SimulatedClock } from "../support/simulated-clock";
-import { MINUTE, startScene } from "./helpers";
+import { issueToken, MINUTE, startScene } from "./helpers";
 
 for (const minutes of [5.1, -5.1, 20, -20, 3 * 24 * 60, -400 * 24 * 60]) {
   describe(`with the machine's clock ${minutes} minutes ahead`, () => {
@@ -30,7 +29,7 @@ for (const minutes of [5.1, -5.1, 20, -20, 3 * 24 * 60, -400 * 24 * 60]) {
       aws.clock.skewMs = skewMs;
       const role = aws.iam.addRole("deploy", { sessionSeconds: 900 });
       writeConfig(`[profile deploy]\nrole_arn = ${role.arn}\nsource_profile = default\n`);
-      const { status } = await new Driver(token, { clock }).up({ clusterName: "main", profile: "deploy" });
+      const { status } = await issueToken(clock, { clusterName: "main", profile: "deploy" });
       const left = Date.parse(status.expirationTimestamp) - clock.now();
       assert.ok(left > 9 * MINUTE, `${left} ms`);
       for (const at of [aws.now(), aws.now() + left]) {

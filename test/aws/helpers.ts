@@ -1,6 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { TestContext } from "node:test";
+import { tokenCommand } from "../../provider/cli/token";
+import { Runtime } from "../../provider/core/runtime";
 import { eksClusterReady } from "../../provider/resources/eks-cluster-ready";
 import { type Credentials, type Environment, startAws } from "../sandbox";
 import { applyEnvironment, createEnvironment, writeCredentialsFile } from "../sandbox/environment";
@@ -10,6 +12,12 @@ import { Driver } from "../support/driver";
 import { SimulatedClock } from "../support/simulated-clock";
 
 export const MINUTE = 60_000;
+
+/** The ExecCredential that `eks-converge token` prints. */
+export async function issueToken(clock: SimulatedClock, flags: Record<string, unknown>): Promise<any> {
+  const host = { runtime: new Runtime(clock), signal: new AbortController().signal, progress() {}, warn() {} };
+  return (await tokenCommand.run(flags, { hostFor: () => host } as any)).json;
+}
 
 /** A gate that only asks AWS, with the real SDK, fresh stand-ins and simulated time. */
 export async function startScene(t: TestContext, region?: string) {

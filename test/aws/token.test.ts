@@ -1,9 +1,7 @@
 import assert from "node:assert/strict";
 import { it } from "node:test";
-import { token } from "../../provider/cli/token";
 import { verifyToken } from "../sandbox/kubernetes/token";
-import { Driver } from "../support/driver";
-import { MINUTE, startScene } from "./helpers";
+import { issueToken, MINUTE, startScene } from "./helpers";
 
 const HOSTS = {
   "us-east-1": "sts.us-east-1.amazonaws.com",
@@ -16,7 +14,7 @@ for (const [region, host] of Object.entries(HOSTS)) {
     const { aws, clock } = await startScene(t, region);
     const role = aws.iam.addRole("deploy");
     const inputs = { clusterName: "main", assumeRoles: [{ roleArn: role.arn }] };
-    const { status } = await new Driver(token, { clock }).up(inputs);
+    const { status } = await issueToken(clock, inputs);
     assert.equal(new URL(Buffer.from(status.token.slice("k8s-aws-v1.".length), "base64url").toString()).host, host);
 
     const lastMoment = Date.parse(status.expirationTimestamp);
@@ -29,7 +27,7 @@ for (const [region, host] of Object.entries(HOSTS)) {
 it("a token says that it expires no later than its credentials", async (t) => {
   const { aws, clock } = await startScene(t);
   const assumeRoles = [{ roleArn: aws.iam.addRole("brief", { sessionSeconds: 120 }).arn }];
-  const { status } = await new Driver(token, { clock }).up({ clusterName: "main", assumeRoles });
+  const { status } = await issueToken(clock, { clusterName: "main", assumeRoles });
   const left = Date.parse(status.expirationTimestamp) - clock.now();
   assert.ok(left > 0 && left <= 2 * MINUTE, `${left} ms`);
 });

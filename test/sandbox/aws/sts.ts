@@ -78,6 +78,7 @@ export function stsService(iam: Iam): Service {
   return {
     name: "sts",
     failures: QUERY_FAILURES,
+    dateToleranceMinutes: 15,
     ...query({ GetCallerIdentity, AssumeRole }),
     parseUnsigned: query<UnsignedContext>({ AssumeRoleWithWebIdentity }).parse,
   };
