@@ -5,7 +5,7 @@ type Fields = Map<string, Value>;
 export const PRINCIPAL_FIELD = { mapRoles: "rolearn", mapUsers: "userarn" } as const;
 
 /** What the authenticator takes from one item of a list. */
-export function decodeEntry(key: ListKey, { value, repeated }: Item, line: number): Entry {
+export function decodeEntry(key: ListKey, { value, repeated }: Pick<Item, "value" | "repeated">, line: number): Entry {
   const problems = repeated.map((name) => `${name} is set twice, and the last one counts`);
   const entry = key === "mapAccounts" ? decodeAccount(value, problems) : decodeMapping(key, value, problems);
   return problems.length > 0

@@ -4,7 +4,7 @@ import { editBlock, endsInsideScalar } from "./edit-block";
 import { editFlow } from "./edit-flow";
 import { tryParseList } from "./parse";
 import { listOf } from "./read";
-import { refusedAt } from "./refusal";
+import { RefusedKey } from "./refusal";
 import { mappingValue } from "./render";
 import { itemAt, readSource } from "./source";
 import type { Changes, Edit, EntryList, Mapping, Replacement, Value } from "./types";
@@ -21,7 +21,7 @@ export function editList(list: EntryList, edits: readonly Edit[]): EntryList {
   if (result) return result;
   const [index = list.entries.length - 1] = changes.changed.keys();
   const reason = "an edit here would change the meaning of other entries; write them as plain `key: value` lines";
-  throw refusedAt(list.key, list.entries[index]?.line ?? 1, reason);
+  throw new RefusedKey(list.key, list.entries[index]?.line ?? 1, reason);
 }
 
 function resolve(list: EntryList, edits: readonly Edit[]): Changes {
@@ -52,7 +52,7 @@ function placeFor(list: EntryList, added: readonly Mapping[], changed: Changes["
   const last = list.entries.at(-1);
   if (!last || changed.has(count - 1) || !endsInsideScalar(list.layout)) return count;
   if (!added.some(({ principal }) => principal.toLowerCase() === last.principal.toLowerCase())) return count - 1;
-  throw refusedAt(
+  throw new RefusedKey(
     list.key,
     last.line,
     "this entry ends in a block scalar with no final newline; put the value in quotes",
@@ -65,7 +65,7 @@ function refuseOrphans({ key, entries, layout: { items } }: EntryList, { changed
     const orphan = changed.has(index) ? undefined : aliases.find(({ anchorAt }) => leaving.has(anchorAt));
     if (!orphan) continue;
     const reason = `this entry uses *${orphan.name}, whose anchor is in an entry that has to change; write the value out`;
-    throw refusedAt(key, entries[index]?.line ?? 1, reason);
+    throw new RefusedKey(key, entries[index]?.line ?? 1, reason);
   }
 }
 

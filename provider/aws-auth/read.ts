@@ -1,6 +1,6 @@
 import { decodeEntry } from "./decode";
 import { parseList } from "./parse";
-import { Refusal, refusedAt } from "./refusal";
+import { Refusal, RefusedKey } from "./refusal";
 import { lineCounter } from "./text";
 import type { EntryList, Layout, ListKey } from "./types";
 
@@ -10,7 +10,7 @@ export function readList(key: ListKey, text: string): EntryList {
     return listOf(key, text, parseList(text));
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    throw refusedAt(key, lineCounter(text.replace(/^\ufeff/, ""))(error.offset), error.message);
+    throw new RefusedKey(key, lineCounter(text.replace(/^\ufeff/, ""))(error.offset), error.message);
   }
 }
 

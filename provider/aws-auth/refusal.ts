@@ -11,9 +11,16 @@ export class Refusal extends Error {
   }
 }
 
-export function refusedAt(key: ListKey, line: number, reason: string): UserError {
-  return new UserError(
-    `${key} in aws-auth, line ${line}: ${reason}. The key was left alone. ` +
-      "Correct it with `kubectl edit -n kube-system configmap/aws-auth`, then run again.",
-  );
+/** A key that cannot be read, or cannot be edited safely. */
+export class RefusedKey extends UserError {
+  constructor(
+    key: ListKey,
+    readonly line: number,
+    readonly reason: string,
+  ) {
+    super(
+      `${key} in aws-auth, line ${line}: ${reason}. The key was left alone. ` +
+        "Correct it with `kubectl edit -n kube-system configmap/aws-auth`, then run again.",
+    );
+  }
 }

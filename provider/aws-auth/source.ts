@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { UserError } from "../core/errors";
+import { decodeEntry } from "./decode";
 import { tryParseList } from "./parse";
 import { renderFlow } from "./render";
-import type { EntryList, Item, Replacement, Value } from "./types";
+import type { EntryList, Item, Mapping, Replacement, Value } from "./types";
 
 /** No entry can hold a document marker. */
 const SEPARATOR = "\n---\n";
@@ -29,6 +30,11 @@ export function readSource(list: EntryList, source: string): Replacement {
   const flow = alone.startsWith("[");
   if (flow !== (list.layout.style === "flow")) return { value };
   return { value, original: flow ? alone.slice(1, -1) : alone };
+}
+
+/** What restoring `source` would map. */
+export function mappingIn(list: EntryList, source: string): Mapping {
+  return decodeEntry(list.key, { value: readSource(list, source).value, repeated: [] }, 1);
 }
 
 export function itemAt(list: EntryList, index: number): Item {

@@ -2,8 +2,12 @@ import { z } from "zod";
 import { type CommonArgs, text } from "../core/arguments";
 
 function iamArn(type: "role" | "user"): z.ZodString {
+  // An account's root logs in as a user does.
+  const root = type === "user" ? "|root" : "";
   const hint = `must be an IAM ${type} ARN such as "arn:aws:iam::111122223333:${type}/name"`;
-  return z.string(hint).regex(new RegExp(`^arn:aws[a-z-]*:iam::\\d{12}:${type}/([!-~]+/)?[\\w+=,.@-]+$`), hint);
+  return z
+    .string(hint)
+    .regex(new RegExp(`^arn:aws[a-z-]*:iam::\\d{12}:(${type}/([!-~]+/)?[\\w+=,.@-]+${root})$`), hint);
 }
 
 export const roleArn = iamArn("role");

@@ -5,9 +5,17 @@ export function canonicalArn(arn: string): string {
   return role ? `arn:${role[1]}:iam::${role[2]}:role/${role[3]}` : arn;
 }
 
-/** IAM and the authenticator both ignore case. */
+/** The same for every spelling of a principal. IAM and the authenticator both ignore case. */
+export function principalKey(arn: string): string {
+  return canonicalArn(arn).toLowerCase();
+}
+
 export function samePrincipal(a: string, b: string): boolean {
-  return canonicalArn(a).toLowerCase() === canonicalArn(b).toLowerCase();
+  return principalKey(a) === principalKey(b);
+}
+
+export function isRole(arn: string): boolean {
+  return /^arn:[^:]+:iam::\d+:role\//i.test(arn);
 }
 
 export function accountOf(arn: string): string {

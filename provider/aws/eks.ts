@@ -25,6 +25,8 @@ export interface Cluster {
   /** Base64 of the PEM. */
   readonly certificateAuthority: string;
   readonly authenticationMode: string;
+  /** The role of Auto Mode's built-in node pools. */
+  readonly autoModeNodeRole?: string | undefined;
   readonly publicAccess: boolean;
   readonly publicAccessCidrs: readonly string[];
   readonly healthIssues: readonly string[];
@@ -66,6 +68,7 @@ export async function describeCluster(aws: Aws, name: string, maxAgeMs?: number)
     endpoint: reply.endpoint ?? "",
     certificateAuthority: reply.certificateAuthority?.data ?? "",
     authenticationMode: reply.accessConfig?.authenticationMode ?? "CONFIG_MAP",
+    autoModeNodeRole: reply.computeConfig?.enabled ? reply.computeConfig.nodeRoleArn : undefined,
     publicAccess: reply.resourcesVpcConfig?.endpointPublicAccess ?? true,
     publicAccessCidrs: reply.resourcesVpcConfig?.publicAccessCidrs ?? [],
     healthIssues: (reply.health?.issues ?? []).map((issue) => `${issue.code}: ${issue.message}`),

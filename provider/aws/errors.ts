@@ -54,7 +54,11 @@ export function classifyAwsError(error: unknown, action: string): unknown {
     return new Obstacle(`${action}: ${name} (HTTP ${status})`);
   }
   if (INVALID.test(name)) return new RejectedCredentials(`${action}: AWS rejects the credentials (${reason})`, false);
-  if (DENIED.test(name)) return new DeniedError(`access denied: ${reason}. Allow ${action} for these credentials.`);
+  if (DENIED.test(name)) {
+    // A call can need a second action, such as iam:PassRole, and then AWS names that one.
+    const missing = /not authorized to perform:? ([\w-]+:\w+)/.exec(reason)?.[1] ?? action;
+    return new DeniedError(`access denied: ${reason}. Allow ${missing} for these credentials.`);
+  }
   return new AwsError(name, action, reason);
 }
 

@@ -1,6 +1,5 @@
-import { accessInWords } from "../resources/aws-auth-mapping/access-entries/access";
 import type { Audit, Finding } from "../resources/aws-auth-mapping/audit/types";
-import { loginInWords } from "../resources/aws-auth-mapping/grants";
+import { accessInWords, loginInWords } from "../resources/aws-auth-mapping/model/access";
 
 export function listInWords({ authenticationMode, awsAuth, accessEntries }: Audit): string {
   const block = (place: string, principal: string, login: string, owners: readonly string[]): string =>

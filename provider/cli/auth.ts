@@ -1,20 +1,20 @@
+import { runTask } from "../core/lifecycle";
 import { fieldsOf } from "../core/shape";
 import { parseArguments } from "../core/validate";
 import type { Values } from "../core/values";
 import { awsAuthMapping } from "../resources/aws-auth-mapping";
-import { accessAudit } from "../resources/aws-auth-mapping/audit";
-import type { Audit } from "../resources/aws-auth-mapping/audit/types";
-import type { Removal } from "../resources/aws-auth-mapping/by-principal/outcome";
-import { accessRemoval } from "../resources/aws-auth-mapping/by-principal/removal";
-import { splitByPrincipal } from "../resources/aws-auth-mapping/by-principal/split";
+import { audit, auditTask } from "../resources/aws-auth-mapping/audit";
+import { accessRemoval, type Removal } from "../resources/aws-auth-mapping/removal";
 import { type Args, LISTS, type Outputs } from "../resources/aws-auth-mapping/schema";
 import { blamingFlags, LOGIN_FIELDS, MAPPING_FIELDS, mappingInputs, PRINCIPAL_FIELDS } from "./auth-flags";
+import { splitByPrincipal } from "./auth-owners";
 import { findingInWords, listInWords, problemCount } from "./auth-report";
 import { type Command, STATEFUL_ARGUMENTS, UsageError } from "./command";
+import { dryRunResult, planOf } from "./plans";
 import { applyOnce } from "./stateless";
 
 const operand = "clusterName";
-const AUDIT_FIELDS = fieldsOf(accessAudit.args).filter(({ name }) => !STATEFUL_ARGUMENTS.includes(name));
+const AUDIT_FIELDS = fieldsOf(auditTask.args).filter(({ name }) => !STATEFUL_ARGUMENTS.includes(name));
 const NOT_FOR_REMOVE: readonly string[] = [...LISTS, "onConflict"];
 const FOR_REMOVE: Readonly<Record<string, string>> = {
   adopt: "Also remove an entry that auth add did not make.",
@@ -26,13 +26,13 @@ export const listCommand: Command = {
   operand,
   fields: AUDIT_FIELDS,
   async run(values, terminal) {
-    const audit = (await applyOnce(accessAudit, terminal.hostFor(), values)) as Audit;
-    const { problems, ...listing } = audit;
+    const found = await runTask(auditTask, terminal.hostFor(), values, audit);
+    const { problems, ...listing } = found;
     if (problems.length > 0) terminal.problem("warning", `${problemCount(problems)}. See eks-converge auth check.`);
     // Its entries are missing from the list, which must not pass for a whole one.
     const unreadable = problems.filter(({ kind }) => kind === "unreadable");
     for (const finding of unreadable) terminal.problem("error", findingInWords(finding));
-    return { json: listing, text: listInWords(audit), exitCode: unreadable.length > 0 ? 1 : 0 };
+    return { json: listing, text: listInWords(found), exitCode: unreadable.length > 0 ? 1 : 0 };
   },
 };
 
@@ -40,7 +40,7 @@ export const checkCommand: Command = {
   operand,
   fields: AUDIT_FIELDS,
   async run(values, terminal) {
-    const { authenticationMode, problems } = (await applyOnce(accessAudit, terminal.hostFor(), values)) as Audit;
+    const { authenticationMode, problems } = await runTask(auditTask, terminal.hostFor(), values, audit);
     const summary = `${problemCount(problems)}. The authentication mode is ${authenticationMode}.`;
     return {
       json: { authenticationMode, problems },
@@ -75,6 +75,11 @@ export const addCommand: Command = {
     };
     return { json, text: lines.join("\n") };
   },
+  async dryRun(values, terminal) {
+    const { mappings, list } = await mappingsOf(values);
+    const planning = mappings.map((inputs) => planOf(awsAuthMapping, terminal.hostFor(), inputs, "present"));
+    return dryRunResult(await blamingFlags(mappings.length === 1 ? list : undefined, () => Promise.all(planning)));
+  },
 };
 
 export const removeCommand: Command = {
@@ -92,6 +97,10 @@ export const removeCommand: Command = {
     const { principal, removedFrom } = removal;
     const outcome = removedFrom.length > 0 ? `was removed from ${removedFrom.join(" and ")}` : "has no entry to remove";
     return { json: removal, text: `${principal} ${outcome}.` };
+  },
+  async dryRun(values, terminal) {
+    const [inputs = {}] = (await mappingsOf(values)).mappings;
+    return dryRunResult([await planOf(accessRemoval, terminal.hostFor(), inputs, "present")]);
   },
 };
 

@@ -19,6 +19,8 @@ import { hasEndpoint, holdsNothing, notReady, viable } from "./status";
 
 /** A watch wakes its wait far more often than EKS needs asking. */
 const CLUSTER_MAX_AGE = 5 * SECOND;
+/** An observation and the write that follows it, and resources that run side by side, share one answer. */
+const SHARED_MAX_AGE = SECOND;
 
 export const accessArguments = {
   clusterName: clusterName.optional().describe("The EKS cluster. Give this or `kubeconfig`."),
@@ -57,22 +59,37 @@ export function usesAws({ kubeconfig }: Values): boolean {
 }
 
 /** A look at a cluster: what was read in it, or that it is gone, or that it cannot be read yet. */
-export type Seen<Found> = { readonly found: Found } | { readonly found?: undefined; readonly gone: boolean };
+export type Seen<Found> =
+  | { readonly found: Found }
+  | { readonly found?: undefined; readonly gone: boolean; readonly cluster?: Cluster | undefined };
 
 export function isGone(seen: Seen<unknown>): boolean {
   return "gone" in seen && seen.gone;
 }
 
+/** An EKS cluster that has an endpoint. Nothing is sent to that endpoint until `client` is used. */
+export interface EksCluster {
+  readonly aws: Aws;
+  readonly cluster: Cluster;
+  readonly client: KubeClient;
+}
+
+/** `handle` is what each step is given. For EKS it is made afresh, because the endpoint may have been replaced. */
+type Way<Handle> = { readonly aws: Aws; handleFor(cluster: Cluster): Handle } | { readonly handle: Handle };
+
 /** The way into a cluster, by its EKS name or by a kubeconfig. */
-export class ClusterAccess {
+export class ClusterAccess<Handle = KubeClient> {
   private constructor(
     readonly run: Run<AccessArgs>,
-    private readonly way: Aws | KubeClient,
+    private readonly way: Way<Handle>,
   ) {}
 
   static async open(run: Run<AccessArgs>): Promise<ClusterAccess> {
     const { kubeconfig, context } = run.args;
-    if (!kubeconfig) return new ClusterAccess(run, await Aws.connect(run));
+    if (!kubeconfig) {
+      const aws = await Aws.connect(run);
+      return new ClusterAccess(run, { aws, handleFor: (cluster) => eksClient(aws, cluster) });
+    }
     const selected = selectContext(kubeconfig, context);
     if ("message" in selected) throw new ArgumentError([selected]);
     run.secrets.add(credentialsIn(selected));
@@ -81,7 +98,20 @@ export class ClusterAccess {
     const endpoint = run.runtime.shared(["kubeconfig", key], () => new KubeconfigEndpoint(selected, clock));
     endpoint.attach(run);
     const client = run.runtime.shared(["kubeconfig-client", key], () => new KubeClient(endpoint, clock));
-    return new ClusterAccess(run, client);
+    return new ClusterAccess(run, { handle: client });
+  }
+
+  /** For work that calls EKS too, and may need no route to the endpoint. */
+  static async openEks(run: Run<AccessArgs>): Promise<ClusterAccess<EksCluster>> {
+    const aws = await Aws.connect(run);
+    const handleFor = (cluster: Cluster): EksCluster => ({
+      aws,
+      cluster,
+      get client() {
+        return eksClient(aws, cluster);
+      },
+    });
+    return new ClusterAccess(run, { aws, handleFor });
   }
 
   /** The destroy of a resource that removes nothing. */
@@ -90,56 +120,57 @@ export class ClusterAccess {
   }
 
   /** Reads without waiting for the cluster. */
-  look<Found>(phase: string, read: (client: KubeClient) => Promise<Found>): Promise<Seen<Found>> {
+  look<Found>(phase: string, read: (handle: Handle) => Promise<Found>): Promise<Seen<Found>> {
     return this.poll<Seen<Found>>(
       phase,
-      async (client) => ({ done: { found: await read(client) } }),
-      (cluster) => ({ done: { gone: !cluster } }),
+      async (handle) => ({ done: { found: await read(handle) } }),
+      (cluster) => ({ done: { gone: !cluster, cluster } }),
     );
   }
 
   /** Waits for the cluster, and repeats `step` until it is done. */
-  until<T>(phase: string, step: (client: KubeClient) => Promise<Poll<T>>): Promise<T> {
+  until<T>(phase: string, step: (handle: Handle) => Promise<Poll<T>>): Promise<T> {
     return this.poll(phase, step, (cluster, aws) => notReady(viable(cluster, aws)));
   }
 
-  retry<T>(phase: string, request: (client: KubeClient) => Promise<T>): Promise<T> {
-    return this.until(phase, async (client) => ({ done: await request(client) }));
+  retry<T>(phase: string, request: (handle: Handle) => Promise<T>): Promise<T> {
+    return this.until(phase, async (handle) => ({ done: await request(handle) }));
   }
 
   /** For a destroy: a cluster that is gone, going or new has nothing to clean up. */
-  unlessGone(phase: string, request: (client: KubeClient) => Promise<void>): Promise<void> {
-    return this.poll<void>(
+  unlessGone<T>(phase: string, request: (handle: Handle) => Promise<T>): Promise<T | undefined> {
+    return this.poll<T | undefined>(
       phase,
-      async (client) => ({ done: await request(client) }),
+      async (handle) => ({ done: await request(handle) }),
       (cluster) => (!cluster || holdsNothing(cluster) ? { done: undefined } : notReady(cluster)),
     );
   }
 
   private poll<T>(
     phase: string,
-    step: (client: KubeClient) => Promise<Poll<T>>,
+    step: (handle: Handle) => Promise<Poll<T>>,
     withoutEndpoint: (cluster: Cluster | undefined, aws: Aws) => Poll<T>,
   ): Promise<T> {
     const { way, run } = this;
-    if (way instanceof KubeClient) return run.wait.until(phase, () => step(way));
-    let maxAgeMs = way.maxAgeMs;
+    if ("handle" in way) return run.wait.until(phase, () => step(way.handle));
+    let maxAgeMs = Math.max(way.aws.maxAgeMs, SHARED_MAX_AGE);
     return run.wait.until(phase, async () => {
-      const cluster = await describeCluster(way, run.args.clusterName ?? "", maxAgeMs);
+      const cluster = await describeCluster(way.aws, run.args.clusterName ?? "", maxAgeMs);
+      maxAgeMs = SHARED_MAX_AGE;
+      if (!cluster || !hasEndpoint(cluster)) return withoutEndpoint(cluster, way.aws);
       maxAgeMs = CLUSTER_MAX_AGE;
-      if (!cluster || !hasEndpoint(cluster)) return withoutEndpoint(cluster, way);
-      return excusingUpdates(cluster, () => step(eksClient(way, cluster)));
+      return excusingUpdates(cluster, () => step(way.handleFor(cluster)));
     });
   }
 }
 
 /** An update explains an endpoint that is away, however long it takes. It does not explain a refused login. */
-export async function excusingUpdates<T>(cluster: Cluster | undefined, step: () => Promise<Poll<T>>): Promise<Poll<T>> {
+async function excusingUpdates<T>(cluster: Cluster, step: () => Promise<Poll<T>>): Promise<Poll<T>> {
   try {
     return await step();
   } catch (error) {
     const away = error instanceof Obstacle && !(error instanceof AccessObstacle);
-    if (away && cluster?.status === "UPDATING") return { working: `EKS says UPDATING; ${error.message}` };
+    if (away && cluster.status === "UPDATING") return { working: `EKS says UPDATING; ${error.message}` };
     throw error;
   }
 }

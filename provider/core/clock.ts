@@ -23,6 +23,13 @@ export function abortable<T>(work: Promise<T>, signal: AbortSignal): Promise<T> 
   });
 }
 
+/** Waits for `work`, which has deadlines of its own, for no longer than `ms`. Then it throws an `Obstacle`. */
+export function noLongerThan<T>(clock: Clock, ms: number, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const limit = new AbortController();
+  const cancel = clock.after(ms, () => limit.abort(new Obstacle(`no reply in ${formatDuration(ms)}`)));
+  return abortable(work(limit.signal), limit.signal).finally(cancel);
+}
+
 /** Node's timers overflow beyond this, which is 24 days. */
 const LONGEST_TIMER = 2 ** 31 - 1;
 

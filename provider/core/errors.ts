@@ -43,6 +43,16 @@ export class Obstacle extends Error {
   }
 }
 
+/** The result, or the `UserError` that was thrown in its place. */
+export function orUserError<T>(work: () => T): T | UserError {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof UserError) return error;
+    throw error;
+  }
+}
+
 export function messageOf(error: unknown): string {
   if (error instanceof AggregateError && !error.message) return error.errors.map(messageOf).join("; ");
   return error instanceof Error ? error.message : String(error);

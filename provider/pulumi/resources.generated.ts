@@ -41,7 +41,7 @@ export interface RoleMapping {
 }
 
 export interface UserMapping {
-  /** The IAM user, with its path. */
+  /** The IAM user, with its path, or an account's root. */
   userArn: pulumi.Input<string>;
   /** The Kubernetes username, which may hold `{{SessionName}}`. Defaults to the ARN. */
   username?: pulumi.Input<string | undefined>;
@@ -54,8 +54,8 @@ export interface UserMapping {
 export interface NodeRole {
   /** The IAM role that the nodes run as. */
   roleArn: pulumi.Input<string>;
-  /** The kind of node. Default: `"linux"`. */
-  type?: pulumi.Input<"linux" | "windows" | "fargate" | undefined>;
+  /** The kind of node. `auto` is EKS Auto Mode, which needs access entries. Default: `"linux"`. */
+  type?: pulumi.Input<"linux" | "windows" | "fargate" | "auto" | "hybrid" | undefined>;
 }
 
 export interface DiskSummary {
@@ -188,7 +188,7 @@ export interface AwsAuthMappingArgs {
   nodeRoles?: pulumi.Input<Array<pulumi.Input<NodeRole>> | undefined>;
   /** What to do about a different entry that nobody owns. Destroy restores one that was overwritten. Default: `"fail"`. */
   onConflict?: pulumi.Input<"fail" | "overwrite" | undefined>;
-  /** Make existing entries this resource's own, so that they go on destroy. Default: `false`. */
+  /** Make existing entries this resource's own, so that destroy removes them. Default: `false`. */
   adopt?: pulumi.Input<boolean | undefined>;
   /** Where access is granted. `auto` uses access entries in `API` mode or for `policies`. Default: `"auto"`. */
   backend?: pulumi.Input<"auto" | "configMap" | "accessEntries" | undefined>;

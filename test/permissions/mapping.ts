@@ -1,5 +1,7 @@
+import assert from "node:assert/strict";
 import { awsAuthMapping } from "../../provider/resources/aws-auth-mapping";
 import { Driver } from "../support/driver";
+import { addEc2Node } from "../support/ec2-node";
 import { hurried } from "./cloud";
 import type { Scenario, Trial } from "./trial";
 
@@ -12,6 +14,17 @@ function compute({ sandbox, name }: Trial) {
     nodegroups: [{ nodegroupName: "web", nodeRole: arn }],
     fargateProfiles: [{ fargateProfileName: "batch", podExecutionRoleArn: arn }],
   };
+}
+
+/** Previews and drops the node role beside a self-managed Node of another role. Nothing may keep it. */
+async function dropNodeRole(trial: Trial, driver: Driver, inputs: object): Promise<void> {
+  const { sandbox, name } = trial;
+  const removeNode = await addEc2Node(sandbox, sandbox.aws.iam.addRole(`${name}-self-managed`).arn);
+  await trial.preview(driver, { ...inputs, nodeRoles: [] }, "changes");
+  assert.doesNotMatch(driver.warnings.join(), /keeps its access/);
+  await trial.up(driver, { ...inputs, nodeRoles: [] });
+  assert.doesNotMatch(driver.warnings.join(), /keeps its access/);
+  await removeNode();
 }
 
 export const inAwsAuth: Scenario = async (trial) => {
@@ -29,6 +42,7 @@ export const inAwsAuth: Scenario = async (trial) => {
   await kubernetes.admin.editAwsAuth((data) => ({ ...data, mapRoles: "[]" }));
   await trial.preview(driver, inputs, "changes");
   await trial.up(driver, inputs);
+  await dropNodeRole(trial, driver, inputs);
   await trial.destroy(driver);
 
   // A caller that logs in through aws-auth, and takes a group from its own entry, asks RBAC what it would lose.
@@ -57,12 +71,19 @@ export const asAccessEntries: Scenario = async (trial) => {
   cluster.accessEntries.find(({ principalArn }) => principalArn === dev.roleArn)!.kubernetesGroups = [];
   await trial.preview(driver, inputs, "changes");
   await trial.up(driver, inputs);
-  await trial.up(driver, { ...inputs, roleMappings: [dev] });
+  await dropNodeRole(trial, driver, inputs);
+  await trial.up(driver, { clusterName, roleMappings: [dev, { roleArn: role("admins"), groups: ["system:masters"] }] });
 
   const sharer = hurried(awsAuthMapping, "sharer");
   await trial.create(sharer, { clusterName, roleMappings: [dev] });
   await trial.destroy(sharer);
   await trial.destroy(driver);
+
+  // A caller that takes a group from its own entry asks RBAC what it would lose.
+  const { arn: userArn, name: username } = trial.callers.Apply;
+  const own = hurried(awsAuthMapping, "own");
+  await trial.up(own, { clusterName, userMappings: [{ userArn, username, groups: ["ci"] }], adopt: true });
+  await trial.up(own, { clusterName, userMappings: [{ userArn, username }], adopt: true });
 
   // Where aws-auth still counts, it is read too. Scenarios share it, and a claim left in it would make this a move.
   await trial.sandbox.kubernetes.admin.setAwsAuth({ mapRoles: "[]" });

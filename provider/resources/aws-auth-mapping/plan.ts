@@ -1,106 +1,129 @@
-import { hasEndpoint } from "../../cluster/status";
-import { ArgumentError, UserError } from "../../core/errors";
-import type { Intent, Plan } from "../../core/legacy";
-import { entryGrantsOf, inexpressible } from "./access-entries/access";
-import { type EntriesRequest, planEntries } from "./access-entries/plan";
-import { usesAccessEntries } from "./backend";
+import { disputeRefusals, sharedOwnerWarnings } from "../../core/claim-messages";
+import type { Change, Plan, Refusal } from "../../core/plan";
+import { refusalsFrom } from "../../core/refusals";
+import type { Path } from "../../core/values";
+import { inexpressible } from "./access-entries/declared";
 import { adviceOn } from "./config-map/advice";
-import { loginOf } from "./config-map/hazards";
-import { merge } from "./config-map/merge";
-import { holdsClaims, mergeRequest, planAwsAuth } from "./config-map/plan";
-import { Snapshot } from "./config-map/snapshot";
-import { ADMIN_GROUP, grantsOf, type Login } from "./grants";
-import type { Live } from "./observe";
-import type { Args, Backend, Outputs } from "./schema";
+import type { Decision } from "./decision";
+import { guard } from "./guards";
+import type { LiveAccess } from "./live";
+import { changeValue, STANDARD, subjectOf } from "./model/access";
+import { overlapsOf } from "./overlaps";
+import { needsAwsAuth, Proposal } from "./proposal";
+import type { Request } from "./request";
+import type { Backend } from "./schema";
 
-const PLACES: Readonly<Record<Backend, string>> = { configMap: "aws-auth", accessEntries: "access entries" };
+export const PLACES: Readonly<Record<Backend, string>> = { configMap: "aws-auth", accessEntries: "access entries" };
+
 const MOVE_IN_TIME =
   'The cluster\'s authentication mode is API_AND_CONFIG_MAP. Move these mappings with backend: "accessEntries" before ' +
   'the one-way switch to API, after which EKS ignores aws-auth. Set backend: "configMap" to silence this.';
 
-/** Throws if the backend cannot do what is asked. The mode is binding only once the cluster is up. */
-function chooseBackend({ cluster }: Live, args: Args): Backend {
-  const entries = usesAccessEntries(args, cluster?.authenticationMode);
-  const mode = cluster && hasEndpoint(cluster) ? cluster.authenticationMode : undefined;
-  if (!entries && mode === "API") {
-    throw new UserError(
-      'the cluster\'s authentication mode is API, in which EKS ignores aws-auth. Leave out "backend" to use access entries.',
-    );
-  }
-  if (entries && mode === "CONFIG_MAP") {
-    throw new UserError(
-      "the cluster's authentication mode is CONFIG_MAP, which has no access entries or policies. Switch it to " +
-        'API_AND_CONFIG_MAP, which cannot be undone, or leave out "policies" and "backend".',
-    );
-  }
-  const problems = entries ? inexpressible(args) : [];
-  if (problems.length > 0) throw new ArgumentError(problems);
-  return entries ? "accessEntries" : "configMap";
-}
-
-/** What is asked of the access entries when access is to be in `backend`, or on a destroy nowhere. */
-export function entriesRequest(live: Live, intent: Intent<Args>, backend: Backend | undefined): EntriesRequest {
-  const { args, claim } = intent;
-  const { awsAuth, callerArn } = live;
-  const awsAuthCounts = live.cluster?.authenticationMode === "API_AND_CONFIG_MAP";
-  const movesBack = backend === "configMap" && live.entries.size > 0;
-  return {
-    ...args,
-    claim,
-    callerArn,
-    awsAuthCounts,
-    releasing: backend === undefined,
-    grants: backend === "accessEntries" ? entryGrantsOf(args, live.accessEntries) : new Map(),
-    callerWithoutEntry: awsAuthCounts ? callerWithoutEntry(live) : undefined,
-    fallback: movesBack && awsAuth ? merge(awsAuth, mergeRequest(intent, "grant")).next : undefined,
-  };
-}
-
-/** In doubt an admin: aws-auth could not be reached, or the caller read it with the hidden rights of the creator. */
-function callerWithoutEntry({ awsAuth, shutOut, callerArn, cluster }: Live): Login | undefined {
-  if (shutOut || !cluster || !hasEndpoint(cluster)) return undefined;
-  return (awsAuth && loginOf(awsAuth, callerArn)) ?? { username: callerArn, groups: [ADMIN_GROUP] };
-}
-
-type Part = ReturnType<typeof planAwsAuth>;
-
 export interface AccessPlan extends Plan {
-  readonly backend: Backend;
-  readonly warnings: readonly string[];
+  /** What the changes were made from, guards included. Unset if the cluster is not up, or cannot be planned for. */
+  readonly proposal?: Proposal | undefined;
 }
 
-export function plan(live: Live, intent: Intent<Args, Outputs>): AccessPlan {
-  const { args, prior } = intent;
-  const { awsAuth, callerArn } = live;
-  const backend = chooseBackend(live, args);
-  const decisions = planEntries(live.entries, entriesRequest(live, intent, backend));
-  const entries: Part = {
-    changes: [...decisions.values()].flatMap(({ change }) => change ?? []),
-    warnings: [...decisions.values()].flatMap(({ warning }) => warning ?? []),
-  };
-  const remains = (arn: string): boolean => !decisions.has(arn) || decisions.get(arn)?.after !== undefined;
-  const accessEntries = [...live.accessEntries, ...decisions.keys()].filter(remains);
-
-  if (backend === "accessEntries") {
-    const vacates = awsAuth && holdsClaims(awsAuth, intent, "vacate");
-    const leaving = vacates ? planAwsAuth(awsAuth, intent, "vacate", { callerArn, accessEntries }) : undefined;
-    return inOrder(backend, prior?.outputs.backend, entries, leaving);
+/** Pure. */
+export function planAccess(live: LiveAccess, request: Request): AccessPlan {
+  const refusals = unsupported(live.mode, request);
+  if (refusals.length > 0) return { changes: [], refusals };
+  try {
+    const proposed = new Proposal(live, request);
+    const { kept, refusals: harms } = guard(proposed);
+    const keeps = kept.configMap.size + kept.accessEntries.size > 0;
+    return planOf(keeps ? new Proposal(live, request, kept) : proposed, harms);
+  } catch (error) {
+    // The parsers throw for a key that cannot be edited, a damaged record of owners and a map that would not fit.
+    return { changes: [], refusals: refusalsFrom(error) };
   }
-  const advice = awsAuth ? adviceOn(awsAuth, grantsOf(args), accessEntries) : [];
-  if (args.backend === "auto" && live.cluster?.authenticationMode === "API_AND_CONFIG_MAP") advice.push(MOVE_IN_TIME);
-  // With the entries as they are now: the caller's loss of one has been judged above.
-  const { changes, warnings } = planAwsAuth(awsAuth ?? new Snapshot(), intent, "grant", live);
-  return inOrder(backend, prior?.outputs.backend, { changes, warnings: [...advice, ...warnings] }, entries);
 }
 
-function inOrder(backend: Backend, stored: Backend | undefined, granting: Part, leaving: Part | undefined): AccessPlan {
-  const other = backend === "configMap" ? "accessEntries" : "configMap";
-  const removals = (leaving?.changes ?? []).map((change) => `${change} (in ${PLACES[other]})`);
-  const move =
-    stored === other || removals.length > 0 ? [`~ move access from ${PLACES[other]} to ${PLACES[backend]}`] : [];
+function planOf(proposal: Proposal, harms: readonly string[]): AccessPlan {
+  const { live, request, decisions } = proposal;
+  const { claimant, backend, takeOverFrom } = request;
+  const diffs = [proposal.entries, proposal.awsAuth].filter((diff) => diff !== undefined);
+  const overlaps = overlapsOf(proposal);
+  const disputes = [...diffs.flatMap((diff) => diff.disputes), ...overlaps.disputes];
+  const conflicts = [...decisions.flatMap(({ conflict }) => conflict ?? []), ...overlaps.conflicts];
+  // Editing the text can fail too, and must do so here.
+  void proposal.nextAwsAuth;
   return {
-    backend,
-    changes: [...move, ...granting.changes, ...removals],
-    warnings: [...granting.warnings, ...(leaving?.warnings ?? [])],
+    proposal,
+    changes: changesOf(proposal),
+    refusals: [
+      ...[...harms, ...conflicts].map((message) => ({ message })),
+      ...disputeRefusals(claimant, disputes, takeOverFrom),
+    ],
+    warnings: [
+      ...(backend === "configMap" && live.awsAuth ? adviceOn(live.awsAuth) : []),
+      ...decisions.flatMap(({ warning }) => warning ?? []),
+      ...overlaps.warnings,
+      ...(backend
+        ? sharedOwnerWarnings(
+            claimant,
+            diffs.flatMap((diff) => diff.otherInstances),
+          )
+        : []),
+      ...(backend === "configMap" && !request.namedBackend && live.mode === "API_AND_CONFIG_MAP" ? [MOVE_IN_TIME] : []),
+    ],
+    notes: overlaps.notes,
   };
+}
+
+function changesOf({ live, request, decisions, awsAuth }: Proposal): Change[] {
+  const { backend, formerBackend, done } = request;
+  const placed = (decision: Decision): boolean =>
+    backend ? backendOf(decision) !== backend : live.mode === "API_AND_CONFIG_MAP";
+  const acting = decisions.filter(({ action }) => action);
+  const changes = acting.map((decision) => changeOf(decision, placed(decision)));
+  if (awsAuth?.ledger && acting.every(({ source }) => source === "accessEntries")) {
+    changes.push({ action: "record", subject: "who owns the entries", within: PLACES.configMap });
+  }
+  if (!live.awsAuth && needsAwsAuth(live, request)) {
+    const reason = `its entries are released once it can be read (${live.awsAuthProblem})`;
+    changes.push({ action: "wait", subject: PLACES.configMap, reason });
+  }
+  if (!backend) return changes;
+  const other = backend === "configMap" ? "accessEntries" : "configMap";
+  const moves = (formerBackend === other && !done) || acting.some(placed);
+  return moves
+    ? [{ action: "move", subject: "access", before: PLACES[other], after: PLACES[backend] }, ...changes]
+    : changes;
+}
+
+export function backendOf({ source }: Decision): Backend {
+  return source === "accessEntries" ? source : "configMap";
+}
+
+function changeOf(decision: Decision, placed: boolean): Change {
+  const { action = "record", principal, source, before, after, reason, from } = decision;
+  const values =
+    source === "mapAccounts" ? {} : { before: before && changeValue(before), after: after && changeValue(after) };
+  const within = placed ? PLACES[backendOf(decision)] : undefined;
+  return { action, subject: subjectOf(principal), within, ...values, reason, from: from ?? listOf(decision) };
+}
+
+/** A principal that is no longer declared has no place in the arguments, so any secret in its list masks its values. */
+function listOf({ principal, before }: Decision): Path {
+  if (before && before.type !== STANDARD) return ["nodeRoles"];
+  return [subjectOf(principal).startsWith("role") ? "roleMappings" : "userMappings"];
+}
+
+/** What the cluster's authentication mode rules out. */
+function unsupported(mode: string, request: Request): Refusal[] {
+  const { backend, only, namedBackend } = request;
+  const asked = only ? namedBackend : backend;
+  if (asked === "configMap" && mode === "API") {
+    const ignored = "the cluster's authentication mode is API, in which EKS ignores aws-auth.";
+    return [{ message: `${ignored} Leave out "backend" to use access entries.` }];
+  }
+  if (asked === "accessEntries" && mode === "CONFIG_MAP") {
+    const message =
+      "the cluster's authentication mode is CONFIG_MAP, which has no access entries or policies. Switch it to " +
+      'API_AND_CONFIG_MAP, which cannot be undone, or leave out "policies", "backend" and node roles of type "auto".';
+    return [{ message }];
+  }
+  const problems = backend === "accessEntries" ? inexpressible(request.declared) : [];
+  return problems.map(({ path, message }) => ({ argument: path, message }));
 }

@@ -1,23 +1,23 @@
-import { isDeepStrictEqual } from "node:util";
+import { principalKey } from "../../aws/arn";
 import type { Rule } from "../../core/resource";
-import { declaredEntries, inexpressible } from "./access-entries/access";
-import { hasPolicies, usesAccessEntries } from "./backend";
-import { contentId, declaredGrants, type Grant, principalId } from "./grants";
+import { formatPath } from "../../core/values";
+import { inexpressible } from "./access-entries/declared";
+import { needsPolicies, usesAccessEntries } from "./backend";
+import { contentId } from "./config-map/ledger";
+import { allDeclared, type Declared } from "./declared";
 import { type Args, LISTS } from "./schema";
 
 const eachPrincipalMappedOneWay: Rule<Args> = {
   reads: LISTS,
   check(args) {
-    const policies = new Map(declaredEntries(args).map((entry) => [entry.path, entry.policies]));
-    const agree = (a: Grant, b: Grant): boolean =>
-      contentId(a) === contentId(b) && isDeepStrictEqual(policies.get(a.path), policies.get(b.path));
-    const byPrincipal = Map.groupBy(declaredGrants(args), (grant) => principalId(grant.key, grant.principal));
+    const meaning = ({ mapping, entry }: Declared): string => JSON.stringify([contentId(mapping), entry.policies]);
+    const byPrincipal = Map.groupBy(allDeclared(args), ({ principal }) => principalKey(principal));
     return [...byPrincipal.values()].flatMap(([first, ...rest]) =>
       rest
-        .filter((grant) => first && !agree(grant, first))
-        .map(({ path }) => ({
-          path,
-          message: `maps the same principal as ${first?.path}, differently. Merge the two.`,
+        .filter((other) => first && meaning(other) !== meaning(first))
+        .map(({ from }) => ({
+          path: formatPath(from),
+          message: `maps the same principal as ${formatPath(first?.from ?? [])}, differently. Merge the two.`,
         })),
     );
   },
@@ -27,10 +27,9 @@ const eachPrincipalMappedOneWay: Rule<Args> = {
 const backendCanExpressIt: Rule<Args> = {
   reads: [...LISTS, "backend"],
   check(args) {
-    if (usesAccessEntries(args, undefined)) return inexpressible(args);
-    return hasPolicies(args)
-      ? [{ path: "backend", message: 'cannot be "configMap" when a mapping has "policies"' }]
-      : [];
+    if (usesAccessEntries(args, undefined)) return inexpressible(allDeclared(args));
+    const message = 'cannot be "configMap" when a mapping has "policies", or a node role has the type "auto"';
+    return needsPolicies(args) ? [{ path: "backend", message }] : [];
   },
 };
 

@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { accountId, awsArguments, clusterName, roleArn, userArn } from "../../aws/arguments";
 import { commonArguments, ownershipArguments, text } from "../../core/arguments";
-import type { Run } from "../../core/legacy";
 
 const policy = z
   .strictObject({
@@ -28,13 +27,16 @@ const roleMapping = z
   .meta({ title: "RoleMapping" });
 
 const userMapping = z
-  .strictObject({ userArn: userArn.describe("The IAM user, with its path."), ...identity })
+  .strictObject({ userArn: userArn.describe("The IAM user, with its path, or an account's root."), ...identity })
   .meta({ title: "UserMapping" });
 
 const nodeRole = z
   .strictObject({
     roleArn: roleArn.describe("The IAM role that the nodes run as."),
-    type: z.enum(["linux", "windows", "fargate"]).default("linux").describe("The kind of node."),
+    type: z
+      .enum(["linux", "windows", "fargate", "auto", "hybrid"])
+      .default("linux")
+      .describe("The kind of node. `auto` is EKS Auto Mode, which needs access entries."),
   })
   .meta({ title: "NodeRole" });
 
@@ -51,7 +53,10 @@ export const args = z.strictObject({
     .enum(["fail", "overwrite"])
     .default("fail")
     .describe("What to do about a different entry that nobody owns. Destroy restores one that was overwritten."),
-  adopt: z.boolean().default(false).describe("Make existing entries this resource's own, so that they go on destroy."),
+  adopt: z
+    .boolean()
+    .default(false)
+    .describe("Make existing entries this resource's own, so that destroy removes them."),
   backend: z
     .enum(["auto", "configMap", "accessEntries"])
     .default("auto")
@@ -71,4 +76,7 @@ export const outputs = z.strictObject({
 export type Args = z.output<typeof args>;
 export type Outputs = z.output<typeof outputs>;
 export type Backend = Outputs["backend"];
-export type MappingRun = Run<Args, Outputs>;
+
+export function subject({ clusterName }: Pick<Args, "clusterName">): string {
+  return `Access to EKS cluster "${clusterName}"`;
+}

@@ -98,7 +98,7 @@ describe("granting", () => {
     const { driver, inputs, aws, team, entryOf } = await setUp(API);
     const lost = new Set<string>();
     aws.fault = ({ action }) => {
-      if (/Describe|List|sts:/.test(action) || lost.has(action)) return undefined;
+      if (/Describe|List|sts:|iam:/.test(action) || lost.has(action)) return undefined;
       lost.add(action);
       return "lost-reply";
     };

@@ -90,7 +90,7 @@ describe("what is written", () => {
     const map = new Memory();
     assert.deepEqual(map.up("a", role("x", "g")).changes, [`+ role ${arn("x")} (username "u", groups ["g"])`]);
     assert.match(map.up("a", role("x", "h")).changes.join(), /^~ role .*\["g"\] becomes .*\["h"\]$/);
-    assert.deepEqual(map.up("a", {}).changes, [`- role ${arn("x")}`]);
+    assert.deepEqual(map.up("a", {}).changes, [`- role ${arn("x")} (username "u", groups ["h"])`]);
   });
 
   test("one principal may be declared twice alike, but not in two ways", () => {

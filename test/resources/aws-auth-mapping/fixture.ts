@@ -1,9 +1,12 @@
 import { after, afterEach, before } from "node:test";
+import { Runtime } from "../../../provider/core/runtime";
 import type { Values } from "../../../provider/core/values";
 import { awsAuthMapping } from "../../../provider/resources/aws-auth-mapping";
 import { type Sandbox, startSandbox } from "../../sandbox";
 import type { SandboxClusterOptions } from "../../sandbox/cluster";
+import { seededRandom } from "../../sandbox/random";
 import { Driver, type DriverOptions } from "../../support/driver";
+import { addEc2Node } from "../../support/ec2-node";
 import { SimulatedClock } from "../../support/simulated-clock";
 
 const RBAC = "/apis/rbac.authorization.k8s.io/v1";
@@ -49,6 +52,8 @@ export function useSandbox() {
       caller,
       team,
       driver: (driverOptions: DriverOptions = {}) => new Driver(awsAuthMapping, { clock, ...driverOptions }),
+      /** For drivers that stand for resources of one process. */
+      sharedRuntime: () => new Runtime(clock, seededRandom(1)),
       /** Arguments for the sandbox's admin user, who is the creator unless `callerCreates`. */
       inputs: (more: Values = {}) => ({ clusterName: cluster.name, ...more }),
       asCaller: (more: Values = {}, sessionName = "ci") => ({
@@ -67,6 +72,9 @@ export function useSandbox() {
       entryOf: (arn: string) => cluster.accessEntries.find(({ principalArn }) => principalArn === arn),
       requests: async () => (await kubernetes.requests()).slice(requestsBefore),
       writes: async () => (await kubernetes.writes()).slice(writesBefore).map(({ verb, code }) => `${verb} ${code}`),
+
+      addNode: async (roleArn: string | undefined, labels?: Record<string, string>) =>
+        void cleanUps.push(await addEc2Node(sandbox, roleArn, labels)),
 
       /** Makes a user or group a cluster admin, or gives it only these verbs on ConfigMaps. */
       async bind(kind: "User" | "Group", name: string, verbs?: string[]) {

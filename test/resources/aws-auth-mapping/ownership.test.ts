@@ -13,7 +13,9 @@ describe("owners", () => {
     map.up("a", roles("x", "a"));
     map.up("b", roles("x", "b"));
     assert.equal(map.up("a", roles("a", "x")).wrote, false);
-    assert.deepEqual(map.destroy("a").warnings, []);
+    assert.deepEqual(map.destroy("a").warnings, [
+      `role ${arn("x")} keeps its access, because it is also claimed by "b".`,
+    ]);
     assert.deepEqual(map.roles, ["x=g", "b=g"]);
     map.destroy("b");
     assert.deepEqual(map.data, {});
@@ -52,7 +54,7 @@ describe("owners", () => {
     assert.deepEqual([map.data.mapRoles, map.annotation], [byHand("x", "old"), undefined]);
   });
 
-  test("a new instance takes over its owner's claims, and the old one's delete removes nothing", () => {
+  test("a new instance takes over its owner's claims on what it declares, and the old one's delete removes the rest", () => {
     const map = new Memory();
     const [old, fresh] = [
       { owner: "a", instance: "1" },
@@ -60,7 +62,8 @@ describe("owners", () => {
     ];
     map.up(old, roles("x", "dropped"));
     map.up(fresh, role("x", "h"));
-    assert.equal(map.destroy(old).wrote, false);
+    assert.deepEqual(map.roles, ["x=h", "dropped=g"]);
+    map.destroy(old);
     assert.deepEqual(map.roles, ["x=h"]);
     map.destroy(fresh);
     assert.deepEqual(map.data, {});
@@ -151,7 +154,10 @@ describe("limits", () => {
     const map = new Memory(seed.data, writeLedger({ ...ledger, owners }));
     map.up(ownerOf(last!), roles(last!));
     assert.equal(readLedger(map.annotation).owners.length, 2000);
-    assert.deepEqual(map.destroy(owners[7]!).changes, [`- role ${arn(rest[7]!)}`]);
+    assert.deepEqual(
+      map.destroy(owners[7]!).changes.map((change) => change.split(" (")[0]),
+      [`- role ${arn(rest[7]!)}`],
+    );
   });
 
   test("data may fill 1 MiB, and not a byte more", () => {

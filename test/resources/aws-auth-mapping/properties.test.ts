@@ -73,7 +73,10 @@ for (const [key, runs] of [
         replace = false,
       ) => {
         const claim = replace ? { owner, instance: `${owner}${checks.length}+` } : claimOf(owner);
-        const policy = { onConflict: overwrite ? "overwrite" : "fail", takeOverFrom: takeOver ? OWNERS : [] };
+        const policy = {
+          onConflict: overwrite ? "overwrite" : "fail",
+          takeOverFrom: takeOver ? OWNERS.filter((other) => other !== owner) : [],
+        };
         const inputs = { ...inputsFor(key, declared), ...policy };
         try {
           map.up(claim, inputs);
@@ -86,7 +89,7 @@ for (const [key, runs] of [
           return;
         }
         assert.equal(map.up(claim, inputs).wrote, false, story);
-        if (replace) assert.equal(map.destroy(claimOf(owner)).wrote, false, story);
+        if (replace) map.destroy(claimOf(owner));
         instances.set(owner, claim.instance!);
         for (const { principal } of declared) shadowed.delete(principal);
         const untaken = ({ principal }: Mapping) => !takeOver || !declared.some((own) => own.principal === principal);

@@ -14,7 +14,7 @@ describe("the cluster's creator", () => {
     const { driver, asCaller, caller, groupsOf, writes } = await setUp({ callerCreates: true });
     const access = driver();
     await access.preview(asCaller(mapping(caller.arn, "viewers")));
-    assert.match(access.warnings.join(), /refused unless RBAC keeps it an admin/);
+    assert.match(access.warnings.join(), LOCKOUT);
     await assert.rejects(access.up(asCaller(mapping(caller.arn, "viewers"))), LOCKOUT);
     await assert.rejects(access.up(asCaller({ nodeRoles: [{ roleArn: caller.arn }] })), LOCKOUT);
     assert.deepEqual([await writes(), access.state, await groupsOf(caller.arn)], [[], undefined, MASTERS]);

@@ -1,21 +1,14 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { entryGrantsOf } from "../../../provider/resources/aws-auth-mapping/access-entries/access";
-import { decideGrant } from "../../../provider/resources/aws-auth-mapping/access-entries/grant";
+import { diffEntries } from "../../../provider/resources/aws-auth-mapping/access-entries/diff";
 import { originIn, originTags, ownersIn } from "../../../provider/resources/aws-auth-mapping/access-entries/tags";
+import { requestOf } from "../../../provider/resources/aws-auth-mapping/request";
 import { args } from "../../../provider/resources/aws-auth-mapping/schema";
 import { arn } from "./helpers";
 
 const VIEW = "arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy";
-const claim = { owner: "acme/a$b c", instance: "0123456789abcdef" };
-const roleMappings = [
-  { roleArn: arn("dev"), groups: ["b", "a"], policies: [{ policyArn: VIEW, namespaces: ["web"] }] },
-];
-const declared = args.parse({ clusterName: "main", roleMappings });
-const grant = entryGrantsOf(declared, []).get(arn("dev"))!;
-const request = { ...declared, claim, releasing: false };
 
-test("added fields are borne", () => {
+test("added fields are ignored", () => {
   assert.equal(ownersIn({ "eks-converge/owner/x": "v1 i c name more" })[0]?.owner, "name");
 });
 
@@ -28,6 +21,11 @@ test("a long origin spans tags, and a shorter one ignores what it left", () => {
 
 test("an entry with no room for tags is refused", () => {
   const tags = Object.fromEntries(Array.from({ length: 49 }, (_, at) => [`theirs-${at}`, ""]));
-  const entry = { ...grant, username: arn("dev"), arn: "", tags, changedAt: 0 };
-  assert.match(decideGrant(entry, grant, request).conflict ?? "", /EKS allows 50 tags/);
+  const principalArn = arn("dev");
+  const entry = { principalArn, type: "STANDARD", username: principalArn, groups: [], policies: {}, arn: "", tags };
+  const read = new Map([[principalArn, { ...entry, createdAt: 0, changedAt: 0 }]]);
+  const declared = args.parse({ clusterName: "main", roleMappings: [{ roleArn: principalArn }] });
+  const request = requestOf({ args: declared, claim: { owner: "a", instance: "1" } } as never, "present", "API");
+  const { decisions } = diffEntries({ listed: [principalArn], read, roles: new Map() }, request, new Map());
+  assert.match(decisions[0]?.conflict ?? "", /EKS allows 50 tags/);
 });

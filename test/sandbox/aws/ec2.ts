@@ -2,6 +2,7 @@ import type {
   CreateSnapshotRequest,
   CreateTagsRequest,
   DeleteVolumeRequest,
+  DescribeInstancesRequest,
   DescribeSnapshotsRequest,
   DescribeVolumesRequest,
   Tag,
@@ -118,6 +119,17 @@ export function ec2Service(ec2: Ec2): Service {
     return { volumeSet: items.map(volumeXml), nextToken };
   }
 
+  function DescribeInstances(input: DescribeInstancesRequest) {
+    const all = [...ec2.instances].map(([instanceId, arn]) => ({ instanceId, arn, tags: {} }));
+    const matches = compileFilters<(typeof all)[number]>(input.Filters ?? [], {
+      "instance-id": ({ instanceId }) => [instanceId],
+    });
+    const instancesSet = all
+      .filter(matches)
+      .map(({ instanceId, arn }) => ({ instanceId, iamInstanceProfile: { arn } }));
+    return { reservationSet: instancesSet.map((instance) => ({ instancesSet: [instance] })) };
+  }
+
   function DescribeSnapshots(input: DescribeSnapshotsRequest, place: Place) {
     const matches = compileFilters(input.Filters ?? [], SNAPSHOT_FIELDS);
     const owners = input.OwnerIds?.map((owner) => (owner === "self" ? place.account : owner));
@@ -193,7 +205,7 @@ export function ec2Service(ec2: Ec2): Service {
       }
       return handler(input, context);
     };
-  const handlers = { DescribeVolumes, DescribeSnapshots, CreateSnapshot, DeleteVolume, CreateTags };
+  const handlers = { DescribeInstances, DescribeVolumes, DescribeSnapshots, CreateSnapshot, DeleteVolume, CreateTags };
 
   return {
     name: "ec2",

@@ -26,5 +26,11 @@ export function iamService(iam: Iam): Service {
     return { Role: { Path, RoleName: name, RoleId: id, Arn: arn, CreateDate } };
   }
 
-  return { name: "iam", failures: QUERY_FAILURES, dateToleranceMinutes: 15, ...query({ GetRole }) };
+  function GetInstanceProfile({ InstanceProfileName = "" }: { InstanceProfileName?: string }) {
+    const Arn = iam.instanceProfiles.get(InstanceProfileName);
+    if (!Arn) throw new AwsError(404, "NoSuchEntity", `Instance Profile ${InstanceProfileName} cannot be found.`);
+    return { InstanceProfile: { InstanceProfileName, Roles: [{ Arn }] } };
+  }
+
+  return { name: "iam", failures: QUERY_FAILURES, dateToleranceMinutes: 15, ...query({ GetRole, GetInstanceProfile }) };
 }

@@ -82,6 +82,8 @@ export function isAllowed({ allow, deny }: Principal, action: string): boolean {
 export class Iam {
   readonly users = new Map<string, User>();
   readonly roles = new Map<string, Role>();
+  /** The ARN of each instance profile's role, by the profile's name. */
+  readonly instanceProfiles = new Map<string, string>();
   /** The `nameKey` of every role that was ever deleted. */
   readonly deleted = new Set<string>();
   /** The length of every new session whose role sets none. */

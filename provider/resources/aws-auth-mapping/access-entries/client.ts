@@ -5,8 +5,8 @@ import { AwsError, unlessRefused } from "../../../aws/errors";
 import { MINUTE } from "../../../core/duration";
 import { Obstacle, UserError } from "../../../core/errors";
 import { allPages } from "../../../core/paging";
-import { STANDARD, sorted } from "./access";
-import type { Action, Entry } from "./decision";
+import { NODE_KINDS, STANDARD, sorted } from "../model/access";
+import type { Call, Entry } from "./entry";
 
 /** IAM shows a new role to EKS only after a while. */
 const NEW_PRINCIPAL_GRACE = { kind: "new-principal", ms: MINUTE };
@@ -39,7 +39,8 @@ export async function readEntry(aws: Aws, clusterName: string, principalArn: str
         ),
       (page) => [page.associatedAccessPolicies, page.nextToken],
     );
-  const associated = type === STANDARD ? await unlessRefused(NOT_FOUND, listing()) : [];
+  const takesPolicies = type === STANDARD || type === NODE_KINDS.auto.type;
+  const associated = takesPolicies ? await unlessRefused(NOT_FOUND, listing()) : [];
   if (!associated) return undefined;
   const scopes = associated.map(({ policyArn = "", accessScope }) => [
     policyArn,
@@ -57,6 +58,7 @@ export async function readEntry(aws: Aws, clusterName: string, principalArn: str
     groups: sorted(kubernetesGroups),
     policies: Object.fromEntries(scopes),
     tags,
+    createdAt: entry.createdAt?.getTime() ?? changedAt,
     changedAt,
   };
 }
@@ -67,17 +69,17 @@ export async function perform(
   clusterName: string,
   principalArn: string,
   resourceArn: string,
-  action: Action,
+  call: Call,
 ): Promise<void> {
   try {
-    await send(aws, { clusterName, principalArn }, resourceArn, action);
+    await send(aws, { clusterName, principalArn }, resourceArn, call);
   } catch (error) {
     if (!(error instanceof AwsError)) throw error;
-    if (action.to === "associate" && /policyArn/.test(error.reason)) {
-      throw new UserError(`${error.message}. Check the name of ${action.policyArn}.`);
+    if (call.to === "associate" && /policyArn/.test(error.reason)) {
+      throw new UserError(`${error.message}. Check the name of ${call.policyArn}.`);
     }
     if (/^(Resource)?(InUse|NotFound)Exception$/.test(error.code)) throw new Obstacle(error.message);
-    if (action.to !== "create" || !/principal/i.test(error.reason)) throw error;
+    if (call.to !== "create" || !/principal/i.test(error.reason)) throw error;
     const advice = `Check that ${principalArn} exists. An access entry needs the role's full path.`;
     throw new Obstacle(error.message, { advice, grace: NEW_PRINCIPAL_GRACE });
   }
@@ -87,26 +89,26 @@ function send(
   aws: Aws,
   entry: { clusterName: string; principalArn: string },
   resourceArn: string,
-  action: Action,
+  call: Call,
 ): Promise<unknown> {
-  switch (action.to) {
+  switch (call.to) {
     case "create": {
-      const { type, username, groups } = action.access;
+      const { type, username, groups } = call.access;
       const input = {
         ...entry,
         type,
         username,
         kubernetesGroups: groups.length > 0 ? [...groups] : undefined,
-        tags: action.tags,
+        tags: call.tags,
       };
       return aws.write(eks, "CreateAccessEntry", (api, options) => api.createAccessEntry(input, options));
     }
     case "update": {
-      const input = { ...entry, username: action.username, kubernetesGroups: [...action.groups] };
+      const input = { ...entry, username: call.username, kubernetesGroups: [...call.groups] };
       return aws.write(eks, "UpdateAccessEntry", (api, options) => api.updateAccessEntry(input, options));
     }
     case "associate": {
-      const { policyArn, scope } = action;
+      const { policyArn, scope } = call;
       const accessScope =
         scope.length > 0 ? { type: "namespace" as const, namespaces: [...scope] } : { type: "cluster" as const };
       return aws.write(eks, "AssociateAccessPolicy", (api, options) =>
@@ -115,15 +117,15 @@ function send(
     }
     case "disassociate":
       return aws.write(eks, "DisassociateAccessPolicy", (api, options) =>
-        api.disassociateAccessPolicy({ ...entry, policyArn: action.policyArn }, options),
+        api.disassociateAccessPolicy({ ...entry, policyArn: call.policyArn }, options),
       );
     case "tag":
       return aws.write(eks, "TagResource", (api, options) =>
-        api.tagResource({ resourceArn, tags: action.tags }, options),
+        api.tagResource({ resourceArn, tags: call.tags }, options),
       );
     case "untag":
       return aws.write(eks, "UntagResource", (api, options) =>
-        api.untagResource({ resourceArn, tagKeys: [...action.keys] }, options),
+        api.untagResource({ resourceArn, tagKeys: [...call.keys] }, options),
       );
     case "delete":
       return aws.write(eks, "DeleteAccessEntry", (api, options) => api.deleteAccessEntry(entry, options));

@@ -1,83 +1,107 @@
 import { isDeepStrictEqual } from "node:util";
 import { samePrincipal } from "../../../aws/arn";
-import { instanceToRecord } from "../../../core/ownership";
-import { type Access, accessInWords, contentOf, type EntryGrant, nameOf, usernameOf } from "./access";
+import { RESOLVE_CONFLICT } from "../decision";
 import {
-  type Action,
-  claimsOn,
-  type Decision,
-  type Entry,
-  type EntryRequest,
-  edits,
-  loginDiffers,
-  restored,
-} from "./decision";
-import { MOST_TAGS, type Origin, originIn, originTags, ownerTag, type Tags, tagName } from "./tags";
+  type Access,
+  ADMIN_POLICY,
+  accessInWords,
+  policiesInWords,
+  policyName,
+  STANDARD,
+  subjectOf,
+} from "../model/access";
+import type { Request } from "../request";
+import type { EntryClaims } from "./claims";
+import { type EntryGrant, usernameOf } from "./declared";
+import { type Call, type Entry, type EntryDecision, edits, loginDiffers, restored } from "./entry";
+import { MOST_TAGS, type Origin, originKeys, originTags, type Tags } from "./tags";
 
 const FOUND: Origin = { version: 1, entry: "found", policies: {} };
 
-/** What to do so that the principal has what `grant` says. */
-export function decideGrant(entry: Entry | undefined, grant: EntryGrant, request: EntryRequest): Decision {
-  const { claim } = request;
-  const { mine, others } = entry ? claimsOn(entry, request) : { mine: [], others: [] };
-  const content = contentOf(grant);
-  const own = ownerTag({ owner: claim.owner, instance: instanceToRecord(claim, mine[0]) }, content);
-  if (!entry) return creation(grant, own);
+export function creation(grant: EntryGrant, ownerTags: Tags): EntryDecision {
+  const after: Access = { ...grant, username: usernameOf(grant) };
+  const tags = { ...ownerTags, ...originTags({ version: 1, entry: "made", policies: asNew(grant.policies) }) };
+  const calls: Call[] = [{ to: "create", access: after, tags }, ...edits({ ...after, policies: {} }, after)];
+  return { ...about(grant), action: "add", after, result: after, calls };
+}
 
-  const name = nameOf(grant.principalArn);
-  const yielding = others.filter(({ owner }) => request.takeOverFrom.map(tagName).includes(owner));
-  const rivals = others.filter((tag) => !yielding.includes(tag) && tag.content !== content).map(({ owner }) => owner);
-  if (rivals.length > 0) return { actions: [], after: entry, dispute: { about: name, rivals } };
+/** What to do about an entry of a role that has since been deleted and made again. */
+export function decideDead(entry: Entry, grant: EntryGrant, claims: EntryClaims, request: Request): EntryDecision {
+  if (claims.origin?.entry === "made" || request.adopt || request.onConflict === "overwrite") {
+    return { ...remaking(grant, claims), reason: "in place of the entry of a deleted role of that name" };
+  }
+  const problem = `${subjectOf(entry.principalArn)} has an access entry that is older than the role, and so gives it nothing.`;
+  const conflict = `${problem}\n  This resource did not make that entry. Delete it, or set adopt: true to make it anew.`;
+  return { ...about(grant), calls: [], result: undefined, conflict };
+}
 
-  const owned = mine.length + others.length > 0;
-  const stored = (owned && originIn(entry.tags)) || FOUND;
-  const origin = request.adopt ? adopted(entry, grant, stored) : stored;
-  const wanted = wantedOf(entry, grant, origin);
-  const advice = objection(entry, wanted, origin, request);
+/** What to do so that the principal's entry gives what `grant` says. */
+export function decideGrant(entry: Entry, grant: EntryGrant, claims: EntryClaims, request: Request): EntryDecision {
+  const subject = subjectOf(grant.principalArn);
+  const refused = (conflict: string): EntryDecision => ({ ...about(grant), calls: [], result: entry, conflict });
+  const stored = claims.origin ?? FOUND;
+  const known = request.adopt ? adopted(entry, grant, stored) : stored;
+  const wanted = wantedOf(entry, grant, known);
+  const advice = objection(entry, wanted, known, request);
   if (advice) {
-    const both = `  there:  ${accessInWords(entry)}\n  wanted: ${accessInWords(wanted)}`;
-    return { actions: [], after: entry, conflict: `${name} has a different access entry.\n${both}\n  ${advice}` };
+    const both = [`there:  ${accessInWords(entry)}`, `wanted: ${accessInWords(wanted)}`];
+    return refused([`${subject} has a different access entry.`, ...both, advice].join("\n  "));
   }
-  if (entry.type !== wanted.type) {
-    const { actions, after } = creation(grant, own);
-    return { actions: [{ to: "delete" }, ...actions], after, change: changeInWords(entry, wanted) };
-  }
+  if (entry.type !== wanted.type) return { ...remaking(grant, claims), action: "update", before: entry };
 
-  const superseded = [...mine, ...yielding].map(({ key }) => key).filter((key) => !(key in own));
-  const decision = amendment(entry, wanted, withEarlierValues(entry, wanted, origin), own, superseded);
-  const claiming = owned ? `= record who owns ${name}` : `= ${request.adopt ? "adopt" : "share"} ${name}`;
-  return decision.actions.length > 0 ? { ...decision, change: decision.change ?? claiming } : decision;
-}
-
-function creation(grant: EntryGrant, own: Tags): Decision {
-  const access: Access = { ...grant, username: usernameOf(grant) };
-  const tags = { ...own, ...originTags({ version: 1, entry: "made", policies: asNew(grant.policies) }) };
-  return {
-    actions: [{ to: "create", access, tags }, ...edits({ ...access, policies: {} }, access)],
-    after: access,
-    change: `+ ${nameOf(grant.principalArn)} (${accessInWords(access)})`,
-  };
-}
-
-/** What is to be undone is recorded before it is done, and forgotten only after it has been undone. */
-function amendment(entry: Entry, wanted: Access, origin: Origin, own: Tags, superseded: readonly string[]): Decision {
+  // What is to be undone is recorded before it is done, and forgotten only after it has been undone.
+  const origin = withEarlierValues(entry, wanted, known);
   const recorded = Object.entries(origin.policies);
   const dropped = Object.fromEntries(recorded.filter(([arn]) => !(arn in wanted.policies)));
   const kept = Object.fromEntries(recorded.filter(([arn]) => arn in wanted.policies));
   const after = { ...wanted, policies: { ...restored(entry.policies, dropped), ...wanted.policies } };
-  const tags = { ...entry.tags, ...own, ...originTags(origin) };
+  const tags = { ...entry.tags, ...claims.ownTag, ...originTags(origin) };
   if (Object.keys(tags).length > MOST_TAGS) {
-    const conflict = `the entry of ${nameOf(entry.principalArn)} has no room to record its owner: EKS allows ${MOST_TAGS} tags. Remove some.`;
-    return { actions: [], after: entry, conflict };
+    return refused(
+      `the entry of ${subject} has no room to record its owner: EKS allows ${MOST_TAGS} tags. Remove some.`,
+    );
   }
   const changes = edits(entry, after);
-  const actions: Action[] = [
+  const calls: Call[] = [
     ...tagging(entry.tags, tags),
-    ...(superseded.length > 0 ? [{ to: "untag", keys: superseded } as const] : []),
+    ...(claims.staleKeys.length > 0 ? [{ to: "untag", keys: claims.staleKeys } as const] : []),
     ...changes,
     ...tagging(tags, originTags({ ...origin, policies: kept })),
   ];
-  return { actions, after, change: changes.length > 0 ? changeInWords(entry, after) : undefined };
+  const decision = { ...about(grant), calls, result: after, warning: undeclaredPolicies(grant, after, calls) };
+  if (calls.length === 0) return decision;
+  if (changes.length === 0) return { ...decision, ...claiming(claims, stored, known) };
+  const reason = grant.type === STANDARD ? undefined : "with its policy";
+  const update = { ...decision, action: "update", before: entry, after, reason } as const;
+  if (claims.claimed) return update;
+  // Tags have no conditional write. An origin that nobody owns is stale, and must not come to life with the claim.
+  const stake = { ...claims.ownTag, ...(originKeys(entry.tags).length > 0 && originTags(FOUND)) };
+  return { ...update, calls: [{ to: "tag", tags: stake }], unfinished: true };
+}
+
+function about({ principalArn, from }: EntryGrant): Pick<EntryDecision, "principal" | "source" | "from"> {
+  return { principal: principalArn, source: "accessEntries", from };
+}
+
+function remaking(grant: EntryGrant, { ownTag, othersTags }: EntryClaims): EntryDecision {
+  const decision = creation(grant, { ...othersTags, ...ownTag });
+  return { ...decision, calls: [{ to: "delete" }, ...decision.calls] };
+}
+
+function claiming({ claimed, others }: EntryClaims, stored: Origin, origin: Origin): Partial<EntryDecision> {
+  if (origin.entry === "made" && stored.entry !== "made") return { action: "adopt" };
+  if (others.length > 0) return { action: "share", reason: "with its other owners" };
+  return claimed ? { action: "record", reason: "as this resource's" } : { action: "share", reason: "which is there" };
+}
+
+/** Other people's associations stay. That is said when the entry is written, and always if it makes an administrator. */
+function undeclaredPolicies(grant: EntryGrant, after: Access, calls: readonly Call[]): string | undefined {
+  const extra = Object.entries(after.policies).filter(([arn]) => !(arn in grant.policies));
+  if (!extra.some(([arn]) => calls.length > 0 || policyName(arn) === ADMIN_POLICY)) return undefined;
+  return (
+    `${subjectOf(grant.principalArn)} also keeps ${policiesInWords(Object.fromEntries(extra)).join("; ")}, which this ` +
+    "resource did not associate. Declare that here, or remove it with aws eks disassociate-access-policy."
+  );
 }
 
 /** The origin of an entry that counts as made here, with whatever it came with. */
@@ -98,8 +122,8 @@ function wantedOf(entry: Entry, grant: EntryGrant, origin: Origin): Access {
   return { ...grant, username: eitherWill && origin.entry !== "made" ? entry.username : usernameOf(grant) };
 }
 
-/** What to tell the user if the change would overwrite something of someone else's without leave. */
-function objection(entry: Entry, wanted: Access, origin: Origin, request: EntryRequest): string | undefined {
+/** What to tell the user if the change would overwrite something of someone else's without permission. */
+function objection(entry: Entry, wanted: Access, origin: Origin, request: Request): string | undefined {
   if (request.adopt) return undefined;
   const theirs = Object.keys(entry.policies).filter((arn) => !(arn in origin.policies));
   if (entry.type !== wanted.type) {
@@ -109,7 +133,7 @@ function objection(entry: Entry, wanted: Access, origin: Origin, request: EntryR
   const rescopes = rescoped(entry, wanted).some((arn) => theirs.includes(arn));
   const overwrites = rescopes || (origin.entry === "found" && loginDiffers(entry, wanted));
   if (!overwrites || request.onConflict === "overwrite") return undefined;
-  return 'Make them agree, or set onConflict: "overwrite" (destroy restores it) or adopt: true (destroy removes it).';
+  return RESOLVE_CONFLICT;
 }
 
 /** Adds what is about to be overwritten. What is recorded already is older, and stays. */
@@ -133,11 +157,7 @@ function asNew(policies: object): Origin["policies"] {
   return Object.fromEntries(Object.keys(policies).map((arn) => [arn, null]));
 }
 
-function tagging(from: Tags, to: Tags): Action[] {
+function tagging(from: Tags, to: Tags): Call[] {
   const changed = Object.entries(to).filter(([key, value]) => from[key] !== value);
   return changed.length > 0 ? [{ to: "tag", tags: Object.fromEntries(changed) }] : [];
-}
-
-function changeInWords(entry: Entry, after: Access): string {
-  return `~ ${nameOf(entry.principalArn)}: ${accessInWords(entry)} becomes ${accessInWords(after)}`;
 }

@@ -1,46 +1,53 @@
-import { type Access, nameOf } from "./access";
-import { type Action, claimsOn, type Decision, type Entry, type EntryRequest, edits, restored } from "./decision";
+import { leftTo, NO_CLAIM, NOT_MADE_HERE } from "../decision";
+import type { Access } from "../model/access";
+import { mappedBefore, type Request } from "../request";
+import { type EntryClaims, isAbandoned } from "./claims";
+import { type Call, type Entry, type EntryDecision, edits, restored } from "./entry";
 import { type Origin, originIn, originKeys } from "./tags";
 
-export interface Circumstances {
-  /** A reason to leave the entry as it is. */
-  readonly keptBecause?: string | undefined;
-  /** This resource has just taken its tag off. If the other owners did so at the same moment, it finishes the job. */
-  readonly justLeft?: boolean;
-}
+/** What to do about an entry that the resource does not want. `keptBecause` is a reason to leave it as it is. */
+export function decideRelease(
+  entry: Entry,
+  claims: EntryClaims,
+  request: Request,
+  keptBecause: string | undefined,
+): EntryDecision {
+  const { principalArn } = entry;
+  const untouched = { principal: principalArn, source: "accessEntries", calls: [], result: entry } as const;
+  const removal = { ...untouched, action: "remove", before: entry, result: undefined, released: true } as const;
+  const leaving = (keys: readonly string[]): EntryDecision =>
+    keys.length > 0 ? { ...untouched, action: "leave", calls: [{ to: "untag", keys }] } : untouched;
 
-/** What to do about a principal that the resource does not want. */
-export function decideRelease(entry: Entry | undefined, request: EntryRequest, how: Circumstances): Decision {
-  const nothing = { actions: [], after: entry };
-  if (!entry) return nothing;
-  const { mine, others } = claimsOn(entry, request);
-  const abandoned = how.justLeft && others.length === 0 && originKeys(entry.tags).length > 0;
-  if (mine.length === 0 && !abandoned) return nothing;
+  const abandoned = isAbandoned(entry, request);
+  const purges = request.only !== undefined && request.adopt;
+  const formerlyOwn =
+    mappedBefore(request) === "accessEntries" &&
+    request.former.includes(principalArn) &&
+    !request.done?.entries.has(principalArn);
+  if (claims.others.length > 0) {
+    if (!claims.letsGo && !formerlyOwn) return untouched;
+    return { ...leaving(claims.letsGo ? claims.staleKeys : []), ...leftTo(claims.others, request.claimant.owner) };
+  }
+  if (!claims.letsGo && !abandoned && !purges) {
+    return formerlyOwn ? { ...untouched, released: true, stays: NO_CLAIM } : untouched;
+  }
 
-  const name = nameOf(entry.principalArn);
-  const keys = mine.map(({ key }) => key);
-  if (others.length > 0) {
-    return { actions: [{ to: "untag", keys }], after: entry, change: `= leave ${name} to its other owners` };
-  }
-  const untag: Action = { to: "untag", keys: [...keys, ...originKeys(entry.tags)] };
-  const stays = (reason: string): string => `${name} keeps its access entry, because ${reason}.`;
-  const origin = originIn(entry.tags);
-  if (how.keptBecause || !origin) {
-    const warning = stays(how.keptBecause ?? "its origin is not recorded");
-    return { actions: [untag], after: entry, change: `= leave ${name}`, warning };
-  }
+  const keys = [...claims.staleKeys, ...originKeys(entry.tags)];
+  if (keptBecause) return { ...leaving(keys), released: true, stays: keptBecause };
+  if (purges) return { ...removal, calls: [{ to: "delete" }] };
+  const origin = abandoned ? originIn(entry.tags) : claims.origin;
+  if (!origin) return { ...leaving(keys), released: true, stays: NOT_MADE_HERE };
 
   const after = undone(entry, origin);
   const theirs = Object.keys(after.policies).filter((arn) => !origin.adopted?.includes(arn));
   const made = origin.entry === "made";
-  if (made && theirs.length === 0) return { actions: [{ to: "delete" }], after: undefined, change: `- ${name}` };
-  const changes = edits(entry, after);
-  return {
-    actions: [...changes, untag],
-    after,
-    change: changes.length > 0 ? `~ ${name}: undo this resource's part` : `= leave ${name}`,
-    warning: stays(made ? `someone else has associated ${theirs.join(", ")}` : "this resource did not make it"),
-  };
+  if (made && theirs.length === 0) return { ...removal, calls: [{ to: "delete" }] };
+  const stays = made ? `someone else has associated ${theirs.join(", ")}` : NOT_MADE_HERE;
+  const changes: Call[] = edits(entry, after);
+  const left = { ...leaving(keys), released: true, stays };
+  if (changes.length === 0) return left;
+  const action = made ? "update" : "restore";
+  return { ...left, action, before: entry, after, result: after, calls: [...changes, ...left.calls] };
 }
 
 function undone(entry: Entry, origin: Origin): Access {

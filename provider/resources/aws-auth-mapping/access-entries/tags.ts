@@ -1,11 +1,10 @@
 import { z } from "zod";
+import type { Claim, Claimant } from "../../../core/claims";
 import { UserError } from "../../../core/errors";
-import type { Claim } from "../../../core/legacy";
-import type { Recorded } from "../../../core/ownership";
 import { readRecord } from "../../../core/record";
 import { digest } from "../../../core/values";
 
-/** Tags have no conditional write, so each owner has a tag of its own and cannot overwrite another's. */
+/** Tags have no conditional write, so each claim has a tag of its own, and one owner cannot overwrite another's. */
 const OWNER_TAG = "eks-converge/owner/";
 const ORIGIN_TAG = "eks-converge/origin/";
 const LONGEST_VALUE = 256;
@@ -16,7 +15,7 @@ export const MOST_TAGS = 50;
 
 export type Tags = Readonly<Record<string, string>>;
 
-export interface OwnerTag extends Recorded {
+export interface OwnerTag extends Pick<Claim, "owner" | "instance"> {
   readonly key: string;
   /** `contentOf` what the owner declared. */
   readonly content: string;
@@ -35,7 +34,7 @@ const originSchema = z.looseObject({
   adopted: z.array(z.string()).optional(),
 });
 
-/** What to undo when the last owner goes. */
+/** What to undo when the last owner lets go. */
 export type Origin = z.output<typeof originSchema>;
 
 /** The name that an owner goes by on an entry: its own if a tag can hold it, or else a digest and its telling end. */
@@ -48,8 +47,10 @@ function ownerKey(owner: string): string {
   return OWNER_TAG + digest(owner);
 }
 
-export function ownerTag({ owner, instance }: Recorded, content: string): Tags {
-  return { [ownerKey(owner)]: `v1 ${instance} ${content} ${escaped(tagName(owner))}` };
+/** `taken` are the keys of the claims that stay. If another instance has the owner's key, this one's adds its id. */
+export function ownerTag({ owner, instance, value }: Claim, taken: readonly string[]): Tags {
+  const key = taken.includes(ownerKey(owner)) ? `${ownerKey(owner)}/${instance}` : ownerKey(owner);
+  return { [key]: `v1 ${instance} ${value} ${escaped(tagName(owner))}` };
 }
 
 /** Further fields are ignored, so that a later release can add some without a new version. */
@@ -69,10 +70,11 @@ export function ownersIn(tags: Tags): OwnerTag[] {
 }
 
 /** For finding an owner's entries among everyone's, without failing on a tag that is somebody else's business. */
-export function mayBelongTo(tags: Tags, { owner, instance }: Claim): boolean {
-  const isInstance = ([key, value]: [string, string]): boolean =>
-    key.startsWith(OWNER_TAG) && instance !== undefined && value.split(" ")[1] === instance;
-  return ownerKey(owner) in tags || Object.entries(tags).some(isInstance);
+export function mayBelongTo(tags: Tags, { owner, instance }: Claimant): boolean {
+  const isInstance = (value: string): boolean => instance !== undefined && value.split(" ")[1] === instance;
+  return Object.entries(tags).some(
+    ([key, value]) => key.startsWith(OWNER_TAG) && (key.startsWith(ownerKey(owner)) || isInstance(value)),
+  );
 }
 
 export function originIn(tags: Tags): Origin | undefined {

@@ -1,35 +1,31 @@
-import { z } from "zod";
-import type { Entry } from "../access-entries/decision";
+import type { Entry } from "../access-entries/entry";
 import type { Snapshot } from "../config-map/snapshot";
 
-export interface Found {
+/** All that grants access to a cluster. */
+export interface ClusterGrants {
   readonly mode: string;
   readonly awsAuth: Snapshot | undefined;
   readonly entries: readonly Entry[];
 }
 
-const login = {
-  principal: z.string(),
-  username: z.string(),
-  groups: z.array(z.string()),
-  owners: z.array(z.string()),
-};
+interface Row {
+  readonly principal: string;
+  readonly username: string;
+  readonly groups: readonly string[];
+  readonly owners: readonly string[];
+}
 
-const finding = z.strictObject({
-  kind: z.enum(["unreadable", "malformed", "rolePath", "shadowed", "overridden", "apiMode", "ownership"]),
-  key: z.string().optional(),
-  line: z.number().optional(),
-  message: z.string(),
-});
+export interface Finding {
+  readonly kind: "unreadable" | "malformed" | "rolePath" | "shadowed" | "overridden" | "apiMode" | "ownership";
+  readonly key?: string;
+  readonly line?: number;
+  readonly message: string;
+}
 
-export const audit = z.strictObject({
-  authenticationMode: z.string(),
-  awsAuth: z.array(z.strictObject({ key: z.string(), line: z.number(), ...login })),
-  accessEntries: z.array(
-    z.strictObject({ ...login, type: z.string(), policies: z.record(z.string(), z.array(z.string())) }),
-  ),
-  problems: z.array(finding),
-});
-
-export type Audit = z.output<typeof audit>;
-export type Finding = z.output<typeof finding>;
+/** `--json` prints these, so no field may be renamed. */
+export interface Audit {
+  readonly authenticationMode: string;
+  readonly awsAuth: readonly (Row & { readonly key: string; readonly line: number })[];
+  readonly accessEntries: readonly (Row & Pick<Entry, "type" | "policies">)[];
+  readonly problems: readonly Finding[];
+}

@@ -1,6 +1,4 @@
-import { canonicalArn } from "../../../aws/arn";
 import { UserError } from "../../../core/errors";
-import { type Grant, nameOf } from "../grants";
 import { KEYS, type Snapshot } from "./snapshot";
 
 const WHOLE_KEY_WRITERS: readonly (readonly [RegExp, string])[] = [
@@ -10,7 +8,7 @@ const WHOLE_KEY_WRITERS: readonly (readonly [RegExp, string])[] = [
 ];
 
 /** What is wrong or risky in the map, without being this resource's to change. */
-export function adviceOn(snapshot: Snapshot, grants: readonly Grant[], accessEntries: readonly string[]): string[] {
+export function adviceOn(snapshot: Snapshot): string[] {
   const { managedFields = [], labels = {} } = snapshot.configMap.metadata;
   const signs = [
     ...managedFields.map(({ manager }) => manager),
@@ -18,7 +16,6 @@ export function adviceOn(snapshot: Snapshot, grants: readonly Grant[], accessEnt
     ...Object.keys(labels),
   ];
   const writers = WHOLE_KEY_WRITERS.filter(([pattern]) => signs.some((sign) => pattern.test(sign ?? "")));
-  const overriding = new Set(accessEntries.map((arn) => canonicalArn(arn).toLowerCase()));
   return [
     ...KEYS.flatMap((key) => {
       const list = snapshot.read(key);
@@ -30,8 +27,5 @@ export function adviceOn(snapshot: Snapshot, grants: readonly Grant[], accessEnt
     ...writers.map(
       ([, tool]) => `aws-auth is also managed by ${tool}, which rewrites whole keys and will remove these entries.`,
     ),
-    ...grants
-      .filter(({ principal }) => overriding.has(principal.toLowerCase()))
-      .map((grant) => `${nameOf(grant.key, grant)} has an access entry, which overrides its entry in aws-auth.`),
   ];
 }

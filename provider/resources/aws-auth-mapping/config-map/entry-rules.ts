@@ -1,14 +1,13 @@
-import { type Edit, type EntryList, sourceOf } from "../../../aws-auth";
-import type { Dispute } from "../../../core/ownership";
-import { contentId, type Grant, inWords, loginInWords, nameOf } from "../grants";
-import type { Args } from "../schema";
-import type { Ledger } from "./ledger";
+import { type Edit, type EntryList, mappingIn, sourceOf } from "../../../aws-auth";
+import { type Decision, NOT_MADE_HERE, RESOLVE_CONFLICT } from "../decision";
+import type { Declared } from "../declared";
+import { loginInWords, standardAccess, subjectOf } from "../model/access";
+import type { Request } from "../request";
+import { contentId, type Origin } from "./ledger";
 import type { Match } from "./snapshot";
 
-type Origin = Ledger["origins"][string] | undefined;
-
-/** One principal, as things stand. */
-export interface Standing {
+/** One principal in one key, as things stand. */
+export interface Mapped {
   readonly list: EntryList;
   readonly matches: readonly Match[];
   /** The content that its owners last declared, if it has any. */
@@ -16,79 +15,84 @@ export interface Standing {
   readonly origin: Origin;
 }
 
-export interface Decision {
+export interface ListDecision extends Decision {
   readonly edits?: readonly Edit[];
+  /** What the ledger is to record. */
   readonly origin?: Origin;
-  readonly change?: string;
-  readonly warning?: string;
-  readonly conflict?: string;
-  readonly dispute?: Dispute;
 }
 
-/** What to do so that the principal logs in as `grant` says. */
-export function decideGrant(standing: Standing, grant: Grant, policy: Pick<Args, "adopt" | "onConflict">): Decision {
-  const { list, matches, claimed, origin } = standing;
-  const { key } = list;
+/** What to do so that the principal logs in as declared. */
+export function decideGrant(mapped: Mapped, { mapping, from }: Declared, request: Request): ListDecision {
+  const { list, matches, claimed, origin } = mapped;
+  const about = { principal: mapping.principal, source: list.key, from };
+  const after = standardAccess(mapping);
   const effective = matches.at(-1);
-  if (!effective) return { edits: [{ kind: "add", mapping: grant }], change: `+ ${inWords(key, grant)}` };
+  if (!effective) return { ...about, action: "add", after, edits: [{ kind: "add", mapping }] };
 
-  const equal = contentId(effective.entry) === contentId(grant);
-  const rewrite: Edit[] = equal ? [] : [{ kind: "replace", index: effective.index, mapping: grant }];
-  const change = `~ ${nameOf(key, grant)}: ${loginInWords(effective.entry)} becomes ${loginInWords(grant)}`;
-  if (policy.adopt) {
+  const equal = contentId(effective.entry) === contentId(mapping);
+  const rewrite: Edit[] = equal ? [] : [{ kind: "replace", index: effective.index, mapping }];
+  const update = { ...about, action: "update", before: standardAccess(effective.entry), after } as const;
+  if (request.adopt) {
     // A shadowed duplicate would come back to life on destroy.
-    const shadowed = matches.slice(0, -1).map(({ index }): Edit => ({ kind: "remove", index }));
-    const settled = claimed !== undefined && origin === undefined && shadowed.length === 0;
-    const adoption = settled ? undefined : `= adopt ${nameOf(key, grant)}`;
-    return { edits: [...shadowed, ...rewrite], change: equal ? adoption : change };
+    const edits = [...matches.slice(0, -1).map(removal), ...rewrite];
+    if (!equal) return { ...update, edits };
+    const settled = claimed !== undefined && origin === undefined && edits.length === 0;
+    return settled ? about : { ...about, action: "adopt", edits };
   }
 
-  const own = ownMatch(standing);
+  const own = ownMatch(mapped);
   if (equal) {
-    if (origin === "found") return { origin };
-    if (!own) return { origin: "found", change: `= share ${nameOf(key, grant)}, which is there` };
+    const share = { ...about, action: "share", reason: "which is there", origin: "found" } as const;
+    if (origin === "found") return { ...about, origin };
+    if (!own) return share;
     // Someone else's later duplicate already says what is wanted; the shadowed entry must not be left behind.
-    const stale = own !== effective && claimed !== contentId(grant);
-    if (stale) return { edits: [undo(own, origin)], origin: "found", change: `= share ${nameOf(key, grant)}` };
-    return { origin };
+    const stale = own !== effective && claimed !== contentId(mapping);
+    return stale ? { ...share, edits: [undo(own, origin)] } : { ...about, origin };
   }
-  if (own === effective) return { edits: rewrite, origin, change };
-  if (policy.onConflict === "overwrite") {
+  if (own === effective) return { ...update, edits: rewrite, origin };
+  if (request.onConflict === "overwrite") {
     const edits = own ? [undo(own, origin), ...rewrite] : rewrite;
     const shadows = matches.length - 1 - edits.filter(({ kind }) => kind === "remove").length;
-    return { edits, origin: { replaced: sourceOf(list, effective.index), shadows }, change };
+    return { ...update, edits, origin: { replaced: sourceOf(list, effective.index), shadows } };
   }
-  return {
-    conflict:
-      `${nameOf(key, grant)} has a different entry that no resource owns (${key} line ${effective.entry.line}).\n` +
-      `  there:  ${loginInWords(effective.entry)}\n  wanted: ${loginInWords(grant)}\n` +
-      '  Make them agree, or set onConflict: "overwrite" (destroy restores it) or adopt: true (destroy removes it).',
-  };
+  const conflict = [
+    `${subjectOf(mapping.principal)} has a different entry that no resource owns (${list.key} line ${effective.entry.line}).`,
+    `there:  ${loginInWords(effective.entry)}`,
+    `wanted: ${loginInWords(mapping)}`,
+    RESOLVE_CONFLICT,
+  ];
+  return { ...about, origin, conflict: conflict.join("\n  ") };
 }
 
 /** What to do when the last owner lets go. `keptBecause` is a reason to leave the entry where it is. */
-export function decideRelease(standing: Standing, keptBecause: string | undefined): Decision {
-  const { list, matches, claimed, origin } = standing;
-  const effective = matches.at(-1);
-  if (!effective) return {};
-  const name = nameOf(list.key, effective.entry);
-  const own = ownMatch(standing);
-  if (!own || keptBecause) {
-    const reason = keptBecause ?? "this resource did not make its entry";
-    return { change: `= leave ${name}`, warning: `${name} keeps its access, because ${reason}.` };
-  }
-  const edits = [undo(own, origin)];
-  const change = origin ? `~ ${name}: restore the entry that was overwritten` : `- ${name}`;
-  if (contentId(own.entry) !== claimed) {
-    return { edits, change, warning: `Someone had changed ${name} to ${loginInWords(own.entry)}. That goes too.` };
-  }
-  if (!origin && matches.length === 1) return { edits, change };
-  const through = origin && own === effective ? "the entry that is restored" : `another entry in ${list.key}`;
-  return { edits, change, warning: `${name} keeps its access through ${through}.` };
+export function decideRelease(mapped: Mapped, principal: string, keptBecause: string | undefined): ListDecision {
+  const { list, claimed, origin } = mapped;
+  const about = { principal, source: list.key, released: true };
+  const own = ownMatch(mapped);
+  if (!own || keptBecause) return { ...about, action: "leave", stays: keptBecause ?? NOT_MADE_HERE };
+  const edited = contentId(own.entry) !== claimed;
+  const after = typeof origin === "object" ? standardAccess(mappingIn(list, origin.replaced)) : undefined;
+  return {
+    ...about,
+    action: after ? "restore" : "remove",
+    before: standardAccess(own.entry),
+    after,
+    edits: [undo(own, origin)],
+    warning: edited
+      ? `Someone had changed ${subjectOf(principal)} to ${loginInWords(own.entry)}. That is removed too.`
+      : undefined,
+  };
+}
+
+/** Removes all of the principal's entries, whoever made them. */
+export function decidePurge({ list, matches }: Mapped, principal: string): ListDecision {
+  const last = matches.at(-1);
+  const before = last && standardAccess(last.entry);
+  return { principal, source: list.key, released: true, action: "remove", before, edits: matches.map(removal) };
 }
 
 /** Which of a principal's entries was written here. Others may have added duplicates, or edited it. */
-function ownMatch({ matches, claimed, origin }: Standing): Match | undefined {
+export function ownMatch({ matches, claimed, origin }: Mapped): Match | undefined {
   if (claimed === undefined || origin === "found") return undefined;
   const unchanged = matches.filter(({ entry }) => contentId(entry) === claimed);
   // An entry is added only where there is none, and replaces only the last. Others add theirs after it.
@@ -96,6 +100,10 @@ function ownMatch({ matches, claimed, origin }: Standing): Match | undefined {
   return inPlace ?? unchanged[0] ?? (matches.length === 1 ? matches[0] : undefined);
 }
 
-function undo({ index }: Match, origin: Origin): Edit {
-  return typeof origin === "object" ? { kind: "restore", index, source: origin.replaced } : { kind: "remove", index };
+function removal({ index }: Match): Edit {
+  return { kind: "remove", index };
+}
+
+function undo(match: Match, origin: Origin): Edit {
+  return typeof origin === "object" ? { kind: "restore", index: match.index, source: origin.replaced } : removal(match);
 }

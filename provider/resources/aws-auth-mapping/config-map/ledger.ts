@@ -1,6 +1,9 @@
 import { gunzipSync, gzipSync } from "node:zlib";
 import { z } from "zod";
+import type { ListKey, Mapping } from "../../../aws-auth";
+import type { Claim } from "../../../core/claims";
 import { readRecord } from "../../../core/record";
+import { digest } from "../../../core/values";
 
 export const LEDGER_ANNOTATION = "eks-converge/ownership";
 
@@ -30,7 +33,51 @@ const ledgerSchema = z.looseObject({
 
 /** Who declared which entry. It is an annotation of aws-auth, so it is written with the entries or not at all. */
 export type Ledger = z.output<typeof ledgerSchema>;
-export type OwnerRecord = Ledger["owners"][number];
+export type Origin = Ledger["origins"][string] | undefined;
+
+const NOUNS: Readonly<Record<ListKey, string>> = { mapRoles: "role", mapUsers: "user", mapAccounts: "account" };
+
+/** Names a principal's place in a key without revealing it. The authenticator ignores case. */
+export function principalId(key: ListKey, principal: string): string {
+  return `${NOUNS[key]}:${digest(principal.toLowerCase())}`;
+}
+
+export function isIdOf(key: ListKey, id: string): boolean {
+  return id.startsWith(`${NOUNS[key]}:`);
+}
+
+/** Equal for mappings that give the same login. */
+export function contentId({ username, groups }: Mapping): string {
+  return digest(JSON.stringify([username, [...new Set(groups)].sort()]));
+}
+
+export function claimsIn({ owners }: Ledger): Claim[] {
+  return owners.flatMap(({ owner, instance, claims }) =>
+    Object.entries(claims).map(([key, value]) => ({ owner, instance, key, value })),
+  );
+}
+
+/** The records with `before` replaced by `after`. Records keep their place and their unknown fields. */
+export function withClaims(
+  owners: Ledger["owners"],
+  before: readonly Claim[],
+  after: readonly Claim[],
+): Ledger["owners"] {
+  const holderOf = ({ owner, instance }: Pick<Claim, "owner" | "instance">): string => `${instance} ${owner}`;
+  const [dropped, added] = [Map.groupBy(before, holderOf), Map.groupBy(after, holderOf)];
+  const present = new Set(owners.map(holderOf));
+  const joining = [...added].flatMap(([holder, [claim]]) =>
+    claim && !present.has(holder) ? [{ owner: claim.owner, instance: claim.instance, claims: {} }] : [],
+  );
+  return [...owners, ...joining].flatMap((record) => {
+    const holder = holderOf(record);
+    if (!dropped.has(holder) && !added.has(holder)) return [record];
+    const claims: Record<string, string> = { ...record.claims };
+    for (const { key } of dropped.get(holder) ?? []) delete claims[key];
+    for (const { key, value } of added.get(holder) ?? []) claims[key] = value ?? "";
+    return Object.keys(claims).length > 0 ? [{ ...record, claims }] : [];
+  });
+}
 
 export function readLedger(annotation: string | undefined): Ledger {
   if (annotation === undefined) return { version: VERSION, owners: [], origins: {}, blanks: {} };

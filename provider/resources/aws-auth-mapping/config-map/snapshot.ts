@@ -1,8 +1,8 @@
-import { type Entry, type EntryList, type ListKey, readList } from "../../../aws-auth";
-import { UserError } from "../../../core/errors";
+import { type Entry, type EntryList, type ListKey, RefusedKey, readList } from "../../../aws-auth";
+import type { Claim } from "../../../core/claims";
 import type { ConfigMap } from "../../../kubernetes/objects";
-import { principalId } from "../grants";
-import { LEDGER_ANNOTATION, type Ledger, readLedger, writeLedger } from "./ledger";
+import type { AwsAuthLists } from "../model/effective";
+import { claimsIn, LEDGER_ANNOTATION, type Ledger, principalId, readLedger, writeLedger } from "./ledger";
 import { refuseOverfull } from "./limits";
 
 export const KEYS: readonly ListKey[] = ["mapRoles", "mapUsers", "mapAccounts"];
@@ -21,22 +21,35 @@ const ABSENT: ConfigMap = {
 /** One version of aws-auth. Each part is parsed at most once, however many mappings look at it. */
 export class Snapshot {
   private readonly indexes = new Map<ListKey, Map<string, Match[]>>();
+  private claimIndex: Map<string, Claim[]> | undefined;
 
   constructor(
     readonly configMap: ConfigMap = ABSENT,
-    private readonly lists: Map<ListKey, EntryList | UserError> = new Map(),
+    private readonly parsed: Map<ListKey, EntryList | RefusedKey> = new Map(),
     private parsedLedger?: Ledger,
   ) {}
 
+  /** Throws if the annotation is damaged. */
   get ledger(): Ledger {
     this.parsedLedger ??= readLedger(this.configMap.metadata.annotations?.[LEDGER_ANNOTATION]);
     return this.parsedLedger;
   }
 
+  /** Everyone's claims, by principal id. */
+  get claims(): ReadonlyMap<string, readonly Claim[]> {
+    this.claimIndex ??= Map.groupBy(claimsIn(this.ledger), ({ key }) => key);
+    return this.claimIndex;
+  }
+
+  get lists(): AwsAuthLists {
+    const [mapRoles = [], mapUsers = [], mapAccounts = []] = KEYS.map((key) => this.entries(key));
+    return { mapRoles, mapUsers, mapAccounts };
+  }
+
   /** The key's entries, or why the authenticator cannot read them. */
-  read(key: ListKey): EntryList | UserError {
-    const list = this.lists.get(key) ?? readOrExplain(key, this.configMap.data?.[key] ?? "");
-    this.lists.set(key, list);
+  read(key: ListKey): EntryList | RefusedKey {
+    const list = this.parsed.get(key) ?? readOrExplain(key, this.configMap.data?.[key] ?? "");
+    this.parsed.set(key, list);
     return list;
   }
 
@@ -54,13 +67,13 @@ export class Snapshot {
   /** What the authenticator sees, which is nothing in a key that it cannot read. */
   entries(key: ListKey): readonly Entry[] {
     const list = this.read(key);
-    return list instanceof UserError ? [] : list.entries;
+    return list instanceof RefusedKey ? [] : list.entries;
   }
 
   /** The next version. `null` removes a key. */
   with(edited: ReadonlyMap<ListKey, EntryList | null>, ledger: Ledger): Snapshot {
     const data = { ...this.configMap.data };
-    const lists = new Map(this.lists);
+    const lists = new Map(this.parsed);
     for (const [key, list] of edited) {
       if (list) data[key] = list.text;
       else delete data[key];
@@ -77,16 +90,17 @@ export class Snapshot {
   /** The map as the server now has it, keeping whatever has been parsed and has not changed. */
   refreshed(configMap: ConfigMap | undefined): Snapshot {
     if (configMap?.metadata.resourceVersion === undefined) return new Snapshot();
-    const same = [...this.lists].filter(([key]) => configMap.data?.[key] === this.configMap.data?.[key]);
+    if (configMap.metadata.resourceVersion === this.configMap.metadata.resourceVersion) return this;
+    const same = [...this.parsed].filter(([key]) => configMap.data?.[key] === this.configMap.data?.[key]);
     return new Snapshot(configMap, new Map(same));
   }
 }
 
-function readOrExplain(key: ListKey, text: string): EntryList | UserError {
+function readOrExplain(key: ListKey, text: string): EntryList | RefusedKey {
   try {
     return readList(key, text);
   } catch (error) {
-    if (error instanceof UserError) return error;
+    if (error instanceof RefusedKey) return error;
     throw error;
   }
 }

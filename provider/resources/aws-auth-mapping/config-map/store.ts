@@ -1,4 +1,4 @@
-import { AsyncResource } from "node:async_hooks";
+import type { EksCluster } from "../../../cluster/access";
 import type { Clock } from "../../../core/clock";
 import { Obstacle } from "../../../core/errors";
 import { SharedRead } from "../../../core/shared-read";
@@ -10,15 +10,15 @@ import { Snapshot } from "./snapshot";
 const COLLECTION = "/api/v1/namespaces/kube-system/configmaps";
 const PATH = `${COLLECTION}/aws-auth`;
 
-export interface Change {
+interface Write {
   /** Returns the snapshot that it was given if it has nothing to write. */
-  merge(current: Snapshot): Promise<Snapshot>;
+  merge(current: Snapshot): Snapshot;
   /** Throws if the change must not be written after all. */
   beforeWrite(): Promise<void>;
 }
 
-interface Queued extends Change {
-  resolve(): void;
+interface Queued extends Write {
+  resolve(written: Snapshot): void;
   reject(error: unknown): void;
 }
 
@@ -29,8 +29,13 @@ export class AwsAuthStore {
   private latest = new Snapshot();
   private writing = false;
 
-  constructor(
-    readonly client: KubeClient,
+  static of({ aws, cluster, client }: EksCluster): AwsAuthStore {
+    const key = ["aws-auth", cluster.name, cluster.endpoint, cluster.certificateAuthority];
+    return aws.shared(key, () => new AwsAuthStore(client, aws.run.runtime.clock));
+  }
+
+  private constructor(
+    private readonly client: KubeClient,
     clock: Clock,
   ) {
     this.reads = new SharedRead(clock);
@@ -41,10 +46,9 @@ export class AwsAuthStore {
   }
 
   /** One attempt. If someone else wrote first it throws an `Obstacle`, and the next attempt merges again. */
-  update({ merge, beforeWrite }: Change): Promise<void> {
+  update(write: Write): Promise<Snapshot> {
     return new Promise((resolve, reject) => {
-      // Bound, so that the change's own retries count against its own wait.
-      this.queue.push({ merge: AsyncResource.bind(merge), beforeWrite, resolve, reject });
+      this.queue.push({ ...write, resolve, reject });
       if (!this.writing) void this.drain();
     });
   }
@@ -55,7 +59,7 @@ export class AwsAuthStore {
       const batch = this.queue.splice(0);
       try {
         await this.write(batch);
-        for (const { resolve } of batch) resolve();
+        for (const { resolve } of batch) resolve(this.latest);
       } catch (error) {
         this.reads.forget();
         for (const { reject } of batch) reject(error);
@@ -100,14 +104,14 @@ async function mergeAll(current: Snapshot, batch: readonly Queued[]): Promise<Sn
   let next = current;
   for (const queued of batch) {
     try {
-      const merged = await queued.merge(next);
+      const merged = queued.merge(next);
       if (merged !== next) writers.push(queued);
       next = merged;
     } catch (error) {
       drop(queued, error);
     }
   }
-  // Asked last of all, because a merge can take long, and a run may be stopped while it waits for another's.
+  // Asked last of all, because merges can take long, and a run may be stopped meanwhile.
   await Promise.all(writers.map((queued) => queued.beforeWrite().catch((error: unknown) => drop(queued, error))));
   return writers.every((queued) => standing.has(queued)) ? next : mergeAll(current, [...standing]);
 }

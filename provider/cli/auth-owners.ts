@@ -1,10 +1,10 @@
-import { canonicalArn } from "../../../aws/arn";
-import type { Values } from "../../../core/values";
-import { type Args, LISTS } from "../schema";
+import { principalKey } from "../aws/arn";
+import type { Values } from "../core/values";
+import { type Args, LISTS } from "../resources/aws-auth-mapping/schema";
 
 /** The same for every spelling of a principal, so that adding it again changes it. Clusters store it. */
 function ownerFor(principal: string): string {
-  return `cli:${canonicalArn(principal).toLowerCase()}`;
+  return `cli:${principalKey(principal)}`;
 }
 
 /** One mapping's inputs for each principal, so that none is removed by a later run that leaves it out. */

@@ -1,0 +1,48 @@
+import { principalKey } from "../../../aws/arn";
+import type { BackendDiff, Kept } from "../decision";
+import { subjectOf } from "../model/access";
+import type { Request } from "../request";
+import { claimsOn, type EntryClaims } from "./claims";
+import { type Entries, type Entry, type EntryDecision, isDead } from "./entry";
+import { creation, decideDead, decideGrant } from "./grant";
+import { decideRelease } from "./release";
+import { type SpeltGrant, wantedEntries } from "./spelling";
+
+export interface EntriesDiff extends BackendDiff<EntryDecision> {
+  /** The same rules over a newer read of one entry. Unset if the entry has become disputed. */
+  decideAgain(arn: string, entry: Entry | undefined): EntryDecision | undefined;
+}
+
+/** What would bring the access entries in line with the request, with grants before releases. Pure. */
+export function diffEntries(entries: Entries, request: Request, kept: Kept): EntriesDiff {
+  const wanted = wantedEntries(entries, request);
+  const moving = request.backend === "configMap" ? request.declared.map(({ principal }) => principal) : [];
+  const vacated = new Set((request.only ? [request.only] : moving).map(principalKey));
+
+  const decide = (arn: string, entry: Entry | undefined): { claims: EntryClaims; decision?: EntryDecision } => {
+    const [grant, key] = [wanted.get(arn), principalKey(arn)];
+    const claims = claimsOn(entry, arn, grant, vacated.has(key), request);
+    if (claims.disputes.length > 0) return { claims };
+    if (!entry) {
+      const gone = { principal: arn, source: "accessEntries", calls: [], result: undefined } as const;
+      return { claims, decision: grant ? creation(grant, claims.ownTag) : gone };
+    }
+    if (!grant) return { claims, decision: decideRelease(entry, claims, request, kept.get(key)) };
+    const decision = (isDead(entry, entries) ? decideDead : decideGrant)(entry, grant, claims, request);
+    const guessed = decision.action && !entries.roles.has(key) ? guessWarning(grant) : undefined;
+    return { claims, decision: { ...decision, warning: decision.warning ?? guessed } };
+  };
+
+  const all = [...new Set([...wanted.keys(), ...entries.read.keys()])].map((arn) => decide(arn, entries.read.get(arn)));
+  return {
+    decisions: all.flatMap(({ decision }) => decision ?? []),
+    disputes: all.flatMap(({ claims }) => claims.disputes),
+    otherInstances: all.flatMap(({ claims }) => claims.otherInstances.map(({ key }) => subjectOf(key))),
+    decideAgain: (arn, entry) => decide(arn, entry).decision,
+  };
+}
+
+function guessWarning({ declaredAs, principalArn }: SpeltGrant): string | undefined {
+  const unconfirmed = `${declaredAs} is taken to be ${principalArn}, which has an access entry. IAM did not confirm that.`;
+  return declaredAs && `${unconfirmed} Write the ARN as IAM shows it.`;
+}

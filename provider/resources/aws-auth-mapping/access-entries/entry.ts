@@ -1,0 +1,76 @@
+import { isDeepStrictEqual } from "node:util";
+import { principalKey } from "../../../aws/arn";
+import type { Role } from "../../../aws/iam";
+import type { Decision } from "../decision";
+import { type Access, ADMIN_POLICY, policyName, type Scope, STANDARD } from "../model/access";
+import type { Origin, Tags } from "./tags";
+
+export interface Entry extends Access {
+  readonly principalArn: string;
+  readonly arn: string;
+  readonly tags: Tags;
+  /** Both are by AWS's clock. */
+  readonly createdAt: number;
+  readonly changedAt: number;
+}
+
+/** A cluster's access entries, as far as a run needs them. */
+export interface Entries {
+  /** Every principal that has one. */
+  readonly listed: readonly string[];
+  /** Those that the run wants or may own, by principal. */
+  readonly read: ReadonlyMap<string, Entry>;
+  /** What IAM says of the wanted roles that have one, by `principalKey`. */
+  readonly roles: ReadonlyMap<string, Role>;
+  /** Why they could not be listed. Only a mapping in aws-auth goes on without them. */
+  readonly denied?: string | undefined;
+}
+
+export const NO_ENTRIES: Entries = { listed: [], read: new Map(), roles: new Map() };
+
+/** One write to EKS. */
+export type Call =
+  | { readonly to: "create"; readonly access: Access; readonly tags: Tags }
+  | { readonly to: "update"; readonly username: string | undefined; readonly groups: readonly string[] }
+  | { readonly to: "associate"; readonly policyArn: string; readonly scope: Scope }
+  | { readonly to: "disassociate"; readonly policyArn: string }
+  | { readonly to: "tag"; readonly tags: Tags }
+  | { readonly to: "untag"; readonly keys: readonly string[] }
+  | { readonly to: "delete" };
+
+export interface EntryDecision extends Decision {
+  /** In an order that can be killed anywhere and decided again. */
+  readonly calls: readonly Call[];
+  /** The calls only stake a claim. The rest is decided once a new read shows that nobody else has staked one. */
+  readonly unfinished?: boolean;
+  /** What the entry will give, whether or not it changes. Unset if there will be none. */
+  readonly result: Access | undefined;
+}
+
+/** An entry is bound to its role's id, so one that is older than the role belongs to a deleted role of that name. */
+export function isDead({ principalArn, createdAt }: Entry, { roles }: Pick<Entries, "roles">): boolean {
+  return createdAt < (roles.get(principalKey(principalArn))?.createdAt ?? 0);
+}
+
+export function loginDiffers(from: Access, to: Access): boolean {
+  return from.type === STANDARD && (from.username !== to.username || !isDeepStrictEqual(from.groups, to.groups));
+}
+
+/** The policies as they were before the recorded ones were associated. */
+export function restored(current: Access["policies"], earlier: Origin["policies"]): Access["policies"] {
+  const all = Object.entries({ ...current, ...earlier });
+  return Object.fromEntries(all.flatMap(([arn, scope]) => (scope ? [[arn, scope]] : [])));
+}
+
+/** Gives before it takes, the admin policy first, so that the principal is never left with less than either. */
+export function edits(from: Access, to: Access): Call[] {
+  const given = Object.entries(to.policies)
+    .filter(([arn, scope]) => !isDeepStrictEqual(from.policies[arn], scope))
+    .sort(([a], [b]) => Number(policyName(b) === ADMIN_POLICY) - Number(policyName(a) === ADMIN_POLICY));
+  const taken = Object.keys(from.policies).filter((arn) => !(arn in to.policies));
+  return [
+    ...given.map(([policyArn, scope]): Call => ({ to: "associate", policyArn, scope })),
+    ...(loginDiffers(from, to) ? [{ to: "update", username: to.username, groups: to.groups } as const] : []),
+    ...taken.map((policyArn): Call => ({ to: "disassociate", policyArn })),
+  ];
+}

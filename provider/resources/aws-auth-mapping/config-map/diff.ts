@@ -1,0 +1,98 @@
+import { isDeepStrictEqual } from "node:util";
+import { principalKey } from "../../../aws/arn";
+import { RefusedKey } from "../../../aws-auth";
+import { type Claim, isOwnClaim } from "../../../core/claims";
+import { type BackendDiff, type Kept, leftTo, NO_CLAIM } from "../decision";
+import { subjectOf } from "../model/access";
+import { mappedBefore, type Request, settle } from "../request";
+import { claimsAround, idsOf, keyOf, lostClaims, matchesOf, placeFor } from "./claims";
+import { decideGrant, decidePurge, decideRelease, type ListDecision, type Mapped } from "./entry-rules";
+import { contentId, type Ledger, withClaims } from "./ledger";
+import { refuseOversized } from "./limits";
+import type { Snapshot } from "./snapshot";
+
+export interface AwsAuthDiff extends BackendDiff<ListDecision> {
+  /** The ledger from now on. Unset if nothing is to be written. */
+  readonly ledger: Ledger | undefined;
+}
+
+/** What would bring aws-auth in line with the request. Pure. Throws if a key that it needs cannot be read. */
+export function diffAwsAuth(snapshot: Snapshot, request: Request, kept: Kept): AwsAuthDiff {
+  const { claimant, backend, only } = request;
+  const granted = backend === "configMap" ? request.declared : [];
+  refuseOversized(granted.map(({ mapping }) => mapping));
+  const wanted = new Map(granted.map((declared) => [placeFor(snapshot, declared, request), declared]));
+  const leaving = only ? [only] : backend === "accessEntries" ? request.declared.map(({ principal }) => principal) : [];
+  const vacated = leaving.flatMap(idsOf);
+  const lost = lostClaims(snapshot, request);
+  const recorded = claimsAround(snapshot, request, [...wanted.keys(), ...vacated]);
+  const declarations = [...wanted].map(([key, { mapping }]) => ({
+    key,
+    value: contentId(mapping),
+    subject: subjectOf(mapping.principal),
+  }));
+  const settled = settle([...recorded, ...lost], request, declarations, vacated);
+
+  const byKey = (claims: readonly Claim[]): Map<string, Claim[]> => Map.groupBy(claims, ({ key }) => key);
+  const [held, holding] = [byKey([...recorded, ...lost]), byKey(settled.claims)];
+  const origins = { ...snapshot.ledger.origins };
+  const mappedAt = (id: string): Mapped => {
+    const list = snapshot.read(keyOf(id));
+    if (list instanceof RefusedKey) throw list;
+    const claimed = held.get(id)?.[0]?.value ?? undefined;
+    return { list, matches: matchesOf(snapshot, id), claimed, origin: claimed === undefined ? undefined : origins[id] };
+  };
+  const principalAt = (id: string): string | undefined => matchesOf(snapshot, id).at(-1)?.entry.principal;
+  const decisions: ListDecision[] = [];
+
+  const disputed = new Set(settled.disputes.map(({ subject }) => subject));
+  for (const [id, declared] of wanted) {
+    if (disputed.has(subjectOf(declared.mapping.principal))) continue;
+    const decision = decideGrant(mappedAt(id), declared, request);
+    const [were, are] = [snapshot.claims.get(id) ?? [], holding.get(id) ?? []];
+    decisions.push(decision.action || isDeepStrictEqual(were, are) ? decision : { ...decision, ...claiming(are) });
+    if (decision.origin) origins[id] = decision.origin;
+    else delete origins[id];
+  }
+
+  const purged = only && request.adopt ? vacated.filter((id) => !holding.has(id)) : [];
+  for (const id of new Set([...settled.released, ...purged])) {
+    const [mapped, principal] = [mappedAt(id), principalAt(id)];
+    delete origins[id];
+    if (principal === undefined) continue;
+    const keptBecause = kept.get(principalKey(principal));
+    const purges = purged.includes(id) && !keptBecause;
+    const decision = purges ? decidePurge(mapped, principal) : decideRelease(mapped, principal, keptBecause);
+    // Where the claim is lost already, leaving the entry writes nothing.
+    decisions.push(decision.edits || snapshot.claims.has(id) ? decision : { ...decision, action: undefined });
+  }
+  for (const id of settled.leftToOthers) {
+    const principal = principalAt(id);
+    const others = leftTo(holding.get(id) ?? [], claimant.owner);
+    if (principal) decisions.push({ principal, source: keyOf(id), action: "leave", ...others });
+  }
+  const decided = new Set([...granted, ...decisions].map(({ principal }) => principalKey(principal)));
+  const unclaimed = request.former.filter((principal) => !decided.has(principalKey(principal)));
+  if (mappedBefore(request) === "configMap" && !request.done?.awsAuth)
+    decisions.push(...unclaimed.flatMap((each) => withoutClaim(snapshot, each, request)));
+
+  const ledger = { ...snapshot.ledger, owners: withClaims(snapshot.ledger.owners, recorded, settled.claims), origins };
+  const writes = decisions.some(({ action }) => action) || !isDeepStrictEqual(ledger, snapshot.ledger);
+  const otherInstances = settled.otherInstances.flatMap(({ key }) => principalAt(key) ?? []).map(subjectOf);
+  return { decisions, disputes: settled.disputes, otherInstances, ledger: writes ? ledger : undefined };
+
+  function claiming(claims: readonly Claim[]): Partial<ListDecision> {
+    return claims.every((claim) => isOwnClaim(claim, claimant))
+      ? { action: "record", reason: "as this resource's" }
+      : { action: "share", reason: "with its other owners" };
+  }
+}
+
+/** A principal that was mapped here, and whose claim has been lost or taken over. */
+function withoutClaim(snapshot: Snapshot, principal: string, { claimant }: Request): ListDecision[] {
+  const id = idsOf(principal).find((each) => matchesOf(snapshot, each).length > 0);
+  if (!id) return [];
+  const others = snapshot.claims.get(id);
+  const why = others ? leftTo(others, claimant.owner) : { released: true, stays: NO_CLAIM };
+  return [{ principal, source: keyOf(id), ...why }];
+}

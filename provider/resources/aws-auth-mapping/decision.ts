@@ -1,0 +1,53 @@
+import type { Claim, Dispute } from "../../core/claims";
+import type { Action } from "../../core/plan";
+import type { Path } from "../../core/values";
+import type { Access } from "./model/access";
+import type { Source } from "./model/effective";
+
+/** What one backend would do about one principal. It knows nothing of the other backend, or of the guards. */
+export interface Decision {
+  readonly principal: string;
+  readonly source: Source;
+  /** Unset if nothing is written. */
+  readonly action?: Action | undefined;
+  /** The entry that is changed, as it is and as it will be. */
+  readonly before?: Access | undefined;
+  readonly after?: Access | undefined;
+  readonly reason?: string | undefined;
+  readonly from?: Path | undefined;
+  readonly conflict?: string | undefined;
+  readonly warning?: string | undefined;
+  /** The resource no longer holds the principal here. */
+  readonly released?: boolean | undefined;
+  /** Why the entry stays, although it is released. */
+  readonly stays?: string | undefined;
+  /** It stays for a resource of the same owner, as in a replacement, which is no surprise. */
+  readonly succeeded?: boolean | undefined;
+}
+
+export interface BackendDiff<Decided extends Decision = Decision> {
+  readonly decisions: readonly Decided[];
+  readonly disputes: readonly Dispute[];
+  /** What other instances of the same owner claim, as messages name it. */
+  readonly otherInstances: readonly string[];
+}
+
+/** Why the guards keep a principal's entry in one backend, by `principalKey`. */
+export type Kept = ReadonlyMap<string, string>;
+
+export const RESOLVE_CONFLICT =
+  'Make them agree, or set onConflict: "overwrite" (destroy restores it) or adopt: true (destroy removes it).';
+export const NOT_MADE_HERE = "this resource did not make it";
+export const NO_CLAIM =
+  "nothing records that this resource made it. The record of owners may have been lost, so remove the entry by hand if it should go";
+
+export function changesAccess({ action }: Decision): boolean {
+  return action === "add" || action === "update" || action === "remove" || action === "restore";
+}
+
+/** For an entry that this resource lets go of, and that `others` claim. */
+export function leftTo(others: readonly Claim[], owner: string): Pick<Decision, "released" | "stays" | "succeeded"> {
+  const owners = [...new Set(others.map((claim) => claim.owner))];
+  const stays = `it is also claimed by ${owners.map((name) => JSON.stringify(name)).join(", ")}`;
+  return { released: true, stays, succeeded: owners.every((name) => name === owner) };
+}

@@ -1,0 +1,50 @@
+import { isRole, samePrincipal } from "../../../aws/arn";
+import { loginOf, NODE_GROUP, NODE_KINDS, STANDARD } from "./access";
+import type { EffectiveAccess, Grant } from "./effective";
+
+const GROUPS_OF_NODES: ReadonlySet<string> = new Set(Object.values(NODE_KINDS).flatMap(({ groups }) => groups));
+
+/** A change that would harm the nodes that run as a role, if any do. */
+export interface NodeRisk {
+  readonly roleArn: string;
+  /** What lets its nodes join now. Unset if no such grant was seen. */
+  readonly grant: Grant | undefined;
+  /** They could go on logging in without a break, but as another kind of node. */
+  readonly stillJoins: boolean;
+}
+
+/** The roles that a cluster's nodes run as. */
+export interface NodeUse {
+  readonly roles: readonly { readonly roleArn: string; readonly usedBy: string }[];
+  /** Why there may be more. */
+  readonly unknown?: string | undefined;
+}
+
+/** Pure. `undefined` if nodes of this role would lose nothing. */
+export function nodeRisk(before: EffectiveAccess, after: EffectiveAccess, roleArn: string): NodeRisk | undefined {
+  if (!isRole(roleArn)) return undefined;
+  const [grant, next] = [before.of(roleArn), after.of(roleArn)];
+  const had = grant?.access && loginOf(grant.access);
+  const will = next?.access && loginOf(next.access);
+  const joins = will?.groups.includes(NODE_GROUP) ?? false;
+  if (!had?.groups.includes(NODE_GROUP)) {
+    // A new access entry also overrides what aws-auth holds unseen, and what EKS writes there later.
+    const overrides = before.usesAwsAuth && next?.source === "accessEntries" && grant?.source !== "accessEntries";
+    return overrides && !joins ? { roleArn, grant: undefined, stillJoins: false } : undefined;
+  }
+  const needed = had.groups.filter((group) => GROUPS_OF_NODES.has(group));
+  // An access entry changes its type only by being deleted and made again.
+  const [from, to] = [grant?.access?.type, next?.access?.type];
+  const remade = from !== STANDARD && next?.source === "accessEntries" && from !== to;
+  if (!remade && will?.username === had.username && needed.every((group) => will.groups.includes(group)))
+    return undefined;
+  return { roleArn, grant, stillJoins: joins && !remade };
+}
+
+/** Why the risk is real, if it is. A role that is mapped as a node is taken to be in use unless it is known not to be. */
+export function whyInUse({ roleArn, grant }: NodeRisk, use: NodeUse | undefined): string | undefined {
+  const user = use?.roles.find((role) => samePrincipal(role.roleArn, roleArn));
+  if (user) return `${user.usedBy} uses it`;
+  const unknown = use ? use.unknown : "they were not listed";
+  return grant && unknown ? `nodes may be using it, which cannot be told (${unknown})` : undefined;
+}

@@ -1,0 +1,68 @@
+import type { EksCluster } from "../../../cluster/access";
+import { orUserError, UserError } from "../../../core/errors";
+import { diffEntries } from "../access-entries/diff";
+import type { Entries } from "../access-entries/entry";
+import { listingDigest, readEntries } from "../access-entries/read";
+import { AwsAuthStore } from "../config-map/store";
+import { risksOf } from "../guards";
+import type { LiveAccess } from "../live";
+import { needsReview } from "../model/lockout";
+import { needsAwsAuth, Proposal } from "../proposal";
+import type { Request } from "../request";
+import { type Ask, tryEndpoint, unlessForbidden } from "./endpoint";
+import { readNodeUse } from "./nodes";
+import { reviewLockout } from "./rbac";
+
+/** Reads what a plan for the request needs. What that is depends on the request and on what is found, never on the verb. */
+export async function readAccess(eks: EksCluster, request: Request): Promise<LiveAccess> {
+  const { edited, backend, done, only, memory } = request;
+  // A killed run may have left entries that the state does not name. Finding them takes a call for each entry of the
+  // cluster, which is spared while the inputs, the cluster's list of entries and this resource's own are as they were.
+  const maySearch = !done?.found && !only;
+  const searches = maySearch && (edited || !backend);
+  const first = await readBackends(eks, request, await readEntries(eks, request, searches));
+  const moved = (): boolean =>
+    memory?.listing !== listingDigest(first.entries.listed) || writesAnything(first, request);
+  const unread = first.entries.listed.length > first.entries.read.size;
+  const again = maySearch && !searches && unread && moved();
+  const live = again ? await readBackends(eks, request, await readEntries(eks, request, true)) : first;
+  return { ...live, ...(await readForGuards(eks, live, request)) };
+}
+
+async function readBackends(eks: EksCluster, request: Request, entries: Entries): Promise<LiveAccess> {
+  const { aws, cluster } = eks;
+  const { done } = request;
+  const mode = cluster.authenticationMode;
+  const live = { mode, entries, caller: { arn: aws.callerArn, refused: false }, awsAuth: undefined };
+  if (mode === "API") return live;
+  if (done?.awsAuth) return { ...live, awsAuth: done.awsAuth };
+
+  const read = (): ReturnType<AwsAuthStore["read"]> => AwsAuthStore.of(eks).read(aws.maxAgeMs);
+  const diff = orUserError(() => diffEntries(entries, request, new Map()));
+  const writesEntries = !(diff instanceof UserError) && diff.decisions.some(({ action }) => action);
+  // Access entries are written first if aws-auth cannot be read, because they may be what keeps the caller out.
+  if (needsAwsAuth(live, request) && (request.backend === "configMap" || !writesEntries)) {
+    return { ...live, awsAuth: await read() };
+  }
+  if (request.backend && !request.edited && !writesEntries && !done) return live;
+  const answer = await tryEndpoint(eks, read);
+  if (!("problem" in answer)) return { ...live, awsAuth: answer.value };
+  return { ...live, awsAuthProblem: answer.problem, caller: { ...live.caller, refused: answer.refused } };
+}
+
+function writesAnything(live: LiveAccess, request: Request): boolean {
+  const proposal = orUserError(() => new Proposal(live, request));
+  return !(proposal instanceof UserError) && proposal.decisions.some(({ action }) => action);
+}
+
+/** A proposal that cannot be made has no risks, and the plan says why it cannot. */
+async function readForGuards(eks: EksCluster, live: LiveAccess, request: Request): Promise<Partial<LiveAccess>> {
+  const risks = orUserError(() => risksOf(new Proposal(live, request)));
+  if (risks instanceof UserError) return {};
+  const { lockout, nodes } = risks;
+  const ask: Ask = live.awsAuth ? unlessForbidden : (read) => tryEndpoint(eks, read);
+  return {
+    review: lockout && needsReview(lockout) ? await reviewLockout(eks.client, lockout, ask) : undefined,
+    nodes: nodes.length > 0 ? await readNodeUse(eks, nodes, ask) : undefined,
+  };
+}

@@ -1,0 +1,85 @@
+import { samePrincipal } from "../../../aws/arn";
+import type { Aws } from "../../../aws/connection";
+import { ec2 } from "../../../aws/ec2";
+import { rolesInUse } from "../../../aws/eks";
+import { AwsError } from "../../../aws/errors";
+import { roleOfInstanceProfile } from "../../../aws/iam";
+import type { EksCluster } from "../../../cluster/access";
+import { inBatches } from "../../../core/batches";
+import { DeniedError } from "../../../core/errors";
+import { allPages } from "../../../core/paging";
+import type { KubeObject } from "../../../kubernetes/objects";
+import type { NodeRisk, NodeUse } from "../model/nodes";
+import type { Ask } from "./endpoint";
+
+interface Node extends KubeObject {
+  readonly spec?: { readonly providerID?: string };
+}
+
+/** Leaves out the Nodes whose role EKS itself tells. */
+const OTHER_NODES = "!eks.amazonaws.com/nodegroup,eks.amazonaws.com/compute-type!=fargate";
+const MOST_FILTER_VALUES = 200;
+
+/** Reads no more than it takes to judge `risks`. */
+export async function readNodeUse(eks: EksCluster, risks: readonly NodeRisk[], ask: Ask): Promise<NodeUse> {
+  const managed = await managedRoles(eks);
+  const settled = ({ roleArn }: NodeRisk): boolean =>
+    managed.roles.some((role) => samePrincipal(role.roleArn, roleArn));
+  // A Node that has joined has a grant, so only one that was seen, or could not be, can be in use unknown to EKS.
+  if (managed.unknown || risks.every((risk) => !risk.grant || settled(risk))) return managed;
+  const answer = await ask(() => eks.client.list<Node>("/api/v1/nodes", { labelSelector: OTHER_NODES }));
+  if ("problem" in answer) return { ...managed, unknown: `Nodes could not be listed: ${answer.problem}` };
+  const others = await rolesOfNodes(eks.aws, answer.value);
+  return { roles: [...managed.roles, ...others.roles], unknown: others.unknown };
+}
+
+async function managedRoles({ aws, cluster }: EksCluster): Promise<NodeUse> {
+  const auto = cluster.autoModeNodeRole ? [{ roleArn: cluster.autoModeNodeRole, usedBy: "Auto Mode" }] : [];
+  try {
+    return { roles: [...auto, ...(await rolesInUse(aws, cluster.name))] };
+  } catch (error) {
+    if (!(error instanceof DeniedError)) throw error;
+    return { roles: auto, unknown: error.message };
+  }
+}
+
+/** A Node does not name its role, and its node class may have changed since. Its instance's profile tells. */
+async function rolesOfNodes(aws: Aws, nodes: readonly Node[]): Promise<NodeUse> {
+  const instanceOf = ({ spec }: Node): string => /\/(i-[0-9a-f]+)$/.exec(spec?.providerID ?? "")?.[1] ?? "";
+  const profiles = await instanceProfiles(aws, nodes.map(instanceOf).filter(Boolean));
+  const roles: NodeUse["roles"][number][] = [];
+  let unknown: string | undefined;
+  for (const [profile, [node]] of Map.groupBy(nodes, (each) => profiles.get(instanceOf(each)))) {
+    const usedBy = node ? nameOf(node) : "";
+    const roleArn = profile && (await roleOfInstanceProfile(aws, profile));
+    if (roleArn) roles.push({ roleArn, usedBy });
+    else unknown = `the role of ${usedBy} is not known, which takes ec2:DescribeInstances and iam:GetInstanceProfile`;
+  }
+  return { roles, unknown };
+}
+
+/** By instance id. Empty if EC2 refuses to tell. */
+async function instanceProfiles(aws: Aws, ids: readonly string[]): Promise<Map<string, string | undefined>> {
+  const profiles = new Map<string, string | undefined>();
+  try {
+    for (const Values of inBatches(ids, MOST_FILTER_VALUES)) {
+      const Filters = [{ Name: "instance-id", Values }];
+      const instances = await allPages(
+        (NextToken) =>
+          aws.read(ec2, "DescribeInstances", (api, options) => api.describeInstances({ Filters, NextToken }, options)),
+        (page) => [page.Reservations?.flatMap(({ Instances = [] }) => Instances), page.NextToken],
+      );
+      for (const { InstanceId = "", IamInstanceProfile } of instances)
+        profiles.set(InstanceId, IamInstanceProfile?.Arn);
+    }
+  } catch (error) {
+    if (!(error instanceof DeniedError || error instanceof AwsError)) throw error;
+  }
+  return profiles;
+}
+
+function nameOf({ metadata: { name, labels = {} } }: Node): string {
+  const computeType = labels["eks.amazonaws.com/compute-type"];
+  const karpenter = "karpenter.sh/nodepool" in labels ? "Karpenter" : "self-managed";
+  return `${computeType === "auto" ? "Auto Mode" : computeType === "hybrid" ? "hybrid" : karpenter} Node "${name}"`;
+}

@@ -1,0 +1,90 @@
+import { accountOf, principalKey } from "../../aws/arn";
+import { orUserError, UserError } from "../../core/errors";
+import { diffEntries, type EntriesDiff } from "./access-entries/diff";
+import { isDead } from "./access-entries/entry";
+import { type AwsAuthDiff, diffAwsAuth } from "./config-map/diff";
+import { editAwsAuth } from "./config-map/edit";
+import type { Snapshot } from "./config-map/snapshot";
+import type { Decision, Kept } from "./decision";
+import type { LiveAccess } from "./live";
+import type { Access } from "./model/access";
+import { EffectiveAccess } from "./model/effective";
+import { mappedBefore, type Request } from "./request";
+import type { Backend } from "./schema";
+
+export type KeptIn = Readonly<Record<Backend, Kept>>;
+
+const NOTHING_KEPT: KeptIn = { configMap: new Map(), accessEntries: new Map() };
+
+/** Whether the run cannot finish without aws-auth. Any other run only tries to read it, and needs no route. */
+export function needsAwsAuth({ mode, entries }: Pick<LiveAccess, "mode" | "entries">, request: Request): boolean {
+  const { backend, namedBackend, formerBackend, only, done } = request;
+  if (mode === "API") return false;
+  if (only) return namedBackend !== "accessEntries";
+  if (backend === "configMap" || namedBackend === "configMap" || formerBackend) {
+    return [backend, namedBackend, formerBackend].includes("configMap");
+  }
+  // A failed create stores neither its backend nor its mappings, but the access entries that it made give it away.
+  const madeEntries = entries.read.size > 0 || (done?.found?.length ?? 0) > 0;
+  return backend === undefined && (mode === "CONFIG_MAP" || (mappedBefore(request) === "configMap" && !madeEntries));
+}
+
+/** What both backends would do for a request, and the effective access before and after. Pure. */
+export class Proposal {
+  readonly entries: EntriesDiff;
+  readonly awsAuth: AwsAuthDiff | undefined;
+  /** In the order in which they are carried out, which gives before it takes. */
+  readonly decisions: readonly Decision[];
+  readonly before: EffectiveAccess;
+  private edited: { readonly awsAuth: Snapshot | undefined; readonly access: EffectiveAccess } | undefined;
+
+  /** Throws a `UserError` for a record or a key that it needs and cannot read. */
+  constructor(
+    readonly live: LiveAccess,
+    readonly request: Request,
+    kept: KeptIn = NOTHING_KEPT,
+  ) {
+    const { mode, entries, awsAuth } = live;
+    this.entries = diffEntries(entries, request, kept.accessEntries);
+    const readable = awsAuth && !request.only && !(orUserError(() => awsAuth.ledger) instanceof UserError);
+    const diffs = awsAuth && (readable || needsAwsAuth(live, request));
+    this.awsAuth = diffs ? diffAwsAuth(awsAuth, request, kept.configMap) : undefined;
+    const [inEntries, inAwsAuth] = [this.entries.decisions, this.awsAuth?.decisions ?? []];
+    this.decisions = request.backend === "accessEntries" ? [...inEntries, ...inAwsAuth] : [...inAwsAuth, ...inEntries];
+
+    const read = [...entries.read.values()].sort((a, b) => a.createdAt - b.createdAt);
+    const accessEntries = new Map<string, Access | undefined>([
+      ...entries.listed.filter((arn) => !entries.read.has(arn)).map((arn) => [arn, undefined] as const),
+      ...read.filter((entry) => !isDead(entry, entries)).map((entry) => [entry.principalArn, entry] as const),
+    ]);
+    this.before = new EffectiveAccess({ mode, accessEntries, awsAuth: awsAuth?.lists });
+  }
+
+  get after(): EffectiveAccess {
+    return this.edit().access;
+  }
+
+  get nextAwsAuth(): Snapshot | undefined {
+    return this.edit().awsAuth;
+  }
+
+  /** Whether any decision is about this principal's entries, or its account's. */
+  touches(arn: string): boolean {
+    const names = [principalKey(arn), accountOf(arn)];
+    return this.decisions.some(({ principal, action }) => action && names.includes(principalKey(principal)));
+  }
+
+  /** Editing parses the whole key again, so it waits until the result is needed. */
+  private edit(): NonNullable<Proposal["edited"]> {
+    if (this.edited) return this.edited;
+    const { mode, awsAuth: current } = this.live;
+    const awsAuth = current && this.awsAuth ? editAwsAuth(current, this.awsAuth) : current;
+    const accessEntries = new Map(this.before.state.accessEntries);
+    for (const { principal, action, result } of this.entries.decisions) {
+      if (action && result) accessEntries.set(principal, result);
+      else if (action) accessEntries.delete(principal);
+    }
+    this.edited = { awsAuth, access: new EffectiveAccess({ mode, accessEntries, awsAuth: awsAuth?.lists }) };
+    return this.edited;
+  }
+}

@@ -1,0 +1,109 @@
+import { z } from "zod";
+import { canonicalArn } from "../../aws/arn";
+import { ClusterAccess } from "../../cluster/access";
+import type { Resource } from "../../core/resource";
+import type { Intent } from "../../core/run";
+import { ownersIn, tagName } from "./access-entries/tags";
+import { principalId } from "./config-map/ledger";
+import { declaredBy } from "./declared";
+import { execute } from "./execute";
+import type { LiveAccess } from "./live";
+import { type Grant, placeOf } from "./model/effective";
+import { readAccess } from "./observe";
+import { type AccessPlan, PLACES, planAccess } from "./plan";
+import type { Proposal } from "./proposal";
+import { type Done, type Request, requestOf } from "./request";
+import { type Args, args, subject } from "./schema";
+
+const outputs = z.strictObject({ principal: z.string(), removedFrom: z.array(z.string()) });
+export type Removal = z.output<typeof outputs>;
+
+type RemovalIntent = Intent<Args, Removal, unknown, Done>;
+
+/**
+ * Takes away the access of the one principal in its arguments, with the mapping's own plan. A destroy may leave access
+ * behind with a warning, but whoever asks for this must not be told that it worked.
+ */
+export const accessRemoval: Resource<Args, Removal, unknown, LiveAccess, AccessPlan, Done> = {
+  kind: "AccessRemoval",
+  description: "Takes away one principal's access.",
+  args,
+  outputs,
+  replaceOn: [],
+  afterFailure: "Everyone else's entries are as they were.",
+  subject,
+
+  async observe(run) {
+    const access = await ClusterAccess.openEks(run);
+    return access.retry("reading access", (eks) =>
+      readAccess(eks, removalRequest(run, eks.cluster.authenticationMode)),
+    );
+  },
+
+  plan(live, _goal, intent) {
+    const plan = planAccess(live, removalRequest(intent, live.mode));
+    const { proposal, changes, refusals = [], warnings = [] } = plan;
+    if (!proposal || refusals.length > 0) return plan;
+    const { backend } = intent.args;
+    const partly = backend !== "auto" && live.mode === "API_AND_CONFIG_MAP";
+    const caveat = partly ? [`Only ${backend} is looked at. Access through the other backend may remain.`] : [];
+    const remains = remaining(proposal);
+    if (remains.length === 0) return { ...plan, warnings: [...warnings, ...caveat] };
+    const principal = principalOf(intent.args);
+    if (changes.length > 0) {
+      return { ...plan, warnings: [...caveat, [`${principal} will still have access.`, ...remains].join("\n  ")] };
+    }
+    const removed = removedFrom(intent).map((place) => `It was removed from ${place}.`);
+    return {
+      changes,
+      refusals: [{ message: [`${principal} still has access.`, ...removed, ...remains].join("\n  ") }],
+    };
+  },
+
+  execute,
+  outcome: (_live, intent) => ({ outputs: { principal: principalOf(intent.args), removedFrom: removedFrom(intent) } }),
+};
+
+function principalOf(args: Args): string {
+  return canonicalArn(declaredBy(args)[0]?.principal ?? "");
+}
+
+function removalRequest(intent: RemovalIntent, mode: string): Request {
+  const { adopt, takeOverFrom } = intent.args;
+  const request = requestOf({ ...intent, prior: undefined }, "absent", mode);
+  return { ...request, only: principalOf(intent.args), former: [], adopt, takeOverFrom: adopt ? takeOverFrom : [] };
+}
+
+function removedFrom({ done }: RemovalIntent): string[] {
+  return (["accessEntries", "configMap"] as const)
+    .filter((each) => done?.removedFrom.includes(each))
+    .map((each) => PLACES[each]);
+}
+
+/** Each entry that will still let the principal in. Its account's gives no groups, and is only a warning. */
+function remaining(proposal: Proposal): string[] {
+  const { only = "", namedBackend } = proposal.request;
+  const counts = ({ source, principal }: Grant): boolean =>
+    source === "accessEntries" ||
+    (namedBackend !== "accessEntries" && (source !== "mapAccounts" || principal === only));
+  const grants = proposal.after.grantsOf(only).filter(counts);
+  return [...Map.groupBy(grants, ({ source }) => source).values()].flatMap(([grant]) =>
+    grant ? [wayOut(proposal, grant)] : [],
+  );
+}
+
+function wayOut({ live, nextAwsAuth, request }: Proposal, grant: Grant): string {
+  const place = `Its ${placeOf(grant)}`;
+  const { source, principal, sso } = grant;
+  if (sso) return `${place} matches it. Edit that with kubectl.`;
+  const claims =
+    source === "accessEntries"
+      ? ownersIn(live.entries.read.get(principal)?.tags ?? {}).filter(
+          ({ owner }) => owner !== tagName(request.claimant.owner),
+        )
+      : (nextAwsAuth?.claims.get(principalId(source, principal)) ?? []);
+  if (claims.length === 0) return `${place} is not one that auth add made. Pass --adopt to take it and remove it.`;
+  const quoted = [...new Set(claims.map(({ owner }) => JSON.stringify(owner)))];
+  const flags = quoted.map((owner) => `--take-over-from ${owner}`).join(" ");
+  return `${place} is owned by ${quoted.join(", ")}. Remove it there, or pass --adopt ${flags}.`;
+}
