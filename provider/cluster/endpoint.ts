@@ -41,7 +41,11 @@ export function eksEndpoint(aws: Aws, cluster: Cluster): Endpoint {
           distrustedAt = clock.now();
           session.distrust(login);
         };
-        return { headers: { authorization: `Bearer ${token}` }, tls, refused };
+        // It also remembers who a token was, so a mapping that has since changed counts only for a new one.
+        const forbidden = (): void => {
+          expiresAt = 0;
+        };
+        return { headers: { authorization: `Bearer ${token}` }, tls, refused, forbidden };
       },
     };
   });

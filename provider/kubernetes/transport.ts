@@ -22,6 +22,8 @@ export interface KubeLogin {
   readonly proxyTls?: ConnectionOptions | undefined;
   /** The server refused this login, so the next one must be made anew. */
   refused(): void;
+  /** The server let this login in, but not to do what it asked. */
+  forbidden?(): void;
 }
 
 /** An API server and a way to log in to it. */
@@ -149,6 +151,7 @@ export async function open(endpoint: Endpoint, login: KubeLogin, request: KubeRe
         clearTimeout(silence);
         resend = false;
         if (response.statusCode === 401) login.refused();
+        if (response.statusCode === 403) login.forbidden?.();
         resolve(response);
       });
       outgoing.on("error", (error) => {
