@@ -1,31 +1,37 @@
 import * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
-import { INHERITED, inheritAwsSettings, unsupportedFor } from "../provider/pulumi/aws-settings";
+import { inheritAwsSettings } from "../provider/pulumi/aws-settings";
+import { AWS_FILES, AWS_KEYS, INHERITED, WEB_IDENTITY } from "../provider/pulumi/stack-config";
 import type { ChainArgs } from "./arguments";
+
+export const PROVIDER_SETTINGS = INHERITED.filter((setting) => setting !== "region");
 
 /**
  * An identity or an account limit in the arguments must also hold for what makes the cluster, so that gets a provider
  * of its own. A region needs none, because each AWS resource takes one.
  */
+export function needsProvider(args: ChainArgs): boolean {
+  return PROVIDER_SETTINGS.some((setting) => args[setting] !== undefined);
+}
+
 export function providerFor(name: string, args: ChainArgs, parent: pulumi.ComponentResource): aws.Provider | undefined {
-  if (INHERITED.every((setting) => setting === "region" || args[setting] === undefined)) return undefined;
+  if (!needsProvider(args)) return undefined;
   const inherited = inheritAwsSettings({ parent });
-  // Without these the new provider would fall through to the default chain, and make roles as someone else.
-  // It waits on the check, because an error among its inputs would be blamed on one of them.
-  const dependsOn = inherited.then((settings): pulumi.Resource[] => {
-    const lost = unsupportedFor(args, settings);
-    if (lost.length === 0) return [];
-    const error = new pulumi.RunError(
-      `EksCluster "${name}": the AWS provider or config sets ${lost.join(", ")}, which cannot be passed on. ` +
-        'Put those settings in an AWS profile and pass "profile", or use the AWS_* environment variables.',
-    );
-    // Pulumi prints the stack of a late error, even of a RunError.
-    throw Object.assign(error, { stack: error.message });
-  });
   const settings = INHERITED.map((setting) => [
     setting,
     pulumi.output(args[setting]).apply((given) => given ?? inherited.then(({ values }) => values[setting])),
   ]);
+  // Without these the new provider would fall through to the default chain, and make roles as someone else.
+  const credentials = [...AWS_KEYS, WEB_IDENTITY, ...AWS_FILES].map((setting): [string, unknown] => [
+    setting,
+    pulumi
+      .output(args.profile)
+      .apply((profile) => (profile == null ? inherited.then((from) => from.credentials[setting]) : undefined)),
+  ]);
   const defaultTags = inherited.then((from) => from.defaultTags);
-  return new aws.Provider(name, { ...Object.fromEntries(settings), defaultTags }, { parent, dependsOn });
+  // The provider's constructor would make even an absent key a secret, which is a diff. A transformation comes after it.
+  const keys = Object.fromEntries(credentials.filter(([setting]) => AWS_KEYS.includes(setting)));
+  const withKeys: pulumi.ResourceTransformation = ({ props, opts }) => ({ props: { ...props, ...keys }, opts });
+  const all = { ...Object.fromEntries([...settings, ...credentials]), defaultTags };
+  return new aws.Provider(name, all, { parent, transformations: [withKeys] });
 }

@@ -7,6 +7,9 @@ import { buildChain } from "./chain";
 import { accessConfigOf, backendFor, controlPlane, nodeGroups, nodeRole, type Site, upgrade } from "./cluster-parts";
 import { recordingGuard, sweepingGuard } from "./disk-guards";
 import type { EksClusterArgs } from "./eks-cluster-args";
+import { refuseProviderChange } from "./provider-change";
+
+const TYPE = "eks-converge:index:EksCluster";
 
 /** An EKS cluster with its roles and node groups, ready for workloads in one run, and upgraded by changing `version`. */
 export class EksCluster extends pulumi.ComponentResource {
@@ -22,7 +25,7 @@ export class EksCluster extends pulumi.ComponentResource {
 
   constructor(name: string, given: EksClusterArgs, opts: pulumi.ComponentResourceOptions = {}) {
     check(`EksCluster "${name}"`, given);
-    super("eks-converge:index:EksCluster", name, {}, opts);
+    super(TYPE, name, {}, refuseProviderChange(TYPE, name, given, opts));
     const args = { ...given, region: given.region ?? given.clusterArgs?.region, backend: backendFor(given) };
     const site: Site = { name, args, parent: this, provider: providerFor(name, args, this) };
     const clusterName = args.name ?? `${name}-${pulumi.getStack()}`;

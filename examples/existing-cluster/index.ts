@@ -20,6 +20,8 @@ const cluster = new EksBootstrap(
   {
     clusterName,
     onUnobservable,
+    // The AWS CLI is then not needed, but node_modules/.bin must be on PATH.
+    tokenCommand: "eks-converge",
     // The entries that eksctl, EKS and people made stay as they are.
     roleMappings: [{ roleArn: config.require("roleArn"), username: "team:{{SessionName}}", groups: ["team"] }],
     patches: {

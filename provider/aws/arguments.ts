@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type CommonArgs, text } from "../core/arguments";
+import { type CommonArgs, identityArguments, text } from "../core/arguments";
 
 function iamArn(type: "role" | "user"): z.ZodString {
   // An account's root logs in as a user does.
@@ -41,14 +41,25 @@ export const assumeRole = z
   })
   .meta({ title: "AssumeRole" });
 
+function withoutSessionNames(roles: unknown): unknown {
+  return Array.isArray(roles) ? roles.map((role: AssumeRole) => ({ ...role, sessionName: undefined })) : roles;
+}
+
 export const awsArguments = {
   region: z
     .string()
     .regex(/^[a-z]+(-[a-z]+)+-\d+$/, 'must be a region such as "eu-west-1"')
     .optional()
     .describe("The AWS region."),
-  profile: text.optional().describe("The profile in the shared AWS files to take credentials from."),
-  assumeRoles: z.array(assumeRole).default([]).describe("Roles to assume, each with the credentials of the last."),
+  profile: text
+    .optional()
+    .describe("The profile in the shared AWS files to take credentials from.")
+    .register(identityArguments, {}),
+  assumeRoles: z
+    .array(assumeRole)
+    .default([])
+    .describe("Roles to assume, each with the credentials of the last.")
+    .register(identityArguments, { comparable: withoutSessionNames }),
   allowedAccountIds: z.array(accountId).optional().describe("Refuse to act in any other AWS account."),
   forbiddenAccountIds: z.array(accountId).optional().describe("Refuse to act in these AWS accounts."),
 };

@@ -4,9 +4,11 @@ import { WrongAccountError } from "../core/errors";
 import type { Run } from "../core/run";
 import { SharedRead } from "../core/shared-read";
 import type { AwsArgs } from "./arguments";
+import { samePrincipal } from "./arn";
 import { awsClock } from "./clock";
 import type { Identity } from "./credentials";
 import { defaultRegion } from "./profiles";
+import { type AwsProviderConfig, awsProviderConfig } from "./provider-config";
 import type { AwsRequest, AwsService } from "./service";
 import { AwsSession, type Login } from "./session";
 
@@ -40,12 +42,15 @@ export class Aws {
         `it was created in ${pinned.region}, but the region is now ${region}. Set "region", or replace it.`,
       );
     }
-    const identity: Identity = { region, profile, assumeRoles };
+    const provider = awsProviderConfig(run);
+    if (provider.warning) run.warn(provider.warning);
+    const identity: Identity = { region, profile, assumeRoles, configured: provider.credentials };
     const session = run.runtime.shared(["aws-session", identity], () => new AwsSession(identity, run.runtime.clock));
     const login = await run.wait.retry("logging in to AWS", () =>
       deadEndsOf(run, identity).attempt("sts:GetCallerIdentity", () => session.login()),
     );
     for (const warning of login.warnings) run.warn(warning);
+    compareWithProvider(run, login, provider);
     if (allowedAccountIds?.length && !allowedAccountIds.includes(login.account)) {
       throw new WrongAccountError(
         `the credentials belong to account ${login.account}, which is not in allowedAccountIds.`,
@@ -118,6 +123,17 @@ export class Aws {
   shared<T>(key: readonly unknown[], create: () => T): T {
     return this.run.runtime.shared(["aws", this.session.identity, ...key], create);
   }
+}
+
+function compareWithProvider(run: Run<AwsArgs>, login: Login, { caller, unfollowed = [] }: AwsProviderConfig): void {
+  if (!caller || samePrincipal(caller.arn, login.callerArn)) return;
+  const cause = unfollowed.length > 0 ? unfollowed.join(", ") : "envVarMappings or another setting";
+  const difference =
+    `its aws.Provider acts as ${caller.arn} through ${cause}, which cannot be followed, and the credentials here ` +
+    `belong to ${login.callerArn}. Put the provider's credentials in a profile and pass "profile", or put them in ` +
+    "the stack's aws: config or the AWS_* environment variables.";
+  if (caller.account !== login.account) throw new WrongAccountError(difference);
+  run.warn(`This resource acts in the right account, but ${difference}`);
 }
 
 function deadEndsOf({ runtime }: Run<AwsArgs>, identity: Identity): DeadEnds {

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { text } from "../core/arguments";
+import type { Values } from "../core/values";
 import { assumeRole } from "./arguments";
 
 const webIdentity = assumeRole
@@ -20,3 +21,17 @@ export const configuredCredentials = z.object({
 
 export type ConfiguredCredentials = z.output<typeof configuredCredentials>;
 export type WebIdentity = z.output<typeof webIdentity>;
+
+/** What a host knows of the AWS provider whose identity a resource is to have. */
+export interface AwsProviderConfig {
+  readonly credentials?: ConfiguredCredentials | undefined;
+  /** Who the provider says that it is. Some of its settings cannot be followed, and some cannot even be seen. */
+  readonly caller?: { readonly account: string; readonly arn: string } | undefined;
+  /** The provider's settings that are known not to be followed. */
+  readonly unfollowed?: readonly string[];
+  readonly warning?: string | undefined;
+}
+
+export function awsProviderConfig({ providerConfig }: { readonly providerConfig: Values }): AwsProviderConfig {
+  return providerConfig.aws ?? {};
+}

@@ -1,8 +1,8 @@
 import { readFile } from "node:fs/promises";
-import { homedir } from "node:os";
 import type { AssumeRoleResponse, STS } from "@aws-sdk/client-sts";
 import type { Clock } from "../core/clock";
 import { messageOf, Obstacle } from "../core/errors";
+import { expandHome } from "../core/paths";
 import type { AssumeRole } from "./arguments";
 import { profileName } from "./profiles";
 import type { WebIdentity } from "./provider-config";
@@ -45,10 +45,6 @@ export async function assumeRoleWithWebIdentity(
   return startSession(clock, settings, undefined, "sts:AssumeRoleWithWebIdentity", (api, options) =>
     api.assumeRoleWithWebIdentity(input, options),
   );
-}
-
-export function expandHome(path: string): string {
-  return path.replace(/^~(?=\/)/, homedir);
 }
 
 /** The file is read for each session, because whoever issues the token replaces it before it expires. */

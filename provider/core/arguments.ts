@@ -6,6 +6,12 @@ const DURATION_HINT = 'must be a duration such as "90s" or "1h30m"';
 export const duration = z.string(DURATION_HINT).regex(DURATION, DURATION_HINT);
 export const text = z.string().min(1, "must not be empty");
 
+/**
+ * The arguments that say who acts, and not what is done. `comparable` drops the parts of a value that only label the
+ * identity, such as a session's name.
+ */
+export const identityArguments = z.registry<{ readonly comparable?: (value: unknown) => unknown }>();
+
 export const commonArguments = {
   timeout: duration.optional().describe('Limit on the whole operation, such as "1h30m". By default there is none.'),
   stallTimeout: duration.default("10m").describe("How long to go on without progress before failing."),

@@ -1,6 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
+import { identityArguments } from "./arguments";
 import type { Request } from "./host";
+import type { Resource, Task } from "./resource";
 import type { State } from "./state";
+import { parseArguments } from "./validate";
+import { type Path, plainJson, type Values } from "./values";
 
 /** The names of the inputs that differ from the stored ones. */
 export function changedInputs({ inputs }: Request, state: State): string[] {
@@ -8,8 +12,40 @@ export function changedInputs({ inputs }: Request, state: State): string[] {
   return names.filter((name) => !isDeepStrictEqual(inputs[name], state.inputs[name]));
 }
 
-/** Whether the request needs an apply even if the live state is right, because destroy sees only what was stored. */
-export function isEdited(request: Request, state: State | undefined): boolean {
+/**
+ * Whether the request needs an apply even if the live state is right, because destroy sees only what was stored.
+ * Changes to the `ignored` arguments do not count.
+ */
+export function isEdited(request: Request, state: State | undefined, ignored: readonly string[] = []): boolean {
   if (!state || state.partial) return true;
-  return changedInputs(request, state).length > 0 || !isDeepStrictEqual(request.secretPaths, state.secretPaths);
+  const counts = (name: unknown): boolean => !ignored.includes(String(name));
+  const secrets = ({ secretPaths }: Request): Path[] => secretPaths.filter(([name]) => counts(name));
+  return changedInputs(request, state).some(counts) || !isDeepStrictEqual(secrets(request), secrets(state));
+}
+
+/** The names of the arguments that say who acts. */
+export function identityOf({ args }: Task): string[] {
+  return Object.keys(args.shape).filter((name) => identityArguments.has(args.shape[name]));
+}
+
+/** Whether the request acts as someone else than the stored one, or keeps another part of who that is secret. */
+export function changesIdentity(task: Task, request: Request, state: State): boolean {
+  return identityOf(task).some((name) => {
+    const schema = task.args.shape[name];
+    const { comparable = (value: unknown): unknown => value } = identityArguments.get(schema) ?? {};
+    const describe = ({ inputs, secretPaths }: Request): unknown[] => [
+      comparable(schema.safeParse(inputs[name]).data ?? inputs[name]),
+      secretPaths.filter(([argument]) => argument === name),
+    ];
+    return !isDeepStrictEqual(describe(request), describe(state));
+  });
+}
+
+/** The state as if it had been applied with these inputs, which may differ from its own only in who acts. */
+export function withIdentity(resource: Resource, state: State, inputs: Values, secretPaths = state.secretPaths): State {
+  const outputs = state.outputs && {
+    ...state.outputs,
+    ...resource.identityOutputs?.(state.outputs, parseArguments(resource, inputs, secretPaths)),
+  };
+  return plainJson({ ...state, inputs, secretPaths, outputs });
 }

@@ -4,6 +4,8 @@ import type { Path, Values } from "./values";
 /** What a host supplies for one call. Everything that reaches it has had its secrets masked. */
 export interface Host {
   readonly runtime: Runtime;
+  /** What the host knows of its own cloud providers, by cloud. It may hold credentials, and is never stored. */
+  readonly providerConfig?: Values;
   /** Aborts when the work must stop. */
   readonly signal: AbortSignal;
   /** `advice` is the likely cause and fix of an obstacle that persists. It comes with each status while it holds. */

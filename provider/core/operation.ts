@@ -1,7 +1,7 @@
 import type { CommonArgs } from "./arguments";
 import type { Claimant } from "./claims";
 import { parseDuration, SECOND } from "./duration";
-import { isEdited } from "./edits";
+import { identityOf, isEdited } from "./edits";
 import { ArgumentError, UserError } from "./errors";
 import type { Host, Request } from "./host";
 import type { Change, Goal, Plan } from "./plan";
@@ -40,6 +40,7 @@ export class Operation implements Run<CommonArgs, Values> {
   readonly readOnly: boolean;
   readonly asStored: boolean;
   readonly runtime: Runtime;
+  readonly providerConfig: Values;
   readonly wait: Waiter;
   readonly signal: AbortSignal;
   readonly pinned: Pin | undefined;
@@ -70,7 +71,7 @@ export class Operation implements Run<CommonArgs, Values> {
     const { owner, timeout, stallTimeout } = this.args;
     const named = owner !== undefined && this.secrets.covers("owner") ? `secret:${digest(owner)}` : owner;
     this.prior = state?.outputs && { outputs: state.outputs, memory: state.memory };
-    this.edited = isEdited(request, state);
+    this.edited = isEdited(request, state, operation === "preview" ? identityOf(task) : []);
     this.storedInputs = state?.inputs;
     this.claim = {
       owner: named ?? state?.owner ?? request.owner,
@@ -79,6 +80,7 @@ export class Operation implements Run<CommonArgs, Values> {
     };
     this.pinned = state?.pin;
     this.runtime = host.runtime;
+    this.providerConfig = host.providerConfig ?? {};
     this.signal = AbortSignal.any([host.signal, this.stop.signal]);
     this.timeoutMs = timeout === undefined || answerMs !== undefined ? undefined : parseDuration(timeout);
     const giveUpMs = this.goal === "absent" ? giveUpAfterMs() : undefined;

@@ -1,4 +1,4 @@
-import { changedInputs } from "./edits";
+import { changedInputs, changesIdentity } from "./edits";
 import { DeniedError, GaveUpError } from "./errors";
 import type { Host, Request } from "./host";
 import { Operation } from "./operation";
@@ -44,7 +44,9 @@ export async function preview(resource: Resource, host: Host, request: Request, 
   const seen = await observe(resource, run);
   const plan = seen && resource.plan(seen.live, "present", run);
   replaces.push(...run.movedArguments, ...(state && plan?.replace ? resource.replaceOn.slice(0, 1) : []));
-  const mustApply = run.edited || replaces.length > 0;
+  // Another identity is no diff once it has logged in, which shows that it belongs to the same account.
+  const unprovenIdentity = state?.pin !== undefined && !run.actingIn && changesIdentity(resource, request, state);
+  const mustApply = run.edited || unprovenIdentity || replaces.length > 0;
   const leavesDrift = !mustApply && run.args.onDrift === "warn";
   if (!plan) {
     const changes = !leavesDrift && resource.runsUnobserved?.(run.args) ? [LOOK_AGAIN] : [];

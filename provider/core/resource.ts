@@ -51,6 +51,8 @@ export interface Resource<
   usesAws?(inputs: Values): boolean;
   /** Whether a diff that cannot observe must report a change, because skipping the apply could hide a problem. */
   runsUnobserved?(args: Args): boolean;
+  /** Pure. The outputs that depend on who acts, made anew for these arguments, since another identity is no diff. */
+  identityOutputs?(outputs: Outputs, args: Args): Partial<Outputs>;
   /** What a create would do, from inputs with unknowns in them. */
   outline?(inputs: Values): Change[];
   /** For a resource whose destroy changes nothing. Destroy makes only this check, and never plans towards "absent". */

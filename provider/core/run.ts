@@ -39,6 +39,8 @@ export interface Run<Args, Outputs = unknown, Memory = unknown, Done = unknown>
   /** Nothing will be written, so the credentials may be read-only and a slightly old answer will do. */
   readonly readOnly: boolean;
   readonly runtime: Runtime;
+  /** As the host gave it. Each cloud's client reads its own part. */
+  readonly providerConfig: Values;
   readonly wait: Waiter;
   /** Aborts on `timeout`, when the host is interrupted, and when the operation ends. */
   readonly signal: AbortSignal;

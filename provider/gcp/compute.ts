@@ -1,14 +1,16 @@
 import type { Clock } from "../core/clock";
 import { SECOND } from "../core/duration";
 import { messageOf, Obstacle, UserError } from "../core/errors";
+import type { Run } from "../core/run";
 import { isRecord, parseJson } from "../core/values";
 import { CloudClock } from "../network/cloud-clock";
 import { fetchText } from "../network/http";
 import { GoogleCredentials } from "./credentials";
+import { apiUrl } from "./endpoint";
 import { classifyGcpReply } from "./errors";
+import type { GcpProviderConfig } from "./source";
 
 const REQUEST_DEADLINE = 30 * SECOND;
-const OVERRIDE = "CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE";
 
 export interface ComputeRequest {
   /** The IAM permission that it uses, which messages name it by. */
@@ -25,11 +27,18 @@ export class Compute {
   private readonly credentials: GoogleCredentials;
   private readonly cloudClock: CloudClock;
 
-  constructor(
+  /** One for all the resources of this process that have the same project and settings. */
+  static of({ runtime, providerConfig }: Run<unknown>, project: string): Compute {
+    const config: GcpProviderConfig = providerConfig.gcp ?? {};
+    return runtime.shared(["compute", project, config], () => new Compute(project, config, runtime.clock));
+  }
+
+  private constructor(
     private readonly project: string,
+    config: GcpProviderConfig,
     private readonly clock: Clock,
   ) {
-    this.credentials = new GoogleCredentials(project, clock);
+    this.credentials = new GoogleCredentials(project, config, clock);
     this.cloudClock = new CloudClock(clock);
   }
 
@@ -40,7 +49,10 @@ export class Compute {
 
   /** One attempt under a deadline, with its failure classified. */
   async send<Reply>({ what, method, path, query = {}, body }: ComputeRequest): Promise<Reply> {
-    const url = new URL(["projects", this.project, ...path].map(encodeURIComponent).join("/"), baseUrl());
+    const url = new URL(
+      ["projects", this.project, ...path].map(encodeURIComponent).join("/"),
+      apiUrl("compute", "/compute/v1/"),
+    );
     for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
     const headers = { ...(await this.credentials.headers()), "content-type": "application/json" };
     const sentAt = this.clock.now();
@@ -56,12 +68,4 @@ export class Compute {
     this.cloudClock.learn(status, response.headers, sentAt);
     return reply as Reply;
   }
-}
-
-function baseUrl(): URL {
-  const given = process.env[OVERRIDE] || "https://compute.googleapis.com";
-  if (!/^https?:\/\//.test(given) || !URL.canParse(given)) throw new UserError(`${OVERRIDE} is not an HTTP URL.`);
-  const url = new URL(given);
-  url.pathname = url.pathname === "/" ? "/compute/v1/" : url.pathname.replace(/\/?$/, "/");
-  return url;
 }

@@ -2,46 +2,37 @@ import type { GoogleAuth } from "google-auth-library";
 import type { Clock } from "../core/clock";
 import { MINUTE, SECOND } from "../core/duration";
 import { DeniedError, messageOf, Obstacle } from "../core/errors";
+import { SharedRead } from "../core/shared-read";
+import { CLOUD_PLATFORM_SCOPE, impersonate } from "./impersonation";
+import { findImpersonation, findSource, type GcpProviderConfig, type Impersonation, type Source } from "./source";
 
 const RESOLVE_DEADLINE = 30 * SECOND;
 const RENEWAL_GRACE = { kind: "credentials", ms: 2 * MINUTE };
-const ADVICE = "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS.";
+const COMPUTE_SCOPE = "https://www.googleapis.com/auth/compute";
+const LOG_IN = "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS.";
 
-/** `GOOGLE_OAUTH_ACCESS_TOKEN`, or else application default credentials, which the library renews. */
+type Headers = Record<string, string>;
+
+/** The identity that Google's providers would have with the same settings, renewed for as long as the process runs. */
 export class GoogleCredentials {
+  private source: Source | undefined;
   private auth: GoogleAuth | undefined;
+  private readonly impersonated: SharedRead<Headers>;
+  private renewAt = 0;
   private worked = false;
 
   constructor(
     private readonly project: string,
+    private readonly config: GcpProviderConfig,
     private readonly clock: Clock,
-  ) {}
+  ) {
+    this.impersonated = new SharedRead(clock);
+  }
 
-  async headers(): Promise<Record<string, string>> {
-    const token = process.env.GOOGLE_OAUTH_ACCESS_TOKEN?.trim();
-    // A token of blanks must not fall through to another identity.
-    if (process.env.GOOGLE_OAUTH_ACCESS_TOKEN && !/^[!-~]+$/.test(token ?? "")) {
-      throw new DeniedError("GOOGLE_OAUTH_ACCESS_TOKEN does not hold an access token.");
-    }
-    if (token) return { authorization: `Bearer ${token}` };
-    const library = require("google-auth-library") as typeof import("google-auth-library");
-    // Without a project the library goes looking for one: it runs gcloud, then asks two servers.
-    this.auth ??= new library.GoogleAuth({
-      projectId: this.project,
-      scopes: "https://www.googleapis.com/auth/compute",
-    });
-    const { auth } = this;
-    const what = "resolving Google Cloud credentials";
-    try {
-      return Object.fromEntries(await this.clock.within(RESOLVE_DEADLINE, what, () => auth.getRequestHeaders()));
-    } catch (error) {
-      this.auth = undefined;
-      if (error instanceof Obstacle) throw error;
-      const { config, status } = error as { config?: unknown; status?: number };
-      const passing = config !== undefined && (status === undefined || status === 429 || status >= 500);
-      if (passing) throw new Obstacle(`${what}: ${messageOf(error)}`);
-      throw this.failure(`no Google Cloud credentials: ${messageOf(error).replace(/\.$/, "")}`);
-    }
+  headers(): Promise<Headers> {
+    const impersonation = findImpersonation(this.config);
+    if (!impersonation) return this.sourceHeaders(COMPUTE_SCOPE);
+    return this.impersonated.get(this.clock.now() < this.renewAt ? Infinity : 0, () => this.impersonate(impersonation));
   }
 
   accepted(): void {
@@ -50,14 +41,55 @@ export class GoogleCredentials {
 
   /** The error for a 401. The next request resolves the credentials afresh. */
   rejected(what: string): Error {
+    const wasImpersonated = this.renewAt > 0;
+    const source = this.forget();
+    if (!source?.accessToken || wasImpersonated) {
+      return this.failure(`${what}: Google Cloud rejects the credentials`, source);
+    }
+    return new DeniedError(`${what}: ${source.name} is invalid or has expired. Set a new one.`);
+  }
+
+  private async impersonate(impersonation: Impersonation): Promise<Headers> {
+    this.renewAt = 0;
+    const issued = await impersonate(this.clock, impersonation, await this.sourceHeaders(CLOUD_PLATFORM_SCOPE));
+    if (!issued) throw this.rejected(`impersonating ${impersonation.serviceAccount}`);
+    this.renewAt = issued.renewAt;
+    return { authorization: `Bearer ${issued.token}` };
+  }
+
+  private async sourceHeaders(scopes: string): Promise<Headers> {
+    this.source ??= findSource(this.config);
+    const { source } = this;
+    if (source.accessToken) return { authorization: `Bearer ${source.accessToken}` };
+    const library = require("google-auth-library") as typeof import("google-auth-library");
+    // Without a project the library goes looking for one: it runs gcloud, then asks two servers.
+    this.auth ??= new library.GoogleAuth({ projectId: this.project, scopes, credentials: source.key });
+    const { auth } = this;
+    const what = "resolving Google Cloud credentials";
+    try {
+      return Object.fromEntries(await this.clock.within(RESOLVE_DEADLINE, what, () => auth.getRequestHeaders()));
+    } catch (error) {
+      this.forget();
+      if (error instanceof Obstacle) throw error;
+      const { config, status } = error as { config?: unknown; status?: number };
+      const passing = config !== undefined && (status === undefined || status === 429 || status >= 500);
+      if (passing) throw new Obstacle(`${what}: ${messageOf(error)}`);
+      throw this.failure(`no Google Cloud credentials: ${messageOf(error).replace(/\.$/, "")}`, source);
+    }
+  }
+
+  private forget(): Source | undefined {
+    const { source } = this;
+    this.source = undefined;
     this.auth = undefined;
-    if (!process.env.GOOGLE_OAUTH_ACCESS_TOKEN) return this.failure(`${what}: Google Cloud rejects the credentials`);
-    return new DeniedError(`${what}: GOOGLE_OAUTH_ACCESS_TOKEN is invalid or has expired. Set a new one.`);
+    this.renewAt = 0;
+    return source;
   }
 
   /** Credentials that worked earlier in this run may come back. */
-  private failure(message: string): Error {
-    if (this.worked) return new Obstacle(message, { advice: ADVICE, grace: RENEWAL_GRACE });
-    return new DeniedError(`${message}. ${ADVICE}`);
+  private failure(message: string, source: Source | undefined): Error {
+    const advice = source?.key || source?.accessToken ? `Check ${source.name}.` : LOG_IN;
+    if (this.worked) return new Obstacle(message, { advice, grace: RENEWAL_GRACE });
+    return new DeniedError(`${message}. ${advice}`);
   }
 }

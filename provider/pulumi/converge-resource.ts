@@ -1,8 +1,10 @@
 import * as pulumi from "@pulumi/pulumi";
-import { INHERITED, inheritAwsSettings, unsupportedFor } from "./aws-settings";
+import { inheritAwsSettings } from "./aws-settings";
+import { presentKubeconfig, programLogin } from "./program-login";
+import { INHERITED } from "./stack-config";
 import { PROVIDER_STUB } from "./stub";
 import { finalOf, secretPathsIn, Transformed, watchTransforms } from "./transforms";
-import { CONTEXT_KEY, FINAL_KEY, TYPE_PREFIX } from "./wire";
+import { CONTEXT_KEY, FINAL_KEY, STATE_KEY, TYPE_PREFIX } from "./wire";
 
 /** What the program needs to know of a resource, without loading the resource itself. */
 export interface Declaration {
@@ -38,14 +40,16 @@ export abstract class ConvergeResource extends pulumi.CustomResource {
       urn,
       organization: organization(),
       secretPaths: final.then(({ props }) => secretPathsIn({ ...inOrder, ...props })),
-      unsupportedSettings: inherited.then((settings) => unsupportedFor(given, settings)),
+      login: programLogin(given, inputs, inherited, opts),
       preview: pulumi.runtime.isDryRun() || undefined,
     };
-    const placeholders = Object.fromEntries(outputs.map((output) => [output, undefined]));
+    const placeholders = Object.fromEntries([...outputs, STATE_KEY].map((output) => [output, undefined]));
     const hidden = { [CONTEXT_KEY]: context, [FINAL_KEY]: final.then((last) => finalOf(last.opts)) };
     const props = { ...placeholders, ...inputs, ...hidden, __provider: PROVIDER_STUB };
     const transformations = [transformed.transformation, ...(opts.transformations ?? [])];
     super(type, name, props, { ...servable(`${kind} "${name}"`, opts), transformations });
+
+    if (outputs.includes("kubeconfig")) Object.assign(this, { kubeconfig: presentKubeconfig(this, context.login) });
 
     // In the preview of an update every output is unknown, although these cannot change while the id stays.
     if (!pulumi.runtime.isDryRun()) return;

@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import type { dynamic } from "@pulumi/pulumi";
+import { changesIdentity, withIdentity } from "../core/edits";
 import { type ArgumentProblem, messageOf } from "../core/errors";
 import { keepHeapSmall } from "../core/heap";
 import type { Host, Request } from "../core/host";
@@ -13,7 +14,9 @@ import { findProblems } from "../core/validate";
 import type { Values } from "../core/values";
 import { Engine } from "./engine";
 import { Interrupt } from "./interrupt";
+import { type Login, Logins } from "./logins";
 import { withOptions } from "./options";
+import { readLoginKeys } from "./stack-config";
 import { fromOutputs, hide, resourceOf, toOutputs } from "./stored";
 import { CONTEXT_KEY, type Context } from "./wire";
 
@@ -41,10 +44,14 @@ function serve(engine: Engine, interrupt: Interrupt, runtime: Runtime): dynamic.
   setMaxListeners(0, signal);
   /** The URNs whose diff is left to the engine. */
   const engineDiffed = new Set<string>();
+  const logins = new Logins();
+  /** The URNs whose update only has to store another identity. */
+  const identityOnly = new Set<string>();
   const warnOfCtrlC = (urn: string): void => interrupt.warnIfUnseen((text) => engine.log(urn, "WARNING", text, false));
 
-  const hostFor = (urn: string): Host => ({
+  const hostFor = (urn: string, { providerConfig }: Pick<Login, "providerConfig"> = logins.of(urn)): Host => ({
     runtime,
+    providerConfig,
     signal,
     forgetCommand: `pulumi state delete '${urn.replaceAll("'", "'\\''")}'`,
     async confirmAlive() {
@@ -74,8 +81,14 @@ function serve(engine: Engine, interrupt: Interrupt, runtime: Runtime): dynamic.
     const { resource, context, request } = callOf(props);
     const result = (state: State): Required<dynamic.CreateResult> => ({
       id: prior?.id ?? String(identifierIn(resource, state) ?? state.instance),
-      outs: { ...toOutputs({ ...context, state }), __provider: props.__provider },
+      outs: {
+        ...toOutputs({ ...context, state, origin: logins.of(context.urn).origin }),
+        __provider: props.__provider,
+      },
     });
+    if (prior && identityOnly.delete(context.urn)) {
+      return result(withIdentity(resource, prior.state, request.inputs, request.secretPaths));
+    }
     try {
       const state = await apply(resource, hostFor(context.urn), request, prior?.state);
       engine.endStatus(context.urn);
@@ -100,19 +113,24 @@ function serve(engine: Engine, interrupt: Interrupt, runtime: Runtime): dynamic.
   };
 
   return {
+    async configure({ config }) {
+      logins.engineConfig = readLoginKeys((key) => config.get(key));
+    },
+
     check: (olds: Values, sent: Values) =>
       answer(async () => {
         const { news, engineDiffs } = withOptions(olds, sent);
         const call = callOf(news);
         if (engineDiffs) engineDiffed.add(call.context.urn);
-        const { preview: previewing, ...context } = call.context;
-        const failures = problemsOf(call).map(({ path, message }) => ({
+        const { preview: previewing, login: _, ...context } = call.context;
+        const loginProblems = logins.check(call.resource, call.context, call.request.inputs);
+        const failures = problemsOf(call, loginProblems).map(({ path, message }) => ({
           property: path,
           reason: `${path} ${message}`,
         }));
         // Nothing else is called in the preview of a create.
         if (previewing && failures.length === 0 && !(CONTEXT_KEY in olds)) {
-          show(call, await preview(call.resource, hostFor(context.urn), call.request));
+          show(call, await preview(call.resource, hostFor(context.urn), logins.request(context.urn, call.request)));
         }
         const secret = [...(call.resource.secretArguments?.(news) ?? []), ...credentialsIn(call.resource, news)];
         return { inputs: { ...hide(news, (name) => secret.includes(name)), [CONTEXT_KEY]: context }, failures };
@@ -121,18 +139,22 @@ function serve(engine: Engine, interrupt: Interrupt, runtime: Runtime): dynamic.
     diff: (id, olds: Values, news: Values) =>
       answer(async () => {
         const call = callOf(news);
-        const { state } = fromOutputs(olds);
-        const { changed, replaces, ...shown } = await preview(
-          call.resource,
-          hostFor(call.context.urn),
-          call.request,
-          state,
-        );
+        const { urn } = call.context;
+        const stored = fromOutputs(olds);
+        const { state, origin } = stored;
+        const { request, ...login } = logins.forDiff(urn, call.request, stored);
+        const { changed, replaces, ...shown } = await preview(call.resource, hostFor(urn, login), request, state);
+        // A preview shows no change of identity. An update stores it, since destroy does not run the program.
+        const newIdentity = changesIdentity(call.resource, request, state) || logins.hasMoved(urn, origin);
+        if (login.updating && newIdentity && !changed) identityOnly.add(urn);
         // An update that could not be previewed may have found the object re-created, and cannot change the id.
         const staleId = (identifierIn(call.resource, state) ?? id) !== id;
         if (replaces.length === 0) show(call, shown);
-        if (changed && !staleId && replaces.length === 0 && engineDiffed.has(call.context.urn)) return {};
-        return { changes: changed || staleId, replaces: [...(staleId ? call.resource.replaceOn : replaces)] };
+        if (changed && !staleId && replaces.length === 0 && engineDiffed.has(urn)) return {};
+        return {
+          changes: changed || staleId || identityOnly.has(urn),
+          replaces: [...(staleId ? call.resource.replaceOn : replaces)],
+        };
       }),
 
     create: (inputs: Values) => answer(() => converge(inputs)),
@@ -142,15 +164,17 @@ function serve(engine: Engine, interrupt: Interrupt, runtime: Runtime): dynamic.
     read: (id, props: Values = {}) =>
       answer(async () => {
         const stored = fromOutputs(props);
-        const { gone, drift } = await refresh(resourceOf(stored.kind), hostFor(stored.urn), stored.state);
+        const login = logins.ofStored(stored);
+        const { gone, drift } = await refresh(resourceOf(stored.kind), hostFor(stored.urn, login), login.state);
         return gone ? { id: "", props: {} } : { id, props: toOutputs(stored, drift) };
       }),
 
     delete: (_id, props: Values) =>
       answer(async () => {
-        const { kind, urn, state } = fromOutputs(props);
-        await destroy(resourceOf(kind), hostFor(urn), state);
-        engine.endStatus(urn);
+        const stored = fromOutputs(props);
+        const login = logins.ofStored(stored);
+        await destroy(resourceOf(stored.kind), hostFor(stored.urn, login), login.state);
+        engine.endStatus(stored.urn);
       }),
   };
 }
@@ -177,17 +201,8 @@ function callOf(props: Values): Call {
   return { resource, context, request: { inputs, secretPaths, owner, instance: newInstance() } };
 }
 
-function problemsOf({ resource, context, request }: Call): ArgumentProblem[] {
-  const problems = findProblems(resource, request.inputs, request.secretPaths);
-  if (context.unsupportedSettings.length > 0 && (resource.usesAws?.(request.inputs) ?? true)) {
-    problems.push({
-      path: "profile",
-      message:
-        `cannot be taken from the AWS provider or config, which sets ${context.unsupportedSettings.join(", ")}. ` +
-        'Put those settings in an AWS profile and pass "profile" (with "assumeRoles: []" if the profile holds the ' +
-        "role), or supply them to both through the AWS_* environment variables.",
-    });
-  }
+function problemsOf({ resource, request }: Call, loginProblems: readonly ArgumentProblem[]): ArgumentProblem[] {
+  const problems = [...findProblems(resource, request.inputs, request.secretPaths), ...loginProblems];
   const secrets = new Secrets(request.inputs, request.secretPaths, resource.args);
   return problems.map(({ path, message }) => ({ path, message: secrets.redact(message) }));
 }

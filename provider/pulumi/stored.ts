@@ -4,18 +4,18 @@ import { Secrets } from "../core/secrets";
 import { openState, type State } from "../core/state";
 import { isRecord, type Values } from "../core/values";
 import { resources } from "../resources";
-import type { Context } from "./wire";
+import type { Origin } from "./origin";
+import { STATE_KEY } from "./wire";
 
 /** How the engine marks a secret on the wire. */
 const SECRET_SIGNATURE = { "4dabf18193072939515e22adb298388d": "1b47061264138c4ac30d75fd1eb44270" };
-
-/** Pulumi hides keys that start with two underscores. */
-const STATE_KEY = "__state";
 
 export interface Stored {
   readonly state: State;
   readonly kind: string;
   readonly urn: string;
+  /** Older releases stored none. */
+  readonly origin?: Origin | undefined;
 }
 
 export function resourceOf(kind: string): Resource {
@@ -25,7 +25,10 @@ export function resourceOf(kind: string): Resource {
 }
 
 /** A state as a resource's outputs. Pulumi would keep a secret only under the key that it came in by. */
-export function toOutputs({ state, kind, urn }: Stored, drift: readonly string[] = []): Record<string, unknown> {
+export function toOutputs(
+  { state, kind, urn, origin }: Stored,
+  drift: readonly string[] = [],
+): Record<string, unknown> {
   const secrets = new Secrets(state.inputs, state.secretPaths, resourceOf(kind).args);
   const revealing = (_: string, value: unknown): boolean => secrets.appearIn(value);
   const { stateVersion, inputs, outputs, memory, ...rest } = state;
@@ -36,6 +39,7 @@ export function toOutputs({ state, kind, urn }: Stored, drift: readonly string[]
       ...rest,
       kind,
       urn,
+      ...(origin && hide({ origin }, () => origin.secret === true)),
       inputs: hide(inputs, (name) => secrets.covers(name)),
       ...hide(memory === undefined ? {} : { memory }, revealing),
     },
@@ -44,9 +48,9 @@ export function toOutputs({ state, kind, urn }: Stored, drift: readonly string[]
 
 export function fromOutputs(props: Values): Stored {
   const { stateVersion, [STATE_KEY]: hidden, drift: _, __provider, ...outputs } = props;
-  const { kind, urn, ...rest } = (isRecord(hidden) ? hidden : {}) as Pick<Context, "kind" | "urn">;
+  const { kind, urn, origin, ...rest } = (isRecord(hidden) ? hidden : {}) as Omit<Stored, "state">;
   const state = openState({ ...rest, stateVersion, ...(Object.keys(outputs).length > 0 && { outputs }) });
-  return { state, kind, urn };
+  return { state, kind, urn, origin };
 }
 
 /** Marks the chosen values as secrets for the engine. */

@@ -1,7 +1,11 @@
 import type { Path, Values } from "../core/values";
+import type { StackConfig } from "./stack-config";
 
 /** The input through which the program tells the provider what the engine does not. Diffs ignore it. */
 export const CONTEXT_KEY = "__context";
+
+/** The output that holds the stored state. Pulumi hides keys that start with two underscores. */
+export const STATE_KEY = "__state";
 
 export interface Context {
   readonly kind: string;
@@ -9,8 +13,8 @@ export interface Context {
   readonly organization: string;
   /** Secrets reach a dynamic provider unwrapped and unmarked. */
   readonly secretPaths: readonly Path[];
-  /** Credential settings of the `aws.Provider` or the stack that cannot be followed. */
-  readonly unsupportedSettings: readonly string[];
+  /** Never stored, because it may hold a credential. Only `check` gets it. */
+  readonly login?: ProgramLogin;
   /** Only in a preview, and never stored. */
   readonly preview?: boolean;
 }
@@ -29,4 +33,26 @@ export interface Final {
 /** The inputs without the hidden ones. */
 export function argumentsIn(props: Values): Values {
   return Object.fromEntries(Object.entries(props).filter(([name]) => !name.startsWith("__")));
+}
+
+/** What only the program knows about who a resource is to act as. */
+export interface ProgramLogin {
+  /** By name, whether the arguments give the setting. */
+  readonly given: Values;
+  /** The settings as the program resolved them. A transform or `ignoreChanges` may give the resource others. */
+  readonly declared: Values;
+  /** The engine gives a provider process only the config of its own package. */
+  readonly config: StackConfig;
+  /** The `aws.Provider` that the settings come from. Without one they come from the stack's config. */
+  readonly awsProvider?: {
+    readonly assumeRoles?: unknown;
+    readonly webIdentity?: unknown;
+    readonly webIdentityIsSecret: boolean;
+    /** Its credential settings that cannot be followed. */
+    readonly unfollowed: readonly string[];
+    /** Its own answer to `getCallerIdentity`, which is empty while its settings are unknown. */
+    readonly caller: { readonly accountId?: string; readonly arn?: string; readonly error?: string };
+  };
+  /** The credential settings of a `gcp.Provider` that the stack's config does not have too. */
+  readonly gcpUnfollowed: readonly string[];
 }

@@ -1,4 +1,5 @@
 import { awsArguments } from "../aws/arguments";
+import { withIdentity } from "../core/edits";
 import { ArgumentError, type ArgumentProblem } from "../core/errors";
 import type { Host, Request } from "../core/host";
 import { newInstance } from "../core/lifecycle";
@@ -47,5 +48,5 @@ export function stateToActOn({ type, defaults }: Call, stored: Attributes): Stat
     if (name in defaults) inputs[name] = defaults[name];
     else delete inputs[name];
   }
-  return { ...state, inputs };
+  return withIdentity(type.resource, state, inputs);
 }

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, describe, it } from "node:test";
 import { eksClusterReady } from "../../provider/resources/eks-cluster-ready";
-import { type Cluster, REPOSITORY, type Role, type Sandbox, startSandbox } from "../sandbox";
+import { type Cluster, type Role, type Sandbox, startSandbox } from "../sandbox";
+import { linkCli } from "../sandbox/environment";
 import { Driver } from "../support/driver";
 import { SimulatedClock } from "../support/simulated-clock";
 import { MINUTE } from "./helpers";
@@ -21,8 +21,7 @@ describe("logging in to a real API server", () => {
     deploy = sandbox.aws.iam.addRole("deploy", { path: "/teams/" });
     const mapRoles = `- rolearn: ${deploy.arn.replace("/teams", "")}\n  username: deploy:{{SessionName}}\n`;
     await sandbox.kubernetes.admin.setAwsAuth({ mapRoles });
-    const script = `#!/bin/sh\nexec node '${join(REPOSITORY, "dist/provider/cli/main.js")}' "$@"\n`;
-    writeFileSync(join(sandbox.directory, "bin/eks-converge"), script, { mode: 0o755 });
+    linkCli(join(sandbox.directory, "bin"));
   });
   after(() => sandbox.stop());
 
@@ -40,14 +39,23 @@ describe("logging in to a real API server", () => {
 
   it("kubectl logs in through aws eks get-token", async () => {
     deploy.trusts = [sandbox.aws.admin.arn];
-    assert.equal(await usernameWith({ assumeRoles: [{ roleArn: deploy.arn }] }), "deploy:EKSGetTokenAuth");
+    assert.equal(
+      await usernameWith({ assumeRoles: [{ roleArn: deploy.arn, sessionName: "ci" }] }),
+      "deploy:EKSGetTokenAuth",
+    );
+    const tagged = [{ roleArn: deploy.arn, tags: { team: "a" } }];
+    await assert.rejects(usernameWith({ assumeRoles: tagged }), /cannot log in with session tags\. Set tokenCommand/);
   });
 
   it("kubectl logs in through eks-converge token, with a chain that the AWS CLI cannot express", async () => {
-    const hop = sandbox.aws.iam.addRole("hop", { externalId: "outside", trusts: [sandbox.aws.admin.arn] });
+    const hop = sandbox.aws.iam.addRole("hop", {
+      externalId: "outside",
+      requiredTags: { team: "a" },
+      trusts: [sandbox.aws.admin.arn],
+    });
     deploy.trusts = [hop.arn];
     const assumeRoles = [
-      { roleArn: hop.arn, externalId: "outside" },
+      { roleArn: hop.arn, externalId: "outside", tags: { team: "a" } },
       { roleArn: deploy.arn, sessionName: "ci" },
     ];
     await assert.rejects(usernameWith({ assumeRoles }), /cannot log in with a chain of roles/);

@@ -5,7 +5,7 @@ import { tokenCommand } from "../../provider/cli/token";
 import { Runtime } from "../../provider/core/runtime";
 import { eksClusterReady } from "../../provider/resources/eks-cluster-ready";
 import { type Credentials, type Environment, startAws } from "../sandbox";
-import { applyEnvironment, createEnvironment, writeCredentialsFile } from "../sandbox/environment";
+import { applyEnvironment, createEnvironment, linkCli, writeCredentialsFile } from "../sandbox/environment";
 import { temporaryDirectory } from "../sandbox/processes";
 import { startProxy } from "../sandbox/proxy";
 import { Driver } from "../support/driver";
@@ -27,6 +27,7 @@ export async function startScene(t: TestContext, region?: string) {
   const { path: directory, remove } = temporaryDirectory();
   // The stand-ins speak plain HTTP. Anything that missed them would end at this proxy, which dials only loopback.
   const env: Environment = { ...createEnvironment(directory, aws), HTTPS_PROXY: proxy.url };
+  linkCli(join(directory, "bin"));
   const restore = applyEnvironment(env);
   t.after(async () => {
     restore();

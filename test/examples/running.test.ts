@@ -3,6 +3,7 @@ import { cpSync, mkdirSync, symlinkSync } from "node:fs";
 import { basename, join } from "node:path";
 import { after, before, describe, it } from "node:test";
 import { GCE_PROJECT, type Plugins, type Project, REPOSITORY, type Sandbox, startSandbox } from "../sandbox";
+import { linkCli } from "../sandbox/environment";
 import { type Kubelet, startKubelet } from "../sandbox/kubernetes/kubelet";
 import { deployment } from "../support/workloads";
 
@@ -14,6 +15,7 @@ describe("the examples, under the engine", { concurrency: 2 }, () => {
   before(async () => {
     sandbox = await startSandbox({ controllers: true });
     plugins = await sandbox.startPlugins();
+    linkCli(join(sandbox.directory, "bin"));
     kubelet = await startKubelet(sandbox.kubernetes);
   });
   after(async () => {

@@ -13,10 +13,10 @@ describe("arguments and stack configuration under the real engine", () => {
   });
   after(() => sandbox.stop());
 
-  it("reports bad and misspelt arguments, and static keys in config, together and by path", async () => {
+  it("reports bad and misspelt arguments, and settings in config that cannot be followed, together and by path", async () => {
     const { output } = await sandbox
       .project()
-      .config({ "aws:accessKey": "AKIAEXAMPLE", "aws:secretKey": "hidden-key" })
+      .config({ "aws:sharedConfigFiles": ["/hidden-file"] })
       .write(`${PRELUDE}
         new AwsAuthMapping("team", {
           roleMapings: [],
@@ -35,12 +35,12 @@ describe("arguments and stack configuration under the real engine", () => {
       /accounts\[0\] must be 12 digits as text/,
       /onConflict must be/,
       /timeout must be a duration/,
-      /which sets accessKey, secretKey\. Put those settings in an AWS profile/,
+      /aws:sharedConfigFiles cannot be followed\. Use a profile/,
     ]) {
       assert.match(output, problem);
     }
     assertNoStackTrace(output);
-    assert.doesNotMatch(output, /hidden-|AKIAEXAMPLE/);
+    assert.doesNotMatch(output, /hidden-/);
     assert.deepEqual(sandbox.aws.calls, []);
   });
 

@@ -32,8 +32,8 @@ for (const preview of [false, true]) {
     pulumi.runtime.setAllConfig(config, secretKeys);
     const gate = new EksClusterReady("gate", { clusterName: "main", ...args }, options?.());
     await new Promise((resolve) => gate.urn.apply(resolve));
-    const { __provider, __context: context, clusterName, ...settings } = registered.inputs;
-    return { settings, context, provider: registered.provider };
+    const { __provider, __final, __context: context, clusterName, ...settings } = registered.inputs;
+    return { settings, context: pulumi.runtime.unwrapRpcSecret(context), provider: registered.provider };
   }
 
   describe(`AWS settings that a program inherits in ${preview ? "a preview" : "an update"}`, () => {
@@ -44,7 +44,7 @@ for (const preview of [false, true]) {
       const options = () => ({ provider: new AwsProvider({ assumeRoles: JSON.stringify(assumeRoles) }) });
       const { settings, context, provider } = await register({ options, config });
       assert.deepEqual(settings, { region: "us-east-1", assumeRoles });
-      assert.deepEqual(context.unsupportedSettings, []);
+      assert.deepEqual(context.login.awsProvider.unfollowed, []);
       assert.ok(!provider, "an aws.Provider cannot serve a dynamic resource");
     });
 
@@ -59,18 +59,19 @@ for (const preview of [false, true]) {
     });
 
     it("flags what it cannot follow, and passes none of it on", async () => {
+      const roles = [{ ...assumeRoles[0], tags: { team: "a" } }];
       const options = () => ({
         provider: new AwsProvider({
           accessKey: pulumi.secret("AKIAEXAMPLE"),
-          assumeRoleWithWebIdentity: '{"roleArn":"x"}',
-          assumeRoles: JSON.stringify([{ ...assumeRoles[0], policy: "{...}" }]),
+          sharedConfigFiles: '["/etc/aws-config"]',
+          assumeRoles: JSON.stringify([{ ...roles[0], duration: "1h" }]),
         }),
       });
-      const { settings, context } = await register({ options });
-      assert.deepEqual(context.unsupportedSettings, ["accessKey", "assumeRoleWithWebIdentity", "assumeRoles.policy"]);
-      assert.deepEqual(settings, { assumeRoles });
-      const explicit = await register({ options, args: { profile: "own", assumeRoles: [] } });
-      assert.deepEqual(explicit.context.unsupportedSettings, []);
+      const { settings, context } = await register({ options, args: { profile: pulumi.output(undefined) } });
+      assert.deepEqual(context.login.awsProvider.unfollowed, ["accessKey", "sharedConfigFiles"]);
+      assert.equal(context.login.given.profile, false);
+      assert.deepEqual(settings, { assumeRoles: roles });
+      assert.doesNotMatch(JSON.stringify(context), /AKIAEXAMPLE|aws-config/);
     });
 
     it("reads the single assumeRole of older providers, and keeps secret config secret", async () => {

@@ -37,6 +37,13 @@ export function writeCredentialsFile(path: string, profiles: Record<string, Cred
   writeFileSync(path, sections.join("\n"));
 }
 
+/** Puts the built command line in `bin`, as an install does. */
+export function linkCli(bin: string): void {
+  const script = `#!/bin/sh\nexec node '${join(REPOSITORY, "dist/provider/cli/main.js")}' "$@"\n`;
+  mkdirSync(bin, { recursive: true });
+  writeFileSync(join(bin, "eks-converge"), script, { mode: 0o755 });
+}
+
 /** The whole environment of a child that must find nothing outside `directory` and the AWS stand-in. */
 export function createEnvironment(
   directory: string,

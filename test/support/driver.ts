@@ -16,6 +16,7 @@ export interface DriverOptions {
   /** Shares one runtime between drivers, as resources in one process do. Otherwise each call is a new process. */
   runtime?: Runtime;
   secretPaths?: Path[];
+  providerConfig?: Values;
 }
 
 /** The smallest possible host: it takes any resource through its lifecycle in this process, and keeps its state. */
@@ -84,6 +85,7 @@ export class Driver {
     this.announced = [];
     return {
       runtime: runtime ?? new Runtime(clock, seededRandom(seed)),
+      providerConfig: this.options.providerConfig,
       signal: this.running.signal,
       progress: (status, advice) => this.progress.push(advice ? `${status}. ${advice}` : status),
       announce: (changes) => this.announced.push(...changes),

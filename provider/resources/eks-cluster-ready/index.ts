@@ -6,7 +6,8 @@ import { parseDuration } from "../../core/duration";
 import type { Plan } from "../../core/plan";
 import type { Resource } from "../../core/resource";
 import { lastVerified } from "../../core/run";
-import { identityIsExpressible, kubeconfigFor } from "./kubeconfig";
+import { kubeconfigFor, withLogin } from "./kubeconfig";
+import { identityIsExpressible, loginWarnings } from "./login";
 import { identifierOf, type Live, plan, type Verified, waitFor } from "./plan";
 import { type Args, args, type Memory, type Outputs, outputs } from "./schema";
 
@@ -28,6 +29,7 @@ export const eksClusterReady: Resource<Args, Outputs, Memory, Live, Plan, Verifi
   afterFailure: "The cluster is unaffected; running again resumes the wait.",
   subject: ({ clusterName }) => `EKS cluster "${clusterName}"`,
   outline: ({ clusterName }) => [waitFor(clusterName)],
+  identityOutputs: ({ kubeconfig }, login) => ({ kubeconfig: withLogin(kubeconfig, login) }),
 
   async observe(run) {
     const { clusterName } = run.args;
@@ -37,11 +39,12 @@ export const eksClusterReady: Resource<Args, Outputs, Memory, Live, Plan, Verifi
     const cluster = await describeCluster(aws, clusterName);
     const updates = new UpdateLog(aws, { name: clusterName }, run.prior?.memory?.endedUpdates);
     const update = cluster?.status === "ACTIVE" ? await updates.noticeRunning() : undefined;
-    return { cluster, update, ended: updates.finished.map(({ type, id }) => `${type} ${id}`) };
+    const ended = updates.finished.map(({ type, id }) => `${type} ${id}`);
+    return { cluster, update, ended, warnings: loginWarnings(run) };
   },
 
   isGone: ({ cluster }) => !cluster,
-  plan: (live, _goal, intent) => plan(live, intent),
+  plan: (live, _goal, intent) => ({ ...plan(live, intent), warnings: live.warnings }),
 
   async execute(_plan, run) {
     const { clusterName, version, stableFor, checkEndpoint } = run.args;

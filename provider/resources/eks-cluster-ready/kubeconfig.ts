@@ -1,28 +1,28 @@
+import type { AssumeRole } from "../../aws/arguments";
 import type { Cluster } from "../../aws/eks";
-import type { Rule } from "../../core/resource";
+import type { WebIdentity } from "../../aws/provider-config";
+import { parseJson } from "../../core/values";
 import type { Args } from "./schema";
 
-type Login = Pick<Args, "tokenCommand" | "profile" | "assumeRoles">;
+/** How a kubeconfig logs in. A web identity comes from a Pulumi program, and takes the place of `profile`. */
+export interface KubeconfigLogin extends Pick<Args, "tokenCommand" | "profile" | "assumeRoles"> {
+  readonly webIdentity?: WebIdentity | undefined;
+}
 
-/** `aws eks get-token` takes one role, and neither its session name nor an external id. */
-export const identityIsExpressible: Rule<Args> = {
-  reads: ["tokenCommand", "assumeRoles"],
-  check({ tokenCommand, assumeRoles }) {
-    if (tokenCommand !== "aws") return [];
-    const [role, second] = assumeRoles;
-    const obstacle = second ? "a chain of roles" : role?.externalId ? "externalId" : role?.sessionName && "sessionName";
-    const message = `"aws eks get-token" cannot log in with ${obstacle}. Set tokenCommand: "eks-converge".`;
-    return obstacle ? [{ path: "assumeRoles", message }] : [];
-  },
-};
+type Target = Pick<Cluster, "name" | "arn" | "endpoint" | "certificateAuthority">;
+
+interface Written {
+  readonly clusters?: { name: string; cluster?: { server: string; "certificate-authority-data": string } }[];
+}
 
 /** Any change to these bytes is a diff in every Kubernetes provider that uses them. */
-export function kubeconfigFor(cluster: Cluster, region: string, login: Login): string {
+export function kubeconfigFor(cluster: Target, region: string, login: KubeconfigLogin): string {
   const name = cluster.arn;
   const exec = {
     apiVersion: "client.authentication.k8s.io/v1beta1",
     command: login.tokenCommand,
     args: tokenArguments(cluster.name, region, login),
+    env: login.webIdentity && webIdentityVariables(login.webIdentity),
   };
   const config = {
     apiVersion: "v1",
@@ -37,15 +37,43 @@ export function kubeconfigFor(cluster: Cluster, region: string, login: Login): s
   return `${JSON.stringify(config, undefined, 2)}\n`;
 }
 
-function tokenArguments(clusterName: string, region: string, { tokenCommand, profile, assumeRoles }: Login): string[] {
+/** The same cluster with another login. Text that `kubeconfigFor` did not write, such as a mock's, stays as it is. */
+export function withLogin(kubeconfig: string, login: KubeconfigLogin): string {
+  const { name: arn = "", cluster } = (parseJson(kubeconfig) as Written | null | undefined)?.clusters?.[0] ?? {};
+  const [, region, name] = /^arn:[^:]+:eks:([^:]+):\d+:cluster\/(.+)$/.exec(arn) ?? [];
+  if (!cluster || !region || !name) return kubeconfig;
+  const target = { name, arn, endpoint: cluster.server, certificateAuthority: cluster["certificate-authority-data"] };
+  return kubeconfigFor(target, region, login);
+}
+
+function tokenArguments(clusterName: string, region: string, login: KubeconfigLogin): string[] {
+  const { tokenCommand, profile, assumeRoles } = login;
   // The flag, unlike AWS_PROFILE, wins over keys in the environment. Joined with "=", any name stays a value.
   const profileFlag = !profile ? [] : profile.startsWith("-") ? [`--profile=${profile}`] : ["--profile", profile];
   const [role] = assumeRoles;
   if (tokenCommand === "eks-converge") {
-    const roleFlag = role ? ["--assume-roles", JSON.stringify(assumeRoles)] : [];
+    const roleFlag = role ? ["--assume-roles", JSON.stringify(assumeRoles.map(inFixedOrder))] : [];
     return ["token", clusterName, "--region", region, ...profileFlag, ...roleFlag];
   }
   const roleFlag = role ? ["--role-arn", role.roleArn] : [];
   const target = ["--cluster-name", clusterName, "--region", region];
   return ["eks", "get-token", ...target, "--output", "json", ...profileFlag, ...roleFlag];
+}
+
+/** A program and the engine order the fields differently. */
+function inFixedOrder({ roleArn, sessionName, externalId, tags, ...rest }: AssumeRole): object {
+  const sorted = (fields: object): object =>
+    Object.fromEntries(Object.entries(fields).sort(([a], [b]) => (a < b ? -1 : 1)));
+  return { roleArn, sessionName, externalId, tags: tags && sorted(tags), ...sorted(rest) };
+}
+
+function webIdentityVariables({ roleArn, sessionName, webIdentityTokenFile }: WebIdentity): object[] {
+  const variables = {
+    // Keys in the environment would come before the web identity.
+    AWS_ACCESS_KEY_ID: "",
+    AWS_ROLE_ARN: roleArn,
+    AWS_ROLE_SESSION_NAME: sessionName,
+    AWS_WEB_IDENTITY_TOKEN_FILE: webIdentityTokenFile,
+  };
+  return Object.entries(variables).flatMap(([name, value]) => (value === undefined ? [] : [{ name, value }]));
 }

@@ -9,6 +9,8 @@ export interface Live {
   readonly update: string | undefined;
   /** The updates that have ended and that the last check did not record, in words and oldest first. */
   readonly ended: readonly string[];
+  /** What would keep the kubeconfig from logging in. */
+  readonly warnings?: readonly string[];
 }
 
 /** What a wait found. */

@@ -4,6 +4,7 @@ name: pulumi
 
 on:
   pull_request:
+    types: [opened, synchronize, reopened, labeled, unlabeled]
   push:
     branches: [main]
   schedule:
@@ -27,16 +28,20 @@ jobs:
         with:
           node-version: 22
       - run: npm ci
+      # The kubeconfig logs in by running eks-converge.
+      - run: echo "$PWD/node_modules/.bin" >> "$GITHUB_PATH"
       - uses: aws-actions/configure-aws-credentials@v4
         with:
           aws-region: ${{ vars.AWS_REGION }}
           role-to-assume: ${{ vars.READ_ROLE_ARN }}
+          role-session-name: preview-${{ github.run_id }}
       - uses: pulumi/actions@v6
         with:
           command: preview
           stack-name: ${{ vars.PULUMI_STACK }}
-          # The drift check. eks-converge's resources look at the cluster anyway; the refresh is for the others.
-          expect-no-changes: ${{ github.event_name == 'schedule' }}
+          # Only a pull request with the label "infrastructure" may change anything. On the schedule this finds drift.
+          expect-no-changes: ${{ !contains(github.event.pull_request.labels.*.name, 'infrastructure') }}
+          # eks-converge's resources look at the cluster anyway; the refresh is for the others.
           refresh: ${{ github.event_name == 'schedule' }}
 
   apply:
@@ -50,11 +55,20 @@ jobs:
         with:
           node-version: 22
       - run: npm ci
+      # The kubeconfig logs in by running eks-converge.
+      - run: echo "$PWD/node_modules/.bin" >> "$GITHUB_PATH"
       - uses: aws-actions/configure-aws-credentials@v4
         with:
           aws-region: ${{ vars.AWS_REGION }}
           role-to-assume: ${{ vars.APPLY_ROLE_ARN }}
+          role-session-name: apply-${{ github.run_id }}
       - uses: pulumi/actions@v6
         with:
           command: up
           stack-name: ${{ vars.PULUMI_STACK }}
+      - name: Log in with the stack's kubeconfig
+        env:
+          STACK: ${{ vars.PULUMI_STACK }}
+        run: |
+          pulumi stack output kubeconfig --stack "$STACK" > "$RUNNER_TEMP/kubeconfig"
+          kubectl --kubeconfig "$RUNNER_TEMP/kubeconfig" auth whoami

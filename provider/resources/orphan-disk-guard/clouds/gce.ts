@@ -42,7 +42,7 @@ export class Gce implements DiskCloud {
     project: string,
   ) {
     const { runtime } = run;
-    this.compute = runtime.shared(["compute", project], () => new Compute(project, runtime.clock));
+    this.compute = Compute.of(run, project);
     this.deadEnds = runtime.shared(["compute-dead-ends", project], () => new DeadEnds(runtime.clock));
     this.pace = runtime.shared(["compute-pace", project], () => new Pace(runtime.clock, REQUESTS_PER_SECOND));
   }

@@ -55,7 +55,8 @@ export function awsPlugin(sandbox: Sandbox, plugins: Plugins, env: Environment):
   return {
     configReplaces: (changed) => changed.filter((key) => key === "region"),
     configure(given) {
-      config = given;
+      // The engine sends a provider's secrets wrapped.
+      config = Object.fromEntries(Object.entries(given).map(([key, each]) => [key, each?.value ?? each]));
     },
     replaces: (changed) => changed.filter((key) => REPLACING.includes(key)),
 
@@ -101,8 +102,9 @@ export function awsPlugin(sandbox: Sandbox, plugins: Plugins, env: Environment):
   };
 }
 
-function lastRole({ assumeRoles = [] }: Properties): string | undefined {
-  return (typeof assumeRoles === "string" ? JSON.parse(assumeRoles) : assumeRoles).at(-1)?.roleArn;
+function lastRole({ assumeRoles = [], assumeRoleWithWebIdentity }: Properties): string | undefined {
+  const decoded = (value: any) => (typeof value === "string" ? JSON.parse(value) : value);
+  return (decoded(assumeRoles).at(-1) ?? decoded(assumeRoleWithWebIdentity))?.roleArn;
 }
 
 function accessKeyOf({ accessKey, profile }: Properties, env: Environment): string | undefined {

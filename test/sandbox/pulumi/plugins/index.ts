@@ -1,5 +1,6 @@
 import type { Sandbox } from "../..";
 import type { SandboxClusterOptions } from "../../cluster";
+import type { Environment } from "../../environment";
 import type { Kubernetes } from "../../kubernetes";
 import { awsPlugin } from "./aws";
 import { kubernetesPlugin } from "./kubernetes";
@@ -14,6 +15,8 @@ export interface Plugins {
   clusterOptions(name: string): SandboxClusterOptions & { kubernetes?: Kubernetes };
   /** Called with each line of the log as its operation begins. What it throws fails the operation. */
   before?(operation: string): unknown;
+  /** Variables that only the AWS plugin sees, as with a provider's `envVarMappings`. */
+  awsEnv?: Environment;
   stop(): Promise<void>;
 }
 
@@ -33,7 +36,7 @@ export async function startPlugins(sandbox: Sandbox): Promise<Plugins> {
   });
   const home = sandbox.env.PULUMI_HOME!;
   const servers = [
-    await servePlugin(home, "aws", (env) => withLog(awsPlugin(sandbox, plugins, env))),
+    await servePlugin(home, "aws", (env) => withLog(awsPlugin(sandbox, plugins, { ...env, ...plugins.awsEnv }))),
     await servePlugin(home, "kubernetes", (env) => withLog(kubernetesPlugin(sandbox, env))),
   ];
   const plugins: Plugins = {

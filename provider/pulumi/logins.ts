@@ -1,0 +1,165 @@
+import { isDeepStrictEqual } from "node:util";
+import { type AwsProviderConfig, configuredCredentials, type WebIdentity } from "../aws/provider-config";
+import { ArgumentError, type ArgumentProblem } from "../core/errors";
+import type { Request } from "../core/host";
+import type { Resource } from "../core/resource";
+import type { State } from "../core/state";
+import { findProblems } from "../core/validate";
+import { hasUnknown, plainJson, UNKNOWN, type Values } from "../core/values";
+import type { GcpProviderConfig } from "../gcp/source";
+import { type Origin, restore, sameOrigin, storable } from "./origin";
+import {
+  AWS_FILES,
+  AWS_KEYS,
+  awsCredentialsIn,
+  GCP_CREDENTIALS,
+  gcpSettingsIn,
+  INHERITED,
+  type StackConfig,
+  settingValue,
+  WEB_IDENTITY,
+} from "./stack-config";
+import { agrees, decrypted, readStackFile } from "./stack-file";
+import type { Stored } from "./stored";
+import type { Context, ProgramLogin } from "./wire";
+
+/** The region is where the resource is, so it never follows the config after an apply. */
+const FOLLOWED = INHERITED.filter((name) => name !== "region");
+const AWS_CREDENTIAL_KEYS = [...AWS_KEYS, WEB_IDENTITY].map((name) => `aws:${name}`);
+const GCP_KEYS = GCP_CREDENTIALS.map((name) => `gcp:${name}`);
+const FIX = 'Use a profile of the default files and pass "profile", or use the AWS_* environment variables.';
+
+/** Who a resource acts as in this run, as far as its arguments do not say. */
+export interface Login {
+  readonly providerConfig: { readonly aws?: AwsProviderConfig; readonly gcp?: GcpProviderConfig };
+  readonly origin?: Origin;
+  /** The run is no preview. */
+  readonly updating?: boolean;
+  /** A setting of the provider is not known yet. */
+  readonly unknown?: boolean;
+}
+
+interface Checked {
+  readonly aws: AwsProviderConfig;
+  readonly problems: readonly ArgumentProblem[];
+  readonly unknown?: boolean;
+}
+
+/**
+ * The engine stores the inputs that `check` returns, and calls it before an update diffs or applies anything. So what must
+ * not be stored is taken out there, and kept here for the rest of the run.
+ */
+export class Logins {
+  /** From 3.139 the engine gives this to `configure`. Unless the program runs, it is the last update's config. */
+  engineConfig: StackConfig = {};
+  private readonly byUrn = new Map<string, Login>();
+
+  check(resource: Resource, { urn, login, preview }: Context, inputs: Values): readonly ArgumentProblem[] {
+    if (!login) return [];
+    const { config, awsProvider } = login;
+    const usesAws = resource.usesAws?.(inputs) ?? true;
+    const asDeclared = (name: string): boolean => isDeepStrictEqual(inputs[name], login.declared[name] ?? undefined);
+    const inherited = FOLLOWED.filter((name) => usesAws && login.given[name] === false && asDeclared(name));
+    // A profile in the arguments takes the place of all the provider's credentials.
+    const inheritsCredentials = inherited.includes("profile");
+    const checked = awsProvider ? fromProvider(awsProvider, inputs, preview === true) : fromStack(config);
+    const { aws, problems, unknown }: Checked = inheritsCredentials ? checked : { aws: {}, problems: [] };
+    const webIdentity = awsProvider && problems.length === 0 ? aws.credentials?.assumeRoleWithWebIdentity : undefined;
+    const stackKeys = !usesAws ? GCP_KEYS : inheritsCredentials && !awsProvider ? AWS_CREDENTIAL_KEYS : [];
+    const origin: Origin = plainJson({
+      fromStack: awsProvider ? [] : inherited,
+      credentialKeys: stackKeys.filter((key) => key in config),
+      inStackFile: agrees(readStackFile(urn), config),
+      webIdentity: webIdentity && storable(webIdentity),
+      secret: (webIdentity && awsProvider?.webIdentityIsSecret) || undefined,
+      overridden: !["profile", "assumeRoles", "tokenCommand"].every(asDeclared) || undefined,
+    });
+    const gcp = { settings: gcpSettingsIn(config), unfollowed: login.gcpUnfollowed };
+    this.byUrn.set(urn, { providerConfig: { aws, gcp }, origin, updating: !preview, unknown });
+    return problems;
+  }
+
+  of(urn: string): Login {
+    return this.byUrn.get(urn) ?? { providerConfig: {} };
+  }
+
+  /** While the provider's identity is unknown, nothing may be looked at as someone else. */
+  request(urn: string, request: Request): Request {
+    return this.of(urn).unknown ? { ...request, inputs: { ...request.inputs, profile: UNKNOWN } } : request;
+  }
+
+  /** A refresh also asks for a diff, of the stored inputs and without a `check`. */
+  forDiff(urn: string, request: Request, stored: Stored): Login & { readonly request: Request } {
+    if (this.byUrn.has(urn)) return { ...this.of(urn), request: this.request(urn, request) };
+    const { providerConfig, state } = this.ofStored({ ...stored, state: { ...stored.state, inputs: request.inputs } });
+    return { providerConfig, request: { ...request, inputs: state.inputs } };
+  }
+
+  /** Whether refresh and destroy would look for credentials somewhere else than this run has them from. */
+  hasMoved(urn: string, stored: Origin | undefined): boolean {
+    const { origin, providerConfig } = this.of(urn);
+    return !sameOrigin(stored, origin, providerConfig.aws?.credentials !== undefined);
+  }
+
+  /** For refresh and destroy: the stored state, with the newest config in sight in place of what came from the config. */
+  ofStored({ state, origin, urn }: Stored): Login & { readonly state: State } {
+    const file = origin?.inStackFile === false ? undefined : readStackFile(urn);
+    const hidden = (file?.encrypted ?? []).filter((key) => !(key in this.engineConfig));
+    const config = file ? decrypted(file, this.engineConfig) : this.engineConfig;
+    const isVisible = (key: string): boolean => (file ? !hidden.includes(key) : key in config);
+    const inputs = { ...state.inputs };
+    for (const name of origin?.fromStack ?? []) {
+      const keys = name === "assumeRoles" ? ["aws:assumeRoles", "aws:assumeRole"] : [`aws:${name}`];
+      const key = keys.find((each) => each in config || hidden.includes(each)) ?? `aws:${name}`;
+      if (isVisible(key)) inputs[name] = settingValue(name, config[key]);
+    }
+    const unseen = [...new Set([...(origin?.credentialKeys ?? []), ...hidden])].filter((key) => !isVisible(key));
+    const gcp = { settings: gcpSettingsIn(config), unseen: unseen.filter((key) => GCP_KEYS.includes(key)) };
+    const fromConfig = origin?.fromStack.includes("profile") ? storedCredentials(config, unseen) : {};
+    const aws = origin?.webIdentity ? restore(origin.webIdentity) : fromConfig;
+    return { state: { ...state, inputs: plainJson(inputs) }, providerConfig: { aws, gcp } };
+  }
+}
+
+function storedCredentials(config: StackConfig, unseen: readonly string[]): AwsProviderConfig {
+  const missing = unseen.filter((key) => AWS_CREDENTIAL_KEYS.includes(key));
+  const warning =
+    `This Pulumi CLI does not give ${missing.join(", ")} to a refresh or a destroy. The environment's credentials ` +
+    "are used, if they belong to the same account.";
+  if (missing.length > 0) return { warning };
+  const { aws, problems } = fromStack(config);
+  if (problems.length > 0) throw new ArgumentError(problems);
+  return aws;
+}
+
+function fromStack(config: StackConfig): Checked {
+  const aws = { credentials: awsCredentialsIn(config) };
+  const files = aws.credentials ? [] : AWS_FILES.filter((name) => `aws:${name}` in config);
+  const unfollowed = files.map((name) => ({ path: `aws:${name}`, message: `cannot be followed. ${FIX}` }));
+  return { aws, problems: [...unfollowed, ...malformed(aws, "aws:")] };
+}
+
+function fromProvider(provider: NonNullable<ProgramLogin["awsProvider"]>, inputs: Values, preview: boolean): Checked {
+  const { unfollowed, caller } = provider;
+  const webIdentity = (provider.webIdentity ?? undefined) as WebIdentity | undefined;
+  // With other roles than the provider's, the two are meant to be different callers.
+  const sameRoles = isDeepStrictEqual(inputs.assumeRoles ?? [], provider.assumeRoles ?? []);
+  const { accountId: account, arn, error } = caller;
+  const aws: AwsProviderConfig = {
+    credentials: webIdentity && { assumeRoleWithWebIdentity: webIdentity },
+    caller: sameRoles && account && arn ? { account, arn } : undefined,
+    unfollowed,
+    warning: error && `The aws.Provider could not say which account it acts in, so that was not compared: ${error}`,
+  };
+  const unchecked = unfollowed.length > 0 && !aws.caller;
+  if (hasUnknown(webIdentity) || (unchecked && preview && !account && !error))
+    return { aws, problems: [], unknown: true };
+  const message = `of the aws.Provider cannot be followed, nor its account compared with this resource's. ${FIX}`;
+  const problems = unchecked ? [{ path: unfollowed.join(", "), message }] : [];
+  return { aws, problems: [...problems, ...malformed(aws, "")] };
+}
+
+function malformed({ credentials = {} }: AwsProviderConfig, prefix: string): ArgumentProblem[] {
+  const problems = findProblems({ args: configuredCredentials }, credentials);
+  return problems.map(({ path, message }) => ({ path: prefix + path, message }));
+}

@@ -1,0 +1,47 @@
+import { existsSync } from "node:fs";
+import { relative, resolve } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import type { AwsProviderConfig, WebIdentity } from "../aws/provider-config";
+import { expandHome } from "../core/paths";
+import { plainJson } from "../core/values";
+
+/** Where a resource's AWS settings came from. It is stored, because refresh and destroy do not run the program. */
+export interface Origin {
+  /** The settings that are left to the stack's config. With `profile`, so are the config's credentials. */
+  readonly fromStack: readonly string[];
+  /** The keys of that config that held a credential, such as `aws:accessKey`. */
+  readonly credentialKeys?: readonly string[] | undefined;
+  /** The stack's settings file had the config that the program saw, so it can be trusted to have the present one. */
+  readonly inStackFile?: boolean | undefined;
+  /** The web identity of its `aws.Provider`. It has no token, and its file is relative to the project folder. */
+  readonly webIdentity?: WebIdentity | undefined;
+  /** The web identity is a secret of the provider. */
+  readonly secret?: boolean | undefined;
+  /** The resource has other settings than the program resolved, so the stored kubeconfig is the true one. */
+  readonly overridden?: boolean | undefined;
+}
+
+export function storable({ webIdentityToken: _, webIdentityTokenFile: file, ...role }: WebIdentity): WebIdentity {
+  return { ...role, webIdentityTokenFile: file && relative(process.cwd(), expandHome(file)) };
+}
+
+/** The stored web identity with a token that can be found now, or else a warning that it is not used. */
+export function restore(stored: WebIdentity): AwsProviderConfig {
+  const candidates = [stored.webIdentityTokenFile, process.env.AWS_WEB_IDENTITY_TOKEN_FILE];
+  const file = candidates.find((path) => path && existsSync(path));
+  if (file) return { credentials: { assumeRoleWithWebIdentity: { ...stored, webIdentityTokenFile: resolve(file) } } };
+  return {
+    warning:
+      "This resource was applied through an aws.Provider's assumeRoleWithWebIdentity, whose token is not stored. " +
+      "Set AWS_WEB_IDENTITY_TOKEN_FILE to use that role. Until then the environment's credentials are used, if they " +
+      "belong to the same account.",
+  };
+}
+
+/** State of an older release has no origin. It needs one only for credentials that are in no argument. */
+export function sameOrigin(stored: Origin | undefined, present: Origin | undefined, hasCredentials: boolean): boolean {
+  if (!stored) return !hasCredentials;
+  const comparable = (origin: Origin | undefined): unknown =>
+    plainJson({ ...origin, webIdentity: origin?.webIdentity && { ...origin.webIdentity, sessionName: undefined } });
+  return isDeepStrictEqual(comparable(stored), comparable(present));
+}

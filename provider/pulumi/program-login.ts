@@ -1,0 +1,107 @@
+import * as pulumi from "@pulumi/pulumi";
+import type { AssumeRole } from "../aws/arguments";
+import type { WebIdentity } from "../aws/provider-config";
+import { messageOf } from "../core/errors";
+import { valueAt } from "../core/values";
+import { type KubeconfigLogin, withLogin } from "../resources/eks-cluster-ready/kubeconfig";
+import { findProvider, type InheritedSettings, rawSetting } from "./aws-settings";
+import {
+  awsCredentialsIn,
+  GCP_CREDENTIALS,
+  INHERITED,
+  readLoginKeys,
+  type StackConfig,
+  WEB_IDENTITY,
+} from "./stack-config";
+import { type ProgramLogin, STATE_KEY } from "./wire";
+
+type Caller = NonNullable<ProgramLogin["awsProvider"]>["caller"];
+
+const callers = new WeakMap<pulumi.ProviderResource, Promise<Caller>>();
+
+/** A `ProgramLogin` whose values may still be outputs. */
+type PendingLogin = Omit<ProgramLogin, "config"> & { readonly config: pulumi.Output<StackConfig> };
+
+/** `inputs` are the arguments with what they inherit. */
+export async function programLogin(
+  given: pulumi.Inputs,
+  inputs: pulumi.Inputs,
+  inherited: Promise<InheritedSettings>,
+  opts: pulumi.ComponentResourceOptions,
+): Promise<PendingLogin> {
+  const { provider, values, credentials } = await inherited;
+  const { [WEB_IDENTITY]: webIdentity, ...others } = credentials;
+  // An output that resolves to undefined gives nothing.
+  const isGiven = (name: string): unknown => pulumi.output(given[name]).apply((value) => value != null);
+  return {
+    given: Object.fromEntries(INHERITED.map((name) => [name, isGiven(name)])),
+    declared: Object.fromEntries([...INHERITED, "tokenCommand"].map((name) => [name, inputs[name]])),
+    config: pulumi.secret(stackConfig()),
+    ...(provider && {
+      awsProvider: {
+        assumeRoles: values.assumeRoles,
+        webIdentity,
+        webIdentityIsSecret: await pulumi.isSecret(pulumi.output(webIdentity)),
+        unfollowed: webIdentity ? [] : Object.keys(others),
+        caller: await callerOf(provider),
+      },
+    }),
+    gcpUnfollowed: await gcpUnfollowed(findProvider("gcp", opts)),
+  };
+}
+
+function stackConfig(): StackConfig {
+  return readLoginKeys(pulumi.runtime.getConfig);
+}
+
+/** A program cannot see a provider's `envVarMappings`, so only the provider itself can say who it is. */
+function callerOf(provider: pulumi.ProviderResource): Promise<Caller> {
+  const caller =
+    callers.get(provider) ??
+    pulumi.runtime.invoke("aws:index/getCallerIdentity:getCallerIdentity", {}, { provider }).then(
+      (reply: Caller | undefined): Caller => ({ accountId: reply?.accountId, arn: reply?.arn }),
+      (error: unknown): Caller => ({ error: messageOf(error) }),
+    );
+  callers.set(provider, caller);
+  return caller;
+}
+
+async function gcpUnfollowed(provider: pulumi.ProviderResource | undefined): Promise<string[]> {
+  const unfollowed: string[] = [];
+  for (const name of GCP_CREDENTIALS) {
+    const value = provider && (await rawSetting(provider, name));
+    if (value !== undefined && value !== stackConfig()[`gcp:${name}`]) unfollowed.push(name);
+  }
+  return unfollowed;
+}
+
+/**
+ * Another identity is no diff, and after no diff the engine gives the program the stored outputs. So the kubeconfig
+ * gets this run's login here. That also keeps the path of a token file out of the resource's state.
+ */
+export function presentKubeconfig(resource: pulumi.Resource, login: Promise<PendingLogin>): pulumi.Output<string> {
+  const outputs = resource as unknown as Record<"kubeconfig" | typeof STATE_KEY, pulumi.Output<string>>;
+  const overridden = outputs[STATE_KEY].apply((state) => valueAt(state, ["origin", "overridden"]) === true);
+  const parts = login.then(({ given, declared, awsProvider }) => ({
+    profileGiven: pulumi.unsecret(pulumi.output(given.profile)),
+    declared: { tokenCommand: declared.tokenCommand, profile: declared.profile, assumeRoles: declared.assumeRoles },
+    provider: awsProvider && { webIdentity: awsProvider.webIdentity },
+  }));
+  return pulumi
+    .all([outputs.kubeconfig, pulumi.unsecret(overridden), pulumi.output(parts)])
+    .apply(([stored, keepStored, { profileGiven, declared, provider }]) => {
+      if (keepStored) return stored;
+      const base: KubeconfigLogin = {
+        tokenCommand: declared.tokenCommand === "eks-converge" ? "eks-converge" : "aws",
+        profile: declared.profile as string | undefined,
+        assumeRoles: (declared.assumeRoles ?? []) as AssumeRole[],
+      };
+      const credentials = provider
+        ? provider.webIdentity && { assumeRoleWithWebIdentity: provider.webIdentity as WebIdentity }
+        : awsCredentialsIn(stackConfig());
+      if (profileGiven || !credentials) return withLogin(stored, base);
+      const { assumeRoleWithWebIdentity: webIdentity } = credentials as { assumeRoleWithWebIdentity?: WebIdentity };
+      const fromFile = webIdentity?.webIdentityTokenFile ? webIdentity : undefined;
+      return withLogin(stored, { ...base, profile: undefined, webIdentity: fromFile });
+    });
+}

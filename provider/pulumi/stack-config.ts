@@ -1,0 +1,60 @@
+import type { ConfiguredCredentials } from "../aws/provider-config";
+import { isRecord, parseJson, type Values } from "../core/values";
+
+/** The settings of an AWS provider that are also arguments. */
+export const INHERITED = ["region", "profile", "assumeRoles", "allowedAccountIds", "forbiddenAccountIds"] as const;
+export const AWS_KEYS = ["accessKey", "secretKey", "token"];
+export const WEB_IDENTITY = "assumeRoleWithWebIdentity";
+/** No kubeconfig or later destroy could find these files again. */
+export const AWS_FILES = ["sharedCredentialsFiles", "sharedConfigFiles"];
+export const GCP_CREDENTIALS = [
+  "accessToken",
+  "credentials",
+  "impersonateServiceAccount",
+  "impersonateServiceAccountDelegates",
+];
+
+/** The keys of a stack's config that say who acts, such as `aws:profile`. The region says only where. */
+export const LOGIN_KEYS = [
+  ...[...INHERITED.slice(1), "assumeRole", ...AWS_KEYS, WEB_IDENTITY, ...AWS_FILES].map((name) => `aws:${name}`),
+  ...GCP_CREDENTIALS.map((name) => `gcp:${name}`),
+];
+
+/** Those of `LOGIN_KEYS` that are set. Lists and objects are JSON text. */
+export type StackConfig = Readonly<Record<string, string>>;
+
+export function readLoginKeys(get: (key: string) => string | undefined): StackConfig {
+  return Object.fromEntries(LOGIN_KEYS.flatMap((key) => (isUnset(get(key)) ? [] : [[key, String(get(key))]])));
+}
+
+/** The credentials in the `aws:` config, not yet validated. */
+export function awsCredentialsIn(config: StackConfig): ConfiguredCredentials | undefined {
+  const present = [...AWS_KEYS, WEB_IDENTITY].filter((name) => `aws:${name}` in config);
+  const entries = present.map((name) => [name, settingValue(name, config[`aws:${name}`])]);
+  return present.length > 0 ? Object.fromEntries(entries) : undefined;
+}
+
+export function gcpSettingsIn(config: StackConfig): Values {
+  return Object.fromEntries(GCP_CREDENTIALS.map((name) => [name, config[`gcp:${name}`]]));
+}
+
+export function isUnset(value: unknown): boolean {
+  return value === undefined || value === null || ["", "[]", "{}", "null"].includes(value as string);
+}
+
+/** Providers and config hold lists and objects as JSON text. Anything malformed goes on to be reported by name. */
+export function settingValue(name: string, raw: unknown): unknown {
+  if (raw === undefined || ["region", "profile", ...AWS_KEYS].includes(name)) return raw;
+  const value = typeof raw === "string" ? (parseJson(raw) ?? raw) : raw;
+  // `@pulumi/aws` 6 has one `assumeRole`; 7 has a list.
+  if (name === "assumeRoles") return [value].flat().map(roleFields);
+  return name === WEB_IDENTITY ? roleFields(value) : value;
+}
+
+/** Sessions are renewed as needed, so their duration does not matter. */
+function roleFields(role: unknown): Values {
+  if (!isRecord(role)) return { roleArn: null };
+  const matters = ([key, field]: [string, unknown]): boolean =>
+    key !== "duration" && !key.startsWith("__") && !isUnset(field);
+  return Object.fromEntries(Object.entries(role).filter(matters));
+}
