@@ -50,6 +50,20 @@ for (const mode of ["CONFIG_MAP", "API"] as const) {
       assert.deepEqual([await groupsOf(dev), await groupsOf(ops)], [undefined, ["first"]]);
     });
 
+    it("shows each plan with --dry-run, and writes nothing", async () => {
+      const { auth, groupsOf } = await setUp(mode);
+      const [dev, ops] = [role(), role()];
+      await auth(0, `add --role-arn ${dev} --username dev`);
+      const [add, remove] = await Promise.all([
+        auth(0, `add --role-arn ${ops} --username ops --dry-run`),
+        auth(0, `remove --role-arn ${dev} --dry-run --json`),
+      ]);
+      assert.equal(add.stdout.trim(), `+ role ${ops} (username "ops", groups [])`);
+      const before = { username: "dev", groups: [] };
+      assert.deepEqual(JSON.parse(remove.stdout).details, [{ action: "remove", subject: `role ${dev}`, before }]);
+      assert.deepEqual([await groupsOf(dev), await groupsOf(ops)], [[], undefined]);
+    });
+
     it("fails on an entry that it did not make, until --adopt", async () => {
       const dev = role();
       const entry = `- rolearn: ${dev}\n  groups: [devs]\n`;

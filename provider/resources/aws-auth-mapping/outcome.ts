@@ -1,6 +1,7 @@
 import type { Outcome } from "../../core/run";
 import { digest } from "../../core/values";
 import { proofIfMade } from "./access-entries/claims";
+import { diffEntries } from "./access-entries/diff";
 import { listingDigest } from "./access-entries/read";
 import { wantedEntries } from "./access-entries/spelling";
 import { madeInAwsAuth } from "./config-map/claims";
@@ -17,7 +18,9 @@ export function outcomeOf(
   request: Request,
   clusterName: string,
 ): Outcome<Outputs, Memory> {
-  const listing = entries.listed.length > 0 ? listingDigest(entries.listed) : undefined;
+  // Only a search finds the entries of the owner's other instances, so while there are any, every plan must search.
+  const alone = diffEntries(entries, request, new Map()).otherInstances.length === 0;
+  const listing = alone && entries.listed.length > 0 ? listingDigest(entries.listed) : undefined;
   if (request.backend === "configMap") {
     const principals = request.declared.map(({ mapping }) => mapping.principal);
     const made = awsAuth ? madeInAwsAuth(awsAuth, request).slice(0, MOST_PROOFS) : [];
