@@ -45,7 +45,10 @@ function outliving(proposal: Proposal, declared: ReadonlySet<string>): string[] 
 /** A new entry that takes effect in place of someone else's grant. */
 function overriding(proposal: Proposal, { principal, source, after }: Decision, found: Overlaps): void {
   const { adopt, onConflict } = proposal.request;
-  const old = proposal.before.of(principal);
+  // An entry in aws-auth overrides what is below it even while an access entry hides both.
+  const old = proposal.before
+    .grantsOf(principal)
+    .find((grant) => source === "accessEntries" || grant.source !== "accessEntries");
   if (!old?.access || !after || old.source === "accessEntries" || sameAccess(old.access, after)) return;
   const subject = subjectOf(principal);
   if (old.source === "mapAccounts") {

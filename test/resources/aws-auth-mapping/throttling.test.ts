@@ -42,7 +42,10 @@ test("one of 60 entries that is deleted by hand is healed at 10 calls a second",
   cluster.accessEntries.splice(41, 1);
   const { observed, details } = await access.preview(inputs);
   assert.ok(clock.now() - began > 10 * SECOND);
-  assert.deepEqual([observed, details.map(({ action, subject }) => [action, subject])], [true, [["add", `role ${arn("team-41")}`]]]);
+  assert.deepEqual(
+    [observed, details.map(({ action, subject }) => [action, subject])],
+    [true, [["add", `role ${arn("team-41")}`]]],
+  );
   await access.up(inputs);
   assert.equal(cluster.accessEntries.length, 60);
 });
