@@ -7,7 +7,7 @@ import { Snapshot } from "./config-map/snapshot";
 import { outline } from "./declared";
 import { execute } from "./execute";
 import type { LiveAccess } from "./live";
-import { readAccess } from "./observe";
+import { readAccess } from "./observe/access";
 import { outcomeOf } from "./outcome";
 import { type AccessPlan, planAccess } from "./plan";
 import { type Done, type Memory, type Request, requestOf } from "./request";

@@ -9,7 +9,7 @@ import { declaredBy } from "./declared";
 import { execute } from "./execute";
 import type { LiveAccess } from "./live";
 import { type Grant, placeOf } from "./model/effective";
-import { readAccess } from "./observe";
+import { readAccess } from "./observe/access";
 import { type AccessPlan, PLACES, planAccess } from "./plan";
 import type { Proposal } from "./proposal";
 import { type Done, type Request, requestOf } from "./request";
