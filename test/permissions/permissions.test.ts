@@ -56,7 +56,7 @@ test("every resource has a list, and every list a scenario", () => {
 });
 
 test("the preview sets are read-only", () => {
-  const reads = /^(get|list|watch) |:(Describe|List)|\.(get|list)$|^sts:AssumeRole$/;
+  const reads = /^(get|list|watch) |:(Describe|List|Get)|\.(get|list)$|^sts:AssumeRole$/;
   for (const { id, phase } of [...page.values()].flat()) if (phase === "Preview") assert.match(id, reads);
 });
 
