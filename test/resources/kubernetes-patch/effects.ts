@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { startWebhook } from "../../sandbox/kubernetes/webhook";
+import { corefile } from "./eks-defaults";
 import { app, configMap, env, main, type World } from "./world";
 
 export function effectCases(world: World): void {
@@ -76,6 +77,14 @@ export function effectCases(world: World): void {
     await patch.destroy();
     assert.deepEqual((await map.get()).data, { a: "1" });
     assert.match(patch.warnings.join("\n"), /^data\.a did not go back[^\n]*$/);
+  });
+
+  test("a changed Corefile is shown as a line diff", async () => {
+    const lines = ["errors", "ready", "prometheus :9153", "forward . /etc/resolv.conf", "cache 30", "loop", "reload"];
+    const map = await add(corefile(...lines));
+    const { changes } = await driver().preview(map.args({ data: corefile(...lines.with(4, "cache 300")).data }));
+    assert.match(changes.join(), /^~ data\.Corefile:\n.*\n +- +cache 30\n +\+ +cache 300\n/s);
+    assert.doesNotMatch(changes.join(), /errors/);
   });
 
   test("a list of operations and a very large value get advice that works", async () => {

@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
-import { startKubelet } from "../../sandbox/kubernetes/kubelet";
+import { after, before, describe, test } from "node:test";
+import { type Kubelet, startKubelet } from "../../sandbox/kubernetes/kubelet";
+import { recipeCases } from "./recipes";
+import { rolloutCases } from "./rollouts";
 import { app, env, useWorld } from "./world";
 
 const world = useWorld({ controllers: true });
@@ -10,7 +12,7 @@ const IS_DEFAULT = "storageclass.kubernetes.io/is-default-class";
 const PROGRAM = `
   const pulumi = require("@pulumi/pulumi");
   const { KubernetesPatch } = require("eks-converge");
-  const workload = (kind, name) => ({ apiVersion: "apps/v1", kind, namespace: "kube-system", name });
+  const workload = (kind, name) => ({ apiVersion: "apps/v1", kind, namespace: "kube-public", name });
   new KubernetesPatch("coredns", {
     clusterName: "main",
     target: workload("Deployment", "coredns"),
@@ -18,7 +20,7 @@ const PROGRAM = `
   });
   new KubernetesPatch("gp2", {
     clusterName: "main",
-    target: { apiVersion: "storage.k8s.io/v1", kind: "StorageClass", name: "gp2" },
+    target: { apiVersion: "storage.k8s.io/v1", kind: "StorageClass", name: "old-gp2" },
     patch: { metadata: { annotations: { "${IS_DEFAULT}": "false" } } },
   });
   new KubernetesPatch("aws-node", {
@@ -34,12 +36,17 @@ const PROGRAM = `
   });
 `;
 
-test("the everyday jobs, on objects that appear late: up, no-op, destroy", async () => {
-  const { sandbox, handle } = world;
-  const kubelet = await startKubelet(sandbox.kubernetes);
-  try {
+describe("with the real controllers", () => {
+  let kubelet: Kubelet;
+  before(async () => {
+    kubelet = await startKubelet(world.sandbox.kubernetes);
     await kubelet.addNode("node");
-    const inSystem = (object: any) => ({ ...object, metadata: { ...object.metadata, namespace: "kube-system" } });
+  });
+  after(() => kubelet.stop());
+
+  test("patches of an older cluster, on objects that appear late: up, no-op, destroy", async () => {
+    const { sandbox, handle } = world;
+    const inSystem = (object: any) => ({ ...object, metadata: { ...object.metadata, namespace: "kube-public" } });
     const dns = app("coredns");
     Object.assign(dns.spec.template.metadata, { annotations: { [COMPUTE_TYPE]: "ec2" } });
     const coredns = handle(inSystem(dns));
@@ -47,7 +54,7 @@ test("the everyday jobs, on objects that appear late: up, no-op, destroy", async
     const gp2 = handle({
       apiVersion: "storage.k8s.io/v1",
       kind: "StorageClass",
-      metadata: { name: "gp2", annotations: { [IS_DEFAULT]: "true" } },
+      metadata: { name: "old-gp2", annotations: { [IS_DEFAULT]: "true" } },
       provisioner: "kubernetes.io/aws-ebs",
     });
     const login = handle({ apiVersion: "v1", kind: "Secret", metadata: { name: "login" } });
@@ -75,11 +82,13 @@ test("the everyday jobs, on objects that appear late: up, no-op, destroy", async
     assert.doesNotMatch(output + JSON.stringify(project.exportState()), new RegExp(`swordfish|${btoa("swordfish")}`));
 
     await project.up("--expect-no-changes");
-    assert.deepEqual(await stored(), ["aws-node", "coredns", "gp2", "login"]);
+    assert.deepEqual(await stored(), ["aws-node", "coredns", "login", "old-gp2"]);
 
     await project.destroy();
     assert.deepEqual(await values(), ["ec2", env("A=1", "B=false"), "true"]);
-  } finally {
-    await kubelet.stop();
-  }
+  });
+
+  describe("rollouts and recipes", { concurrency: true }, () => {
+    for (const cases of [recipeCases, rolloutCases]) cases(world, () => kubelet);
+  });
 });
