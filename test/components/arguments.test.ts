@@ -98,6 +98,20 @@ describe("EksCluster", () => {
     assertHas(made["aws main"], { allowedAccountIds: '["111122223333"]', profile: "stack" });
   });
 
+  it("gives its own provider the stack's credentials, unless it has a profile", async () => {
+    const config = { "aws:accessKey": "id", "aws:secretKey": "key" };
+    const limited = (await make({ allowedAccountIds: ["111122223333"] }, config))["aws main"]!;
+    assert.deepEqual([limited.accessKey, limited.secretKey].map(pulumi.runtime.isRpcSecret), [true, true]);
+    assert.deepEqual([limited.accessKey, limited.secretKey].map(pulumi.runtime.unwrapRpcSecret), ["id", "key"]);
+    const own = (await make({ profile: "ops" }, config))["aws main"]!;
+    assert.deepEqual(
+      Object.keys(own)
+        .filter((name) => name !== "region")
+        .sort(),
+      ["profile", "skipCredentialsValidation", "skipRegionValidation"],
+    );
+  });
+
   it("refuses a version that is a number", () => {
     assert.throws(() => new EksCluster("main", { ...base, version: 1.3 as never }), /version must be text/);
   });

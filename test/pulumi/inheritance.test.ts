@@ -74,6 +74,14 @@ for (const preview of [false, true]) {
       assert.doesNotMatch(JSON.stringify(context), /AKIAEXAMPLE|aws-config/);
     });
 
+    it("flags the credentials of a gcp.Provider that the stack's config does not have", async () => {
+      class GcpProvider extends pulumi.ProviderResource {}
+      const settings = { credentials: "own", impersonateServiceAccount: "same@p" };
+      const options = () => ({ provider: new GcpProvider("gcp", "gcp", settings) });
+      const { context } = await register({ options, config: { "gcp:impersonateServiceAccount": "same@p" } });
+      assert.deepEqual(context.login.gcpUnfollowed, ["credentials"]);
+    });
+
     it("reads the single assumeRole of older providers, and keeps secret config secret", async () => {
       const config = { "aws:assumeRole": JSON.stringify(assumeRoles[0]) };
       const { settings, context } = await register({ config, secretKeys: ["aws:assumeRole"] });
