@@ -56,14 +56,14 @@ export class Operation implements Run<CommonArgs, Values> {
   private readonly warned = new Set<string>();
 
   constructor(
-    readonly operation: keyof typeof VERBS,
+    private readonly verb: keyof typeof VERBS,
     private readonly task: Task & Partial<Pick<Resource, "replaceOn">>,
     private readonly host: Host,
     request: Request,
     state: State | undefined,
   ) {
-    const { answerMs, ...verb } = VERBS[operation];
-    ({ goal: this.goal, readOnly: this.readOnly, asStored: this.asStored } = verb);
+    const { answerMs, ...traits } = VERBS[verb];
+    ({ goal: this.goal, readOnly: this.readOnly, asStored: this.asStored } = traits);
     this.args = parseArguments(task, request.inputs, request.secretPaths);
     this.secrets = new Secrets(request.inputs, request.secretPaths, task.args, host.secretsUnmarked);
     // Messages also speak of what is being changed or removed.
@@ -71,7 +71,7 @@ export class Operation implements Run<CommonArgs, Values> {
     const { owner, timeout, stallTimeout } = this.args;
     const named = owner !== undefined && this.secrets.covers("owner") ? `secret:${digest(owner)}` : owner;
     this.prior = state?.outputs && { outputs: state.outputs, memory: state.memory };
-    this.edited = isEdited(request, state, operation === "preview" ? identityOf(task) : []);
+    this.edited = isEdited(request, state, verb === "preview" ? identityOf(task) : []);
     this.storedInputs = state?.inputs;
     this.claim = {
       owner: named ?? state?.owner ?? request.owner,
@@ -127,7 +127,7 @@ export class Operation implements Run<CommonArgs, Values> {
   }
 
   async beforeWrite(): Promise<void> {
-    if (this.readOnly) throw new Error(`A ${this.operation} wrote`);
+    if (this.readOnly) throw new Error(`A ${this.verb} wrote`);
     await this.host.confirmAlive?.();
     this.signal.throwIfAborted();
     this.wait.throwIfAbandoned();
@@ -167,7 +167,7 @@ export class Operation implements Run<CommonArgs, Values> {
   }
 
   private whatNext(error: UserError): string {
-    if (this.operation === "destroy") return `\n${waysOut(error, this.host.forgetCommand)}`;
+    if (this.verb === "destroy") return `\n${waysOut(error, this.host.forgetCommand)}`;
     return this.wait.observeOnly ? "" : `\n${this.task.afterFailure}`;
   }
 }

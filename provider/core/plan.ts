@@ -28,9 +28,7 @@ export type Action =
   /** Verifies again what an earlier run verified. */
   | "check"
   | "report"
-  | "fail"
-  /** Only in the adapter for resources that still plan in words. */
-  | "legacy";
+  | "fail";
 
 /** One thing that executing a plan does. It is plain JSON, and `render.ts` alone puts it in words. */
 export interface Change {

@@ -73,8 +73,6 @@ function sentenceFor(change: Change): string {
       return `check ${subject} again`;
     case "fail":
       return `fail: ${subject}`;
-    case "legacy":
-      return subject;
     case "patch":
     case "run":
     case "delete":
