@@ -6,10 +6,15 @@ export function isDocument(shape: Shape): boolean {
   return shape.type === "map" && shape.of.type === "any";
 }
 
-/** The values in the documents among the inputs. Names are left out, because no message makes sense without them. */
+/**
+ * The values in the documents among the inputs. Names are left out, and so is text that another argument has too,
+ * because no message makes sense without them.
+ */
 export function documentValues(inputs: Values, fields: readonly Field[]): unknown[] {
-  const found = documentsIn(inputs, { type: "object", title: "", fields }).flatMap((document) => [...leaves(document)]);
-  const names = new Set(found.filter(([path]) => isName(path)).map(([, value]) => value));
+  const all: Shape = { type: "object", title: "", fields };
+  const found = valuesOfShape(isDocument, inputs, all).flatMap((document) => [...leaves(document)]);
+  const names = new Set(valuesOfShape(({ type }) => type === "string", inputs, all));
+  for (const [path, value] of found) if (isName(path)) names.add(value);
   return found.map(([, value]) => value).filter((value) => !names.has(value));
 }
 
@@ -19,9 +24,10 @@ function isName(path: Path): boolean {
   return namesItem || ["apiVersion", "kind", "metadata.name"].includes(path.join("."));
 }
 
-function documentsIn(value: unknown, shape: Shape): unknown[] {
-  if (isDocument(shape)) return [value];
-  if (shape.type === "list" && Array.isArray(value)) return value.flatMap((item) => documentsIn(item, shape.of));
+function valuesOfShape(wanted: (shape: Shape) => boolean, value: unknown, shape: Shape): unknown[] {
+  if (wanted(shape)) return [value];
+  if (shape.type === "list" && Array.isArray(value))
+    return value.flatMap((item) => valuesOfShape(wanted, item, shape.of));
   if (shape.type !== "object" || !isRecord(value)) return [];
-  return shape.fields.flatMap((field) => documentsIn(value[field.name], field.shape));
+  return shape.fields.flatMap((field) => valuesOfShape(wanted, value[field.name], field.shape));
 }

@@ -17,17 +17,24 @@ export function seesCancel(nodeVersion: string): boolean {
 export class Interrupt {
   private readonly interrupted = new AbortController();
   private calls = 0;
+  private cutShort = false;
   private warned = false;
 
   readonly signal: AbortSignal = this.interrupted.signal;
 
   constructor() {
-    const interrupt = (): void => this.interrupted.abort(new UserError("interrupted"));
+    const interrupt = (): void => {
+      this.cutShort ||= this.calls > 0;
+      this.interrupted.abort(new UserError("interrupted"));
+    };
     subscribe("http2.server.stream.start", (message) => {
       if ((message as { headers: IncomingHttpHeaders }).headers[":path"] === CANCEL) interrupt();
     });
-    // The signal may reach this process too. To die of it during a call would lose the record of what was written.
-    process.on("SIGINT", () => (this.calls > 0 || this.signal.aborted ? interrupt() : process.exit(0)));
+    // The signal may reach this process too. To die of it before a call is answered would lose what was written.
+    process.on("SIGINT", () => {
+      interrupt();
+      if (!this.cutShort) process.exit(0);
+    });
   }
 
   /** Runs one call of the engine. */

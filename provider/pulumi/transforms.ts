@@ -58,12 +58,15 @@ export async function watchTransforms(opts: pulumi.ResourceOptions): Promise<voi
 const reportFinal: pulumi.ResourceTransform = async ({ type, props, opts }) => {
   if (!type.startsWith(TYPE_PREFIX)) return undefined;
   const final = finalOf(opts, await findSecrets(argumentsIn(props), [], true));
+  if (!final) return undefined;
   // Given no options, the engine keeps the ones that it has.
   return { props: { ...props, [FINAL_KEY]: final } } as unknown as pulumi.ResourceTransformResult;
 };
 
-export function finalOf({ ignoreChanges, replaceOnChanges }: pulumi.ResourceOptions, secretPaths: Path[] = []): Final {
-  return { secretPaths, ignoreChanges: ignoreChanges ?? [], replaceOnChanges: replaceOnChanges ?? [] };
+/** `undefined` if there is nothing to tell, as for most resources. */
+export function finalOf(opts: pulumi.ResourceOptions, secretPaths: Path[] = []): Final | undefined {
+  const final = { secretPaths, ignoreChanges: opts.ignoreChanges ?? [], replaceOnChanges: opts.replaceOnChanges ?? [] };
+  return Object.values(final).some((list) => list.length > 0) ? final : undefined;
 }
 
 /** With `nested`, it looks inside outputs, since those that the engine hands to a transform may hold others. */

@@ -4,7 +4,7 @@ import * as fc from "fast-check";
 import type { Path } from "../../provider/core/values";
 import { toOutputs } from "../../provider/pulumi/stored";
 import { stagedRollout } from "../../provider/resources/staged-rollout";
-import { app, configMap, main, useWorld } from "../resources/kubernetes-patch/world";
+import { app, configMap, main, pod, useWorld } from "../resources/kubernetes-patch/world";
 import { startKubelet } from "../sandbox/kubernetes/kubelet";
 import { Driver } from "../support/driver";
 import { assertHidden, awkwardSecret } from "../support/secrets";
@@ -29,8 +29,8 @@ async function shownBy(driver: Driver, kind: string, call: () => Promise<unknown
 /** Each is refused with a message that quotes the value, in a way of its own. */
 const REFUSED: ((secret: string) => object)[] = [
   (secret) => ({ metadata: { labels: { tier: `!${secret}` } } }),
-  (secret) => ({ spec: { replicas: secret } }),
-  (secret) => ({ spec: { minReadySeconds: "soon", ...main({ args: [secret] }).spec } }),
+  (secret) => pod({ hostname: `!${secret}` }),
+  (secret) => ({ spec: { strategy: { type: secret } } }),
   (secret) => ({ spec: { selector: { matchLabels: { tier: secret } } } }),
   (secret) => main({ imagePullPolicy: secret }),
   (secret) => main({ env: [{ name: "A", valueFrom: { secretKeyRef: { name: `!${secret}`, key: "a" } } }] }),
@@ -41,7 +41,7 @@ test("the API server's refusals of a secret patch show no part of it", async () 
   await forSecrets(8, async (secret) => {
     for (const patchOf of REFUSED) {
       const driver = world.driver({ secretPaths: [["patch"]] });
-      const args = web.args(patchOf(secret), { restoreOnDelete: false, type: "merge" });
+      const args = web.args(patchOf(secret), { restoreOnDelete: false });
       assertHidden(secret, await shownBy(driver, "KubernetesPatch", () => driver.preview(args)));
       const shown = await shownBy(driver, "KubernetesPatch", () => driver.up(args));
       assertHidden(secret, shown);

@@ -120,9 +120,10 @@ describe("redaction", () => {
 });
 
 describe("what counts as secret", () => {
-  const patch = { spec: { containers: [{ name: "shop", env: [{ name: "DB_PASSWORD", value: "hunter2" }] }] } };
-  const inputs = { kubeconfig: "current-context: staging-east", patch };
-  const message = "shop in staging-east: DB_PASSWORD hunter2";
+  const spec = { containers: [{ name: "shop", env: [{ name: "DB_PASSWORD", value: "hunter2" }] }] };
+  const patch = { metadata: { labels: { app: "store" } }, spec };
+  const inputs = { kubeconfig: "current-context: staging-east", target: { name: "store" }, patch, triggers: "hunter2" };
+  const message = "store/shop in staging-east: DB_PASSWORD hunter2";
 
   it("is not the whole text of a credential", () => {
     assert.equal(new Secrets(inputs, [["kubeconfig"]], kubernetesPatch.args).redact(message), message);
@@ -130,7 +131,7 @@ describe("what counts as secret", () => {
 
   it("is every value of a document but its names, where nothing is marked", () => {
     const secrets = new Secrets(inputs, [], kubernetesPatch.args, true);
-    assert.equal(secrets.redact(message), "shop in staging-east: DB_PASSWORD [secret]");
+    assert.equal(secrets.redact(message), "store/shop in staging-east: DB_PASSWORD [secret]");
     assert.ok(!secrets.covers("patch"));
   });
 });
