@@ -131,7 +131,7 @@ describe("resource options under the real engine", () => {
     );
     assert.deepEqual(groupsOf("hidden-6"), ["v2"]);
     assert.deepEqual(names.flatMap(stepsOf), []);
-    assert.match(outputs[0]!, /role\/own-transform /);
+    assert.match(outputs[0]!, /role\/own-transform\n/);
     assert.deepEqual([...outputs, JSON.stringify(project.exportState())].join().match(/.{0,200}hidden-\d/g), null);
   });
 
