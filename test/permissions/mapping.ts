@@ -83,7 +83,10 @@ export const asAccessEntries: Scenario = async (trial) => {
   const { arn: userArn, name: username } = trial.callers.Apply;
   const own = hurried(awsAuthMapping, "own");
   await trial.up(own, { clusterName, userMappings: [{ userArn, username, groups: ["ci"] }], adopt: true });
-  await trial.up(own, { clusterName, userMappings: [{ userArn, username }], adopt: true });
+  const bare = { clusterName, userMappings: [{ userArn, username }], adopt: true };
+  await trial.up(own, bare);
+  await trial.up(own, { ...bare, userMappings: [{ userArn, username, groups: ["system:masters"] }] });
+  await assert.rejects(trial.up(own, bare), /take away the admin access [^(]*$/);
 
   // Where aws-auth still counts, it is read too. Scenarios share it, and a claim left in it would make this a move.
   await trial.sandbox.kubernetes.admin.setAwsAuth({ mapRoles: "[]" });

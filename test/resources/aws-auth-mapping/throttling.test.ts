@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
-import { MINUTE, SECOND } from "../../../provider/core/duration";
+import { SECOND } from "../../../provider/core/duration";
 import { awsAuthMapping } from "../../../provider/resources/aws-auth-mapping";
 import { type Sandbox, startSandbox } from "../../sandbox";
 import { rateLimit } from "../../sandbox/aws";
@@ -31,10 +31,10 @@ async function throttled(length: number, callsPerSecond: number, stallTimeout: s
 }
 
 test("a destroy whose reads alone outlast stallTimeout at 3 calls a second finishes", async () => {
-  const { cluster, access, began } = await throttled(100, 3, "1m");
+  const { cluster, access, began } = await throttled(40, 3, "20s");
   await access.destroy();
   assert.deepEqual(cluster.accessEntries, []);
-  assert.ok(clock.now() - began > 2 * MINUTE);
+  assert.ok(clock.now() - began > 40 * SECOND);
 });
 
 test("one of 60 entries that is deleted by hand is healed at 10 calls a second", async () => {
