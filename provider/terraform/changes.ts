@@ -1,3 +1,4 @@
+import { withIdentity } from "../core/edits";
 import { apply, destroy } from "../core/lifecycle";
 import { refresh } from "../core/preview";
 import { PartialFailure, type State } from "../core/state";
@@ -59,7 +60,7 @@ export async function createOrUpdate(
   try {
     const request = requestOf(call, { ...planned, ...Object.fromEntries(leftOut.map((name) => [name, null])) });
     const state = prior ? stateIn(prior) : undefined;
-    if (state && recordOnly) return filledIn(call, planned, { ...state, inputs: request.inputs });
+    if (state && recordOnly) return filledIn(call, planned, withIdentity(call.type.resource, state, request.inputs));
     return filledIn(call, planned, await apply(call.type.resource, call.host, request, state));
   } catch (error) {
     if (error instanceof PartialFailure) throw new FailedWithState(error.cause, filledIn(call, planned, error.state));

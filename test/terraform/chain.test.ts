@@ -51,7 +51,7 @@ describe("the example, and states that share aws-auth", () => {
       const healed = await workspace.run("apply");
       assert.match(healed, new RegExp(`drift += \\[\\s+- "\\+ role ${role}`));
       assert.match(healed, /cluster_ready.main will be updated in-place/);
-      assert.doesNotMatch(healed, /~ (cluster_identifier|arn|endpoint|certificate_authority|kubeconfig) /);
+      assert.doesNotMatch(healed, /~ (cluster_identifier|arn|endpoint|certificate_authority|kubeconfig|principals) /);
       assert.ok((await mapRoles()).includes(role));
 
       if (program === "tofu") {

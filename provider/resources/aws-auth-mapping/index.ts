@@ -21,6 +21,7 @@ export const awsAuthMapping: Resource<Args, Outputs, Memory, Seen<LiveAccess>, A
   rules,
   outputs,
   replaceOn: ["clusterName"],
+  stableOutputs: { principals: ["roleMappings", "userMappings", "nodeRoles", "accounts", "backend"] },
   unusedByDestroy: ["roleMappings", "userMappings", "nodeRoles", "accounts", "triggers"],
   afterFailure: "Everyone else's entries are as they were; running again resumes.",
   subject,
