@@ -6,11 +6,11 @@ import type { Effect } from "../../kubernetes/patch/effect";
 import { fingerprintOf, type PatchedField, resembles } from "../../kubernetes/patch/fields";
 import { isClaimed, LEDGER_ANNOTATION, readLedger } from "../../kubernetes/patch/ledger";
 import { undoneBy } from "../../kubernetes/patch/managers";
-import { fieldAt, isWithin, pathInWords } from "../../kubernetes/patch/path";
+import { fieldAt, pathInWords } from "../../kubernetes/patch/path";
 import { type PatchPlan, planPatch } from "../../kubernetes/patch/plan";
 import { toRemember } from "../../kubernetes/patch/remembered";
 import type { Live } from "./observe";
-import { needsRollout, whyNoRollout } from "./rollout";
+import { needsRollout } from "./rollout";
 import { isSecretKind, type Outputs } from "./schema";
 import { type Memory, type PatchIntent, rememberedOf } from "./state";
 
@@ -59,7 +59,7 @@ export function plan({ found }: Live, goal: Goal, intent: PatchIntent): Planned 
   return {
     changes,
     refusals: undoneTooOften(effect, intent),
-    warnings: [...patch.warnings, ...unrecorded(unremembered, effect, intent), ...staleTemplate(effect, intent)],
+    warnings: [...patch.warnings, ...unrecorded(unremembered, effect, intent)],
     object: { location, effect, patch, awaitsRollout },
   };
 }
@@ -102,10 +102,4 @@ function unrecorded(applied: readonly PatchedField[], { before }: Effect, { clai
     `No earlier value is recorded for ${names.join(", ")}, so none can be restored. ` +
       `Either the object held the patch from the start, or its annotation ${LEDGER_ANNOTATION} was lost.`,
   ];
-}
-
-function staleTemplate(effect: Effect, { args }: PatchIntent): string[] {
-  const reason = args.waitForRollout && whyNoRollout(effect);
-  if (!reason || !effect.differing.some(({ path }) => isWithin(path, ["spec", "template"]))) return [];
-  return [`The running pods of ${targetInWords(args.target)} do not get the patch yet, because ${reason}.`];
 }

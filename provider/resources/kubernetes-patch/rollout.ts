@@ -16,7 +16,7 @@ import type { PatchIntent } from "./state";
 /** Whether there is a rollout to wait for: one that the patch starts, or one that an earlier write of it started. */
 export function needsRollout(effect: Effect, planned: PatchPlan, intent: PatchIntent): boolean {
   const { args, claim, prior, edited, done } = intent;
-  if (!args.waitForRollout || whyNoRollout(effect)) return false;
+  if (!args.waitForRollout || valueAt(args.patch, ["spec", "paused"]) === true) return false;
   if (planned.startsRollout) return true;
   if (done?.rolledOut || verdictFor(effect, intent)(effect.before).is === "done") return false;
   if (done?.beforeRollout) return true;
@@ -34,14 +34,4 @@ export function verdictFor({ fields, before }: Effect, { done }: PatchIntent): (
     onlyTemplate && !done?.beforeRollout && hasRolledOutBefore(live)
       ? { is: "done", message: "the patch has rolled out" }
       : rolloutVerdict(live);
-}
-
-/** A workload that replaces no pods by itself, whatever its template says. */
-export function whyNoRollout({ before, after, patch }: Effect): string | undefined {
-  const patched = (...path: string[]): unknown => {
-    const given = after ? undefined : valueAt(patch.body, path);
-    return given === undefined ? valueAt(after ?? before, path) : given;
-  };
-  if (patched("spec", "paused") === true) return "it is paused";
-  return patched("spec", "updateStrategy", "type") === "OnDelete" ? "its update strategy is OnDelete" : undefined;
 }

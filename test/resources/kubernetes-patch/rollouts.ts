@@ -53,16 +53,9 @@ export function rolloutCases({ add, driver }: World, kubelet: () => Kubelet): vo
     assert.deepEqual((await patch.preview(args)).changes, ["wait for the rollout"]);
   });
 
-  test("a workload that replaces no pods by itself is patched, with a warning", async () => {
+  test("a template that the pods of a paused workload do not get fails at once, and a label succeeds", async () => {
     const held = await add(app("held", {}, { paused: true }));
-    const manual = await add({ ...app("manual", {}, { updateStrategy: { type: "OnDelete" } }), kind: "StatefulSet" });
-    for (const [web, reason] of [
-      [held, /it is paused/],
-      [manual, /OnDelete/],
-    ] as const) {
-      const patch = driver();
-      await patch.up(web.args(main({ image: "app:2" }), WAIT));
-      assert.match(patch.warnings.join(), reason);
-    }
+    await driver({ owner: "other" }).up(held.args({ metadata: { labels: { team: "a" } } }, WAIT));
+    await assert.rejects(driver().up(held.args(main({ image: "app:2" }), WAIT)), /paused with work pending/);
   });
 }
