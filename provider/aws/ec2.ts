@@ -1,4 +1,6 @@
 import type { EC2 } from "@aws-sdk/client-ec2";
+import type { Aws } from "./connection";
+import { PacedApi, type RateLimit } from "./paced-api";
 import type { AwsService } from "./service";
 
 export const ec2: AwsService<EC2> = {
@@ -6,6 +8,17 @@ export const ec2: AwsService<EC2> = {
   create: (config) => new (require("@aws-sdk/client-ec2") as typeof import("@aws-sdk/client-ec2")).EC2(config),
 };
 
+/** EC2 has a bucket for each action. These stay just under its size and the rate at which it refills. */
+function limitsOf(action: string): RateLimit[] {
+  return [{ bucket: action, burst: 45, perSecond: action.startsWith("Describe") ? 18 : 4.5 }];
+}
+
+export function pacedEc2(aws: Aws): PacedApi<EC2> {
+  return new PacedApi(aws, ec2, limitsOf);
+}
+
+/** A request may hold 200 filter values in all. */
+export const VALUES_PER_FILTER = 100;
 const LONGEST_FILTER_VALUE = 255;
 
 /**

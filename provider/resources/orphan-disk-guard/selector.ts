@@ -1,4 +1,5 @@
 import type { ArgumentProblem } from "../../core/errors";
+import { matchesName } from "../../core/keep";
 import type { Rule } from "../../core/resource";
 import type { Disk, Selector } from "./disk";
 import { mentionsCluster } from "./reclaim";
@@ -14,21 +15,6 @@ export function matches(disk: Disk, { zones, names, tags = {}, clusterName }: Se
     Object.entries(tags).every(([key, value]) => Object.hasOwn(disk.tags, key) && disk.tags[key] === value) &&
     (clusterName === undefined || mentionsCluster(disk, clusterName))
   );
-}
-
-/** The whole name, with `*` for any text. It is no regular expression, so no pattern can make it slow. */
-export function matchesName(pattern: string, name: string): boolean {
-  const [first = "", ...middle] = pattern.split("*");
-  const last = middle.pop();
-  if (last === undefined) return name === first;
-  if (!name.startsWith(first)) return false;
-  let position = first.length;
-  for (const part of middle) {
-    const found = name.indexOf(part, position);
-    if (found < 0) return false;
-    position = found + part.length;
-  }
-  return name.length - last.length >= position && name.endsWith(last);
 }
 
 const when = (wrong: unknown, path: string, message: string): ArgumentProblem[] => (wrong ? [{ path, message }] : []);

@@ -1,10 +1,9 @@
 import { formatDuration, parseDuration } from "../../core/duration";
+import { hasKeepTag, KEEP_TAG, matchesName } from "../../core/keep";
 import type { Disk } from "./disk";
 import { type ClusterFacts, whyKubernetesKeeps } from "./reclaim";
 import type { Args } from "./schema";
-import { matches, matchesName } from "./selector";
-
-const KEEP_TAG = "eks-converge-keep";
+import { matches } from "./selector";
 
 export type Verdict =
   | { readonly is: "orphan" }
@@ -39,17 +38,11 @@ function excludes(entry: string, { id, name }: Disk): boolean {
   return [entry, linked].some((each) => each !== undefined && (each === id || matchesName(each, name)));
 }
 
-/** A slip in typing the tag, such as `eks-converge/keep` or `eks-converge=keep`, must not cost the disk. */
-function isKeepTag([key, value]: [string, string]): boolean {
-  const lettersOf = (text: string): string => text.toLowerCase().replace(/[^a-z]/g, "");
-  return lettersOf(key + value).startsWith(lettersOf(KEEP_TAG));
-}
-
 function whyProtected(disk: Disk, args: Args): string | undefined {
   if (!matches(disk, args)) return "it no longer matches";
   if (disk.state === "attached") return `it is attached to ${disk.holders.join(", ") || "a machine"}`;
   if (args.exclude.some((entry) => excludes(entry, disk))) return 'it is in "exclude"';
-  if (Object.entries(disk.tags).some(isKeepTag)) return `it is tagged ${KEEP_TAG}`;
+  if (hasKeepTag(disk.tags)) return `it is tagged ${KEEP_TAG}`;
   if (disk.manager) return `it is managed by ${disk.manager}`;
   return disk.state === "unusable" ? "the cloud reports it as unusable" : undefined;
 }

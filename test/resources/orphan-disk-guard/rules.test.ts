@@ -1,13 +1,14 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { HOUR, MINUTE } from "../../../provider/core/duration";
+import { matchesName } from "../../../provider/core/keep";
 import { inWords } from "../../../provider/core/render";
 import { parseArguments } from "../../../provider/core/validate";
 import { orphanDiskGuard } from "../../../provider/resources/orphan-disk-guard";
 import { type Disk, summaryOf } from "../../../provider/resources/orphan-disk-guard/disk";
 import { plan } from "../../../provider/resources/orphan-disk-guard/plan";
 import type { Args } from "../../../provider/resources/orphan-disk-guard/schema";
-import { matches, matchesName } from "../../../provider/resources/orphan-disk-guard/selector";
+import { matches } from "../../../provider/resources/orphan-disk-guard/selector";
 import { judge } from "../../../provider/resources/orphan-disk-guard/verdict";
 
 const now = Date.UTC(2026, 0, 1);

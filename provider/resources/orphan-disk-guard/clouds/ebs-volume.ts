@@ -1,16 +1,10 @@
 import type { Snapshot as EbsSnapshot, Volume } from "@aws-sdk/client-ec2";
+import { managerByTag, operatorOf, tagsOf } from "../../../aws/tags";
 import type { Disk, Snapshot } from "../disk";
 
-/** Only AWS can write a tag that starts with `aws:`. Its other services mark what they manage with tags of these forms. */
-const SERVICE_TAG = /^(aws:|elasticbeanstalk:|(AWS|Amazon)\w*Managed(By)?$|AWSRDSCustom)/i;
-/** These say only how an instance was launched, or by whom. */
-const INFORMATIVE_TAG = /^aws:(createdBy$|ec2launchtemplate:|ec2:fleet-id$|ec2spot:)/;
-
 export function diskOf(volume: Volume): Disk {
-  const tags = Object.fromEntries((volume.Tags ?? []).map(({ Key = "", Value = "" }) => [Key, Value]));
+  const tags = tagsOf(volume.Tags);
   const attachments = (volume.Attachments ?? []).filter(({ State }) => State !== "detached");
-  const service = volume.Operator?.Managed ? (volume.Operator.Principal ?? "an AWS service") : undefined;
-  const mark = Object.keys(tags).find((key) => SERVICE_TAG.test(key) && !INFORMATIVE_TAG.test(key));
   return {
     id: volume.VolumeId ?? "",
     name: tags.Name ?? "",
@@ -21,7 +15,7 @@ export function diskOf(volume: Volume): Disk {
     tags,
     createdAt: volume.CreateTime?.getTime() ?? Number.NaN,
     detachedAt: undefined,
-    manager: service ?? (mark && `whatever tagged it ${mark}`),
+    manager: operatorOf(volume) ?? managerByTag(tags),
     provisionedByKubernetes: Object.keys(tags).some((key) =>
       /^(CSIVolumeName$|ebs\.csi\.aws\.com\/|kubernetes\.io\/created-for\/)/.test(key),
     ),

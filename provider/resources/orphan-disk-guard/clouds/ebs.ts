@@ -1,11 +1,10 @@
-import type { Filter } from "@aws-sdk/client-ec2";
+import type { EC2, Filter } from "@aws-sdk/client-ec2";
 import type { Aws } from "../../../aws/connection";
-import { ec2, filterValue } from "../../../aws/ec2";
+import { ec2, filterValue, pacedEc2, VALUES_PER_FILTER } from "../../../aws/ec2";
 import { AwsError, unlessRefused } from "../../../aws/errors";
-import type { AwsRequest } from "../../../aws/service";
+import type { PacedApi } from "../../../aws/paced-api";
 import { inBatches } from "../../../core/batches";
 import { Obstacle } from "../../../core/errors";
-import { Pace } from "../../../core/pace";
 import { allPages } from "../../../core/paging";
 import {
   type Disk,
@@ -19,32 +18,20 @@ import {
 import { CLUSTER_NAME_TAGS, OWNERSHIP_TAG, RECORD_TAG } from "../reclaim";
 import { diskOf, snapshotOf } from "./ebs-volume";
 
-type Ec2 = ReturnType<typeof ec2.create>;
-
 const NOT_FOUND = "InvalidVolume.NotFound";
 /** Marks the guard's snapshots. Its value starts with the format's version. */
 const SNAPSHOT_TAG = "eks-converge-snapshot";
 const CURRENT = "v1";
 /** The volume was wanted after the snapshot began, so it may hold data that the snapshot lacks. */
 const OUTDATED = "v1-outdated";
-/** A request may hold 200 filter values in all. */
-const VALUES_PER_FILTER = 100;
-/** Just under the rates at which EC2 refills its buckets. */
-const READS_PER_SECOND = 18;
-const WRITES_PER_SECOND = 4.5;
 const ACCEPTED: Pending = { check: async () => true };
 
 export class Ebs implements DiskCloud {
   readonly recordsDetach = false;
-  private readonly reads: Pace;
-  private readonly writes: Pace;
+  private readonly api: PacedApi<EC2>;
 
   constructor(readonly aws: Aws) {
-    const { runtime } = aws.run;
-    const pace = (kind: string, rate: number): Pace =>
-      runtime.shared(["ec2-pace", aws.account, aws.region, kind], () => new Pace(runtime.clock, rate));
-    this.reads = pace("read", READS_PER_SECOND);
-    this.writes = pace("write", WRITES_PER_SECOND);
+    this.api = pacedEc2(aws);
   }
 
   now(): number {
@@ -75,7 +62,7 @@ export class Ebs implements DiskCloud {
   }
 
   async read({ id }: Disk): Promise<Disk | undefined> {
-    const request = this.describe("DescribeVolumes", async (api, options) => {
+    const request = this.api.read("DescribeVolumes", async (api, options) => {
       const { Volumes = [] } = await api.describeVolumes({ VolumeIds: [id] }, options);
       const volume = Volumes.find(({ VolumeId }) => VolumeId === id);
       if (!volume) throw new Obstacle(`ec2:DescribeVolumes: the reply neither holds ${id} nor says that it is gone`);
@@ -100,7 +87,7 @@ export class Ebs implements DiskCloud {
   async markOutdated(snapshotId: string): Promise<void> {
     const input = { Resources: [snapshotId], Tags: [{ Key: SNAPSHOT_TAG, Value: OUTDATED }] };
     const request = this.aws.run.wait.retry("tagging a snapshot", async () => {
-      await this.writes.turn(this.aws.run.signal);
+      await this.api.turn("CreateTags");
       await this.aws.write(ec2, "CreateTags", (api, options) => api.createTags(input, options));
     });
     await unlessRefused("InvalidSnapshot.NotFound", request);
@@ -110,7 +97,7 @@ export class Ebs implements DiskCloud {
     const Filters = [...filters, { Name: `tag:${SNAPSHOT_TAG}`, Values: [CURRENT] }];
     return allPages(
       (NextToken) =>
-        this.describe("DescribeSnapshots", (api, options) =>
+        this.api.read("DescribeSnapshots", (api, options) =>
           api.describeSnapshots({ OwnerIds: ["self"], Filters, NextToken }, options),
         ),
       ({ Snapshots = [], NextToken }) => [
@@ -127,7 +114,7 @@ export class Ebs implements DiskCloud {
       Description: `Taken by eks-converge before deleting ${disk.id} in ${disk.zone}`,
       TagSpecifications: [{ ResourceType: "snapshot" as const, Tags }],
     };
-    await this.writes.turn(this.aws.run.signal);
+    await this.api.turn("CreateSnapshot");
     const request = this.aws.write(ec2, "CreateSnapshot", (api, options) => api.createSnapshot(input, options));
     const { SnapshotId } = await request.catch(tryAgainOn(NOT_FOUND, "IncorrectState"));
     if (!SnapshotId) throw new Obstacle("ec2:CreateSnapshot: the reply names no snapshot");
@@ -135,7 +122,7 @@ export class Ebs implements DiskCloud {
   }
 
   async startDelete({ id }: Disk, lastLook: () => Promise<void>): Promise<Pending> {
-    await this.writes.turn(this.aws.run.signal);
+    await this.api.turn("DeleteVolume");
     await lastLook();
     await this.aws
       .write(ec2, "DeleteVolume", (api, options) => api.deleteVolume({ VolumeId: id }, options))
@@ -162,7 +149,7 @@ export class Ebs implements DiskCloud {
       // One volume that is gone would fail the whole request.
       const Resources = (await this.volumes([{ Name: "volume-id", Values: ids }])).map(({ id }) => id);
       if (Resources.length === 0) return true;
-      await this.writes.turn(this.aws.run.signal);
+      await this.api.turn("CreateTags");
       await this.aws
         .write(ec2, "CreateTags", (api, options) => api.createTags({ Resources, Tags: [{ Key, Value }] }, options))
         .catch(tryAgainOn(NOT_FOUND));
@@ -174,19 +161,11 @@ export class Ebs implements DiskCloud {
   private volumes(Filters: Filter[]): Promise<Disk[]> {
     return allPages(
       (NextToken) =>
-        this.describe("DescribeVolumes", (api, options) =>
+        this.api.read("DescribeVolumes", (api, options) =>
           api.describeVolumes({ Filters, MaxResults: 500, NextToken }, options),
         ),
       ({ Volumes = [], NextToken }) => [Volumes.filter(({ State }) => State !== "deleted").map(diskOf), NextToken],
     );
-  }
-
-  private describe<Reply>(name: string, request: AwsRequest<Ec2, Reply>): Promise<Reply> {
-    const { run, session } = this.aws;
-    return run.wait.retry("calling AWS", async () => {
-      await this.reads.turn(run.signal);
-      return session.send(ec2, name, request);
-    });
   }
 }
 

@@ -1,0 +1,21 @@
+export type Tags = Readonly<Record<string, string>>;
+
+/** Only AWS can write a tag that starts with `aws:`. Its other services mark what they manage with tags of these forms. */
+const SERVICE_TAG = /^(aws:|elasticbeanstalk:|(AWS|Amazon)\w*Managed(By)?$|AWSRDSCustom)/i;
+/** These say only how an instance was launched, or by whom. */
+const INFORMATIVE_TAG = /^aws:(createdBy$|ec2launchtemplate:|ec2:fleet-id$|ec2spot:)/;
+
+export function tagsOf(list: readonly { Key?: string | undefined; Value?: string | undefined }[] = []): Tags {
+  return Object.fromEntries(list.map(({ Key = "", Value = "" }) => [Key, Value]));
+}
+
+/** The service that EC2 names as managing a resource, such as EKS Auto Mode. */
+export function operatorOf({ Operator }: { Operator?: { Managed?: boolean; Principal?: string } }): string | undefined {
+  return Operator?.Managed ? (Operator.Principal ?? "an AWS service") : undefined;
+}
+
+/** What the tags name as managing a resource, in words: CloudFormation, Auto Scaling or another service. */
+export function managerByTag(tags: Tags): string | undefined {
+  const mark = Object.keys(tags).find((key) => SERVICE_TAG.test(key) && !INFORMATIVE_TAG.test(key));
+  return mark && `whatever tagged it ${mark}`;
+}

@@ -1,0 +1,23 @@
+/** A user puts this tag or label on whatever no guard may delete. */
+export const KEEP_TAG = "eks-converge-keep";
+
+/** A slip in typing the tag, such as `eks-converge/keep` or `eks-converge=keep`, must not cost what carries it. */
+export function hasKeepTag(tags: Readonly<Record<string, string>>): boolean {
+  const lettersOf = (text: string): string => text.toLowerCase().replace(/[^a-z]/g, "");
+  return Object.entries(tags).some(([key, value]) => lettersOf(key + value).startsWith(lettersOf(KEEP_TAG)));
+}
+
+/** The whole name, with `*` for any text. It is no regular expression, so no pattern can make it slow. */
+export function matchesName(pattern: string, name: string): boolean {
+  const [first = "", ...middle] = pattern.split("*");
+  const last = middle.pop();
+  if (last === undefined) return name === first;
+  if (!name.startsWith(first)) return false;
+  let position = first.length;
+  for (const part of middle) {
+    const found = name.indexOf(part, position);
+    if (found < 0) return false;
+    position = found + part.length;
+  }
+  return name.length - last.length >= position && name.endsWith(last);
+}
