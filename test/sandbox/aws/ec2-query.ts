@@ -4,8 +4,11 @@ import type { Handler, Service } from "./service";
 /** The lists whose name on the wire is not their name in the SDK. */
 const LISTS: Record<string, string> = {
   Filter: "Filters",
+  InstanceId: "InstanceIds",
+  LaunchTemplateVersion: "Versions",
   Owner: "OwnerIds",
   ResourceId: "Resources",
+  SecurityGroupRuleId: "SecurityGroupRuleIds",
   SnapshotId: "SnapshotIds",
   Tag: "Tags",
   TagSpecification: "TagSpecifications",

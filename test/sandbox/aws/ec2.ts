@@ -8,9 +8,12 @@ import type {
   Tag,
 } from "@aws-sdk/client-ec2";
 import { compileFilters, type Fields } from "./ec2-filters";
+import { networkHandlers } from "./ec2-network";
 import { ec2Query } from "./ec2-query";
+import { isIn, pager, refusal, tagSet } from "./ec2-replies";
 import type { Ec2, Ec2Snapshot, Ec2Volume, Place } from "./ec2-state";
 import { type Call, type FaultHook, rateLimit } from "./faults";
+import type { Network } from "./network-state";
 import { AwsError, type Handler, type Service } from "./service";
 
 const VOLUME_FIELDS: Fields<Ec2Volume> = {
@@ -27,11 +30,6 @@ const SNAPSHOT_FIELDS: Fields<Ec2Snapshot> = {
 const BUCKET_SIZE = 100;
 const SNAPSHOT_INTERVAL_MS = 15_000;
 const MOST_TAGS = 50;
-
-const refusal = (code: string, message: string) => new AwsError(400, code, message);
-const isIn = (item: Place, { account, region }: Place) => item.account === account && item.region === region;
-const tagSet = (tags: Record<string, string>) =>
-  Object.keys(tags).length > 0 ? Object.entries(tags).map(([key, value]) => ({ key, value })) : undefined;
 
 function withTags(before: Record<string, string>, tags: Tag[] = []): Record<string, string> {
   for (const { Key = "", Value = "" } of tags) {
@@ -73,7 +71,7 @@ const snapshotXml = (snapshot: Ec2Snapshot) => ({
   tagSet: tagSet(snapshot.tags),
 });
 
-export function ec2Service(ec2: Ec2): Service {
+export function ec2Service(ec2: Ec2, network: Network): Service {
   /** One in another account or region looks exactly like one that does not exist. */
   function volumeOf(id: string | undefined, place: Place): Ec2Volume {
     const volume = ec2.volumes.get(id ?? "");
@@ -81,32 +79,7 @@ export function ec2Service(ec2: Ec2): Service {
     throw refusal("InvalidVolume.NotFound", `The volume '${id}' does not exist.`);
   }
 
-  /** A token names a position that deletes between two pages do not move. */
-  const positions = new WeakMap<object, number>();
-  let lastPosition = 0;
-  function page<Item extends object>(
-    all: Iterable<Item>,
-    wanted: (item: Item) => boolean,
-    { MaxResults, NextToken }: { MaxResults?: number; NextToken?: string },
-    most: number,
-  ): { items: Item[]; nextToken?: string } {
-    const asked = Number(MaxResults ?? Infinity);
-    if (asked < 5) throw refusal("InvalidParameterValue", `Value ( ${asked} ) for parameter maxResults is invalid.`);
-    const token = /^(full|next)\/(\d+)$/.exec(NextToken ?? "next/0");
-    if (!token) throw refusal("InvalidPaginationToken", "The pagination token is invalid");
-    if (ec2.emptyPages && token[1] === "next") return { items: [], nextToken: `full/${token[2]}` };
-    const from = Number(token[2]);
-    const size = Math.min(ec2.pageSize, MaxResults === undefined ? Infinity : Math.min(asked, most));
-    const items: Item[] = [];
-    for (const item of all) {
-      if (!positions.has(item)) positions.set(item, ++lastPosition);
-      const position = positions.get(item)!;
-      if (position < from || !wanted(item)) continue;
-      if (items.length === size) return { items, nextToken: `next/${position}` };
-      items.push(item);
-    }
-    return { items };
-  }
+  const page = pager(ec2);
 
   function DescribeVolumes(input: DescribeVolumesRequest, place: Place) {
     const matches = compileFilters(input.Filters ?? [], VOLUME_FIELDS);
@@ -197,6 +170,7 @@ export function ec2Service(ec2: Ec2): Service {
     (name: string, handler: Handler): Handler =>
     (input, context) => {
       ec2.settle();
+      network.settle();
       const key = `${context.account} ${context.region} ${name}`;
       const perSecond = name.startsWith("Describe") ? 20 : name === "CreateTags" ? 10 : 5;
       if (!buckets.has(key)) buckets.set(key, rateLimit(perSecond, BUCKET_SIZE));
@@ -205,7 +179,15 @@ export function ec2Service(ec2: Ec2): Service {
       }
       return handler(input, context);
     };
-  const handlers = { DescribeInstances, DescribeVolumes, DescribeSnapshots, CreateSnapshot, DeleteVolume, CreateTags };
+  const handlers = {
+    DescribeInstances,
+    DescribeVolumes,
+    DescribeSnapshots,
+    CreateSnapshot,
+    DeleteVolume,
+    CreateTags,
+    ...networkHandlers(network, page),
+  };
 
   return {
     name: "ec2",

@@ -7,9 +7,11 @@ import { Clusters } from "./clusters";
 import { ec2Service } from "./ec2";
 import { Ec2 } from "./ec2-state";
 import { eksService } from "./eks";
+import { elbService } from "./elb";
 import { Front } from "./front";
 import { ACCOUNT, Iam, OTHER_ACCOUNT } from "./iam";
 import { iamService } from "./iam-service";
+import { Network } from "./network-state";
 import { Sso, ssoServices } from "./sso";
 import { stsService } from "./sts";
 
@@ -18,6 +20,9 @@ export type { ClusterOptions, ClusterState } from "./clusters";
 export type { Deletion, Ec2, Ec2Snapshot, Ec2Volume, VolumeOptions } from "./ec2-state";
 export { type Call, type Fault, type FaultHook, failNext, randomFaults, rateLimit } from "./faults";
 export { ACCOUNT, type Credentials, OTHER_ACCOUNT, type Role, type User } from "./iam";
+export { ClusterNetwork } from "./network-makers";
+export type { Network } from "./network-state";
+export type * from "./network-types";
 export { AwsError } from "./service";
 
 export interface AwsOptions extends ClockOptions {
@@ -40,6 +45,7 @@ export async function startAws({ region = "us-west-2", ...time }: AwsOptions = {
   const stranger = iam.addUser("stranger", { account: OTHER_ACCOUNT });
   const eks = new Clusters({ partition, region, account: ACCOUNT, creator: admin.arn }, now);
   const ec2 = new Ec2({ region, account: ACCOUNT }, now);
+  const network = new Network({ partition, region, account: ACCOUNT }, now);
   const cloudFormation = new Stacks({ partition, region, account: ACCOUNT }, now);
   const sso = new Sso(iam);
 
@@ -49,20 +55,22 @@ export async function startAws({ region = "us-west-2", ...time }: AwsOptions = {
       stsService(iam),
       iamService(iam),
       eksService(eks, iam),
-      ec2Service(ec2),
+      ec2Service(ec2, network),
+      elbService(network, ec2),
       cloudFormationService(cloudFormation),
       ...ssoServices(sso),
     ],
     clock,
   );
   const { port, stop } = await listen(createServer({ keepAliveTimeout: 60_000 }, front.handle));
-  const serviceNames = front.services.map(({ name }) => name);
+  const serviceNames = front.services.flatMap(({ name, endpointNames }) => endpointNames ?? name);
   return Object.assign(front, {
     url: `http://127.0.0.1:${port}`,
     region,
     serviceNames,
     eks,
     ec2,
+    network,
     cloudFormation,
     sso,
     admin,

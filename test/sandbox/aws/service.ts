@@ -54,6 +54,8 @@ export interface WireFormat<Given> {
 export interface Service extends WireFormat<Context> {
   /** Its name in signatures, in IAM actions and in `AWS_ENDPOINT_URL_*`. */
   name: string;
+  /** Its names in `AWS_ENDPOINT_URL_*`, if `name` is not that. */
+  endpointNames?: string[];
   failures: Record<CommonFailure, [status: number, code: string]>;
   /** How far a signature's date may be from the service's clock. By default 5 minutes. */
   dateToleranceMinutes?: number;

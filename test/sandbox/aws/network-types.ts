@@ -1,0 +1,82 @@
+import type { InstanceStateName } from "@aws-sdk/client-ec2";
+import type { Place } from "./ec2-state";
+
+export interface Tagged extends Place {
+  id: string;
+  tags: Record<string, string>;
+}
+
+export interface InVpc extends Tagged {
+  vpcId: string;
+}
+
+export interface Vpc extends Tagged {
+  cidr: string;
+  /** Another account, for a VPC that it shares with this one. */
+  ownerId: string;
+}
+
+export type Subnet = InVpc;
+
+export interface Group extends InVpc {
+  name: string;
+  description: string;
+}
+
+export interface GroupRule extends Tagged {
+  groupId: string;
+  egress: boolean;
+  /** A group's id, or a CIDR block. */
+  peer: string;
+  description?: string;
+}
+
+export interface Eni extends InVpc {
+  subnetId: string;
+  description: string;
+  groupIds: string[];
+  address: string;
+  prefixes: string[];
+  /** An instance's id, or for a branch interface its trunk's. */
+  attachedTo?: string;
+  deleteOnTermination: boolean;
+  /** The service that made it, and alone can delete it. */
+  requester?: string;
+}
+
+export interface Ec2Instance extends InVpc {
+  subnetId: string;
+  state: InstanceStateName;
+  protected: boolean;
+  /** The service principal in `Operator`. */
+  managedBy?: string;
+}
+
+export interface Template extends Tagged {
+  name: string;
+  groupIds: string[];
+}
+
+/** `id` is an instance's id or an IP address. */
+export interface Target {
+  id: string;
+  healthy: boolean;
+}
+
+/** A classic balancer's `id` is its name, and that of any other is its ARN. */
+export interface Elb extends InVpc {
+  name: string;
+  kind: "classic" | "application" | "network";
+  subnetIds: string[];
+  groupIds: string[];
+  protected: boolean;
+  /** Only a classic balancer has targets of its own. */
+  targets: Target[];
+}
+
+export interface ElbTargetGroup extends InVpc {
+  name: string;
+  balancerIds: string[];
+  targets: Target[];
+  inUseUntil: number;
+}
