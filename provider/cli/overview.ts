@@ -46,6 +46,11 @@ export const SYNOPSES = {
     summary: "Report, fail on, or delete leftover disks",
     example: "--cloud gcp --project acme --names 'worker-1-disk*' --action delete --require-free",
   },
+  sweep: {
+    operands: "CLUSTER --vpc-id ID",
+    summary: "Report or delete what a cluster left in its VPC",
+    example: "main --vpc-id vpc-0123456789abcdef0 --action delete",
+  },
   token: { operands: "CLUSTER", summary: "Print an ExecCredential for kubectl", example: "main --region eu-west-1" },
   "terraform install": {
     operands: "[--dir DIR]",
@@ -67,6 +72,6 @@ ${lines.join("\n")}
 Example: eks-converge wait ${SYNOPSES.wait.example}
 
 Each command has its own --help. Progress goes to stderr, and --json prints one document on stdout.
-Exit codes: 0 done, 1 failed or could not observe, 2 bad usage, 3 changes found or a disk guard tripped.
+Exit codes: 0 done, 1 failed or could not observe, 2 bad usage, 3 changes found or a guard tripped.
 `;
 }

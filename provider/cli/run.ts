@@ -19,6 +19,7 @@ const COMMANDS: Readonly<Record<CommandName, () => Command>> = {
   "wait-stack": () => shortcuts().waitStackCommand(),
   upgrade: () => shortcuts().upgradeCommand(),
   disks: () => shortcuts().disksCommand(),
+  sweep: () => (require("./sweep") as typeof import("./sweep")).sweepCommand,
   "auth list": () => auth().listCommand,
   "auth check": () => auth().checkCommand,
   "auth add": () => auth().addCommand,

@@ -98,6 +98,17 @@ export interface StagedDeployment {
   patch?: pulumi.Input<Record<string, pulumi.Input<unknown>> | undefined>;
 }
 
+export interface NetworkResourceSummary {
+  /** `instance`, `load-balancer`, `target-group`, `network-interface`, `security-group-rule`, `security-group` or `launch-template`. */
+  type: string;
+  /** The id or ARN, or a classic load balancer's name. */
+  id: string;
+  /** The name, if it has one, or an interface's description. */
+  name: string;
+  /** In `kept`: why. In `others`: what it is, and what to do about it. */
+  reason?: string;
+}
+
 export interface EksClusterReadyArgs {
   /** The name of the EKS cluster. */
   clusterName: pulumi.Input<string>;
@@ -579,5 +590,58 @@ export class StagedRollout extends ConvergeResource {
       args,
       opts,
     );
+  }
+}
+
+export interface OrphanNetworkGuardArgs {
+  /** The name of the EKS cluster, which need not exist. */
+  clusterName: pulumi.Input<string>;
+  /** The VPC to look in. */
+  vpcId: pulumi.Input<string>;
+  /** What to do about leftovers. Default: `"report"`. */
+  action?: pulumi.Input<"report" | "fail" | "delete" | undefined>;
+  /** When to look and act. Default: `["destroy"]`. */
+  sweepOn?: pulumi.Input<Array<pulumi.Input<"up" | "destroy">> | undefined>;
+  /** Ids, ARNs or names of what to keep. They may use `*`. */
+  exclude?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** With more leftovers than this, delete none and fail. Default: `100`. */
+  maxDeletes?: pulumi.Input<number | undefined>;
+  /** The AWS region. */
+  region?: pulumi.Input<string | undefined>;
+  /** The profile in the shared AWS files to take credentials from. */
+  profile?: pulumi.Input<string | undefined>;
+  /** Roles to assume, each with the credentials of the last. */
+  assumeRoles?: pulumi.Input<Array<pulumi.Input<AssumeRole>> | undefined>;
+  /** Refuse to act in any other AWS account. */
+  allowedAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** Refuse to act in these AWS accounts. */
+  forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** Limit on the whole operation, such as "1h30m". By default there is none. */
+  timeout?: pulumi.Input<string | undefined>;
+  /** How long to go on without progress before failing. Default: `"10m"`. */
+  stallTimeout?: pulumi.Input<string | undefined>;
+  /** What a diff does when it is denied, or gets no answer for 10 s. Default: `"warn"`. */
+  onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** What a preview does when the live state would make the apply fail, as a conflict does. Default: `"warn"`. */
+  onRefusal?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** What to do when the inputs are unchanged and the live state has moved. `warn` leaves it alone. Default: `"heal"`. */
+  onDrift?: pulumi.Input<"heal" | "warn" | undefined>;
+  /** Any values. A change runs the resource again. */
+  triggers?: pulumi.Input<unknown>;
+}
+
+/** Finds what an EKS cluster's controllers left in a VPC, and reports it, fails, or deletes it. */
+export class OrphanNetworkGuard extends ConvergeResource {
+  /** The leftovers that the last run found. */
+  declare readonly orphans: pulumi.Output<Array<NetworkResourceSummary>>;
+  /** Those that it deleted. */
+  declare readonly deleted: pulumi.Output<Array<NetworkResourceSummary>>;
+  /** What has the signature of a leftover, but was kept. */
+  declare readonly kept: pulumi.Output<Array<NetworkResourceSummary>>;
+  /** Once the cluster is gone: what else has an interface or a security group in the VPC. */
+  declare readonly others: pulumi.Output<Array<NetworkResourceSummary>>;
+
+  constructor(name: string, args: OrphanNetworkGuardArgs, opts?: pulumi.CustomResourceOptions) {
+    super({ kind: "OrphanNetworkGuard", outputs: ["orphans", "deleted", "kept", "others"] }, name, args, opts);
   }
 }

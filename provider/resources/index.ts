@@ -5,6 +5,7 @@ import { eksClusterReady } from "./eks-cluster-ready";
 import { eksClusterUpgrade } from "./eks-cluster-upgrade";
 import { kubernetesPatch } from "./kubernetes-patch";
 import { orphanDiskGuard } from "./orphan-disk-guard";
+import { orphanNetworkGuard } from "./orphan-network-guard";
 import { rolloutReady } from "./rollout-ready";
 import { stagedRollout } from "./staged-rollout";
 
@@ -18,4 +19,5 @@ export const resources: readonly Resource[] = [
   kubernetesPatch,
   rolloutReady,
   stagedRollout,
+  orphanNetworkGuard,
 ];

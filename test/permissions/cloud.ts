@@ -4,6 +4,8 @@ import { cloudFormationStackReady } from "../../provider/resources/cloudformatio
 import { eksClusterReady } from "../../provider/resources/eks-cluster-ready";
 import { eksClusterUpgrade } from "../../provider/resources/eks-cluster-upgrade";
 import { orphanDiskGuard } from "../../provider/resources/orphan-disk-guard";
+import { orphanNetworkGuard } from "../../provider/resources/orphan-network-guard";
+import { clusterIn, populate, sweeping } from "../resources/orphan-network-guard/helpers";
 import { GCE_PROJECT } from "../sandbox";
 import { Driver } from "../support/driver";
 import { SimulatedClock } from "../support/simulated-clock";
@@ -97,4 +99,16 @@ export const gceGuard: Scenario = async (trial) => {
   await trial.preview(driver, inputs, "changes");
   await trial.destroy(driver);
   assert.equal(gce.deletions.length, 2);
+};
+
+export const networkGuard: Scenario = async (trial) => {
+  const { network } = trial.sandbox.aws;
+  const cluster = clusterIn(network, trial.name);
+  const { nodeGroup, classic, leftovers } = populate(cluster);
+  network.addRule(nodeGroup, classic.group.id, { egress: true });
+  cluster.deleteControlPlane();
+  const driver = hurried(orphanNetworkGuard);
+  await trial.create(driver, sweeping(cluster));
+  await trial.destroy(driver);
+  assert.equal(network.deletions.length, leftovers.length + 1);
 };

@@ -22,6 +22,7 @@ const SCENARIOS: Record<string, Scenario> = {
   StagedRollout: workloads.staged,
   "OrphanDiskGuard: On AWS": cloud.ebsGuard,
   "OrphanDiskGuard: On Google Cloud": cloud.gceGuard,
+  OrphanNetworkGuard: cloud.networkGuard,
 };
 
 const page = readPage();

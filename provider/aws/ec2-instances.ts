@@ -1,0 +1,94 @@
+import type { Filter } from "@aws-sdk/client-ec2";
+import { Obstacle } from "../core/errors";
+import type { Aws } from "./connection";
+import { pacedEc2 } from "./ec2";
+import { byFilterValues, type Described, PAGE_SIZE } from "./ec2-network";
+import type { LastCheck } from "./paced-api";
+import { operatorOf, tagsOf } from "./tags";
+
+export interface Instance extends Described {
+  readonly type: "instance";
+  /** As EC2 gives it, and never `terminated`. */
+  readonly state: string;
+}
+
+export interface LaunchTemplate extends Described {
+  readonly type: "launch-template";
+}
+
+/** The instances that have not been terminated: those of a VPC, or those with these ids. */
+export function listInstances(aws: Aws, by: "vpc-id" | "instance-id", values: readonly string[]): Promise<Instance[]> {
+  return byFilterValues(values, (Values) =>
+    pacedEc2(aws).list("DescribeInstances", async (NextToken, api, options) => {
+      const input = { Filters: [{ Name: by, Values }], MaxResults: PAGE_SIZE, NextToken };
+      const page = await api.describeInstances(input, options);
+      const instances = page.Reservations?.flatMap(({ Instances = [] }) => Instances)
+        .filter((each) => Values.includes((by === "vpc-id" ? each.VpcId : each.InstanceId) ?? ""))
+        .map((each): Instance => {
+          const tags = tagsOf(each.Tags);
+          const state = each.State?.Name ?? "running";
+          return {
+            type: "instance",
+            id: each.InstanceId ?? "",
+            name: tags.Name ?? "",
+            tags,
+            operator: operatorOf(each),
+            state,
+          };
+        });
+      return [instances?.filter(({ state }) => state !== "terminated"), page.NextToken];
+    }),
+  );
+}
+
+export function hasTerminationProtection(aws: Aws, { id }: Instance): Promise<boolean> {
+  return pacedEc2(aws).read("DescribeInstanceAttribute", async (api, options) => {
+    const reply = await api.describeInstanceAttribute({ InstanceId: id, Attribute: "disableApiTermination" }, options);
+    const value = reply.DisableApiTermination?.Value;
+    if (value === undefined) throw new Obstacle("ec2:DescribeInstanceAttribute: the reply holds no attribute");
+    return value;
+  });
+}
+
+/** One instance at a time, because EC2 refuses a whole request for one bad id. */
+export function terminateInstance(aws: Aws, { id }: Instance, lastCheck: LastCheck): Promise<void> {
+  return pacedEc2(aws).write("TerminateInstances", lastCheck, (api, options) =>
+    api.terminateInstances({ InstanceIds: [id] }, options),
+  );
+}
+
+export function listLaunchTemplates(aws: Aws, tagKey: string): Promise<LaunchTemplate[]> {
+  const Filters: Filter[] = [{ Name: "tag-key", Values: [tagKey] }];
+  return pacedEc2(aws).list("DescribeLaunchTemplates", async (NextToken, api, options) => {
+    const page = await api.describeLaunchTemplates({ Filters, MaxResults: 200, NextToken }, options);
+    const templates = page.LaunchTemplates?.map(
+      (each): LaunchTemplate => ({
+        type: "launch-template",
+        id: each.LaunchTemplateId ?? "",
+        name: each.LaunchTemplateName ?? "",
+        tags: tagsOf(each.Tags),
+        operator: operatorOf(each),
+      }),
+    );
+    return [templates, page.NextToken];
+  });
+}
+
+/** The security groups that the template's latest version gives an instance. */
+export async function groupsOfTemplate(aws: Aws, { id }: LaunchTemplate): Promise<string[]> {
+  const versions = await pacedEc2(aws).list("DescribeLaunchTemplateVersions", async (NextToken, api, options) => {
+    const input = { LaunchTemplateId: id, Versions: ["$Latest"], NextToken };
+    const page = await api.describeLaunchTemplateVersions(input, options);
+    return [page.LaunchTemplateVersions, page.NextToken];
+  });
+  return versions.flatMap(({ LaunchTemplateData: { SecurityGroupIds = [], NetworkInterfaces = [] } = {} }) => [
+    ...SecurityGroupIds,
+    ...NetworkInterfaces.flatMap(({ Groups = [] }) => Groups),
+  ]);
+}
+
+export function deleteLaunchTemplate(aws: Aws, { id }: LaunchTemplate, lastCheck: LastCheck): Promise<void> {
+  return pacedEc2(aws).write("DeleteLaunchTemplate", lastCheck, (api, options) =>
+    api.deleteLaunchTemplate({ LaunchTemplateId: id }, options),
+  );
+}

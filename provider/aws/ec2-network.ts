@@ -1,0 +1,190 @@
+import type { NetworkInterface as Ec2Interface, IpPermission } from "@aws-sdk/client-ec2";
+import { inBatches } from "../core/batches";
+import type { Aws } from "./connection";
+import { pacedEc2, VALUES_PER_FILTER } from "./ec2";
+import type { LastCheck } from "./paced-api";
+import { operatorOf, type Tags, tagsOf } from "./tags";
+
+/** Larger pages are allowed, but parsing one takes many times its size in memory. */
+export const PAGE_SIZE = 500;
+
+/** What every resource in a VPC has. */
+export interface Described {
+  readonly id: string;
+  /** Empty if it has none. */
+  readonly name: string;
+  readonly tags: Tags;
+  /** The service that AWS says manages it. */
+  readonly operator?: string | undefined;
+}
+
+export interface Vpc {
+  readonly ownerId: string;
+  readonly cidrs: readonly string[];
+}
+
+export interface NetworkInterface extends Described {
+  readonly type: "network-interface";
+  readonly description: string;
+  readonly ownerId: string;
+  readonly detached: boolean;
+  /** The instance that it is attached to. */
+  readonly instanceId: string | undefined;
+  readonly deleteOnTermination: boolean;
+  readonly groupIds: readonly string[];
+  readonly addresses: readonly string[];
+  /** The CIDR blocks that are delegated to it. */
+  readonly prefixes: readonly string[];
+}
+
+export interface SecurityGroup extends Described {
+  readonly type: "security-group";
+  readonly vpcId: string;
+  readonly description: string;
+  /** Its rules in brief. Only `listRules` gives their ids. */
+  readonly rules: readonly Pick<SecurityGroupRule, "referencedGroupId" | "description">[];
+}
+
+export interface SecurityGroupRule extends Described {
+  readonly type: "security-group-rule";
+  readonly groupId: string;
+  readonly egress: boolean;
+  readonly referencedGroupId?: string | undefined;
+  readonly description: string;
+}
+
+/** `undefined` only when EC2 lists no such VPC. */
+export async function describeVpc(aws: Aws, vpcId: string): Promise<Vpc | undefined> {
+  const vpcs = await pacedEc2(aws).list("DescribeVpcs", async (NextToken, api, options) => {
+    const page = await api.describeVpcs({ Filters: [{ Name: "vpc-id", Values: [vpcId] }], NextToken }, options);
+    return [page.Vpcs, page.NextToken];
+  });
+  const vpc = vpcs.find(({ VpcId }) => VpcId === vpcId);
+  if (!vpc) return undefined;
+  const cidrs = [
+    ...(vpc.CidrBlockAssociationSet ?? []).map((each) => [each.CidrBlock, each.CidrBlockState?.State]),
+    ...(vpc.Ipv6CidrBlockAssociationSet ?? []).map((each) => [each.Ipv6CidrBlock, each.Ipv6CidrBlockState?.State]),
+  ].flatMap(([cidr, state]) => (cidr && state === "associated" ? [cidr] : []));
+  return { ownerId: vpc.OwnerId ?? "", cidrs };
+}
+
+/** The VPC's interfaces, or those of them that have these ids. */
+export function listInterfaces(aws: Aws, vpcId: string, ids?: readonly string[]): Promise<NetworkInterface[]> {
+  const list = (batch?: string[]): Promise<NetworkInterface[]> =>
+    pacedEc2(aws).list("DescribeNetworkInterfaces", async (NextToken, api, options) => {
+      const byId = batch ? [{ Name: "network-interface-id", Values: batch }] : [];
+      const Filters = [{ Name: "vpc-id", Values: [vpcId] }, ...byId];
+      const page = await api.describeNetworkInterfaces({ Filters, MaxResults: PAGE_SIZE, NextToken }, options);
+      return [page.NetworkInterfaces?.filter(({ VpcId }) => VpcId === vpcId).map(interfaceOf), page.NextToken];
+    });
+  return ids ? byFilterValues(ids, list) : list();
+}
+
+export function listGroups(aws: Aws, by: "vpc-id" | "group-id", values: readonly string[]): Promise<SecurityGroup[]> {
+  return byFilterValues(values, (Values) =>
+    pacedEc2(aws).list("DescribeSecurityGroups", async (NextToken, api, options) => {
+      const input = { Filters: [{ Name: by, Values }], MaxResults: PAGE_SIZE, NextToken };
+      const page = await api.describeSecurityGroups(input, options);
+      const groups = page.SecurityGroups?.map(
+        (group): SecurityGroup => ({
+          type: "security-group",
+          id: group.GroupId ?? "",
+          name: group.GroupName ?? "",
+          tags: tagsOf(group.Tags),
+          vpcId: group.VpcId ?? "",
+          description: group.Description ?? "",
+          rules: [...(group.IpPermissions ?? []), ...(group.IpPermissionsEgress ?? [])].flatMap(rulesInBrief),
+        }),
+      );
+      return [groups?.filter(({ id, vpcId }) => Values.includes(by === "vpc-id" ? vpcId : id)), page.NextToken];
+    }),
+  );
+}
+
+export function listRules(aws: Aws, groupIds: readonly string[]): Promise<SecurityGroupRule[]> {
+  return byFilterValues(groupIds, (Values) =>
+    pacedEc2(aws).list("DescribeSecurityGroupRules", async (NextToken, api, options) => {
+      const input = { Filters: [{ Name: "group-id", Values }], MaxResults: PAGE_SIZE, NextToken };
+      const page = await api.describeSecurityGroupRules(input, options);
+      const rules = page.SecurityGroupRules?.map((rule): SecurityGroupRule => {
+        const referencedGroupId = rule.ReferencedGroupInfo?.GroupId;
+        const peer = referencedGroupId ?? rule.CidrIpv4 ?? rule.CidrIpv6 ?? rule.PrefixListId;
+        return {
+          type: "security-group-rule",
+          id: rule.SecurityGroupRuleId ?? "",
+          name: `${rule.GroupId} ${rule.IsEgress ? "to" : "from"} ${peer}`,
+          tags: tagsOf(rule.Tags),
+          groupId: rule.GroupId ?? "",
+          egress: rule.IsEgress === true,
+          referencedGroupId,
+          description: rule.Description ?? "",
+        };
+      });
+      return [rules?.filter(({ groupId }) => Values.includes(groupId)), page.NextToken];
+    }),
+  );
+}
+
+export function deleteInterface(aws: Aws, { id }: NetworkInterface, lastCheck: LastCheck): Promise<void> {
+  return pacedEc2(aws).write("DeleteNetworkInterface", lastCheck, (api, options) =>
+    api.deleteNetworkInterface({ NetworkInterfaceId: id }, options),
+  );
+}
+
+export function deleteGroup(aws: Aws, { id }: SecurityGroup, lastCheck: LastCheck): Promise<void> {
+  return pacedEc2(aws).write("DeleteSecurityGroup", lastCheck, (api, options) =>
+    api.deleteSecurityGroup({ GroupId: id }, options),
+  );
+}
+
+export function revokeRule(aws: Aws, { id, groupId, egress }: SecurityGroupRule, lastCheck: LastCheck): Promise<void> {
+  const input = { GroupId: groupId, SecurityGroupRuleIds: [id] };
+  return pacedEc2(aws).write(`RevokeSecurityGroup${egress ? "Egress" : "Ingress"}`, lastCheck, (api, options) =>
+    egress ? api.revokeSecurityGroupEgress(input, options) : api.revokeSecurityGroupIngress(input, options),
+  );
+}
+
+/** A filter without values would select everything, so no values mean no request. */
+export async function byFilterValues<Item>(
+  values: readonly string[],
+  list: (batch: string[]) => Promise<Item[]>,
+): Promise<Item[]> {
+  return (await Promise.all(inBatches([...new Set(values)], VALUES_PER_FILTER).map((batch) => list(batch)))).flat();
+}
+
+function interfaceOf(eni: Ec2Interface): NetworkInterface {
+  const tags = tagsOf(eni.TagSet);
+  const attachment = eni.Attachment?.Status === "detached" ? undefined : eni.Attachment;
+  const known = (values: readonly (string | undefined)[]): string[] => values.filter((value) => value !== undefined);
+  return {
+    type: "network-interface",
+    id: eni.NetworkInterfaceId ?? "",
+    name: tags.Name ?? eni.Description ?? "",
+    tags,
+    operator: operatorOf(eni) ?? (eni.RequesterManaged ? "an AWS service" : undefined),
+    description: eni.Description ?? "",
+    ownerId: eni.OwnerId ?? "",
+    detached: eni.Status === "available" && !attachment,
+    instanceId: attachment?.InstanceId,
+    deleteOnTermination: attachment?.DeleteOnTermination === true,
+    groupIds: known((eni.Groups ?? []).map(({ GroupId }) => GroupId)),
+    addresses: known([
+      ...(eni.PrivateIpAddresses ?? []).map(({ PrivateIpAddress }) => PrivateIpAddress),
+      ...(eni.Ipv6Addresses ?? []).map(({ Ipv6Address }) => Ipv6Address),
+    ]),
+    prefixes: known([
+      ...(eni.Ipv4Prefixes ?? []).map(({ Ipv4Prefix }) => Ipv4Prefix),
+      ...(eni.Ipv6Prefixes ?? []).map(({ Ipv6Prefix }) => Ipv6Prefix),
+    ]),
+  };
+}
+
+function rulesInBrief({ UserIdGroupPairs = [], IpRanges = [], Ipv6Ranges = [] }: IpPermission): SecurityGroup["rules"] {
+  return [
+    ...UserIdGroupPairs.map(({ GroupId, Description = "" }) => ({
+      referencedGroupId: GroupId,
+      description: Description,
+    })),
+    ...[...IpRanges, ...Ipv6Ranges].map(({ Description = "" }) => ({ description: Description })),
+  ];
+}

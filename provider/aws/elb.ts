@@ -1,0 +1,184 @@
+import type { ElasticLoadBalancing } from "@aws-sdk/client-elastic-load-balancing";
+import type { ElasticLoadBalancingV2 } from "@aws-sdk/client-elastic-load-balancing-v2";
+import { inBatches } from "../core/batches";
+import { Obstacle } from "../core/errors";
+import type { Aws } from "./connection";
+import type { Described } from "./ec2-network";
+import { type LastCheck, PacedApi, type RateLimit } from "./paced-api";
+import type { AwsService } from "./service";
+import { type Tags, tagsOf } from "./tags";
+
+type ClassicSdk = typeof import("@aws-sdk/client-elastic-load-balancing");
+type V2Sdk = typeof import("@aws-sdk/client-elastic-load-balancing-v2");
+
+const elb: AwsService<ElasticLoadBalancing> = {
+  prefix: "elasticloadbalancing",
+  create: (config) =>
+    new (require("@aws-sdk/client-elastic-load-balancing") as ClassicSdk).ElasticLoadBalancing(config),
+};
+
+const elbV2: AwsService<ElasticLoadBalancingV2> = {
+  prefix: "elasticloadbalancing",
+  create: (config) =>
+    new (require("@aws-sdk/client-elastic-load-balancing-v2") as V2Sdk).ElasticLoadBalancingV2(config),
+};
+
+/** Each API version has a bucket for all its calls and a smaller one for writes. These stay just under both. */
+const limitsOf =
+  (version: string) =>
+  (action: string): RateLimit[] => [
+    ...(action.startsWith("Describe") ? [] : [{ bucket: `${version} writes`, burst: 18, perSecond: 2.8 }]),
+    { bucket: version, burst: 32, perSecond: 9 },
+  ];
+const classic = (aws: Aws): PacedApi<ElasticLoadBalancing> => new PacedApi(aws, elb, limitsOf("v1"));
+const v2 = (aws: Aws): PacedApi<ElasticLoadBalancingV2> => new PacedApi(aws, elbV2, limitsOf("v2"));
+
+const PAGE_SIZE = 400;
+const TAGGED_PER_CALL = 20;
+
+export interface LoadBalancer extends Described {
+  readonly type: "load-balancer";
+  /** A classic balancer's id is its name. The id of any other is its ARN. */
+  readonly classic: boolean;
+  readonly groupIds: readonly string[];
+}
+
+export interface TargetGroup extends Described {
+  readonly type: "target-group";
+  /** A group of Lambda functions is in no VPC. */
+  readonly vpcId: string | undefined;
+  readonly balancerIds: readonly string[];
+}
+
+/** The description that ELB gives each of the balancer's network interfaces. */
+export function interfaceDescription({ id }: LoadBalancer): string {
+  return `ELB ${id.replace(/^.*:loadbalancer\//, "")}`;
+}
+
+/** Neither API can filter, so this reads every balancer of the region, and holds on to those of the VPC. */
+export async function listBalancers(aws: Aws, vpcId: string): Promise<LoadBalancer[]> {
+  const balancer = (id = "", name = "", groupIds: string[] = []): Omit<LoadBalancer, "tags"> => {
+    return { type: "load-balancer", id, name, classic: !id.startsWith("arn:"), groupIds };
+  };
+  const [old, others] = await Promise.all([
+    classic(aws).list("DescribeLoadBalancers", async (Marker, api, options) => {
+      const page = await api.describeLoadBalancers({ Marker, PageSize: PAGE_SIZE }, options);
+      const inVpc = page.LoadBalancerDescriptions?.filter(({ VPCId }) => VPCId === vpcId);
+      return [
+        inVpc?.map((each) => balancer(each.LoadBalancerName, each.LoadBalancerName, each.SecurityGroups)),
+        page.NextMarker,
+      ];
+    }),
+    v2(aws).list("DescribeLoadBalancers", async (Marker, api, options) => {
+      const page = await api.describeLoadBalancers({ Marker, PageSize: PAGE_SIZE }, options);
+      const inVpc = page.LoadBalancers?.filter(({ VpcId }) => VpcId === vpcId);
+      return [
+        inVpc?.map((each) => balancer(each.LoadBalancerArn, each.LoadBalancerName, each.SecurityGroups)),
+        page.NextMarker,
+      ];
+    }),
+  ]);
+  return (await Promise.all([withTags(aws, old, classicTags), withTags(aws, others, v2Tags)])).flat();
+}
+
+/** The target groups of the VPC, and those that are in no VPC but belong to a balancer. */
+export async function listTargetGroups(aws: Aws, vpcId: string): Promise<TargetGroup[]> {
+  const groups = await v2(aws).list("DescribeTargetGroups", async (Marker, api, options) => {
+    const page = await api.describeTargetGroups({ Marker, PageSize: PAGE_SIZE }, options);
+    const wanted = page.TargetGroups?.filter((each) =>
+      each.VpcId ? each.VpcId === vpcId : each.LoadBalancerArns?.length,
+    );
+    const listed = wanted?.map(
+      (each): Omit<TargetGroup, "tags"> => ({
+        type: "target-group",
+        id: each.TargetGroupArn ?? "",
+        name: each.TargetGroupName ?? "",
+        vpcId: each.VpcId,
+        balancerIds: each.LoadBalancerArns ?? [],
+      }),
+    );
+    return [listed, page.NextMarker];
+  });
+  return withTags(aws, groups, v2Tags);
+}
+
+export async function hasDeletionProtection(aws: Aws, balancer: LoadBalancer): Promise<boolean> {
+  if (balancer.classic) return false;
+  const attributes = await v2(aws).list("DescribeLoadBalancerAttributes", async (_, api, options) => [
+    (await api.describeLoadBalancerAttributes({ LoadBalancerArn: balancer.id }, options)).Attributes,
+    undefined,
+  ]);
+  return attributes.some(({ Key, Value }) => Key === "deletion_protection.enabled" && Value === "true");
+}
+
+/** Instance ids, IP addresses or ARNs. A target whose health is not checked gets traffic, so it counts as healthy. */
+export async function healthyTargets(aws: Aws, balancer: LoadBalancer, all: readonly TargetGroup[]): Promise<string[]> {
+  if (balancer.classic) {
+    return classic(aws).list("DescribeInstanceHealth", async (_, api, options) => {
+      const { InstanceStates } = await api.describeInstanceHealth({ LoadBalancerName: balancer.id }, options);
+      return [
+        InstanceStates?.filter(({ State }) => State === "InService").map((each) => each.InstanceId ?? ""),
+        undefined,
+      ];
+    });
+  }
+  const ofGroup = ({ id }: TargetGroup): Promise<string[]> =>
+    v2(aws).list("DescribeTargetHealth", async (_, api, options) => {
+      const { TargetHealthDescriptions } = await api.describeTargetHealth({ TargetGroupArn: id }, options);
+      const healthy = TargetHealthDescriptions?.filter(({ TargetHealth }) =>
+        ["healthy", "unavailable", undefined].includes(TargetHealth?.State),
+      );
+      return [healthy?.map(({ Target }) => Target?.Id ?? ""), undefined];
+    });
+  return (await Promise.all(all.filter(({ balancerIds }) => balancerIds.includes(balancer.id)).map(ofGroup))).flat();
+}
+
+export function deleteBalancer(aws: Aws, balancer: LoadBalancer, lastCheck: LastCheck): Promise<void> {
+  const { id } = balancer;
+  return balancer.classic
+    ? classic(aws).write("DeleteLoadBalancer", lastCheck, (api, options) =>
+        api.deleteLoadBalancer({ LoadBalancerName: id }, options),
+      )
+    : v2(aws).write("DeleteLoadBalancer", lastCheck, (api, options) =>
+        api.deleteLoadBalancer({ LoadBalancerArn: id }, options),
+      );
+}
+
+export function deleteTargetGroup(aws: Aws, { id }: TargetGroup, lastCheck: LastCheck): Promise<void> {
+  return v2(aws).write("DeleteTargetGroup", lastCheck, (api, options) =>
+    api.deleteTargetGroup({ TargetGroupArn: id }, options),
+  );
+}
+
+type TagsById = [id: string | undefined, tags: Tags][];
+
+async function withTags<Item extends { readonly id: string }>(
+  aws: Aws,
+  items: readonly Item[],
+  readTags: (aws: Aws, ids: string[]) => Promise<TagsById>,
+): Promise<(Item & { readonly tags: Tags })[]> {
+  const batches = inBatches(
+    items.map(({ id }) => id),
+    TAGGED_PER_CALL,
+  );
+  const byId = new Map((await Promise.all(batches.map((ids) => readTags(aws, ids)))).flat());
+  return items.map((item) => {
+    const tags = byId.get(item.id);
+    if (!tags) throw new Obstacle(`elasticloadbalancing:DescribeTags: the reply leaves out ${item.id}`);
+    return { ...item, tags };
+  });
+}
+
+function classicTags(aws: Aws, LoadBalancerNames: string[]): Promise<TagsById> {
+  return classic(aws).read("DescribeTags", async (api, options) => {
+    const { TagDescriptions = [] } = await api.describeTags({ LoadBalancerNames }, options);
+    return TagDescriptions.map((each) => [each.LoadBalancerName, tagsOf(each.Tags)]);
+  });
+}
+
+function v2Tags(aws: Aws, ResourceArns: string[]): Promise<TagsById> {
+  return v2(aws).read("DescribeTags", async (api, options) => {
+    const { TagDescriptions = [] } = await api.describeTags({ ResourceArns }, options);
+    return TagDescriptions.map((each) => [each.ResourceArn, tagsOf(each.Tags)]);
+  });
+}

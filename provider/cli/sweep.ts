@@ -1,0 +1,43 @@
+import { fieldsOf } from "../core/shape";
+import type { Values } from "../core/values";
+import { orphanNetworkGuard } from "../resources/orphan-network-guard";
+import type { Outputs, Summary } from "../resources/orphan-network-guard/schema";
+import { listed } from "../resources/orphan-network-guard/summary";
+import { type Command, STATEFUL_ARGUMENTS } from "./command";
+import { dryRunResult, planOf } from "./plans";
+import { applyOnce } from "./stateless";
+
+/** The resource sweeps on destroy by default, and this command is an apply. */
+const inputsOf = (values: Values): Values => ({ ...values, sweepOn: ["up"] });
+
+export const sweepCommand: Command = {
+  operand: "clusterName",
+  fields: fieldsOf(orphanNetworkGuard.args).filter(({ name }) => !STATEFUL_ARGUMENTS.includes(name)),
+  async run(values, terminal) {
+    // The result repeats what the notes say, so they are printed only if there is no result.
+    const notes: string[] = [];
+    const host = { ...terminal.hostFor(), note: (message: string) => void notes.push(message) };
+    try {
+      const outputs = (await applyOnce(orphanNetworkGuard, host, inputsOf(values))) as Outputs;
+      return { json: outputs, text: resultInWords(outputs) };
+    } catch (error) {
+      for (const note of notes) terminal.line(note);
+      throw error;
+    }
+  },
+  dryRun: async (values, terminal) =>
+    dryRunResult([await planOf(orphanNetworkGuard, terminal.hostFor(), inputsOf(values), "present")]),
+};
+
+function resultInWords({ orphans, deleted, kept, others }: Outputs): string {
+  const section = (title: string, items: readonly Summary[]): string[] =>
+    items.length > 0 ? [`${title}:\n${listed(items, Infinity)}`] : [];
+  return [
+    ...(orphans.length === 0 ? ["Nothing to delete."] : []),
+    ...(deleted.length > 0
+      ? section("Deleted", deleted)
+      : section("Leftovers, which --action delete removes", orphans)),
+    ...section("Kept. Clear the reason and sweep again, or delete them yourself", kept),
+    ...section("These also hold the VPC, and are never swept", others),
+  ].join("\n\n");
+}

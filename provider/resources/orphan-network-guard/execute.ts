@@ -1,0 +1,49 @@
+import { Aws } from "../../aws/connection";
+import { type Instance, listInstances } from "../../aws/ec2-instances";
+import { listInterfaces, type NetworkInterface } from "../../aws/ec2-network";
+import { notFound } from "../../aws/errors";
+import { Obstacle } from "../../core/errors";
+import { deleteAll } from "./delete";
+import { NO_HISTORY } from "./facts";
+import type { Done, GuardRun } from "./live";
+import type { GuardPlan } from "./plan";
+import { inWords } from "./summary";
+
+const NOTHING_DONE: Done = { ...NO_HISTORY, sent: new Map(), accepted: new Set() };
+
+/** Does the first wave only. Each later one gets a new listing, a new answer from EKS and new verdicts. */
+export async function execute({ live, wave, going = [] }: GuardPlan, run: GuardRun): Promise<Done> {
+  if (live.is === "no VPC") throw notFound("VPC", live);
+  const before = run.done ?? NOTHING_DONE;
+  if (!wave || live.is !== "listed") return { ...before, reported: live };
+
+  const aws = await Aws.connect(run);
+  const interfaces = [...before.removedInterfaces, ...going.filter((item) => item.type === "network-interface")];
+  const done = { ...before, removedInterfaces: [...new Map(interfaces.map((eni) => [eni.id, eni])).values()] };
+  if (wave.does === "delete") return deleteAll(run, aws, wave.items, done, live.clusterStatus === undefined);
+  if (wave.does === "wait for instances") await waitForInstances(aws, wave.items);
+  else await waitForInterfaces(aws, run.args.vpcId, wave.items);
+  return done;
+}
+
+function waitForInstances(aws: Aws, instances: readonly Instance[]): Promise<void> {
+  const ids = instances.map(({ id }) => id);
+  return aws.run.wait.until<void>("terminating instances", async () => {
+    const left = (await listInstances(aws, "instance-id", ids)).filter(({ state }) => state === "shutting-down");
+    return left.length > 0 ? { working: `${left.length} of ${ids.length} are shutting down` } : { done: undefined };
+  });
+}
+
+/** AWS reports no work on an interface that it has yet to release, so only one that disappears is progress. */
+function waitForInterfaces(aws: Aws, vpcId: string, interfaces: readonly NetworkInterface[]): Promise<void> {
+  const ids = interfaces.map(({ id }) => id);
+  const advice =
+    "AWS releases them by itself, usually within minutes. If one stays, ask AWS Support to remove it, " +
+    'or put its id in "exclude" to go on without it.';
+  return aws.run.wait.until<void>("releasing interfaces", async () => {
+    const left = await listInterfaces(aws, vpcId, ids);
+    if (!left[0]) return { done: undefined };
+    const waiting = new Obstacle(`${left.length} of ${ids.length} are left, such as ${inWords(left[0])}`, { advice });
+    return { waiting, reached: `${left.length} left` };
+  });
+}

@@ -1,0 +1,41 @@
+import type { Instance, LaunchTemplate } from "../../aws/ec2-instances";
+import type { NetworkInterface, SecurityGroup, SecurityGroupRule, Vpc } from "../../aws/ec2-network";
+import type { LoadBalancer, TargetGroup } from "../../aws/elb";
+
+export type Item =
+  Instance | LoadBalancer | TargetGroup | NetworkInterface | SecurityGroupRule | SecurityGroup | LaunchTemplate;
+
+/** What takes a request of its own, and so is read only for instances and balancers that have a signature. */
+export interface Details {
+  readonly deletionProtection: boolean;
+  readonly healthyTargets: readonly string[];
+}
+
+/** What is in the VPC. While the cluster exists, it may hold only what is needed to judge interfaces. */
+export interface Inventory {
+  readonly vpc: Vpc;
+  /** The account that listed it. */
+  readonly account: string;
+  readonly instances: readonly Instance[];
+  readonly balancers: readonly LoadBalancer[];
+  readonly targetGroups: readonly TargetGroup[];
+  readonly interfaces: readonly NetworkInterface[];
+  /** The rules of those groups that may name a leftover. */
+  readonly rules: readonly SecurityGroupRule[];
+  readonly groups: readonly SecurityGroup[];
+  /** The cluster's, but for those that launch into another VPC. */
+  readonly templates: readonly LaunchTemplate[];
+  readonly details: ReadonlyMap<string, Details>;
+}
+
+export function itemsOf({
+  instances,
+  balancers,
+  targetGroups,
+  interfaces,
+  rules,
+  groups,
+  templates,
+}: Inventory): Item[] {
+  return [...instances, ...balancers, ...targetGroups, ...interfaces, ...rules, ...groups, ...templates];
+}

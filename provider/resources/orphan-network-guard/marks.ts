@@ -1,0 +1,28 @@
+import { managerByTag, type Tags } from "../../aws/tags";
+import { hasKeepTag, KEEP_TAG, matchesName } from "../../core/keep";
+import type { Item } from "./inventory";
+import { clustersOf, EKS_TAG, OWNERSHIP_TAG } from "./signatures";
+
+/** How the user has asked for the item to be left alone. An ARN may end in the id, and messages print an ARN's end. */
+export function whyUserKeeps({ id, name, tags }: Item, exclude: readonly string[]): string | undefined {
+  const names = [id, name, tags.Name].filter((each): each is string => Boolean(each));
+  const excludes = (entry: string): boolean =>
+    names.some((each) => matchesName(entry, each)) || entry.endsWith(`/${id}`) || id.endsWith(`/${entry}`);
+  if (exclude.some(excludes)) return 'it is in "exclude"';
+  return hasKeepTag(tags) ? `it is tagged ${KEEP_TAG}` : undefined;
+}
+
+/** Why the item may belong to someone other than this cluster's controllers. */
+export function whyNotItsAlone({ tags, operator }: Item, cluster: string): string | undefined {
+  // EKS puts its own tag on the cluster's group and on every node, whoever launched it.
+  const { [EKS_TAG]: _, ...rest } = tags;
+  const manager = operator ?? managerByTag(rest);
+  return whyShared(tags, cluster) ?? (manager && `it is managed by ${manager}`);
+}
+
+export function whyShared(tags: Tags, cluster: string): string | undefined {
+  const ownership = tags[OWNERSHIP_TAG + cluster] ?? "owned";
+  if (ownership !== "owned") return `it is tagged ${OWNERSHIP_TAG}${cluster}=${ownership}`;
+  const other = clustersOf(tags).find((name) => name !== cluster);
+  return other === undefined ? undefined : `it also has the mark of cluster ${other}`;
+}

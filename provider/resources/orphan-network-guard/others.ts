@@ -1,0 +1,64 @@
+import type { NetworkInterface, SecurityGroup } from "../../aws/ec2-network";
+import type { Facts } from "./facts";
+import type { Item } from "./inventory";
+import type { Summary } from "./schema";
+import { summaryOf } from "./summary";
+import { isBalancerInterface, judge } from "./verdict";
+
+/** What an interface's description says that it is for, and how that is removed. */
+const SERVICES: readonly (readonly [RegExp, string])[] = [
+  [/NAT Gateway/, "delete the NAT gateway that its description names"],
+  [/^VPC Endpoint/, "delete the VPC endpoint that its description names. GuardDuty adds one by itself"],
+  [/^AWS Lambda VPC ENI/, "delete the Lambda function or take it out of the VPC, and allow 20 minutes"],
+  [/^RDSNetworkInterface/, "delete the RDS database or proxy in this subnet"],
+  [/^ElastiCache/, "delete the ElastiCache cluster that its description names"],
+  [/^EFS mount target/, "delete the EFS mount target that its description names"],
+  [/Transit Gateway/, "delete the transit gateway attachment that its description names"],
+  [/^Amazon EKS /, "delete the EKS cluster that its description names"],
+  [/^arn:aws[a-z-]*:ecs:/, "stop the ECS task that its description names"],
+];
+
+/** Whatever holds the VPC through an interface or a group and is no leftover, with what to do about it. */
+export function othersIn(facts: Facts): Summary[] {
+  const found = new Map<string, Summary>();
+  for (const eni of facts.inventory.interfaces) {
+    const holder = holderOf(eni, facts);
+    const { is } = judge(holder, facts);
+    if (is === "leaving") found.set(holder.id, summaryOf(holder, "AWS is removing it: wait"));
+    if (is === "unrelated") found.set(holder.id, summaryOf(holder, adviceFor(holder, facts)));
+  }
+  for (const group of facts.inventory.groups) {
+    if (group.name === "default" || judge(group, facts).is !== "unrelated") continue;
+    found.set(group.id, summaryOf(group, adviceForGroup(group)));
+  }
+  return [...found.values()];
+}
+
+function holderOf(eni: NetworkInterface, facts: Facts): Item {
+  const balancer = isBalancerInterface(eni) ? facts.balancerByInterfaceDescription.get(eni.description) : undefined;
+  return balancer ?? facts.instances.get(eni.instanceId ?? "") ?? eni;
+}
+
+function adviceFor(holder: Item, { inventory }: Facts): string {
+  const { tags } = holder;
+  const group = tags["aws:autoscaling:groupName"];
+  if (group) return `delete Auto Scaling group ${group}, or the node group that it belongs to`;
+  const stack = tags["aws:cloudformation:stack-name"];
+  if (stack) return `delete CloudFormation stack ${stack}`;
+  if (holder.type !== "network-interface") {
+    if (holder.operator) return `${holder.operator} manages it: remove it there`;
+    return `${holder.type === "instance" ? "terminate" : "delete"} it if it is no longer wanted`;
+  }
+  if (holder.ownerId !== inventory.account) return `ask account ${holder.ownerId} to remove it`;
+  const known = SERVICES.find(([pattern]) => pattern.test(holder.description))?.[1];
+  if (known) return known;
+  if (holder.operator) return `${holder.operator} manages it: delete what its description names`;
+  return `${holder.detached ? "it is detached: delete" : "detach and delete"} it if it is no longer wanted`;
+}
+
+function adviceForGroup({ name, tags }: SecurityGroup): string {
+  if (name.startsWith("GuardDutyManagedSecurityGroup"))
+    return "GuardDuty made it: delete its VPC endpoint, and then this";
+  const stack = tags["aws:cloudformation:stack-name"];
+  return stack ? `delete CloudFormation stack ${stack}` : "delete it before the VPC, unless your own destroy will";
+}

@@ -1,0 +1,144 @@
+import type { Change, Goal, Plan, Refusal } from "../../core/plan";
+import type { Outcome } from "../../core/run";
+import { Facts } from "./facts";
+import { orphansOnceGone } from "./forecast";
+import { type Item, itemsOf } from "./inventory";
+import type { GuardIntent, Live } from "./live";
+import { othersIn } from "./others";
+import type { Args, Outputs, Summary } from "./schema";
+import { inWords, listed, summaryOf } from "./summary";
+import { type Triage, triage, type Wave, wavesOf } from "./waves";
+
+export interface GuardPlan extends Plan {
+  readonly live: Live;
+  /** The first wave, which is all that one round does. Unset for a guard that deletes nothing. */
+  readonly wave?: Wave | undefined;
+  /** What will be gone once all the waves are done. */
+  readonly going?: readonly Item[];
+}
+
+export function plan(live: Live, goal: Goal, intent: GuardIntent): GuardPlan {
+  const { args, done } = intent;
+  if (live.is === "not swept") return { live, changes: [] };
+  if (live.is === "no VPC") {
+    const message = `the VPC was not found in ${live.region} of account ${live.account}`;
+    if (goal === "absent") return { live, changes: [], notes: [`Nothing is swept, since ${message}.`] };
+    // A VPC that was created a moment ago may not be listed yet, so an apply waits briefly before it fails.
+    const changes: Change[] = [{ action: "wait", subject: `VPC ${args.vpcId}` }];
+    return { live, changes, refusals: [{ message, unconfirmed: true }] };
+  }
+
+  const facts = new Facts(live.inventory, args, live.clusterStatus, done);
+  const found = triage(facts);
+  const waves = args.action === "delete" ? wavesOf(found, facts) : [];
+  const now = args.action === "delete" ? waves.flatMap(changesOf) : reportChanges(found.orphans, goal, intent);
+  const planned = new Set(found.orphans.map(({ id }) => id));
+  const later = live.forecast && live.clusterStatus ? orphansOnceGone(facts).filter(({ id }) => !planned.has(id)) : [];
+  const reason = `only if cluster ${args.clusterName} is gone by then and nothing else uses it`;
+  return {
+    live,
+    wave: waves[0],
+    going: [...found.orphans, ...found.leaving],
+    changes: [...now, ...later.map((item) => ({ ...changeFor(item, args.action), reason }))],
+    stage: waves[0]?.items.map(({ id }) => id).join(),
+    refusals: now.length > 0 ? tooMany(found.orphans, intent) : whyFailed(found, intent),
+    warnings: warningsFor(facts, goal, args, later.length > 0 ? planned.size + later.length : undefined),
+    notes: now.length > 0 ? [] : notesFor(outputsOf(facts, found, intent), args),
+  };
+}
+
+export function outcome(live: Live, intent: GuardIntent): Outcome<Outputs, unknown> {
+  if (live.is !== "listed") return { outputs: { orphans: [], deleted: [], kept: [], others: [] } };
+  const facts = new Facts(live.inventory, intent.args, live.clusterStatus, intent.done);
+  return { outputs: outputsOf(facts, triage(facts), intent) };
+}
+
+function outputsOf(facts: Facts, { orphans, kept }: Triage, { done }: GuardIntent): Outputs {
+  // A delete whose reply was lost may have taken effect. The listing tells, unless a live cluster has kept it short.
+  const present = new Set(itemsOf(facts.inventory).map(({ id }) => id));
+  const vanished = ({ type, id }: Summary): boolean =>
+    !present.has(id) && (!facts.clusterStatus || type === "network-interface");
+  const deleted = [...(done?.sent.values() ?? [])].filter((item) => done?.accepted.has(item.id) || vanished(item));
+  return {
+    orphans: [...deleted, ...orphans.map((item) => summaryOf(item))],
+    deleted,
+    kept: kept.filter(({ id }) => !done?.accepted.has(id)),
+    others: facts.clusterStatus ? [] : othersIn(facts),
+  };
+}
+
+function changeFor(item: Summary, action: Args["action"]): Change {
+  if (action === "delete") return { action, subject: inWords(item), before: summaryOf(item) };
+  return { action, subject: `leftover ${inWords(item)}` };
+}
+
+function changesOf({ does, items }: Wave): Change[] {
+  if (does === "delete") return items.map((item) => changeFor(item, "delete"));
+  if (does === "wait for instances") return [{ action: "wait", subject: "the instances that are shutting down" }];
+  return [{ action: "wait", subject: "AWS to release the interfaces of what has been deleted" }];
+}
+
+/** Under unchanged inputs a `report` guard reports only what has changed, so that a known leftover is no diff. */
+function reportChanges(orphans: readonly Item[], goal: Goal, { args, prior, edited, done }: GuardIntent): Change[] {
+  if (done?.reported) return [];
+  const known = args.action === "report" && goal === "present" && !edited ? (prior?.outputs.orphans ?? []) : [];
+  const [knownIds, ids] = [known, orphans].map((items) => new Set(items.map(({ id }) => id)));
+  return [
+    ...orphans.filter(({ id }) => !knownIds?.has(id)).map((item) => changeFor(item, args.action)),
+    ...known
+      .filter(({ id }) => !ids?.has(id))
+      .map((item): Change => ({ action: "report", subject: `that ${inWords(item)} is no longer a leftover` })),
+  ];
+}
+
+/** The limit is for the whole run, so what earlier waves have deleted counts too. */
+function tooMany(orphans: readonly Item[], { args, done }: GuardIntent): Refusal[] {
+  const count = new Set([...(done?.sent.keys() ?? []), ...orphans.map(({ id }) => id)]).size;
+  if (args.action !== "delete" || count <= args.maxDeletes) return [];
+  const problem = `${count} leftovers are more than maxDeletes (${args.maxDeletes}), so ${done?.sent.size ? "no more are" : "none is"} deleted.`;
+  return [{ message: `${problem} Check the list, and raise the limit.\n${listed(orphans)}` }];
+}
+
+/** Why a sweep with nothing left to do is a failure. */
+function whyFailed({ orphans, kept }: Triage, { args, done }: GuardIntent): Refusal[] {
+  const failed = kept.filter(({ id, reason }) => reason === done?.failures.get(id));
+  if (failed.length > 0) return [{ message: `AWS refused to delete these.\n${listed(failed)}` }];
+  if (args.action !== "fail" || orphans.length === 0) return [];
+  const message = `there are leftovers. Delete them, exclude them, or set action: "delete".\n${listed(orphans)}`;
+  return [{ message, tripped: true }];
+}
+
+function warningsFor(
+  { clusterStatus, liveNode }: Facts,
+  goal: Goal,
+  args: Args,
+  forecast: number | undefined,
+): string[] {
+  const { clusterName, vpcId, action, maxDeletes } = args;
+  if (forecast !== undefined) {
+    if (action !== "delete" || forecast <= maxDeletes) return [];
+    return [
+      `Once cluster ${clusterName} is gone there may be ${forecast} leftovers, which is over maxDeletes (${maxDeletes}).`,
+    ];
+  }
+  if (clusterStatus === "DELETING" || (clusterStatus && goal === "absent")) {
+    return [
+      `Cluster ${clusterName} is ${clusterStatus}, so only detached interfaces of its former nodes count as leftovers. ` +
+        `To find the rest once it is gone, run: eks-converge sweep ${clusterName} --vpc-id ${vpcId}`,
+    ];
+  }
+  if (clusterStatus || !liveNode) return [];
+  return [
+    `EKS has no cluster ${clusterName}, but ${inWords(liveNode)} is running with its tag, so nothing counts as a leftover. ` +
+      "If the cluster of that name is really gone, remove its nodes and sweep again.",
+  ];
+}
+
+function notesFor({ orphans, kept, others }: Outputs, { action, vpcId }: Args): string[] {
+  const lists: [string, Summary[]][] = [
+    ['Leftovers, which action "delete" would remove', action === "report" ? orphans : []],
+    ["Kept", kept],
+    [`These also hold ${vpcId}`, others],
+  ];
+  return lists.filter(([, items]) => items.length > 0).map(([title, items]) => `${title}:\n${listed(items)}`);
+}
