@@ -1,6 +1,6 @@
 import type * as aws from "@pulumi/aws";
 import type * as pulumi from "@pulumi/pulumi";
-import type { EksClusterUpgradeArgs, OrphanDiskGuardArgs } from "../provider";
+import type { EksClusterUpgradeArgs, OrphanDiskGuardArgs, OrphanNetworkGuardArgs } from "../provider";
 import type { ChainArgs } from "./arguments";
 
 /** The arguments of an `aws.eks.NodeGroup`. It gets the cluster's subnets, the node role and two nodes by default. */
@@ -23,4 +23,6 @@ export interface EksClusterArgs extends ChainArgs {
   upgrade?: Omit<EksClusterUpgradeArgs, "clusterName" | "version">;
   /** On destroy, snapshot and delete the cluster's leftover volumes whose reclaim policy was `Delete`. */
   orphanDisks?: boolean | Omit<OrphanDiskGuardArgs, "cloud" | "project" | "clusterName">;
+  /** On destroy, delete what the cluster's controllers left in its VPC. `vpcId` defaults to that of the first subnet. */
+  orphanNetwork?: boolean | Partial<Omit<OrphanNetworkGuardArgs, "clusterName">>;
 }

@@ -7,6 +7,7 @@ import { buildChain } from "./chain";
 import { accessConfigOf, backendFor, controlPlane, nodeGroups, nodeRole, type Site, upgrade } from "./cluster-parts";
 import { recordingGuard, sweepingGuard } from "./disk-guards";
 import type { EksClusterArgs } from "./eks-cluster-args";
+import { networkGuard } from "./network-guard";
 import { refuseProviderChange } from "./provider-change";
 
 const TYPE = "eks-converge:index:EksCluster";
@@ -29,7 +30,10 @@ export class EksCluster extends pulumi.ComponentResource {
     const args = { ...given, region: given.region ?? given.clusterArgs?.region, backend: backendFor(given) };
     const site: Site = { name, args, parent: this, provider: providerFor(name, args, this) };
     const clusterName = args.name ?? `${name}-${pulumi.getStack()}`;
-    const cluster = controlPlane(site, clusterName, sweepingGuard(site, clusterName));
+    const cluster = controlPlane(site, clusterName, [
+      ...sweepingGuard(site, clusterName),
+      ...networkGuard(site, clusterName),
+    ]);
     const nodes = nodeRole(site);
     const chain = buildChain(args, {
       parent: this,
@@ -53,7 +57,7 @@ export class EksCluster extends pulumi.ComponentResource {
 }
 
 function check(component: string, args: EksClusterArgs): void {
-  const optional = ["name", "nodeGroups", "clusterArgs", "upgrade", "orphanDisks"];
+  const optional = ["name", "nodeGroups", "clusterArgs", "upgrade", "orphanDisks", "orphanNetwork"];
   checkNames(component, args, ["subnetIds", "version"], optional);
   // The number 1.30 is 1.3, and the cluster would be made before the upgrade could say so.
   if (typeof args.version === "number") throw new pulumi.RunError(`${component}: version must be text, such as "1.30"`);
