@@ -2,7 +2,6 @@ import type { V1DaemonSet, V1Deployment, V1Job, V1StatefulSet } from "@kubernete
   "resolution-mode": "import",
 };
 import type { KubeObject } from "./objects";
-import { type FieldPath, isWithin } from "./patch/path";
 
 export interface RolloutVerdict {
   readonly is: "done" | "pending" | "failed";
@@ -31,7 +30,6 @@ const done = (message: string): RolloutVerdict => ({ is: "done", message });
 const pending = (message: string): RolloutVerdict => ({ is: "pending", message });
 const failed = (message: string): RolloutVerdict => ({ is: "failed", message });
 const UNSEEN = pending("its controller has not seen the latest change");
-const ROLLING_FIELDS = ["template", "replicas", "paused", "updateStrategy", "ordinals"];
 
 const JUDGES: Readonly<Record<string, (object: never) => RolloutVerdict>> = {
   "apps/v1 Deployment": deployment,
@@ -62,12 +60,6 @@ export function rolloutVerdict(object: KubeObject, condition?: string): RolloutV
   if (condition === undefined) return workload ?? failed("its kind has no rollout");
   const verdict = conditionVerdict(object, condition, isStale);
   return verdict.is === "pending" && workload?.is === "failed" ? workload : verdict;
-}
-
-/** Whether a change to this field makes the object's controller replace, add or remove pods. */
-export function startsRollout(object: Kind, path: FieldPath): boolean {
-  const overlaps = (name: string): boolean => isWithin(path, ["spec", name]) || isWithin(["spec", name], path);
-  return hasRollout(object) && !isJob(object) && ROLLING_FIELDS.some(overlaps);
 }
 
 /** Tells one exceeded progress deadline of a Deployment from another. `undefined` if it shows none. */

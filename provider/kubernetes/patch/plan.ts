@@ -2,7 +2,6 @@ import { isDeepStrictEqual } from "node:util";
 import type { Change } from "../../core/plan";
 import { refusalsFrom } from "../../core/refusals";
 import { type Path, plainJson } from "../../core/values";
-import { startsRollout } from "../rollout-status";
 import { fieldChanges, leaveChanges, restoreChanges } from "./changes";
 import { type ClaimRequest, holdsSecret, ownRecord, settleFields } from "./claims";
 import type { Effect } from "./effect";
@@ -14,6 +13,7 @@ import { type Remembered, withRemembered } from "./remembered";
 import { restore } from "./restore";
 import type { Patch } from "./send";
 import type { Write } from "./side-effects";
+import { startsRollout } from "./starts-rollout";
 import { guarded, inEarlierOrder, patchBetween } from "./write";
 
 export interface PatchRequest extends ClaimRequest {

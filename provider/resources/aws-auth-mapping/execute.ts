@@ -85,7 +85,7 @@ function awsAuthWriter(planned: Proposal, run: AccessRun): (eks: EksCluster) => 
       sent = true;
     };
     const awsAuth = await AwsAuthStore.of(eks).update({ merge, beforeWrite });
-    return fits ? { awsAuth } : undefined;
+    return fits ? { awsAuth: awsAuth.configMap } : undefined;
   };
 }
 

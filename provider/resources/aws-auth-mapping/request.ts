@@ -2,8 +2,8 @@ import { principalKey } from "../../aws/arn";
 import { type Claim, type Claimant, type Declaration, type Settlement, settleClaims } from "../../core/claims";
 import type { Goal } from "../../core/plan";
 import type { Intent } from "../../core/run";
+import type { ConfigMap } from "../../kubernetes/objects";
 import { usesAccessEntries } from "./backend";
-import type { Snapshot } from "./config-map/snapshot";
 import { type Declared, declaredBy } from "./declared";
 import type { Args, Backend, Outputs } from "./schema";
 
@@ -20,7 +20,7 @@ export interface Memory {
 /** What a run has written so far. */
 export interface Done {
   /** aws-auth as the write left it. It is not read again, because the caller may have just removed itself. */
-  readonly awsAuth?: Snapshot | undefined;
+  readonly awsAuth?: ConfigMap | undefined;
   /** The principals whose access entries were written. */
   readonly entries: ReadonlySet<string>;
   /** The access entries that were found to concern the run, so that they need not be searched for again. */

@@ -5,12 +5,8 @@ import type { Effect } from "../../kubernetes/patch/effect";
 import { isClaimed } from "../../kubernetes/patch/ledger";
 import { isWithin } from "../../kubernetes/patch/path";
 import type { PatchPlan } from "../../kubernetes/patch/plan";
-import {
-  hasRolledOutBefore,
-  type RolloutVerdict,
-  rolloutVerdict,
-  startsRollout,
-} from "../../kubernetes/rollout-status";
+import { startsRollout } from "../../kubernetes/patch/starts-rollout";
+import { hasRolledOutBefore, type RolloutVerdict, rolloutVerdict } from "../../kubernetes/rollout-status";
 import type { PatchIntent } from "./state";
 
 /** Whether there is a rollout to wait for: one that the patch starts, or one that an earlier write of it started. */

@@ -35,7 +35,7 @@ async function readBackends(eks: EksCluster, request: Request, entries: Entries)
   const mode = cluster.authenticationMode;
   const live = { mode, entries, caller: { arn: aws.callerArn, refused: false }, awsAuth: undefined };
   if (mode === "API") return live;
-  if (done?.awsAuth) return { ...live, awsAuth: done.awsAuth };
+  if (done?.awsAuth) return { ...live, awsAuth: AwsAuthStore.of(eks).snapshotOf(done.awsAuth) };
 
   const read = (): ReturnType<AwsAuthStore["read"]> => AwsAuthStore.of(eks).read(aws.maxAgeMs);
   const diff = orUserError(() => diffEntries(entries, request, new Map()));
