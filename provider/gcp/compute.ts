@@ -11,6 +11,7 @@ import { classifyGcpReply } from "./errors";
 import type { GcpProviderConfig } from "./source";
 
 const REQUEST_DEADLINE = 30 * SECOND;
+const NO_ROUTE = "Check the route to Google Cloud, and HTTPS_PROXY if it is set.";
 
 export interface ComputeRequest {
   /** The IAM permission that it uses, which messages name it by. */
@@ -58,7 +59,7 @@ export class Compute {
     const sentAt = this.clock.now();
     const { status, text, ...response } = await this.clock.within(REQUEST_DEADLINE, what, (signal) =>
       fetchText(url, { method, headers, body: JSON.stringify(body), signal }).catch((error: unknown) => {
-        throw error instanceof UserError ? error : new Obstacle(`${what}: ${messageOf(error)}`);
+        throw error instanceof UserError ? error : new Obstacle(`${what}: ${messageOf(error)}`, { advice: NO_ROUTE });
       }),
     );
     if (status === 401) throw this.credentials.rejected(what);
