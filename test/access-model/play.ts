@@ -170,7 +170,9 @@ class Game {
     }
     if (ended === "done") {
       const { owner, outputs } = driver.state ?? {};
-      const claimed = Object.fromEntries(Object.entries(declared).filter(([who, grant]) => gives(after[who as Who], GRANTS[grant])));
+      const claimed = Object.fromEntries(
+        Object.entries(declared).filter(([who, grant]) => gives(after[who as Who], GRANTS[grant])),
+      );
       Object.assign(resource, { applied: { ...declared }, claimed, owner, backend: outputs?.backend });
     } else if (writes > 0) {
       // Of a run that stopped halfway, only what it declared both before and after is sure.

@@ -1,0 +1,7 @@
+import type { Row } from "./row";
+import { cloudRows } from "./rows-cloud";
+import { mappingRows } from "./rows-mapping";
+import { workloadRows } from "./rows-workloads";
+
+/** Every resource needs a row here, which takes it through all the rules. */
+export const TABLE: Row[] = [...cloudRows, ...mappingRows, ...workloadRows];
