@@ -1,5 +1,4 @@
 import { Obstacle } from "./errors";
-import { Progress } from "./progress";
 
 /** Every item of a paged listing. A page may be empty and still have a next one. */
 export async function allPages<Page, Item>(
@@ -16,7 +15,6 @@ export async function allPages<Page, Item>(
     const [items = [], next] = open(await readPage(token));
     all.push(...items);
     token = next;
-    if (token) Progress.current()?.completedCall();
   } while (token);
   return all;
 }

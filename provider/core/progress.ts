@@ -34,6 +34,8 @@ export class Progress {
   private readonly states = new Set<string>();
   private calls = 0;
   private mostCalls = 0;
+  private series = { began: 0, ms: 0 };
+  private mayRepeat = true;
 
   /** The wait whose step is running here, if any. */
   static current(): Progress | undefined {
@@ -51,6 +53,7 @@ export class Progress {
 
   attempt<T>(step: () => Promise<T>): Promise<T> {
     this.calls = 0;
+    this.series = { began: this.clock.now(), ms: 0 };
     return running.run(this, step);
   }
 
@@ -68,7 +71,18 @@ export class Progress {
     return true;
   }
 
+  /**
+   * An attempt that fails at the end of a long series must make it again, and could not do that before it stalls. So
+   * the calls of the next attempt count anew. This happens only once, or a series that always fails would never stall.
+   */
+  allowRepeatOfSeriesOver(ms: number): void {
+    if (!this.mayRepeat || this.calls < 2 || this.series.ms <= ms) return;
+    this.mayRepeat = false;
+    this.mostCalls = 0;
+  }
+
   completedCall(): void {
+    this.series.ms = this.clock.now() - this.series.began;
     if (++this.calls > this.mostCalls) {
       this.mostCalls = this.calls;
       this.advance();

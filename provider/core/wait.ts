@@ -1,7 +1,8 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { abortable, type Clock } from "./clock";
 import { DeadEnd } from "./dead-ends";
 import { formatDuration, SECOND } from "./duration";
-import { GaveUpError, Obstacle } from "./errors";
+import { GaveUpError, Obstacle, UserError } from "./errors";
 import { Progress, type Stall } from "./progress";
 import { type ShowStatus, StatusLine, whileWaiting } from "./status-line";
 
@@ -137,12 +138,13 @@ export class Waiter {
       else cancel = Number.isFinite(left) ? clock.after(left > 0 ? left : SECOND, check) : undefined;
     };
     check();
+    cutOff.signal.throwIfAborted();
+    const work = progress.attempt(async () => step());
     try {
-      cutOff.signal.throwIfAborted();
-      return await abortable(abortable(progress.attempt(step), cutOff.signal), signal);
+      return await abortable(abortable(work, cutOff.signal), signal);
     } catch (error) {
       if (error instanceof Obstacle) return { waiting: error };
-      throw error;
+      throw signal.aborted && progress.inner > 0 ? await lastWord(work, error) : error;
     } finally {
       cancel?.();
     }
@@ -157,19 +159,21 @@ export class Waiter {
     const { clock, random } = this.context;
     const { phase, progress } = wait;
     const seen = "working" in poll ? poll.working : poll.waiting;
-    if (!(seen instanceof Obstacle)) wait.graceSince.clear();
+    const { reached, paced } = { reached: undefined, ...poll };
+    // A step that can name the state of the thing has got past whatever had a grace period.
+    if (!(seen instanceof Obstacle) || (reached !== undefined && !seen.details.grace)) wait.graceSince.clear();
 
     if ("working" in poll && !this.observeOnly) {
       wait.failures = 0;
       progress.working();
       this.status.update(progress, { phase, seen });
       const interval = Math.min(LONGEST_POLL, Math.max(SHORTEST_POLL, (clock.now() - wait.began) / 8));
-      await this.pause(poll.paced ? 0 : interval * (0.85 + 0.15 * random()));
+      await this.pause(paced ? 0 : interval * (0.85 + 0.15 * random()));
       // The pause was ours, so it is no stall.
       return progress.working();
     }
 
-    const { reached, paced } = "waiting" in poll ? poll : { reached: undefined, paced: false };
+    progress.allowRepeatOfSeriesOver(this.stallMs / 2);
     const advanced = reached !== undefined && progress.reached(`${phase}: ${reached}`);
     if (advanced || paced) wait.failures = 0;
     this.status.update(progress, { phase, seen });
@@ -181,14 +185,14 @@ export class Waiter {
     await this.pause(Math.min(backoff, left));
   }
 
-  private graceLeft({ graceSince }: Wait, seen: Stall["seen"]): number {
+  private graceLeft({ graceSince, progress }: Wait, seen: Stall["seen"]): number {
     if (seen instanceof DeadEnd && this.observeOnly) return 0;
     const grace = seen instanceof Obstacle ? seen.details.grace : undefined;
     if (!grace) return Infinity;
     const now = this.context.clock.now();
     const since = graceSince.get(grace.kind) ?? now;
     graceSince.set(grace.kind, since);
-    return since + grace.ms - now;
+    return Math.max(since, progress.at) + grace.ms - now;
   }
 
   private async pause(ms: number): Promise<void> {
@@ -207,4 +211,13 @@ export class Waiter {
     for (const action of progress.onGiveUp) action();
     return error;
   }
+}
+
+/**
+ * The waits inside a step stop with it, at once. The step may then have more to say than `reason`, such as what else
+ * had failed, so it gets one turn of the event loop for that.
+ */
+async function lastWord(step: Promise<unknown>, reason: unknown): Promise<unknown> {
+  const said = await Promise.race([step.catch((error: unknown) => error), nextTurn()]);
+  return said instanceof UserError ? said : reason;
 }

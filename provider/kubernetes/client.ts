@@ -2,6 +2,7 @@ import type { Clock } from "../core/clock";
 import { DeadEnds } from "../core/dead-ends";
 import type { Obstacle } from "../core/errors";
 import { allPages } from "../core/paging";
+import { Progress } from "../core/progress";
 import { SharedRead } from "../core/shared-read";
 import { isRecord, parseJson } from "../core/values";
 import { AccessObstacle, classifyKubeReply, KubeError } from "./errors";
@@ -16,16 +17,18 @@ export class KubeClient {
     readonly endpoint: Endpoint,
     readonly clock: Clock,
   ) {
-    this.deadEnds = new DeadEnds(clock);
+    this.deadEnds = new DeadEnds(clock, blocksAll);
   }
 
   request<Reply>(request: KubeRequest): Promise<Reply> {
-    return this.deadEnds.attempt(`${request.method} ${request.path}`, () => this.send<Reply>(request), blocksAll);
+    return this.deadEnds.attempt(`${request.method} ${request.path}`, () => this.send<Reply>(request));
   }
 
   private async send<Reply>(request: KubeRequest): Promise<Reply> {
     const reply = await send(this.endpoint, request, this.clock);
     const body = reply.status >= 200 && reply.status < 300 ? parseJson(reply.text) : undefined;
+    // A step may make many requests, and each that is answered takes its series further.
+    if (isRecord(body) || reply.status === 404) Progress.current()?.completedCall();
     if (isRecord(body)) return body as Reply;
     // This is how the server itself says that it does not serve an API group.
     if (

@@ -175,3 +175,43 @@ test("a preview skips only the request that another has just given up on, and an
   assert.deepEqual([sent, Math.round(clock.now())], [["other"], 10 * SECOND]);
   await assert.rejects(request("dead"), /no progress for 2m/);
 });
+
+test("a grace period starts anew once its obstacle has been out of the way", async () => {
+  const grace = { kind: "login", ms: 30 * SECOND };
+  for (const progresses of [true, false]) {
+    const { clock, wait } = setUp();
+    let attempts = 0;
+    await wait.until("rolling", async () => {
+      await clock.sleep(10 * SECOND);
+      if (++attempts === 10) return { done: true };
+      if (attempts % 4 === 1) return blocked({ grace });
+      return { waiting: new Obstacle("pods are starting"), reached: progresses ? `${attempts}` : "same", paced: true };
+    });
+  }
+});
+
+test("a series that outlasts stallTimeout is made again after a failure at its end, but only once", async () => {
+  const { clock, wait } = setUp();
+  const read = (failures: number) =>
+    wait.retry("reading", async () => {
+      for (let at = 0; at < 3; at++) await wait.retry("calling", () => clock.sleep(MINUTE));
+      if (failures-- > 0) await blocked();
+    });
+  await read(1);
+  const began = clock.now();
+  await assert.rejects(read(Infinity), /no progress for 2m /);
+  assert.ok(clock.now() - began < 8 * MINUTE + SECOND);
+});
+
+test("a failure that has passed is no dead end when a preview gives up on something else", async () => {
+  const clock = new SimulatedClock(0);
+  const deadEnds = new DeadEnds(clock, ({ message }) => message === "no route");
+  const preview = (step: () => Promise<unknown>) => setUp({ answerMs: 10 * SECOND }, clock).wait.retry("reading", step);
+  const flaky = () => deadEnds.attempt("flaky", async () => (clock.now() === 0 ? blocked() : "answer"));
+  const forbidden = () => deadEnds.attempt("forbidden", () => Promise.reject(new Obstacle("HTTP 403")));
+  await assert.rejects(
+    preview(() => flaky().then(forbidden)),
+    /HTTP 403/,
+  );
+  assert.equal(await preview(flaky), "answer");
+});
