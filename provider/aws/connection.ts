@@ -96,6 +96,8 @@ export class Aws {
     name: string,
     request: AwsRequest<Client, Reply>,
   ): Promise<Reply> {
+    // Renewing the credentials can take a while, and the run may be stopped meanwhile.
+    await this.session.login();
     await this.run.beforeWrite();
     return this.session.send(service, name, request);
   }
