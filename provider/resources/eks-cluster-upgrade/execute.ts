@@ -10,7 +10,7 @@ import { listNodes } from "./observe";
 import type { UpgradePlan } from "./plan";
 import { laggingOthers, nodesInWords } from "./preflight";
 import { refreshInsights } from "./refresh-insights";
-import { inWords, type Step } from "./step";
+import { inWords, phaseOf, type Step } from "./step";
 import { type Result, takeStep } from "./take-step";
 import { updatableFor } from "./updatable";
 import { minorOf } from "./versions";
@@ -30,7 +30,7 @@ export async function execute({ live, next }: UpgradePlan, run: UpgradeRun): Pro
       await refreshInsights(aws, clusterName);
       return { ...done, refreshedAfter: done.taken.length };
     case "check health":
-      await stoppingIfUnhealthy(waitUntilHealthy(run), live.cluster?.version, done.taken);
+      await stoppingIfUnhealthy(run, waitUntilHealthy(run), live.cluster?.version, done.taken);
       return { ...done, healthyAfter: done.taken.length };
     case "take steps":
       return takeSteps(aws, run, next.steps, next.inventory, done);
@@ -51,7 +51,7 @@ async function takeSteps(
   const [first] = steps;
   if (!first) return done;
   if (first.part === "soak") {
-    await stoppingIfUnhealthy(soak(run, first.to), first.to, done.taken);
+    await stoppingIfUnhealthy(run, soak(run, first.to), first.to, done.taken);
     return { ...done, soakedAt: first.to, refreshedAfter: undefined };
   }
   const several = first.part === "node group" || first.part === "add-on";
@@ -69,7 +69,7 @@ async function takeSteps(
       const count = taken.push(inWords(step));
       // After the control plane's step the endpoint must be stable first, so the next plan sees to the checks.
       if (step.part === "control plane") return;
-      await stoppingIfUnhealthy(waitUntilHealthy(run), live.cluster.version, taken);
+      await stoppingIfUnhealthy(run, waitUntilHealthy(run), live.cluster.version, taken);
       healthyAfter = Math.max(healthyAfter ?? 0, count);
     }
   };
@@ -94,7 +94,7 @@ function oneError(failures: readonly unknown[]): unknown {
 function take(aws: Aws, { args }: UpgradeRun, step: Step, live: Inventory, clusterLog: UpdateLog): Promise<Result> {
   if (step.part === "other nodes") {
     let fewest = Infinity;
-    return aws.run.wait.until<Result>(inWords(step), async () => {
+    return aws.run.wait.until<Result>(phaseOf(step), async () => {
       const lagging = laggingOthers({ ...live, nodes: await listNodes(aws, live.cluster) }, args, minorOf(step.to));
       if (lagging.length === 0) return { done: "taken" };
       const advice = 'Replace them, or set otherNodes: "warn".';
@@ -112,6 +112,7 @@ function take(aws: Aws, { args }: UpgradeRun, step: Step, live: Inventory, clust
 
 /** Says where things stand when a health check fails. */
 async function stoppingIfUnhealthy(
+  { signal }: UpgradeRun,
   check: Promise<void>,
   version: string | undefined,
   taken: readonly string[],
@@ -119,7 +120,7 @@ async function stoppingIfUnhealthy(
   try {
     await check;
   } catch (error) {
-    if (!(error instanceof UserError)) throw error;
+    if (!(error instanceof UserError) || error === signal.reason) throw error;
     const last =
       taken.length > 0
         ? `after ${taken.length} of its steps, the last being to ${taken.at(-1)}`

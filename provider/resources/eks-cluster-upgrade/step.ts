@@ -23,3 +23,8 @@ export function changeOf({ part, name, from, to, onlyWait }: Step): Change {
 export function inWords(step: Step): string {
   return render(changeOf(step));
 }
+
+/** The step as a status shows it, and as it reads after "while". */
+export function phaseOf(step: Step): string {
+  return inWords(step).replace(/^(upgrad|repeat|wait)e?/, "$1ing");
+}

@@ -7,7 +7,7 @@ import type { UpdateLog } from "../../cluster/updates";
 import { SECOND } from "../../core/duration";
 import { Obstacle, UserError } from "../../core/errors";
 import type { Poll } from "../../core/wait";
-import { inWords, type Step } from "./step";
+import { inWords, phaseOf, type Step } from "./step";
 import type { Updatable } from "./updatable";
 import { compareVersions } from "./versions";
 
@@ -29,7 +29,7 @@ export async function takeStep(
   clusterLog: UpdateLog,
 ): Promise<Result> {
   const { wait } = aws.run;
-  const phase = inWords(step);
+  const phase = phaseOf(step);
   const found = await joinOrStart(aws, step, part, log, clusterLog);
   if (!found) return "moved";
 
@@ -60,7 +60,7 @@ function joinOrStart(aws: Aws, step: Step, part: Updatable, log: UpdateLog, clus
   const token = randomUUID();
   let history: ReadonlySet<string | undefined> | undefined;
 
-  return wait.until(inWords(step), async (): Promise<Poll<Found>> => {
+  return wait.until(phaseOf(step), async (): Promise<Poll<Found>> => {
     const running = await log.running();
     history ??= new Set(log.ended);
     // One whose reply was lost may have ended already. One from before this step says nothing about it.

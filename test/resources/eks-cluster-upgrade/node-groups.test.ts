@@ -64,3 +64,19 @@ test("each further group costs the same number of calls", async () => {
   }
   assert.equal(calls[2]! - calls[1]!, calls[1]! - calls[0]!, calls.join());
 });
+
+test("an interrupt names the step, and does not hide a group that had failed", async () => {
+  for (const [fails, message] of [
+    [false, /killed while upgrading node group . from 1.33 to 1.34\. Last seen: update \S+ is in progress/],
+    [true, /could not upgrade node group a .*NodeCreationFailure.*killed/s],
+  ] as const) {
+    world.eks.all.length = 0;
+    world.cluster("1.33", ["a", "b"], []);
+    world.eks.updates.onStart = (started) => {
+      if (started.name === "a" && fails) started.errors = [{ errorCode: "NodeCreationFailure" }];
+      else if (started.name) started.endsAt = Infinity;
+      if (started.name === "b") world.clock.after(30 * SECOND, () => world.upgrade.kill());
+    };
+    await assert.rejects(world.upgrade.up(to("1.34", { nodeGroupConcurrency: 2 })), message);
+  }
+});
