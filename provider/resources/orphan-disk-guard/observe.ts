@@ -19,12 +19,14 @@ export async function observe(run: GuardRun): Promise<Live> {
   const { args, goal, done } = run;
   const connection = await CLOUDS[args.cloud].connect(run);
   const swept = done?.swept;
+  // The run is going to fail. If the cloud is out of reach, looking again would stall once more and hide the failures.
+  const failed = swept !== undefined && swept.failures.length > 0;
   // A name can be taken again, or let go, while a sweep waits.
-  const lists = swept ? args.requireFree && swept.attempted > 0 : sweepsTowards(goal, args);
+  const lists = swept ? args.requireFree && swept.attempted > 0 && !failed : sweepsTowards(goal, args);
   const disks = lists ? (await connection.cloud.list(args)).filter((disk) => matches(disk, args)) : undefined;
   const listedAt = run.runtime.clock.now();
   // Before a sweep the answer must be new: the guard may have just waited for the cluster to go.
-  const cluster = await findCluster(run, connection, undefined);
+  const cluster = failed ? undefined : await findCluster(run, connection, undefined);
   const attached = (disks ?? []).filter(({ holders }) => holders.length > 0).map(({ id }) => id);
   return {
     ...factsOf(run, connection, cluster, disks ?? []),

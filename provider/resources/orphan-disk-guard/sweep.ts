@@ -35,7 +35,9 @@ export async function sweep(context: SweepContext, { candidates, deleting, kept 
     return [`  ${inWords(disk)}: ${result.reason.message}`];
   });
   // A run that has been stopped gets no further plan, so this is its last chance to say where each disk stands.
-  if (run.signal.aborted && failures.length > 0) throw new UserError(failuresInWords(failures, work.length));
+  const isNews = results.some((result) => result.status === "rejected" && result.reason !== run.signal.reason);
+  if (run.signal.aborted && isNews) throw new UserError(failuresInWords(failures, work.length));
+  run.signal.throwIfAborted();
   return { outputs, failures, attempted: work.length, spared };
 }
 

@@ -160,3 +160,13 @@ test("on EBS, a report's second look is one more listing, and spares what was at
   assert.deepEqual([names(orphans), names(kept)], [["data-1"], ["data-2"]]);
   assert.equal(world.front.calls.filter(({ action }) => action === "ec2:DescribeVolumes").length, 2);
 });
+
+for (const cloud of CLOUDS) {
+  test(`on ${cloud}, a timeout hides neither another disk's failure nor what was deleted`, async () => {
+    const { world, inputs, guard } = setUp(cloud, { timeout: "1m" });
+    const [, , stuck] = [world.add("data-1"), world.add("data-2", { snapshotFails: true }), world.add("data-3")];
+    world.front.fault = (call) => (isSnapshot(call) && stuck.isIn(call) ? "5xx" : undefined);
+    await assert.rejects(guard.up(inputs), /2 of 3 disks failed.*data-2.*snapshot .* failed.*data-3.*timed out/s);
+    assert.match(guard.notes.join(), /Deleted:.*data-1/s);
+  });
+}
