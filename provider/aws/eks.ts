@@ -27,6 +27,7 @@ export interface Cluster {
   readonly authenticationMode: string;
   /** The role of Auto Mode's built-in node pools. */
   readonly autoModeNodeRole?: string | undefined;
+  readonly deletionProtection?: boolean | undefined;
   readonly publicAccess: boolean;
   readonly publicAccessCidrs: readonly string[];
   readonly healthIssues: readonly string[];
@@ -69,6 +70,7 @@ export async function describeCluster(aws: Aws, name: string, maxAgeMs?: number)
     certificateAuthority: reply.certificateAuthority?.data ?? "",
     authenticationMode: reply.accessConfig?.authenticationMode ?? "CONFIG_MAP",
     autoModeNodeRole: reply.computeConfig?.enabled ? reply.computeConfig.nodeRoleArn : undefined,
+    deletionProtection: reply.deletionProtection,
     publicAccess: reply.resourcesVpcConfig?.endpointPublicAccess ?? true,
     publicAccessCidrs: reply.resourcesVpcConfig?.publicAccessCidrs ?? [],
     healthIssues: (reply.health?.issues ?? []).map((issue) => `${issue.code}: ${issue.message}`),

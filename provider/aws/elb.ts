@@ -4,6 +4,7 @@ import { inBatches } from "../core/batches";
 import { Obstacle } from "../core/errors";
 import type { Aws } from "./connection";
 import type { Described } from "./ec2-network";
+import { AwsError } from "./errors";
 import { type LastCheck, PacedApi, type RateLimit } from "./paced-api";
 import type { AwsService } from "./service";
 import { type Tags, tagsOf } from "./tags";
@@ -102,7 +103,27 @@ export async function listTargetGroups(aws: Aws, vpcId: string): Promise<TargetG
   return withTags(aws, groups, v2Tags);
 }
 
-export async function hasDeletionProtection(aws: Aws, balancer: LoadBalancer): Promise<boolean> {
+/** Those of these lower-case DNS names whose balancer has deletion protection. A classic one never has. */
+export async function protectedHostnames(aws: Aws, hostnames: readonly string[]): Promise<string[]> {
+  const named = await v2(aws).list("DescribeLoadBalancers", async (Marker, api, options) => {
+    const page = await api.describeLoadBalancers({ Marker, PageSize: PAGE_SIZE }, options);
+    const all = page.LoadBalancers?.map(({ LoadBalancerArn: id = "", DNSName = "" }) => {
+      return { id, classic: false, hostname: DNSName.toLowerCase() };
+    });
+    return [all?.filter(({ hostname }) => hostnames.includes(hostname)), page.NextMarker];
+  });
+  const unlessDeleted = (error: unknown): boolean => {
+    if (error instanceof AwsError && /NotFound/.test(error.code)) return false;
+    throw error;
+  };
+  const found = await Promise.all(named.map((balancer) => hasDeletionProtection(aws, balancer).catch(unlessDeleted)));
+  return named.filter((_, at) => found[at]).map(({ hostname }) => hostname);
+}
+
+export async function hasDeletionProtection(
+  aws: Aws,
+  balancer: Pick<LoadBalancer, "id" | "classic">,
+): Promise<boolean> {
   if (balancer.classic) return false;
   const attributes = await v2(aws).list("DescribeLoadBalancerAttributes", async (_, api, options) => [
     (await api.describeLoadBalancerAttributes({ LoadBalancerArn: balancer.id }, options)).Attributes,

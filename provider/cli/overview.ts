@@ -51,6 +51,11 @@ export const SYNOPSES = {
     summary: "Report or delete what a cluster left in its VPC",
     example: "main --vpc-id vpc-0123456789abcdef0 --action delete",
   },
+  drain: {
+    operands: "CLUSTER --yes",
+    summary: "Have a cluster's controllers delete its load balancers and nodes",
+    example: "main --dry-run",
+  },
   token: { operands: "CLUSTER", summary: "Print an ExecCredential for kubectl", example: "main --region eu-west-1" },
   "terraform install": {
     operands: "[--dir DIR]",

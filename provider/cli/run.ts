@@ -24,6 +24,7 @@ const COMMANDS: Readonly<Record<CommandName, () => Command>> = {
   "auth check": () => auth().checkCommand,
   "auth add": () => auth().addCommand,
   "auth remove": () => auth().removeCommand,
+  drain: () => (require("./drain") as typeof import("./drain")).drainCommand,
   token: () => (require("./token") as typeof import("./token")).tokenCommand,
   "terraform install": () => (require("./terraform-install") as typeof import("./terraform-install")).installCommand,
 };

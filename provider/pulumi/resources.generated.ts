@@ -645,3 +645,48 @@ export class OrphanNetworkGuard extends ConvergeResource {
     super({ kind: "OrphanNetworkGuard", outputs: ["orphans", "deleted", "kept", "others"] }, name, args, opts);
   }
 }
+
+export interface ClusterDrainArgs {
+  /** The EKS cluster. Give this or `kubeconfig`. */
+  clusterName?: pulumi.Input<string | undefined>;
+  /** A kubeconfig for any cluster, as text or as an object. It is kept secret. */
+  kubeconfig?: pulumi.Input<string | Record<string, pulumi.Input<unknown>> | undefined>;
+  /** The kubeconfig's context. Defaults to its current one. */
+  context?: pulumi.Input<string | undefined>;
+  /** Objects to keep. What they need in order to stay is kept too. */
+  exclude?: pulumi.Input<Array<pulumi.Input<KubernetesTarget>> | undefined>;
+  /** Delete the pods that a disruption budget or `karpenter.sh/do-not-disrupt` keeps on a departing node. Default: `false`. */
+  forceEviction?: pulumi.Input<boolean | undefined>;
+  /** The AWS region. */
+  region?: pulumi.Input<string | undefined>;
+  /** The profile in the shared AWS files to take credentials from. */
+  profile?: pulumi.Input<string | undefined>;
+  /** Roles to assume, each with the credentials of the last. */
+  assumeRoles?: pulumi.Input<Array<pulumi.Input<AssumeRole>> | undefined>;
+  /** Refuse to act in any other AWS account. */
+  allowedAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** Refuse to act in these AWS accounts. */
+  forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+  /** Limit on the whole operation, such as "1h30m". By default there is none. */
+  timeout?: pulumi.Input<string | undefined>;
+  /** How long to go on without progress before failing. Default: `"10m"`. */
+  stallTimeout?: pulumi.Input<string | undefined>;
+  /** What a diff does when it is denied, or gets no answer for 10 s. Default: `"warn"`. */
+  onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** What a preview does when the live state would make the apply fail, as a conflict does. Default: `"warn"`. */
+  onRefusal?: pulumi.Input<"warn" | "fail" | undefined>;
+  /** What to do when the inputs are unchanged and the live state has moved. `warn` leaves it alone. Default: `"heal"`. */
+  onDrift?: pulumi.Input<"heal" | "warn" | undefined>;
+  /** Any values. A change runs the resource again. */
+  triggers?: pulumi.Input<unknown>;
+}
+
+/** On a confirmed destroy, deletes what holds load balancers and nodes while the controllers still run. */
+export class ClusterDrain extends ConvergeResource {
+  /** The EKS cluster's name, once this is done. Pass it to whatever must wait. */
+  declare readonly clusterName: pulumi.Output<string | undefined>;
+
+  constructor(name: string, args: ClusterDrainArgs, opts?: pulumi.CustomResourceOptions) {
+    super({ kind: "ClusterDrain", outputs: ["clusterName"], credentials: ["kubeconfig"] }, name, args, opts);
+  }
+}

@@ -1,6 +1,7 @@
 import type { Resource } from "../core/resource";
 import { awsAuthMapping } from "./aws-auth-mapping";
 import { cloudFormationStackReady } from "./cloudformation-stack-ready";
+import { clusterDrain } from "./cluster-drain";
 import { eksClusterReady } from "./eks-cluster-ready";
 import { eksClusterUpgrade } from "./eks-cluster-upgrade";
 import { kubernetesPatch } from "./kubernetes-patch";
@@ -20,4 +21,5 @@ export const resources: readonly Resource[] = [
   rolloutReady,
   stagedRollout,
   orphanNetworkGuard,
+  clusterDrain,
 ];

@@ -4,6 +4,7 @@ import { resources } from "../../provider/resources";
 import { type Sandbox, startSandbox } from "../sandbox";
 import { type Kubelet, startKubelet } from "../sandbox/kubernetes/kubelet";
 import * as cloud from "./cloud";
+import { drain } from "./drain";
 import * as mapping from "./mapping";
 import { type Permission, readPage } from "./page";
 import { type Scenario, Trial } from "./trial";
@@ -23,6 +24,7 @@ const SCENARIOS: Record<string, Scenario> = {
   "OrphanDiskGuard: On AWS": cloud.ebsGuard,
   "OrphanDiskGuard: On Google Cloud": cloud.gceGuard,
   OrphanNetworkGuard: cloud.networkGuard,
+  ClusterDrain: drain,
 };
 
 const page = readPage();

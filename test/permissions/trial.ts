@@ -68,6 +68,10 @@ export class Trial {
     });
   }
 
+  async previewDestroy(driver: Driver): Promise<void> {
+    assert.ok((await this.as("Preview", () => driver.previewDestroy())).observed);
+  }
+
   up(driver: Driver, inputs: Values): Promise<any> {
     return this.as("Apply", () => driver.up(inputs));
   }

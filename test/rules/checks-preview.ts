@@ -62,7 +62,7 @@ export const previewing: Check[] = [
     says: "a changed clusterName or target replaces, and a guard is never replaced",
     appliesTo: (row) => row.cluster || row.guard,
     async run(trial) {
-      if (trial.row.guard) return assert.deepEqual(trial.row.resource.replaceOn, []);
+      if (trial.row.guard || trial.row.neverReplaced) return assert.deepEqual(trial.row.resource.replaceOn, []);
       await trial.up();
       const { target } = trial.inputs;
       const moves: Values = { clusterName: "other", ...(target ? { target: { ...target, name: "other" } } : {}) };

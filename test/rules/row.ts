@@ -29,6 +29,8 @@ export interface Row {
   probes?: boolean;
   /** A guard is never replaced, and reports a change when it cannot observe. */
   guard?: boolean;
+  /** It is never replaced either, although it is no guard. */
+  neverReplaced?: boolean;
   setUp?: At;
   inputs(place: Place): Values;
   /** How its errors name the object, if not by the place's name. */

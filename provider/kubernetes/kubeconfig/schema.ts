@@ -65,6 +65,7 @@ export type AuthProviderEntry = NonNullable<UserEntry["auth-provider"]>;
 
 /** The one context of a kubeconfig that is used. */
 export interface KubeContext {
+  readonly name: string;
   readonly server: URL;
   readonly cluster: ClusterEntry;
   readonly user: UserEntry;

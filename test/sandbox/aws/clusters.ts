@@ -46,6 +46,7 @@ export interface ClusterState {
   resourcesVpcConfig: VpcConfigResponse;
   /** Auto Mode, with its `nodeRoleArn`. */
   computeConfig?: ComputeConfigResponse;
+  deletionProtection?: boolean;
   /** The principal that is admin without any entry saying so. */
   implicitAdmin?: string;
   updates: Update[];

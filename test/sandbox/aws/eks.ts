@@ -18,6 +18,7 @@ function describe(cluster: ClusterState): sdk.Cluster {
     version,
     resourcesVpcConfig,
     computeConfig: cluster.computeConfig,
+    deletionProtection: cluster.deletionProtection,
     platformVersion: "eks.1",
     accessConfig: { authenticationMode },
     endpoint: provisioned ? cluster.endpoint : undefined,

@@ -1,0 +1,42 @@
+import { fieldsOf } from "../core/shape";
+import type { Values } from "../core/values";
+import { confirmedDrain } from "../resources/cluster-drain";
+import { type Command, STATEFUL_ARGUMENTS, switchField, UsageError } from "./command";
+import { dryRunResult, planOf } from "./plans";
+import { destroyOnce } from "./stateless";
+
+/** A kubeconfig is a credential, which does not belong on a command line. `destroy -f` takes one. */
+const WITHOUT_FLAG = [...STATEFUL_ARGUMENTS, "kubeconfig", "context"];
+
+/** The destroy of a ClusterDrain, confirmed by `--yes` alone. */
+export const drainCommand: Command = {
+  operand: "clusterName",
+  fields: [
+    ...fieldsOf(confirmedDrain.args).filter(({ name }) => !WITHOUT_FLAG.includes(name)),
+    switchField("yes", "Confirm that the cluster's load balancers and Karpenter nodes are to be deleted."),
+  ],
+  async dryRun(values, terminal) {
+    return dryRunResult([await planOf(confirmedDrain, terminal.hostFor(), inputsOf(values), "absent")]);
+  },
+  async run(values, terminal) {
+    const inputs = inputsOf(values);
+    if (values.yes !== true) {
+      throw new UsageError(
+        "this deletes the cluster's load balancers and Karpenter nodes. Add --dry-run to list them, or --yes to go on.",
+      );
+    }
+    const host = terminal.hostFor();
+    const changes: string[] = [];
+    const announce = (lines: readonly string[]): void => {
+      changes.push(...lines);
+      host.announce?.(lines);
+    };
+    await destroyOnce(confirmedDrain, { ...host, announce }, inputs);
+    return { json: { changes }, text: changes.length > 0 ? `Drained ${inputs.clusterName}.` : "Nothing to drain." };
+  },
+};
+
+function inputsOf({ yes: _, ...inputs }: Values): Values {
+  if (inputs.clusterName === undefined) throw new UsageError("CLUSTER is required");
+  return inputs;
+}

@@ -1,0 +1,81 @@
+import type {
+  V1LabelSelector,
+  V1NodeSpec,
+  V1PodDisruptionBudgetSpec,
+  V1PodDisruptionBudgetStatus,
+  V1PodSpec,
+  V1PodStatus,
+} from "@kubernetes/client-node" with { "resolution-mode": "import" };
+import { inBatches } from "../../core/batches";
+import type { ClusterApi } from "./api";
+import { DISRUPTION_BUDGET, type Kind, NODE, POD } from "./kinds";
+import { type Drainable, isTerminating, type Listed, listAll, nameOf } from "./objects";
+
+export type Pod = Listed<Kind, V1PodSpec, V1PodStatus>;
+export type Budget = Listed<Kind, V1PodDisruptionBudgetSpec, V1PodDisruptionBudgetStatus>;
+
+const DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt";
+/** Karpenter taints a node before it evicts its pods. The second key is that of its releases before v1. */
+const DRAIN_TAINTS = ["karpenter.sh/disrupted", "karpenter.sh/disruption"];
+const NODES_AT_ONCE = 10;
+
+/** A pod that must leave its node before Karpenter terminates that node. */
+export interface Eviction {
+  readonly pod: Pod;
+  /** What keeps Karpenter from evicting it. */
+  readonly blockedBy: string | undefined;
+}
+
+export function nodesOf(objects: readonly Drainable[]): string[] {
+  return objects.flatMap(({ type, status }) => (type.kind === "NodeClaim" && status?.nodeName) || []);
+}
+
+export async function readEvictions(api: ClusterApi, nodes: readonly string[]): Promise<Eviction[]> {
+  const pods: Pod[] = [];
+  const podsOn = (node: string): Promise<Pod[]> => listAll(api, [POD], { fieldSelector: `spec.nodeName=${node}` });
+  for (const batch of inBatches(nodes, NODES_AT_ONCE)) pods.push(...(await Promise.all(batch.map(podsOn))).flat());
+  const budgets: Budget[] = pods.length > 0 ? await listAll(api, [DISRUPTION_BUDGET]) : [];
+  return pods.filter(mustLeave).map((pod) => ({ pod, blockedBy: blockerOf(pod, budgets) }));
+}
+
+/** The nodes that Karpenter has begun to drain. A pod that is deleted from any other may be put straight back. */
+export async function readTaintedNodes(api: ClusterApi): Promise<string[]> {
+  const nodes = await listAll<Kind, V1NodeSpec>(api, [NODE], { labelSelector: "karpenter.sh/nodepool" });
+  const tainted = nodes.filter(({ spec }) => spec?.taints?.some(({ key }) => DRAIN_TAINTS.includes(key)));
+  return tainted.map(({ metadata }) => metadata.name);
+}
+
+/** Karpenter does not wait for a pod that has ended, a static pod, or one that tolerates its taint. */
+function mustLeave({ metadata, spec, status }: Pod): boolean {
+  if (status?.phase === "Succeeded" || status?.phase === "Failed") return false;
+  if (metadata.annotations?.["kubernetes.io/config.mirror"] !== undefined) return false;
+  return !spec?.tolerations?.some(
+    ({ key, operator, effect }) =>
+      (key ? DRAIN_TAINTS.includes(key) : operator === "Exists") && (!effect || effect === "NoSchedule"),
+  );
+}
+
+export function blockerOf(pod: Pod, budgets: readonly Budget[]): string | undefined {
+  const { annotations = {}, labels = {}, namespace } = pod.metadata;
+  if (isTerminating(pod)) return undefined;
+  if ((annotations[DO_NOT_DISRUPT] ?? "false") !== "false") return `its annotation ${DO_NOT_DISRUPT}`;
+  // The API server asks no budget about a pod that has not started.
+  if (pod.status?.phase === "Pending") return undefined;
+  const covering = budgets.filter(
+    ({ metadata, spec }) => metadata.namespace === namespace && spec?.selector && selects(spec.selector, labels),
+  );
+  // The API server evicts no pod that has several budgets, whatever they allow.
+  const blocks = covering.length > 1 || covering.some(({ status }) => !status?.disruptionsAllowed);
+  return blocks ? covering.map(nameOf).join(" and ") : undefined;
+}
+
+function selects(selector: V1LabelSelector, labels: Readonly<Record<string, string>>): boolean {
+  const { matchLabels = {}, matchExpressions = [] } = selector;
+  return (
+    Object.entries(matchLabels).every(([key, value]) => labels[key] === value) &&
+    matchExpressions.every(({ key, operator, values }) => {
+      const has = Object.hasOwn(labels, key) && (!values?.length || values.includes(labels[key] ?? ""));
+      return has === (operator === "In" || operator === "Exists");
+    })
+  );
+}

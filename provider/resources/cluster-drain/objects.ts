@@ -1,0 +1,101 @@
+import { SECOND } from "../../core/duration";
+import { apiPath, isBuiltIn, targetInWords } from "../../kubernetes/discovery";
+import type { Metadata } from "../../kubernetes/objects";
+import type { ClusterApi } from "./api";
+import type { DrainedKind, Kind } from "./kinds";
+
+const DISCOVERY_MAX_AGE = 5 * SECOND;
+
+export interface Reference {
+  readonly group?: string;
+  readonly apiGroup?: string;
+  readonly kind?: string;
+  readonly namespace?: string;
+  readonly name?: string;
+}
+
+/** The fields that the drain reads, of all its kinds together. */
+interface Spec {
+  readonly ingressClassName?: string;
+  readonly gatewayClassName?: string;
+  readonly parameters?: Reference;
+  readonly parametersRef?: Reference;
+  readonly infrastructure?: { readonly parametersRef?: Reference };
+  readonly loadBalancerAttributes?: readonly { readonly key?: string; readonly value?: string }[];
+  readonly serviceRef?: Reference;
+  readonly nodeClassRef?: Reference;
+  readonly template?: { readonly spec?: { readonly nodeClassRef?: Reference } };
+}
+
+interface Status {
+  readonly nodeName?: string;
+  readonly addresses?: readonly { readonly value?: string }[];
+  readonly loadBalancer?: { readonly ingress?: readonly { readonly hostname?: string }[] };
+}
+
+export interface Listed<Of extends Kind = Kind, OwnSpec = Spec, OwnStatus = Status> {
+  readonly type: Of;
+  /** The group and version under which it was listed. */
+  readonly apiVersion: string;
+  readonly metadata: Metadata & {
+    readonly uid: string;
+    readonly generateName?: string;
+    readonly finalizers?: readonly string[];
+    readonly ownerReferences?: readonly { readonly uid: string }[];
+  };
+  readonly spec?: OwnSpec;
+  readonly status?: OwnStatus;
+}
+
+export type Drainable = Listed<DrainedKind>;
+export type AnyObject = Listed<Kind, unknown, unknown>;
+
+export function nameOf({ type, apiVersion, metadata: { namespace, name } }: AnyObject): string {
+  return targetInWords({ apiVersion, kind: type.kind, namespace, name });
+}
+
+export function isTerminating({ metadata }: AnyObject): boolean {
+  return metadata.deletionTimestamp !== undefined;
+}
+
+export function collectionOf({ type, apiVersion, metadata: { namespace } }: AnyObject): string {
+  return `${apiPath(apiVersion)}${namespace ? `/namespaces/${namespace}` : ""}/${type.plural}`;
+}
+
+/** The objects of these kinds in all namespaces, kind by kind. A kind that the cluster does not serve has none. */
+export async function listAll<Of extends Kind, OwnSpec = Spec, OwnStatus = Status>(
+  api: ClusterApi,
+  kinds: readonly Of[],
+  query: Readonly<Record<string, string>> = {},
+): Promise<Listed<Of, OwnSpec, OwnStatus>[]> {
+  type Item = Listed<Of, OwnSpec, OwnStatus>;
+  const listOne = async (type: Of): Promise<Item[]> => {
+    const apiVersion = await servedVersion(api, type);
+    if (!apiVersion) return [];
+    const items = await api.call((client) => client.list<Item>(`${apiPath(apiVersion)}/${type.plural}`, query));
+    return items.map((item) => ({ ...item, type, apiVersion }));
+  };
+  return (await Promise.all(kinds.map(listOne))).flat();
+}
+
+interface GroupList {
+  readonly groups?: readonly {
+    readonly name: string;
+    readonly versions: readonly { readonly groupVersion: string }[];
+  }[];
+}
+
+/** Each release of a controller serves other versions, so discovery decides. It lists the preferred version first. */
+export async function servedVersion(api: ClusterApi, { group, plural }: Kind): Promise<string | undefined> {
+  const stable = group ? `${group}/v1` : "v1";
+  if (isBuiltIn({ apiVersion: stable })) return stable;
+  const discover = <Reply>(path: string): Promise<Reply | undefined> =>
+    api.call((client) => client.document<Reply>(path, DISCOVERY_MAX_AGE));
+  const { groups } = (await discover<GroupList>("/apis")) ?? {};
+  for (const { groupVersion } of groups?.find(({ name }) => name === group)?.versions ?? []) {
+    type ResourceList = { readonly resources?: readonly { readonly name: string }[] };
+    const list = await discover<ResourceList>(apiPath(groupVersion));
+    if (list?.resources?.some(({ name }) => name === plural)) return groupVersion;
+  }
+  return undefined;
+}

@@ -1,0 +1,40 @@
+import { AccessObstacle } from "../../kubernetes/errors";
+import type { ClusterApi } from "./api";
+import { DISRUPTION_BUDGET, type DrainedKind, type Kind, NODE, POD, SETTINGS_KINDS } from "./kinds";
+import { servedVersion } from "./objects";
+
+type Right = readonly [verb: string, kind: Kind];
+
+/** Throws unless the caller may drain those of these kinds that the cluster serves. The reviews store nothing. */
+export async function checkRights(api: ClusterApi, kinds: readonly DrainedKind[], force: boolean): Promise<void> {
+  const drained = await served(api, kinds);
+  const hasNodes = drained.some(({ kind }) => kind === "NodeClaim");
+  const hasClasses = drained.some(({ kind }) => kind === "Ingress" || kind === "Gateway");
+  const listed = [
+    ...drained,
+    ...(hasClasses ? await served(api, SETTINGS_KINDS) : []),
+    ...(hasNodes ? [POD, DISRUPTION_BUDGET, ...(force ? [NODE] : [])] : []),
+  ];
+  const deleted = [...drained, ...(hasNodes && force ? [POD] : [])];
+  const rights = [...listed.map((kind): Right => ["list", kind]), ...deleted.map((kind): Right => ["delete", kind])];
+  const missing = (await Promise.all(rights.map((right) => unlessAllowed(api, right)))).flat();
+  if (missing.length === 0) return;
+  const endpoint = await api.call(async (client) => client.endpoint);
+  throw new AccessObstacle(403, endpoint, `the caller may not, cluster-wide: ${missing.join(", ")}`);
+}
+
+async function served<Of extends Kind>(api: ClusterApi, kinds: readonly Of[]): Promise<Of[]> {
+  const versions = await Promise.all(kinds.map((kind) => servedVersion(api, kind)));
+  return kinds.filter((_, at) => versions[at] !== undefined);
+}
+
+async function unlessAllowed(api: ClusterApi, [verb, { group, plural }]: Right): Promise<string[]> {
+  const { status } = await api.call((client) =>
+    client.request<{ readonly status?: { readonly allowed?: boolean } }>({
+      method: "POST",
+      path: "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
+      body: { spec: { resourceAttributes: { verb, group, resource: plural } } },
+    }),
+  );
+  return status?.allowed ? [] : [`${verb} ${group ? `${plural}.${group}` : plural}`];
+}

@@ -1,0 +1,39 @@
+import { z } from "zod";
+import { awsArguments } from "../../aws/arguments";
+import { accessArguments, accessOutputs } from "../../cluster/access";
+import { target } from "../../cluster/target";
+import { commonArguments } from "../../core/arguments";
+import type { ArgumentProblem } from "../../core/errors";
+import type { Rule } from "../../core/resource";
+import { DRAINED_KINDS } from "./kinds";
+
+export const args = z.strictObject({
+  ...accessArguments,
+  exclude: z.array(target).default([]).describe("Objects to keep. What they need in order to stay is kept too."),
+  forceEviction: z
+    .boolean()
+    .default(false)
+    .describe("Delete the pods that a disruption budget or `karpenter.sh/do-not-disrupt` keeps on a departing node."),
+  ...awsArguments,
+  ...commonArguments,
+});
+
+/** An exclusion that can match nothing would let the drain delete the object that the user meant. */
+export const exclusionsCanMatch: Rule<Args> = {
+  reads: ["exclude"],
+  check: ({ exclude }) =>
+    exclude.flatMap(({ kind, namespace }, at): ArgumentProblem[] => {
+      const known = DRAINED_KINDS.find((each) => each.kind === kind);
+      if (!known) {
+        const kinds = new Set(DRAINED_KINDS.map((each) => each.kind));
+        return [{ path: `exclude[${at}].kind`, message: `must be a kind that is drained: ${[...kinds].join(", ")}` }];
+      }
+      if (known.namespaced || namespace === undefined) return [];
+      return [{ path: `exclude[${at}].namespace`, message: `must be left out, because a ${kind} has none` }];
+    }),
+};
+
+export const outputs = z.strictObject(accessOutputs);
+
+export type Args = z.output<typeof args>;
+export type Outputs = z.output<typeof outputs>;

@@ -1,0 +1,46 @@
+import type { Intent, Run } from "../../core/run";
+import type { Eviction } from "./evictions";
+import type { Drainable, Listed } from "./objects";
+import type { Args, Outputs } from "./schema";
+
+export interface Memory {
+  /** The cluster in which the rights were last checked. */
+  readonly incarnation: string;
+}
+
+/** What is in a cluster that answers. */
+export interface Contents {
+  /** Differs for a cluster that is created again under the same name. */
+  readonly incarnation: string;
+  readonly deletionProtection: boolean;
+  readonly objects: readonly Drainable[];
+  /** The rest is read only towards "absent". These are the classes of Ingresses and Gateways, and their parameters. */
+  readonly settings: readonly Listed[];
+  /** Of the load balancers that AWS itself says are protected. */
+  readonly protectedHostnames: readonly string[];
+  /** These two are read only with `forceEviction`. */
+  readonly evictions: readonly Eviction[];
+  readonly taintedNodes: readonly string[];
+}
+
+export interface Live {
+  /** The user has asked for this cluster to be drained. */
+  readonly confirmed: boolean;
+  readonly gone: boolean;
+  /** Unset if the cluster is gone, or has no endpoint. */
+  readonly contents?: Contents | undefined;
+  /** Why a destroy that is not confirmed could not read the contents. */
+  readonly unreadable?: string | undefined;
+}
+
+export interface Done {
+  /** Set once a create or an update has checked its rights. */
+  readonly checked?: Memory;
+  /** By `identityOf`: in how many rounds such an object has been deleted. */
+  readonly deletions: ReadonlyMap<string, number>;
+  /** The number of rounds that have deleted something other than pods. */
+  readonly rounds: number;
+}
+
+export type DrainRun = Run<Args, Outputs, Memory, Done>;
+export type DrainIntent = Intent<Args, Outputs, Memory, Done>;

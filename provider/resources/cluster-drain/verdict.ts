@@ -1,0 +1,63 @@
+import { hasKeepTag, KEEP_TAG } from "../../core/keep";
+import type { Target } from "../../kubernetes/discovery";
+import { AUTO_MODE_GROUP } from "./kinds";
+import { type Drainable, nameOf } from "./objects";
+import { belongsTo, hasBalancerFinalizer, isMadeByController, needs } from "./relations";
+
+const AUTO_MODE_POOLS = ["general-purpose", "system"];
+const BALANCER_KINDS = ["Gateway", "Ingress", "Service"];
+
+export interface Verdicts {
+  /** In the order of deletion. */
+  readonly remove: readonly Drainable[];
+  /** What would be removed otherwise, each with the reason why it is not. */
+  readonly kept: ReadonlyMap<Drainable, string>;
+}
+
+/** The one decision on what a drain deletes. An object that holds nothing in AWS is in neither list. */
+export function verdicts(objects: readonly Drainable[], exclude: readonly Target[]): Verdicts {
+  const holders = objects.filter(hasBalancerFinalizer);
+  const candidates = objects.filter((object) => {
+    if (!BALANCER_KINDS.includes(object.type.kind) || hasBalancerFinalizer(object)) return true;
+    // Other Gateway controllers, such as Istio, get their load balancer through a Service that they create.
+    return object.type.kind === "Gateway" && holders.some((holder) => belongsTo(holder, object));
+  });
+
+  const kept = new Map<Drainable, string>();
+  for (const object of objects) {
+    const reason = ownReasonToKeep(object, exclude);
+    if (reason) kept.set(object, reason);
+  }
+  // A Map's iteration reaches the entries that are added during it, so this follows each chain to its end.
+  for (const object of kept.keys()) {
+    for (const other of candidates) {
+      if (!kept.has(other) && needs(object, other)) kept.set(other, `${nameOf(object)} is kept, and needs it`);
+    }
+  }
+  return {
+    remove: candidates.filter((object) => !kept.has(object)),
+    kept: new Map([...kept].filter(([object]) => candidates.includes(object))),
+  };
+}
+
+function ownReasonToKeep(object: Drainable, exclude: readonly Target[]): string | undefined {
+  const { labels = {}, annotations = {} } = object.metadata;
+  if (exclude.some((target) => isTarget(object, target))) return "it is in exclude";
+  if (hasKeepTag(labels) || hasKeepTag(annotations)) return `it is marked ${KEEP_TAG}`;
+  if (isBuiltIntoAutoMode(object)) return "it is built into Auto Mode, which removes it with the cluster";
+  if (object.type.kind === "TargetGroupBinding" && object.type.group === AUTO_MODE_GROUP) {
+    if (!isMadeByController(object)) return "Auto Mode would delete its target group, which no controller made";
+  }
+  return undefined;
+}
+
+/** The API version is not compared: an object is served under several, and a wrong one must not cost the object. */
+export function isTarget({ type, metadata }: Drainable, { kind, name, namespace = "default" }: Target): boolean {
+  return type.kind === kind && metadata.name === name && (!type.namespaced || metadata.namespace === namespace);
+}
+
+function isBuiltIntoAutoMode({ type, metadata: { name, labels = {} }, spec }: Drainable): boolean {
+  if (type.kind === "NodeClass") return name === "default" || labels["app.kubernetes.io/managed-by"] === "eks";
+  if (type.kind !== "NodePool" || spec?.template?.spec?.nodeClassRef?.group !== AUTO_MODE_GROUP) return false;
+  return AUTO_MODE_POOLS.includes(name) || labels["app.kubernetes.io/managed-by"] === "eks";
+}

@@ -1,0 +1,305 @@
+import assert from "node:assert/strict";
+import { after, afterEach, before, beforeEach, describe, it } from "node:test";
+import { clusterDrain } from "../../../provider/resources/cluster-drain";
+import { commandLine } from "../../cli/command-line";
+import { grant } from "../../permissions/rbac";
+import { type Cluster, type Sandbox, startSandbox } from "../../sandbox";
+import * as k from "../../sandbox/kubernetes/controller-objects";
+import { Controllers, installControllerKinds, pathOf } from "../../sandbox/kubernetes/controllers";
+import { Driver } from "../../support/driver";
+import { SimulatedClock } from "../../support/simulated-clock";
+
+const clock = new SimulatedClock();
+const MAIN = { clusterName: "main", stallTimeout: "4s" };
+const PROTECTED = { "alb.ingress.kubernetes.io/load-balancer-attributes": "a=b, deletion_protection.enabled=true" };
+
+let sandbox: Sandbox;
+let cluster: Cluster;
+let controllers: Controllers;
+let driver: Driver;
+/** The product's writes through the cluster's endpoint, as `plural/name`. */
+let writes: string[];
+
+before(async () => {
+  sandbox = await startSandbox({ now: clock.now });
+  sandbox.applyEnv();
+  await installControllerKinds(sandbox.kubernetes.admin);
+  controllers = new Controllers(sandbox.kubernetes.admin);
+});
+beforeEach(async () => {
+  writes = [];
+  driver = new Driver(clusterDrain, { clock });
+  cluster = await sandbox.addCluster("main", { rewriteVersion: true, authenticationMode: "API_AND_CONFIG_MAP" });
+  cluster.fault = ({ method, url = "" }) => {
+    if (method !== "GET" && !url.endsWith("reviews")) writes.push(url.split("/").slice(-2).join("/"));
+    return undefined;
+  };
+  controllers.serve(cluster);
+  process.env.EKS_CONVERGE_DRAIN = "other, main";
+});
+afterEach(async () => {
+  await controllers.reset();
+  await cluster.delete();
+  sandbox.aws.network.reset();
+});
+after(() => sandbox.stop());
+
+async function add(...objects: k.Manifest[]): Promise<void> {
+  for (const object of objects) await controllers.add(object);
+}
+
+async function drain(inputs: object = {}): Promise<void> {
+  await driver.up({ ...MAIN, ...inputs });
+  await driver.destroy();
+}
+
+const NODES = [k.nodeClass(), k.nodePool("pool"), k.nodeClaim("node-a", "pool")];
+const EVERYTHING = [
+  ...NODES,
+  k.binding("mine"),
+  k.service("web"),
+  k.ingress("shop"),
+  k.gateway("edge"),
+  k.service("plain", { finalizers: [] }),
+];
+const IN_ORDER = [
+  "gateways/edge",
+  "ingresses/shop",
+  "services/web",
+  "targetgroupbindings/mine",
+  "nodepools/pool",
+  "nodeclaims/node-a",
+  "ec2nodeclasses/default",
+];
+
+describe("a confirmed destroy", () => {
+  it("announces its plan, and begins each wave only when the one before is gone", async () => {
+    await add(...EVERYTHING);
+    await driver.up(MAIN);
+    const { changes } = await driver.previewDestroy();
+    assert.deepEqual(writes, []);
+    const terminating: string[] = [];
+    driver.onWrite = async () => {
+      terminating.push((await controllers.remaining()).filter((each) => each.includes("terminating")).join());
+    };
+    await driver.destroy();
+    assert.deepEqual(writes, IN_ORDER);
+    assert.deepEqual(terminating, ["", "", "Ingress shop (terminating)", "", "", "NodePool pool (terminating)", ""]);
+    assert.deepEqual(driver.announced, changes);
+    assert.equal(changes[0], "delete Gateway default/edge");
+    assert.deepEqual(await controllers.remaining(), ["Service plain"]);
+  });
+
+  it("finishes after a kill at each write, and deletes each object once", async () => {
+    await add(...EVERYTHING);
+    await driver.up(MAIN);
+    let kills = 0;
+    while (driver.state) {
+      let asked = 0;
+      driver.onWrite = () => ++asked === 2 && driver.kill();
+      await driver.destroy().catch((error) => {
+        assert.match(error.message, /killed/);
+        kills++;
+      });
+    }
+    assert.equal(kills, IN_ORDER.length - 1);
+    assert.deepEqual(writes, IN_ORDER);
+  });
+
+  it("keeps what is excluded, marked or built into Auto Mode, and says why", async () => {
+    await add(
+      ...NODES,
+      k.ingress("shop"),
+      k.binding("of-shop", k.stackOf("shop")),
+      k.service("marked", { labels: { "eks-converge-keep": "true" } }),
+      k.service("web"),
+      k.nodePool("system", k.AUTO_CLASS),
+      k.nodeClass("default", k.AUTO_CLASS),
+    );
+    const exclude = [k.ingress("shop"), k.nodeClaim("node-a", "pool")];
+    await drain({ exclude: exclude.map(({ apiVersion, kind, metadata: { name } }) => ({ apiVersion, kind, name })) });
+    assert.deepEqual(writes, ["services/web"]);
+    assert.match(driver.warnings.join("\n"), /NodePool pool: NodeClaim node-a is kept, and needs it/);
+  });
+
+  it("does not delete an object that was replaced after the plan", async () => {
+    await add(k.binding("mine"));
+    driver.onWrite = async () => {
+      await controllers.reset();
+      await add(k.binding("mine", { "eks-converge-keep": "true" }));
+    };
+    await drain();
+    assert.deepEqual(await controllers.remaining(), ["TargetGroupBinding mine"]);
+  });
+
+  it("deletes an object that comes back three times, and then names its field manager", async () => {
+    await add(k.service("web"), ...NODES);
+    controllers.onRemoved = (object) => controllers.add({ ...object }, undefined, "argocd-controller");
+    await assert.rejects(drain(), /Service default\/web was deleted 3 times.*field manager "argocd-controller"/);
+    assert.deepEqual(writes, Array(3).fill("services/web"));
+  });
+
+  it("succeeds if the cluster goes while it waits", async () => {
+    await add(k.service("web"));
+    controllers.down.add(k.CLOUD_PROVIDER);
+    driver.onWrite = () => clock.after(1500, () => Object.assign(cluster, { status: "DELETING" }));
+    await drain();
+    assert.deepEqual(await controllers.remaining(), ["Service web (terminating)"]);
+  });
+
+  it("leaves alone a cluster that was created again, until an apply has seen it", async () => {
+    await add(k.service("web"));
+    await driver.up(MAIN);
+    const { state } = driver;
+    cluster.createdAt = new Date(clock.now() + 1000);
+    await driver.destroy();
+    assert.match(driver.warnings.join(), /created again/);
+    assert.deepEqual(writes, []);
+    driver.state = state;
+    await drain();
+    assert.deepEqual(writes, ["services/web"]);
+  });
+});
+
+describe("a destroy that is not confirmed", () => {
+  it("lists what it would remove, says how to confirm, and succeeds", async () => {
+    await add(...EVERYTHING);
+    cluster.deletionProtection = true;
+    for (const value of ["", "true", "*", "main2,mai,MAIN"]) {
+      process.env.EKS_CONVERGE_DRAIN = value;
+      await drain();
+      assert.match(driver.warnings.join(), /EKS_CONVERGE_DRAIN=main\..*delete Gateway.*delete EC2NodeClass default/s);
+    }
+    assert.deepEqual(writes, []);
+  });
+
+  it("succeeds although the cluster does not answer", async () => {
+    delete process.env.EKS_CONVERGE_DRAIN;
+    await driver.up(MAIN);
+    cluster.fault = () => "5xx";
+    await driver.destroy();
+    assert.match(driver.warnings.join(), /Nothing is drained.*not known.*HTTP 503/);
+  });
+
+  it("with a kubeconfig, is confirmed by the context's name", async () => {
+    await add(k.nodePool("pool", undefined, { labels: { "eks-converge-keep": "yes" } }), k.service("web"));
+    const kubeconfig = JSON.parse(sandbox.kubernetes.adminKubeconfig);
+    kubeconfig.clusters[0].cluster.server = cluster.endpoint;
+    kubeconfig.contexts[0].name = kubeconfig["current-context"] = "staging-eu";
+    await drain({ clusterName: undefined, kubeconfig });
+    assert.match(driver.warnings.join(), /EKS_CONVERGE_DRAIN=staging-eu\./);
+    assert.deepEqual(writes, []);
+    process.env.EKS_CONVERGE_DRAIN = "staging-eu";
+    await drain({ clusterName: undefined, kubeconfig });
+    assert.deepEqual(writes, ["services/web"]);
+  });
+});
+
+describe("deletion protection refuses before any write", () => {
+  it("from the cluster, an annotation, a class's parameters and AWS, all named at once", async () => {
+    const { network } = sandbox.aws;
+    network.addBalancer([network.addSubnet(network.addVpc())], { kind: "network", name: "locked", protected: true });
+    const parameters = { apiGroup: "elbv2.k8s.aws", kind: "IngressClassParams", name: "safe" };
+    const loadBalancerAttributes = [{ key: "deletion_protection.enabled", value: "true" }];
+    await add(
+      k.gateway("edge"),
+      k.ingress("shop", { annotations: PROTECTED }),
+      k.ingress("blog", {}, { ingressClassName: "alb" }),
+      k.manifest("networking.k8s.io/v1", "IngressClass", { name: "alb" }, { controller: "a.io/alb", parameters }),
+      k.manifest("elbv2.k8s.aws/v1beta1", "IngressClassParams", { name: "safe" }, { loadBalancerAttributes }),
+      { ...k.service("tcp"), status: { loadBalancer: { ingress: [{ hostname: "locked.elb.test" }] } } },
+    );
+    cluster.deletionProtection = true;
+    const all =
+      /the cluster has deletion.*blog.*IngressClassParams safe.*shop.*annotation.*tcp.*locked.elb.test in AWS/s;
+    await assert.rejects(drain(), all);
+    assert.deepEqual(writes, []);
+  });
+
+  it("also if it is turned on between the plan and the delete", async () => {
+    await add(k.ingress("shop"));
+    const protect = { metadata: { annotations: PROTECTED } };
+    driver.onWrite = () => sandbox.kubernetes.admin.request("PATCH", pathOf(k.ingress("shop")), protect);
+    await assert.rejects(drain(), /Ingress default\/shop has deletion protection/);
+    assert.deepEqual(await controllers.remaining(), ["Ingress shop"]);
+  });
+});
+
+describe("a stall", () => {
+  const HELD = [
+    k.runningPod("db", "node-a"),
+    k.budget("db-budget", "db"),
+    k.runningPod("batch", "node-a", { annotations: { "karpenter.sh/do-not-disrupt": "true" } }),
+    k.runningPod("free", "node-a"),
+    k.runningPod("agent", "node-a", { labels: { app: "db" } }, { tolerations: [{ operator: "Exists" }] }),
+    k.runningPod("elsewhere", "managed-node", { labels: { app: "db" } }),
+  ];
+
+  it("names the finalizer and its controller, strips nothing, spares the nodes, and resumes", async () => {
+    await add(k.service("web"), ...NODES);
+    controllers.down.add(k.CLOUD_PROVIDER);
+    const named = /no progress for 4s.*Service default\/web has the finalizer service.kubernetes.io.*cloud provider/s;
+    await assert.rejects(drain({ forceEviction: true }), named);
+    assert.deepEqual(writes, ["services/web"]);
+    controllers.down.clear();
+    await driver.destroy();
+    assert.deepEqual(await controllers.remaining(), []);
+  });
+
+  it("names the budget and the pod, and forceEviction deletes those pods alone", async () => {
+    await add(...NODES, ...HELD);
+    const named =
+      /Pod default\/batch on node node-a.*do-not-disrupt.*Pod default\/db.*default\/db-budget.*forceEviction/s;
+    await assert.rejects(drain(), named);
+    writes = [];
+    await drain({ forceEviction: true });
+    assert.deepEqual(writes, ["pods/batch", "pods/db", "ec2nodeclasses/default"]);
+    assert.ok(driver.announced.includes("delete Pod default/db, in spite of PodDisruptionBudget default/db-budget"));
+    assert.deepEqual(await controllers.remaining(), ["PodDisruptionBudget db-budget", "Pod elsewhere"]);
+  });
+
+  it("with forceEviction deletes no pod while Karpenter is down, and one that returns three times", async () => {
+    await add(...NODES, ...HELD.slice(0, 2));
+    controllers.down.add(k.KARPENTER);
+    await assert.rejects(drain({ forceEviction: true }), /Check that Karpenter runs/);
+    assert.deepEqual(writes.splice(0), ["nodepools/pool", "nodeclaims/node-a"]);
+    controllers.down.clear();
+    controllers.onRemoved = (pod) => controllers.add({ ...pod });
+    await assert.rejects(driver.destroy(), /Pod default\/db on node node-a is held/);
+    assert.deepEqual(writes, Array(3).fill("pods/db"));
+  });
+});
+
+it("a create, and a destroy before its first write, name the rights that are missing", async () => {
+  const { arn, name } = sandbox.aws.iam.addUser("deployer");
+  cluster.accessEntries.push({ principalArn: arn, type: "STANDARD", username: name });
+  await grant(sandbox.kubernetes, name, "default", [
+    { verb: "list", resource: "*.*", clusterWide: true },
+    { verb: "delete", resource: "services", clusterWide: true },
+  ]);
+  await add(k.service("web"), ...NODES);
+  await driver.up(MAIN);
+  const restore = sandbox.applyEnv({ ...sandbox.envFor(arn), EKS_CONVERGE_DRAIN: "main" });
+  const inputs = { ...MAIN, stallTimeout: "1s" };
+  try {
+    await assert.rejects(new Driver(clusterDrain, { clock }).up(inputs), /may not, cluster-wide: delete gateways\./);
+    await assert.rejects(driver.destroy(), /may not, cluster-wide: delete nodepools\.karpenter\.sh/);
+  } finally {
+    restore();
+  }
+  assert.deepEqual(writes, []);
+});
+
+it("the command needs --yes, has --dry-run, and prints what it deleted", async () => {
+  await add(k.service("web"), k.ingress("shop"));
+  const { exits, json, write } = commandLine(sandbox);
+  const exclude = JSON.stringify({ apiVersion: "networking.k8s.io/v1", kind: "Ingress", name: "shop" });
+  const file = write("drain.yaml", "kind: ClusterDrain\nname: drain\nclusterName: main\n");
+  assert.match((await exits(2, "drain main")).output, /--dry-run.*--yes/);
+  assert.match((await exits(0, `destroy -f ${file}`)).output, /EKS_CONVERGE_DRAIN=main/);
+  const { stdout } = await exits(0, "drain main --dry-run");
+  assert.equal(stdout, "delete Ingress default/shop\ndelete Service default/web\n");
+  assert.deepEqual(writes, []);
+  assert.deepEqual(await json(0, `drain main --yes --exclude ${exclude}`), { changes: ["delete Service default/web"] });
+  assert.deepEqual(await controllers.remaining(), ["Ingress shop"]);
+});

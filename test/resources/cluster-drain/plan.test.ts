@@ -1,0 +1,213 @@
+import assert from "node:assert/strict";
+import { it } from "node:test";
+import { findProblems } from "../../../provider/core/validate";
+import { clusterDrain } from "../../../provider/resources/cluster-drain";
+import { blockerOf } from "../../../provider/resources/cluster-drain/evictions";
+import { DISRUPTION_BUDGET, DRAINED_KINDS, POD, SETTINGS_KINDS } from "../../../provider/resources/cluster-drain/kinds";
+import * as k from "../../sandbox/kubernetes/controller-objects";
+import { seededRandom } from "../../sandbox/random";
+
+const KINDS = [...DRAINED_KINDS, ...SETTINGS_KINDS, POD, DISRUPTION_BUDGET];
+
+function listed(object: k.Manifest): any {
+  const group = object.apiVersion.replace(/\/?v\w+$/, "");
+  const type = KINDS.find((each) => each.kind === object.kind && each.group === group);
+  return { ...object, type, metadata: { uid: `${object.kind}-${object.metadata.name}`, ...object.metadata } };
+}
+
+const targetOf = ({ apiVersion, kind, metadata: { name, namespace } }: k.Manifest) => ({
+  apiVersion,
+  kind,
+  name,
+  ...(namespace && { namespace }),
+});
+
+function planFor(objects: k.Manifest[], { exclude = [] as object[], settings = [] as k.Manifest[], ...rest } = {}) {
+  const contents = {
+    incarnation: "1",
+    deletionProtection: false,
+    objects: DRAINED_KINDS.flatMap((kind) => objects.map(listed).filter(({ type }) => type === kind)),
+    settings: settings.map(listed),
+    protectedHostnames: [],
+    evictions: [],
+    taintedNodes: [],
+  };
+  const args = clusterDrain.args.parse({ clusterName: "main", exclude });
+  return clusterDrain.plan({ confirmed: true, gone: false, contents }, "absent", { args, ...rest } as never);
+}
+
+const deleted = (objects: k.Manifest[], ...exclude: k.Manifest[]) =>
+  planFor(objects, { exclude: exclude.map(targetOf) }).remove.map(({ metadata }) => metadata.name);
+const refusals = (...call: Parameters<typeof planFor>) =>
+  (planFor(...call).refusals ?? []).map(({ message }) => message).join("\n");
+
+it("selects by a load balancer controller's whole finalizer", () => {
+  const holds = [
+    "service.k8s.aws/resources",
+    "service.eks.amazonaws.com/resources",
+    "group.ingress.k8s.aws/shared",
+    "gateway.k8s.aws/nlb",
+  ];
+  const others = ["tailscale.com/finalizer", "my.service.k8s.aws/resources", "service.k8s.aws/resources2"];
+  const services = [...holds, ...others].map((name) => k.service(name, { finalizers: [name] }));
+  assert.deepEqual(deleted([...services, k.ingress("nginx", { finalizers: [] })]), holds);
+});
+
+it("treats a Gateway and the Service that it creates as one", () => {
+  const links = [
+    { ownerReferences: [{ uid: "Gateway-mesh" }] },
+    { labels: { "gateway.networking.k8s.io/gateway-name": "mesh" } },
+    {
+      namespace: "envoy",
+      labels: {
+        "gateway.envoyproxy.io/owning-gateway-name": "mesh",
+        "gateway.envoyproxy.io/owning-gateway-namespace": "default",
+      },
+    },
+  ];
+  for (const link of links) {
+    const [gateway, service] = [k.gateway("mesh", { finalizers: [] }), k.service("proxy", link)];
+    const objects = [gateway, service, k.gateway("internal", { finalizers: [] })];
+    assert.deepEqual(deleted(objects), ["mesh", "proxy"]);
+    assert.deepEqual(deleted(objects, gateway), []);
+    assert.deepEqual(deleted(objects, service), []);
+  }
+});
+
+it("keeps an Ingress's group and bindings with it", () => {
+  const inGroup = (name: string) => k.ingress(name, { finalizers: ["group.ingress.k8s.aws/shared"] });
+  const objects = [
+    inGroup("a"),
+    inGroup("b"),
+    k.ingress("c"),
+    k.binding("of-group", { "ingress.k8s.aws/stack": "shared" }),
+    k.binding("of-c", k.stackOf("c")),
+    k.binding("of-service-c", k.stackOf("c", "service.k8s.aws")),
+  ];
+  assert.deepEqual(deleted(objects, inGroup("a")), ["c", "of-c", "of-service-c"]);
+  assert.deepEqual(deleted(objects, k.ingress("c")), ["a", "b", "of-group", "of-service-c"]);
+});
+
+it("deletes a user's binding only where that leaves the target group", () => {
+  const auto = "eks.amazonaws.com/v1";
+  const { changes, warnings } = planFor([
+    k.binding("users"),
+    k.binding("users-auto", {}, auto),
+    k.binding("autos-own", k.stackOf("gone", "ingress.eks.amazonaws.com"), auto),
+  ]);
+  assert.deepEqual(
+    changes.map(({ subject, reason }) => [subject, reason]),
+    [
+      ["TargetGroupBinding default/users", "which deregisters its targets and leaves the target group"],
+      ["TargetGroupBinding default/autos-own", undefined],
+    ],
+  );
+  assert.match(warnings!.join(), /users-auto: Auto Mode would delete its target group/);
+});
+
+it("leaves Auto Mode's own pools, but not a user's, nor Karpenter's of the same name", () => {
+  const custom = { ...k.AUTO_CLASS, name: "custom" };
+  const objects = [
+    k.nodePool("general-purpose", k.AUTO_CLASS),
+    k.nodeClaim("built-in", "general-purpose", k.AUTO_CLASS),
+    k.nodePool("future", k.AUTO_CLASS, { labels: { "app.kubernetes.io/managed-by": "eks" } }),
+    k.nodePool("gpu", custom),
+    k.nodePool("system"),
+    k.nodeClass("default", k.AUTO_CLASS),
+    k.nodeClass("custom", custom),
+    k.nodeClass("default"),
+  ];
+  assert.deepEqual(
+    planFor(objects).changes.map(({ subject }) => subject),
+    ["NodePool gpu", "NodePool system", "EC2NodeClass default", "NodeClass custom"],
+  );
+});
+
+it("over random clusters, deletes nothing that an excluded object goes with, and all the rest", () => {
+  for (let seed = 0; seed < 200; seed++) {
+    const random = seededRandom(seed);
+    const families = [0, 1, 2, 3].flatMap((at) => {
+      const ref = { group: "karpenter.k8s.aws", kind: "EC2NodeClass", name: `class-${at}` };
+      const claims = ["a", "b"].map((name) => k.nodeClaim(`node-${at}${name}`, `pool-${at}`, ref));
+      return [
+        { linked: [k.nodePool(`pool-${at}`, ref), ...claims], used: [k.nodeClass(ref.name)] },
+        { linked: [k.ingress(`shop-${at}`), k.binding(`binding-${at}`, k.stackOf(`shop-${at}`))], used: [] },
+      ];
+    });
+    const objects = families.flatMap(({ linked, used }) => [...linked, ...used]);
+    const exclude = objects.filter(() => random() < 0.15);
+    const expected = families
+      .filter(({ linked }) => !linked.some((object) => exclude.includes(object)))
+      .flatMap(({ linked, used }) => [...linked, ...used.filter((object) => !exclude.includes(object))]);
+    const names = expected.map(({ metadata }) => metadata.name);
+    assert.deepEqual(deleted(objects, ...exclude).sort(), names.sort(), `seed ${seed}`);
+  }
+});
+
+it("finds deletion protection on a Service, a default class, a Gateway and a Gateway's class", () => {
+  const attributes = (value: string) => ({
+    annotations: { "service.beta.kubernetes.io/aws-load-balancer-attributes": `deletion_protection.enabled=${value}` },
+  });
+  assert.match(refusals([k.service("tcp", attributes("True"))]), /Service default\/tcp has deletion protection/);
+  assert.equal(refusals([k.service("tcp", attributes("false"))]), "");
+  assert.equal(refusals([k.service("tcp", attributes("true"))], { exclude: [targetOf(k.service("tcp"))] }), "");
+
+  const on = { loadBalancerAttributes: [{ key: "deletion_protection.enabled", value: "true" }] };
+  const parametersRef = { group: "gateway.k8s.aws", kind: "LoadBalancerConfiguration", name: "safe" };
+  const isDefault = { "ingressclass.kubernetes.io/is-default-class": "true" };
+  const parameters = { apiGroup: "eks.amazonaws.com", kind: "IngressClassParams", name: "safe" };
+  const settings = [
+    k.manifest("networking.k8s.io/v1", "IngressClass", { name: "alb", annotations: isDefault }, { parameters }),
+    k.manifest("eks.amazonaws.com/v1", "IngressClassParams", { name: "safe" }, on),
+    k.manifest("gateway.k8s.aws/v1", "LoadBalancerConfiguration", { namespace: "default", name: "safe" }, on),
+    k.manifest(
+      "gateway.networking.k8s.io/v1",
+      "GatewayClass",
+      { name: "alb" },
+      { parametersRef: { ...parametersRef, namespace: "default" } },
+    ),
+  ];
+  const objects = [
+    k.gateway("own", {}, { infrastructure: { parametersRef } }),
+    k.gateway("by-class", { namespace: "other" }, { gatewayClassName: "alb" }),
+    k.gateway("free", { namespace: "other" }, { infrastructure: { parametersRef } }),
+    k.ingress("classless"),
+    k.ingress("free", {}, { ingressClassName: "other" }),
+  ];
+  const named = refusals(objects, { settings }).match(/(?<=\/)\S+(?= has deletion)/g);
+  assert.deepEqual(named, ["own", "by-class", "classless"]);
+});
+
+it("does not let a slip in exclude cost the object", () => {
+  const objects = [k.service("web", { namespace: "shop" })];
+  const web = { apiVersion: "v1", kind: "Service", name: "web" };
+  assert.match(refusals(objects, { exclude: [web] }), /To keep Service shop\/web, give its namespace/);
+  assert.deepEqual(planFor(objects, { exclude: [{ ...web, apiVersion: "apps/v1", namespace: "shop" }] }).changes, []);
+  assert.match(planFor(objects, { exclude: [{ ...web, name: "wbe" }] }).warnings!.join(), /wbe, which does not exist/);
+  const exclude = [
+    { ...web, kind: "service" },
+    { ...web, kind: "NodePool", namespace: "default" },
+  ];
+  assert.deepEqual(
+    findProblems(clusterDrain, { clusterName: "main", exclude }).map(({ path }) => path),
+    ["exclude[0].kind", "exclude[1].namespace"],
+  );
+});
+
+it("gives up on objects that keep coming back under new names", () => {
+  assert.equal(refusals([k.service("web-19")], { done: { deletions: new Map(), rounds: 19 } } as never), "");
+  assert.match(refusals([k.service("web-20")], { done: { deletions: new Map(), rounds: 20 } } as never), /20 rounds/);
+});
+
+it("matches a budget to a pod as the Eviction API does", () => {
+  const pod = listed(k.runningPod("db", "node"));
+  const selecting = (selector: unknown, disruptionsAllowed = 0) =>
+    listed({ ...k.budget("b", "db"), spec: { selector }, status: { disruptionsAllowed } });
+  const by = (key: string, operator: string, values?: string[]) => ({ matchExpressions: [{ key, operator, values }] });
+  const matching = [{}, by("app", "In", ["db"]), by("tier", "NotIn", ["web"]), by("app", "Exists")];
+  const others = [undefined, by("app", "NotIn", ["db"]), by("app", "DoesNotExist"), { matchLabels: { app: "web" } }];
+  for (const selector of matching) assert.equal(blockerOf(pod, [selecting(selector)]), "PodDisruptionBudget default/b");
+  for (const selector of others) assert.equal(blockerOf(pod, [selecting(selector)]), undefined);
+  assert.equal(blockerOf(pod, [selecting({}, 1)]), undefined);
+  assert.ok(blockerOf(pod, [selecting({}, 1), selecting({}, 1)]));
+});

@@ -1,0 +1,98 @@
+/** Objects as they are once a controller has taken them on: with its finalizer, labels and status. */
+
+export const CUSTOM_KINDS = [
+  ["gateway.networking.k8s.io/v1", "Gateway", "gateways", "Namespaced"],
+  ["gateway.networking.k8s.io/v1", "GatewayClass", "gatewayclasses", "Cluster"],
+  ["gateway.k8s.aws/v1beta1", "LoadBalancerConfiguration", "loadbalancerconfigurations", "Namespaced"],
+  ["elbv2.k8s.aws/v1beta1", "TargetGroupBinding", "targetgroupbindings", "Namespaced"],
+  ["elbv2.k8s.aws/v1beta1", "IngressClassParams", "ingressclassparams", "Cluster"],
+  ["eks.amazonaws.com/v1", "TargetGroupBinding", "targetgroupbindings", "Namespaced"],
+  ["eks.amazonaws.com/v1", "IngressClassParams", "ingressclassparams", "Cluster"],
+  ["eks.amazonaws.com/v1", "NodeClass", "nodeclasses", "Cluster"],
+  ["karpenter.sh/v1", "NodePool", "nodepools", "Cluster"],
+  ["karpenter.sh/v1", "NodeClaim", "nodeclaims", "Cluster"],
+  ["karpenter.k8s.aws/v1", "EC2NodeClass", "ec2nodeclasses", "Cluster"],
+] as const;
+
+export const CLOUD_PROVIDER = "service.kubernetes.io/load-balancer-cleanup";
+export const KARPENTER = "karpenter.sh/termination";
+const EC2_CLASS = { group: "karpenter.k8s.aws", kind: "EC2NodeClass", name: "default" };
+export const AUTO_CLASS = { group: "eks.amazonaws.com", kind: "NodeClass", name: "default" };
+
+export type Manifest = { apiVersion: string; kind: string; metadata: any; spec?: any; status?: any };
+
+export const manifest = (apiVersion: string, kind: string, metadata: object, spec = {}, status?: object): Manifest => ({
+  apiVersion,
+  kind,
+  metadata,
+  spec,
+  status,
+});
+
+const inDefault = (name: string, finalizer: string, more: object) => ({
+  namespace: "default",
+  name,
+  finalizers: [finalizer],
+  ...more,
+});
+
+export const service = (name: string, metadata = {}) =>
+  manifest("v1", "Service", inDefault(name, CLOUD_PROVIDER, metadata), {
+    type: "LoadBalancer",
+    ports: [{ port: 443 }],
+  });
+
+export const ingress = (name: string, metadata = {}, spec = {}) =>
+  manifest("networking.k8s.io/v1", "Ingress", inDefault(name, "ingress.k8s.aws/resources", metadata), {
+    defaultBackend: { service: { name: "backend", port: { number: 80 } } },
+    ...spec,
+  });
+
+export const gateway = (name: string, metadata = {}, spec = {}) =>
+  manifest("gateway.networking.k8s.io/v1", "Gateway", inDefault(name, "gateway.k8s.aws/alb", metadata), spec);
+
+/** Without `stack` labels it is a user's own. */
+export const binding = (name: string, labels = {}, apiVersion = "elbv2.k8s.aws/v1beta1") =>
+  manifest(apiVersion, "TargetGroupBinding", inDefault(name, "elbv2.k8s.aws/resources", { labels }), {
+    serviceRef: { name: "backend" },
+  });
+
+export const stackOf = (name: string, prefix = "ingress.k8s.aws") => ({
+  [`${prefix}/stack-namespace`]: "default",
+  [`${prefix}/stack-name`]: name,
+});
+
+export const nodePool = (name: string, nodeClassRef = EC2_CLASS, metadata = {}) =>
+  manifest("karpenter.sh/v1", "NodePool", { name, ...metadata }, { template: { spec: { nodeClassRef } } });
+
+/** Its Node has the same name. */
+export const nodeClaim = (name: string, pool: string, nodeClassRef = EC2_CLASS) =>
+  manifest(
+    "karpenter.sh/v1",
+    "NodeClaim",
+    { name, labels: { "karpenter.sh/nodepool": pool }, finalizers: [KARPENTER] },
+    { nodeClassRef },
+    { nodeName: name },
+  );
+
+export const nodeClass = (name = "default", { group, kind } = EC2_CLASS) =>
+  manifest(`${group}/v1`, kind, { name, finalizers: [`${group}/termination`] });
+
+export const runningPod = (name: string, nodeName: string, metadata = {}, spec = {}) =>
+  manifest(
+    "v1",
+    "Pod",
+    { namespace: "default", name, labels: { app: name }, ...metadata },
+    { nodeName, containers: [{ name: "main", image: "app:1" }], ...spec },
+    { phase: "Running", conditions: [{ type: "Ready", status: "True" }] },
+  );
+
+/** It allows no disruption. */
+export const budget = (name: string, app: string) =>
+  manifest(
+    "policy/v1",
+    "PodDisruptionBudget",
+    { namespace: "default", name },
+    { minAvailable: 1, selector: { matchLabels: { app } } },
+    { observedGeneration: 1, disruptionsAllowed: 0, currentHealthy: 1, desiredHealthy: 1, expectedPods: 1 },
+  );

@@ -1,0 +1,171 @@
+import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Cluster } from "../cluster";
+import type { KubernetesClient } from "./client";
+import { CUSTOM_KINDS, type Manifest } from "./controller-objects";
+
+/** Deletes what an object's controller has made in AWS. It returns false to be called again. */
+type CleanUp = () => boolean;
+
+const TAINT = { key: "karpenter.sh/disrupted", effect: "NoSchedule" };
+
+function collectionOf({ apiVersion, kind, metadata: { namespace } }: Manifest): string {
+  const plural = kind.toLowerCase().replace(/(?<!params)$/, kind.endsWith("ss") ? "es" : "s");
+  const root = `${apiVersion.includes("/") ? "/apis" : "/api"}/${apiVersion}`;
+  return `${root}${namespace ? `/namespaces/${namespace}` : ""}/${plural}`;
+}
+
+export const pathOf = (object: Manifest) => `${collectionOf(object)}/${object.metadata.name}`;
+
+/** Minimal definitions of the controllers' kinds. Returns once all are served. */
+export async function installControllerKinds(admin: KubernetesClient): Promise<void> {
+  const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
+  const annotations = { "api-approved.kubernetes.io": "unapproved, a stand-in" };
+  for (const [apiVersion, kind, plural, scope] of CUSTOM_KINDS) {
+    const [group, name] = apiVersion.split("/");
+    const { status, body } = await admin.request("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", {
+      metadata: { name: `${plural}.${group}`, annotations },
+      spec: {
+        group,
+        scope,
+        names: { kind, plural, singular: `${plural}-item` },
+        versions: [{ name, served: true, storage: true, schema }],
+      },
+    });
+    assert.ok(status === 201 || status === 409, JSON.stringify(body));
+  }
+  const deadline = Date.now() + 120_000;
+  for (const [apiVersion, , plural] of CUSTOM_KINDS) {
+    const lists = async (path: string, text: string) =>
+      JSON.stringify((await admin.request("GET", path)).body).includes(`"${text}"`);
+    while (!(await lists("/apis", apiVersion)) || !(await lists(`/apis/${apiVersion}`, plural))) {
+      assert.ok(Date.now() < deadline, `${plural} are not served`);
+      await sleep(50);
+    }
+  }
+}
+
+/**
+ * Stands in for the load balancer controllers, Karpenter, the garbage collector and the kubelets. Once one of its
+ * objects is terminating it cleans up after it, and then removes its finalizers from the real API server. It evicts
+ * pods through the real Eviction API, so disruption budgets hold.
+ */
+export class Controllers {
+  /** The controllers of these finalizers are down. */
+  readonly down = new Set<string>();
+  /** Called after an object has gone, as a GitOps tool would notice. */
+  onRemoved?: (object: Manifest) => unknown;
+  private readonly objects = new Map<Manifest, CleanUp | undefined>();
+  /** The paths of objects that have been sent a DELETE, and so may be terminating. */
+  private readonly deleted = new Set<string>();
+  private turn: Promise<void> | undefined;
+
+  constructor(private readonly admin: KubernetesClient) {}
+
+  async add(object: Manifest, cleanUp?: CleanUp, manager = "kubectl"): Promise<Manifest> {
+    await this.send("POST", `${collectionOf(object)}?fieldManager=${manager}`, object);
+    // A built-in kind takes its status only through the subresource, which the custom kinds here do not have.
+    if (object.status && !CUSTOM_KINDS.some(([, kind]) => kind === object.kind)) {
+      await this.send("PATCH", `${pathOf(object)}/status`, { status: object.status });
+    }
+    this.objects.set(object, cleanUp);
+    if (object.kind === "NodeClaim") await this.add(nodeOf(object));
+    return object;
+  }
+
+  /**
+   * The controllers take a turn before each read through the cluster's endpoint, so they keep up with a simulated
+   * clock. The cluster needs `rewriteVersion`, and any `fault` of its own must be set first.
+   */
+  serve(cluster: Cluster): void {
+    const { fault } = cluster;
+    cluster.fault = async (request) => {
+      const verdict = await fault?.(request);
+      if (request.method === "DELETE") this.deleted.add(request.url!);
+      else if (request.url!.includes("limit=")) await this.reconcile();
+      return verdict;
+    };
+  }
+
+  /** `Kind name` of each of its objects that exists, with ` (terminating)` where that applies. */
+  async remaining(): Promise<string[]> {
+    const found = await Promise.all([...this.objects.keys()].map((object) => this.read(object)));
+    return found.flatMap((live) =>
+      live ? `${live.kind} ${live.metadata.name}${live.metadata.deletionTimestamp ? " (terminating)" : ""}` : [],
+    );
+  }
+
+  /** Removes all its objects, and cleans up after none. */
+  async reset(): Promise<void> {
+    await this.turn;
+    await Promise.all([...this.objects.keys()].map((object) => this.remove(object)));
+    this.down.clear();
+    this.onRemoved = undefined;
+  }
+
+  private reconcile(): Promise<void> {
+    this.turn ??= this.finalizeAll().finally(() => {
+      this.turn = undefined;
+    });
+    return this.turn;
+  }
+
+  private async finalizeAll(): Promise<void> {
+    for (const [object, cleanUp] of [...this.objects]) {
+      if (!this.deleted.has(pathOf(object))) continue;
+      const live = await this.read(object);
+      const { deletionTimestamp, finalizers = [] } = live?.metadata ?? {};
+      if (live && (!deletionTimestamp || finalizers.some((name: string) => this.down.has(name)))) continue;
+      if (live && !(await this.isReleased(live))) continue;
+      if (live && cleanUp?.() === false) continue;
+      await this.remove(object);
+      await this.onRemoved?.(object);
+    }
+  }
+
+  private async isReleased({ kind, metadata: { name } }: Manifest): Promise<boolean> {
+    const claims = [...this.objects.keys()].filter((each) => each.kind === "NodeClaim");
+    if (kind === "NodePool") return !claims.some(({ metadata }) => metadata.labels["karpenter.sh/nodepool"] === name);
+    if (kind.endsWith("NodeClass")) {
+      return !claims.some(({ spec: { nodeClassRef } }) => nodeClassRef.kind === kind && nodeClassRef.name === name);
+    }
+    return kind !== "NodeClaim" || this.drainNode(name);
+  }
+
+  private async drainNode(name: string): Promise<boolean> {
+    // The Node is gone already if only the instance is left to terminate.
+    await this.admin.request("PATCH", `/api/v1/nodes/${name}`, { spec: { taints: [TAINT] } });
+    const pods = [...this.objects.keys()].filter(({ kind, spec }) => kind === "Pod" && spec.nodeName === name);
+    const evictable = pods.filter(({ spec }) => !spec.tolerations);
+    for (const pod of evictable.filter(({ metadata }) => !metadata.annotations?.["karpenter.sh/do-not-disrupt"])) {
+      const eviction = { apiVersion: "policy/v1", kind: "Eviction", metadata: { name: pod.metadata.name } };
+      const { status } = await this.admin.request("POST", `${pathOf(pod)}/eviction`, eviction);
+      if (status < 300) this.deleted.add(pathOf(pod));
+    }
+    if (evictable.length > 0) return false;
+    const node = [...this.objects.keys()].filter(({ kind, metadata }) => kind === "Node" && metadata.name === name);
+    for (const object of [...pods, ...node]) await this.remove(object);
+    return true;
+  }
+
+  private async remove(object: Manifest): Promise<void> {
+    await this.admin.request("PATCH", pathOf(object), { metadata: { finalizers: null } });
+    await this.admin.request("DELETE", pathOf(object), { gracePeriodSeconds: 0 });
+    this.objects.delete(object);
+    this.deleted.delete(pathOf(object));
+  }
+
+  private async read(object: Manifest): Promise<Manifest | undefined> {
+    const { status, body } = await this.admin.request("GET", pathOf(object));
+    return status === 404 ? undefined : body;
+  }
+
+  private async send(method: string, path: string, body: unknown): Promise<void> {
+    const reply = await this.admin.request(method, path, body);
+    assert.ok(reply.status < 300, JSON.stringify(reply.body));
+  }
+}
+
+function nodeOf({ metadata: { name, labels } }: Manifest): Manifest {
+  return { apiVersion: "v1", kind: "Node", metadata: { name, labels } };
+}
