@@ -32,7 +32,7 @@ export class EksCluster extends pulumi.ComponentResource {
     const clusterName = args.name ?? `${name}-${pulumi.getStack()}`;
     const cluster = controlPlane(site, clusterName, [
       ...sweepingGuard(site, clusterName),
-      ...networkGuard(site, clusterName),
+      ...networkGuard(site, clusterName, opts.dependsOn),
     ]);
     const nodes = nodeRole(site);
     const chain = buildChain(args, {

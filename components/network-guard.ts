@@ -4,8 +4,15 @@ import { OrphanNetworkGuard } from "../provider";
 import { COMMON, pick } from "./arguments";
 import type { Site } from "./cluster-parts";
 
-/** The cluster depends on this guard, and it on the network, so that destroy reaches it between the two. */
-export function networkGuard(site: Site, clusterName: pulumi.Input<string>): OrphanNetworkGuard[] {
+/**
+ * The cluster depends on this guard, and it on the network, so that destroy reaches it between the two. No argument
+ * names a gateway, so those come from the component's `dependsOn`.
+ */
+export function networkGuard(
+  site: Site,
+  clusterName: pulumi.Input<string>,
+  dependsOn: pulumi.ResourceOptions["dependsOn"],
+): OrphanNetworkGuard[] {
   const { name, args, parent } = site;
   if (!args.orphanNetwork) return [];
   const {
@@ -22,7 +29,7 @@ export function networkGuard(site: Site, clusterName: pulumi.Input<string>): Orp
   // An output carries the resources that it came from, so this id makes the guard depend on the subnets and groups.
   const afterNetwork = pulumi.all([pulumi.output(vpcId), pulumi.output(network)]).apply(([id]) => id);
   const all = { ...pick(args, COMMON), ...wanted, action, clusterName, vpcId: afterNetwork };
-  return [new OrphanNetworkGuard(`${name}-network`, all, { parent })];
+  return [new OrphanNetworkGuard(`${name}-network`, all, { parent, dependsOn })];
 }
 
 function vpcOfSubnets({ args, parent, provider }: Site): pulumi.Output<string> {

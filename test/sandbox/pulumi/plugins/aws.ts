@@ -92,11 +92,16 @@ export function awsPlugin(sandbox: Sandbox, plugins: Plugins, env: Environment):
       await cluster.delete();
     },
 
-    invoke(token) {
+    invoke(token, args) {
       const { caller: arn, account: accountId, region } = place();
       if (token.endsWith(":getCallerIdentity")) return { arn, accountId };
       if (token.endsWith(":getRegion")) return { name: region, region };
       if (token.endsWith(":getPartition")) return { partition: iam.partition };
+      if (token.endsWith(":getSubnet")) {
+        const subnet = sandbox.aws.network.subnets.get(args.id);
+        if (!subnet) throw new Error("no matching EC2 Subnet found");
+        return { id: subnet.id, vpcId: subnet.vpcId };
+      }
       throw new Error(`The stand-in has no function ${token}`);
     },
   };

@@ -18,7 +18,7 @@ export interface Plugin {
   create(subject: Subject, inputs: Properties): Promise<{ id: string; outputs: Properties }>;
   update(subject: Subject, olds: Properties, news: Properties): Promise<Properties>;
   delete(subject: Subject, outputs: Properties): Promise<void>;
-  invoke?(token: string): Properties;
+  invoke?(token: string, args: Properties): Properties;
 }
 
 const [DIFF_NONE, DIFF_SOME] = [1, 2];
@@ -80,7 +80,7 @@ export function methodsOf(plugin: Plugin, version: string): Record<string, (byte
     Delete: method("Delete", (request) => plugin.delete(subjectOf(request), read(request.getProperties()))),
     Invoke: method("Invoke", (request) => {
       if (!plugin.invoke) throw new Error(`The stand-in has no function ${request.getTok()}`);
-      return new proto.InvokeResponse().setReturn(write(plugin.invoke(request.getTok())));
+      return new proto.InvokeResponse().setReturn(write(plugin.invoke(request.getTok(), read(request.getArgs()))));
     }),
   };
 }
