@@ -1,4 +1,5 @@
 import { beforeEach } from "node:test";
+import type { Change } from "../../../provider/core/plan";
 import { orphanNetworkGuard } from "../../../provider/resources/orphan-network-guard";
 import { ClusterNetwork, type Network, type Vpc } from "../../sandbox";
 import { Driver } from "../../support/driver";
@@ -50,4 +51,9 @@ export function simulatedNetwork() {
 
 export function sweeping({ name, vpc }: ClusterNetwork, more: object = {}) {
   return { clusterName: name, vpcId: vpc.id, action: "delete", sweepOn: ["up", "destroy"], ...more };
+}
+
+/** The ids of what a plan deletes. */
+export function plannedIds(details: readonly Change[]): string[] {
+  return idsOf(details.filter(({ action }) => action === "delete").map(({ before }) => before as { id: string }));
 }

@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { EC2 } from "@aws-sdk/client-ec2";
 import { TrippedError } from "../../../provider/core/errors";
-import { AwsError, failNext } from "../../sandbox";
+import { AwsError, failNext, OTHER_ACCOUNT } from "../../sandbox";
 import { writes } from "../orphan-disk-guard/ebs-helpers";
-import { clusterIn, healthy, idsOf, populate, simulatedNetwork, sweeping } from "./helpers";
+import { clusterIn, healthy, idsOf, plannedIds, populate, simulatedNetwork, sweeping } from "./helpers";
 
 const world = simulatedNetwork();
 
@@ -51,8 +51,8 @@ test("the network cannot be deleted until the guard's destroy has removed the le
 
   const guard = world.guard();
   await guard.up(sweeping(cluster, { sweepOn: ["destroy"] }));
-  const details = (await guard.previewDestroy()).details.filter(({ action }) => action === "delete");
-  assert.deepEqual(idsOf(details.map(({ before }) => before as { id: string })), idsOf(leftovers));
+  const { details } = await guard.previewDestroy();
+  assert.deepEqual(plannedIds(details), idsOf(leftovers));
   Object.assign(aws.ec2, { pageSize: 2, rateLimits: true });
   aws.calls.length = 0;
   await guard.destroy();
@@ -118,14 +118,14 @@ test("a destroy plan made while the cluster runs names all that goes once it is 
   await guard.up(sweeping(cluster, { sweepOn: ["destroy"] }));
   const { details } = await guard.previewDestroy();
   const certain = details.filter(({ reason }) => !reason?.startsWith("only if cluster main is gone by then"));
-  assert.deepEqual(idsOf(certain.map(({ before }) => before as { id: string })), [leaked.id]);
+  assert.deepEqual(plannedIds(certain), [leaked.id]);
   assert.deepEqual(writes(aws), []);
 
   aws.network.terminate(managed);
   aws.eks.delete(live);
   cluster.deleteControlPlane();
   await guard.destroy();
-  assert.deepEqual(idsOf(details.map(({ before }) => before as { id: string })), idsOf(leftovers));
+  assert.deepEqual(plannedIds(details), idsOf(leftovers));
   assert.deepEqual(aws.network.deletions.toSorted(), idsOf(leftovers));
 });
 
@@ -265,4 +265,22 @@ test("a VPC that is not found fails an apply after a short wait, and lets a refr
   await assert.rejects(guard.up(sweeping(cluster)), /no progress for 3\ds.*VPC was not found in us-west-2/s);
   assert.equal((await guard.refresh()).gone, true);
   await guard.destroy();
+});
+
+test("a healthy address counts as removed only where the guard can see that nothing has it", async () => {
+  const { network } = world.sandbox.aws;
+  Object.assign(network, { lingerMs: 0, shutdownMs: 0, targetGroupInUseMs: 0 });
+  const cluster = clusterIn(network, "main", network.addVpc({ ownerId: OTHER_ACCOUNT }));
+  cluster.cniInterface({ node: cluster.karpenterNode() }).prefixes = ["10.200.0.0/28"];
+  network.addInterface(cluster.subnets[0]!, { prefixes: ["10.201.0.0/28"] });
+  const [ofRemovedNode, ofOwnInterface, unseen] = ["10.200.0.5", "10.201.0.5", "10.202.0.5"].map(
+    (address) => cluster.networkBalancer({ targets: healthy(address) }).balancer,
+  );
+  cluster.deleteControlPlane();
+  const { kept } = await world.guard().up(sweeping(cluster));
+  assert.deepEqual(
+    [ofRemovedNode, ofOwnInterface, unseen].map((each) => network.exists(each!)),
+    [false, true, true],
+  );
+  assert.match(kept.find(({ id }: { id: string }) => id === unseen!.id).reason, /target 10.202.0.5 is healthy/);
 });

@@ -1,0 +1,72 @@
+import assert from "node:assert/strict";
+import { after, before, test } from "node:test";
+import { commandLine } from "../../cli/command-line";
+import { type Sandbox, startSandbox } from "../../sandbox";
+import { Workspace } from "../../sandbox/terraform";
+import { clusterIn, idsOf, populate } from "./helpers";
+
+let sandbox: Sandbox;
+before(async () => {
+  sandbox = await startSandbox({ kubernetes: false });
+});
+after(() => sandbox.stop());
+
+test("sweep shows each leftover and each other holder of the VPC, and deletes only when told to", async () => {
+  const { network } = sandbox.aws;
+  const cluster = clusterIn(network, "stuck");
+  const { leftovers, nodeGroup } = populate(cluster);
+  const subnet = cluster.subnets[0]!;
+  const guarded = Object.assign(cluster.networkBalancer({}, nodeGroup).balancer, { protected: true });
+  const bastion = network.addInstance(subnet, { tags: { Name: "bastion", "aws:autoscaling:groupName": "bastions" } });
+  const nat = network.addInterface(subnet, { description: "Interface for NAT Gateway nat-0123", requester: "nat" });
+  const guardDuty = network.addGroup(cluster.vpc, { name: `GuardDutyManagedSecurityGroup-${cluster.vpc.id}` });
+  cluster.deleteControlPlane();
+  const { exits, json } = commandLine(sandbox);
+  const sweep = `sweep stuck --vpc-id ${cluster.vpc.id}`;
+
+  const [report, failed, dryRun, misused] = await Promise.all([
+    exits(0, sweep),
+    exits(3, `${sweep} --action fail`),
+    json(0, `${sweep} --action delete --dry-run`),
+    exits(2, "sweep stuck --vpc-id vpc-*"),
+  ]);
+  const [first, second, third] = report.stdout.split("\n\n") as [string, string, string];
+  assert.match(first, /^Leftovers, which --action delete removes:/);
+  for (const { id } of leftovers) assert.ok(first.includes(id.replace(/.*:\w+\//, "")), id);
+  assert.match(second, new RegExp(`^Kept.*\n  load balancer net/${guarded.name}/\\w+: it has deletion protection`));
+  assert.match(third, new RegExp(`instance ${bastion.id} \\(bastion\\): delete Auto Scaling group bastions`));
+  assert.match(third, new RegExp(`${nat.id} \\(Interface for NAT Gateway nat-0123\\): delete the NAT gateway`));
+  assert.match(third, new RegExp(`${guardDuty.id} .*: GuardDuty made it`));
+  assert.match(failed.stderr, /bastion.*there are leftovers/s);
+  assert.equal(dryRun.changes.filter((line: string) => line.startsWith("delete ")).length, leftovers.length);
+  assert.match(misused.stderr, /--vpc-id must be the id of a VPC/);
+  assert.deepEqual(network.deletions, []);
+
+  const { deleted, others } = await json(0, `${sweep} --action delete`);
+  assert.deepEqual(idsOf(deleted), idsOf(leftovers));
+  assert.deepEqual(idsOf(others), idsOf([bastion, nat, guardDuty, nodeGroup]));
+});
+
+test("OpenTofu's destroy plan names what goes once the cluster is gone, and its destroy deletes that", async () => {
+  const { network, eks } = sandbox.aws;
+  const cluster = clusterIn(network, "tofu");
+  const { balancer, group } = cluster.classicBalancer();
+  const live = eks.add("tofu");
+  const workspace = new Workspace(sandbox, "tofu").configure(`
+    resource "eksconverge_orphan_network_guard" "main" {
+      cluster_name = "tofu"
+      vpc_id       = "${cluster.vpc.id}"
+      action       = "delete"
+    }`);
+  await workspace.run("init");
+  await workspace.run("apply");
+  const plan = (await workspace.run("plan", "-destroy", "-out=destroy.plan")).replace(/\s+/g, " ");
+  assert.match(plan, new RegExp(`delete load balancer ${balancer.id}, only if cluster tofu is gone by then`));
+  eks.delete(live);
+  cluster.deleteControlPlane();
+  await workspace.run("apply", "destroy.plan");
+  assert.deepEqual(
+    [balancer, group, cluster.clusterGroup].filter((each) => network.exists(each)),
+    [],
+  );
+});
