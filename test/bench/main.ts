@@ -9,6 +9,7 @@ const BENCHMARKS = [
   "overhead",
   "scale",
   "disks",
+  "network",
   "upgrade",
   "stack",
   "rollout",
