@@ -94,7 +94,7 @@ function whyMarked(item: Item, facts: Facts): string | undefined {
     first(ids, (id) => {
       const group = facts.groups.get(id);
       const reason = group ? why(group) : "it is not listed";
-      return reason && `of its group ${id}, ${reason}`;
+      return reason && `because of its group ${id}: ${reason}`;
     });
   const shared = ({ tags }: SecurityGroup): string | undefined => whyShared(tags, clusterName);
   if (item.type === "network-interface" && isKnownByGroups(item)) return ofGroups(item.groupIds, shared);

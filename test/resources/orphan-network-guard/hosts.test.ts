@@ -37,9 +37,9 @@ test("sweep shows each leftover and each other holder of the VPC, and deletes on
   assert.match(third, new RegExp(`instance ${bastion.id} \\(bastion\\): delete Auto Scaling group bastions`));
   assert.match(third, new RegExp(`${nat.id} \\(Interface for NAT Gateway nat-0123\\): delete the NAT gateway`));
   assert.match(third, new RegExp(`${guardDuty.id} .*: GuardDuty made it`));
-  assert.match(failed.stderr, /bastion.*there are leftovers/s);
+  assert.match(failed.output, /bastion.*there are leftovers/s);
   assert.equal(dryRun.changes.filter((line: string) => line.startsWith("delete ")).length, leftovers.length);
-  assert.match(misused.stderr, /--vpc-id must be the id of a VPC/);
+  assert.match(misused.output, /--vpc-id must be the id of a VPC/);
   assert.deepEqual(network.deletions, []);
 
   const { deleted, others } = await json(0, `${sweep} --action delete`);
