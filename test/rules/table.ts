@@ -2,7 +2,8 @@ import type { Row } from "./row";
 import { cloudRows } from "./rows-cloud";
 import { drainRow } from "./rows-drain";
 import { mappingRows } from "./rows-mapping";
+import { networkRow } from "./rows-network";
 import { workloadRows } from "./rows-workloads";
 
 /** Every resource needs a row here, which takes it through all the rules. */
-export const TABLE: Row[] = [...cloudRows, ...mappingRows, ...workloadRows, drainRow];
+export const TABLE: Row[] = [...cloudRows, ...mappingRows, ...workloadRows, drainRow, networkRow];
