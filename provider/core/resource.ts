@@ -47,6 +47,8 @@ export interface Resource<
 
   /** Arguments that are secret whether or not the user has marked them. */
   secretArguments?(inputs: Values): string[];
+  /** Whether the memory holds values that were read from the live object. Nothing marks the secrets among those. */
+  memoryIsSecret?(memory: Memory): boolean;
   /** Whether AWS credentials are used, which they are by default. */
   usesAws?(inputs: Values): boolean;
   /** Whether a diff that cannot observe must report a change, because skipping the apply could hide a problem. */

@@ -29,7 +29,8 @@ export function toOutputs(
   { state, kind, urn, origin }: Stored,
   drift: readonly string[] = [],
 ): Record<string, unknown> {
-  const secrets = new Secrets(state.inputs, state.secretPaths, resourceOf(kind).args);
+  const resource = resourceOf(kind);
+  const secrets = new Secrets(state.inputs, state.secretPaths, resource.args);
   const revealing = (_: string, value: unknown): boolean => secrets.appearIn(value);
   const { stateVersion, inputs, outputs, memory, ...rest } = state;
   return {
@@ -41,7 +42,10 @@ export function toOutputs(
       urn,
       ...(origin && hide({ origin }, () => origin.secret === true)),
       inputs: hide(inputs, (name) => secrets.covers(name)),
-      ...hide(memory === undefined ? {} : { memory }, revealing),
+      ...hide(
+        memory === undefined ? {} : { memory },
+        () => resource.memoryIsSecret?.(memory) || secrets.appearIn(memory),
+      ),
     },
   };
 }

@@ -79,6 +79,15 @@ test("a secret that is patched in, changed, refreshed and destroyed is in no mes
   });
 });
 
+test("an earlier value that a plain patch replaces is in no plain state, since it may be someone's password", async () => {
+  const web = await world.add(app("inline", { env: [{ name: "DB_PASSWORD", value: "hunter2-of-old" }] }));
+  const driver = world.driver();
+  const valueFrom = { secretKeyRef: { name: "db", key: "password" } };
+  const args = web.args(main({ env: [{ name: "DB_PASSWORD", value: null, valueFrom }] }));
+  assert.doesNotMatch(await shownBy(driver, "KubernetesPatch", () => driver.up(args)), /hunter2/);
+  assert.match(JSON.stringify(driver.state), /hunter2-of-old/);
+});
+
 test("a Job that prints its secret as it fails shows no part of it", async (t) => {
   const kubelet = await startKubelet(world.sandbox.kubernetes);
   t.after(() => kubelet.stop());

@@ -19,6 +19,7 @@ export const kubernetesPatch: Resource<Args, Outputs, Memory, Live, Planned, Don
   subject: ({ target }) => `Patch of ${targetInWords(target)}`,
   usesAws,
   secretArguments: ({ target }) => (target && isSecretKind(target as Args["target"]) ? ["patch"] : []),
+  memoryIsSecret: ({ remembered }) => remembered?.originals.some(({ before }) => before !== undefined) ?? false,
   outline: () => [{ action: "patch", subject: "the target" }],
   observe,
   isGone,
