@@ -7,7 +7,7 @@ import { inWords } from "./render";
 import type { Resource, Task } from "./resource";
 import type { Run } from "./run";
 import { PartialFailure, STATE_VERSION, type State } from "./state";
-import { gaveUp, giveUpAfterMs, mayGiveUpOn } from "./unreachable";
+import { gaveUp, mayGiveUpOn, userAllowsGivingUp } from "./unreachable";
 import { plainJson, type Values } from "./values";
 
 export function newInstance(): string {
@@ -40,8 +40,16 @@ export async function destroy(resource: Resource, host: Host, state: State): Pro
   try {
     await run.perform(() => resource.destroyOnlyChecks?.(run) ?? converge(resource, run, host));
   } catch (error) {
-    if (giveUpAfterMs() === undefined || !mayGiveUpOn(error) || host.signal.aborted) throw run.explain(error);
-    run.warn(gaveUp(resource.subject(run.args), error, leftUndone(resource, run, state)));
+    if (!mayGiveUpOn(error) || host.signal.aborted) throw run.explain(error);
+    const subject = resource.subject(run.args);
+    // Credentials that never logged in may be another account's.
+    const accountIsKnown = run.actingIn !== undefined || resource.usesAws?.(state.inputs) === false;
+    if (userAllowsGivingUp()) run.warn(gaveUp(subject, error, leftUndone(resource, run, state)));
+    else if (resource.leftIfDestroyFails && accountIsKnown) {
+      run.warn(
+        `${subject} counts as destroyed, but could not tidy up: ${error.message}\n${resource.leftIfDestroyFails}`,
+      );
+    } else throw run.explain(error);
   }
 }
 

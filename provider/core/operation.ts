@@ -11,7 +11,7 @@ import type { Outcome, Pin, Run } from "./run";
 import type { Runtime } from "./runtime";
 import { Secrets } from "./secrets";
 import type { State } from "./state";
-import { giveUpAfterMs, waysOut } from "./unreachable";
+import { GIVE_UP_AFTER, userAllowsGivingUp, waysOut } from "./unreachable";
 import { parseArguments } from "./validate";
 import { digest, type Values } from "./values";
 import { Waiter } from "./wait";
@@ -57,7 +57,7 @@ export class Operation implements Run<CommonArgs, Values> {
 
   constructor(
     private readonly verb: keyof typeof VERBS,
-    private readonly task: Task & Partial<Pick<Resource, "replaceOn">>,
+    private readonly task: Task & Partial<Pick<Resource, "replaceOn" | "leftIfDestroyFails">>,
     private readonly host: Host,
     request: Request,
     state: State | undefined,
@@ -83,8 +83,8 @@ export class Operation implements Run<CommonArgs, Values> {
     this.providerConfig = host.providerConfig ?? {};
     this.signal = AbortSignal.any([host.signal, this.stop.signal]);
     this.timeoutMs = timeout === undefined || answerMs !== undefined ? undefined : parseDuration(timeout);
-    const giveUpMs = this.goal === "absent" ? giveUpAfterMs() : undefined;
-    const stallTimeoutMs = Math.min(parseDuration(stallTimeout), giveUpMs ?? Infinity);
+    const mayGiveUp = this.goal === "absent" && (userAllowsGivingUp() || task.leftIfDestroyFails !== undefined);
+    const stallTimeoutMs = Math.min(parseDuration(stallTimeout), mayGiveUp ? GIVE_UP_AFTER : Infinity);
     const redact = (text: string): string => this.secrets.redact(text);
     this.wait = new Waiter(
       { timeoutMs: this.timeoutMs, stallTimeoutMs, answerMs },

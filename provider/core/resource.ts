@@ -44,6 +44,8 @@ export interface Resource<
   readonly stableOutputs?: Readonly<Record<string, readonly string[]>>;
   /** Arguments that can be large and that destroy does not need, so partial state leaves them out. */
   readonly unusedByDestroy?: readonly string[];
+  /** For a resource whose destroy only tidies up, and so warns where others fail. Says what then stays behind. */
+  readonly leftIfDestroyFails?: string;
 
   /** Arguments that are secret whether or not the user has marked them. */
   secretArguments?(inputs: Values): string[];

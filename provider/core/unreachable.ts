@@ -3,9 +3,11 @@ import { TrippedError, UserError, WrongAccountError } from "./errors";
 
 const VARIABLE = "EKS_CONVERGE_DELETE_UNREACHABLE";
 
-/** How long a destroy may stall, if the user has allowed it to give up and succeed. */
-export function giveUpAfterMs(): number | undefined {
-  return /^(true|1)$/i.test(process.env[VARIABLE]?.trim() ?? "") ? 30 * SECOND : undefined;
+/** How long a destroy may stall, if it may give up and succeed. */
+export const GIVE_UP_AFTER = 30 * SECOND;
+
+export function userAllowsGivingUp(): boolean {
+  return /^(true|1)$/i.test(process.env[VARIABLE]?.trim() ?? "");
 }
 
 /** Another account's credentials say nothing of the resource, and a check that trips has reached what it looks at. */

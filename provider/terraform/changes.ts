@@ -2,7 +2,7 @@ import { withIdentity } from "../core/edits";
 import { apply, destroy } from "../core/lifecycle";
 import { refresh } from "../core/preview";
 import { PartialFailure, type State } from "../core/state";
-import { giveUpAfterMs, mayGiveUpOn } from "../core/unreachable";
+import { mayGiveUpOn, userAllowsGivingUp } from "../core/unreachable";
 import { type Call, requestOf, stateIn, stateToActOn } from "./call";
 import { showDestroy } from "./destroy-plan";
 import { parentIsDestroying } from "./parent";
@@ -45,7 +45,7 @@ async function refreshUnlessDestroying({ type, host }: Call, state: State): Retu
   } catch (error) {
     // Removing one resource from the configuration is no destroy run, so there the variable has to say so.
     if (!mayGiveUpOn(error) || host.signal.aborted) throw error;
-    if (giveUpAfterMs() === undefined && !parentIsDestroying()) throw error;
+    if (!userAllowsGivingUp() && !parentIsDestroying()) throw error;
     host.warn(`Not refreshed. ${error.message}`);
     return { gone: false, drift: [] };
   }

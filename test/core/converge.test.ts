@@ -8,7 +8,7 @@ import { Driver } from "../support/driver";
 import { SimulatedClock } from "../support/simulated-clock";
 
 /** A resource that keeps its items in a set, one write a round. `beforeWrite` plays whatever else is going on. */
-function setUp() {
+function setUp(traits: object = {}) {
   const clock = new SimulatedClock(0);
   const world = { items: new Set<string>(), writes: 0, refusals: [] as object[], beforeWrite() {}, afterWrite() {} };
   const resource: any = {
@@ -32,6 +32,7 @@ function setUp() {
       world.afterWrite();
     },
     outcome: (live) => ({ outputs: { count: live.size } }),
+    ...traits,
   };
   return { clock, world, driver: new Driver(resource, { clock }) };
 }
@@ -113,4 +114,22 @@ test("giving up covers a refusal, but not the wrong account, a guard that trips 
   world.beforeWrite = failWith(new UserError("the volume cannot shrink"));
   await driver.destroy();
   assert.match(driver.warnings.join(), /cannot shrink/);
+});
+
+test("a destroy that only tidies up gives up by itself after 30 s, once the account is known", async () => {
+  const leftIfDestroyFails = "The items stay.";
+  const { clock, world, driver } = setUp({ leftIfDestroyFails, usesAws: () => false });
+  await driver.up(two);
+  world.beforeWrite = failWith(new WrongAccountError("another account"));
+  await assert.rejects(driver.destroy(), /another account/);
+  world.beforeWrite = failWith(new Obstacle("no route"));
+  const began = clock.now();
+  await driver.destroy();
+  assert.equal(Math.round(clock.now() - began), 30 * SECOND);
+  assert.match(driver.warnings.join(), /counts as destroyed.*no route.*The items stay/s);
+
+  const loggedOut = setUp({ leftIfDestroyFails });
+  await loggedOut.driver.up(two);
+  loggedOut.world.beforeWrite = failWith(new UserError("no credentials"));
+  await assert.rejects(loggedOut.driver.destroy(), /no credentials/);
 });

@@ -13,6 +13,8 @@ export const stagedRollout: Resource<Args, Outputs, Memory, Live, Planned, Done 
   outputs,
   replaceOn: ["namespace", "clusterName"],
   unusedByDestroy: ["before", "after"],
+  leftIfDestroyFails:
+    "Its claims may stay on the Deployments. Whatever disputes them later prints the takeOverFrom that settles it.",
   afterFailure: "Nothing is rolled back; running again resumes, and repeats no Job that succeeded.",
   subject: ({ namespace, deployments }) => `Rollout of ${namespace}/${deployments[0]?.name}`,
   usesAws,

@@ -3,7 +3,7 @@ import { it } from "node:test";
 import { kubernetesPatch } from "../../../provider/resources/kubernetes-patch";
 import { Driver } from "../../support/driver";
 import { clockWith, LEDGER } from "../kubernetes-patch/world";
-import { type Cluster, createWorld, newDriver, setImage, step, type World } from "./world";
+import { type Cluster, createWorld, newDriver, setImage, step, until, type World } from "./world";
 
 const NO_JOBS = { before: [], after: [] };
 
@@ -83,6 +83,22 @@ export function guardCases(cluster: Cluster): void {
     ]);
     await successor.destroy();
     assert.deepEqual([await claimed("web"), await world.images()], [false, ["app:3", "app:3"]]);
+  });
+
+  it("is destroyed with a warning if the cluster no longer lets it release its claims", async () => {
+    const world = await createWorld(cluster);
+    const driver = newDriver();
+    await driver.up(world.inputs(NO_JOBS));
+    await world.send(
+      "DELETE",
+      `/apis/rbac.authorization.k8s.io/v1/namespaces/${world.namespace}/rolebindings/deployer`,
+    );
+    const refused = () => driver.previewDestroy().then(({ observed }) => !observed);
+    driver.state = { ...driver.state!, inputs: { ...driver.state!.inputs, stallTimeout: "1s" } };
+    await until("the rights are gone", refused);
+    await driver.destroy();
+    assert.match(driver.warnings.join(), /counts as destroyed.*forbidden.*claims.*takeOverFrom/is);
+    assert.ok(LEDGER in (await world.get("web")).metadata.annotations);
   });
 
   it("shows no diff for a release that recorded no claims, and its destroy writes nothing", async () => {
