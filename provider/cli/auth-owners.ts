@@ -1,6 +1,7 @@
 import { principalKey } from "../aws/arn";
 import type { Values } from "../core/values";
 import { type Args, LISTS } from "../resources/aws-auth-mapping/schema";
+import { STATEFUL_ARGUMENTS } from "./command";
 
 /** The same for every spelling of a principal, so that adding it again changes it. Clusters store it. */
 function ownerFor(principal: string): string {
@@ -15,8 +16,10 @@ export function splitByPrincipal(args: Args): Values[] {
       return { list, item, owner: ownerFor(principal) };
     }),
   );
+  // These have no flags, and their parsed defaults would let a refused --dry-run exit with 0.
+  const flags = Object.fromEntries(Object.entries(args).filter(([name]) => !STATEFUL_ARGUMENTS.includes(name)));
   return [...Map.groupBy(items, ({ owner }) => owner)].map(([owner, own]) => {
     const lists = LISTS.map((name) => [name, own.filter(({ list }) => list === name).map(({ item }) => item)]);
-    return { ...args, ...Object.fromEntries(lists), owner };
+    return { ...flags, ...Object.fromEntries(lists), owner };
   });
 }

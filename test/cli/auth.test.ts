@@ -70,6 +70,9 @@ for (const mode of ["CONFIG_MAP", "API"] as const) {
       const { auth, cluster, groupsOf } = await setUp(mode, { mapRoles: entry + entry });
       if (mode === "API") cluster.accessEntries.push({ principalArn: dev, kubernetesGroups: ["devs"] });
       assert.match((await auth(1, `remove --role-arn ${dev}`)).output, /still has access.*not one that auth add made/s);
+      for (const command of ["remove", "add --groups others"]) {
+        assert.match((await auth(1, `${command} --role-arn ${dev} --dry-run`)).stdout, /^! refused: /);
+      }
       assert.deepEqual(await groupsOf(dev), ["devs"]);
       await auth(0, `remove --role-arn ${dev} --adopt`);
       assert.equal(await groupsOf(dev), undefined);
