@@ -1,7 +1,7 @@
 import type { Filter } from "@aws-sdk/client-ec2";
 import { Obstacle } from "../core/errors";
 import type { Aws } from "./connection";
-import { pacedEc2 } from "./ec2";
+import { pacedEc2, WITH_MANAGED } from "./ec2";
 import { byFilterValues, type Described, PAGE_SIZE } from "./ec2-network";
 import type { LastCheck } from "./paced-api";
 import { operatorOf, tagsOf } from "./tags";
@@ -20,7 +20,7 @@ export interface LaunchTemplate extends Described {
 export function listInstances(aws: Aws, by: "vpc-id" | "instance-id", values: readonly string[]): Promise<Instance[]> {
   return byFilterValues(values, (Values) =>
     pacedEc2(aws).list("DescribeInstances", async (NextToken, api, options) => {
-      const input = { Filters: [{ Name: by, Values }], MaxResults: PAGE_SIZE, NextToken };
+      const input = { Filters: [{ Name: by, Values }], MaxResults: PAGE_SIZE, NextToken, ...WITH_MANAGED };
       const page = await api.describeInstances(input, options);
       const instances = page.Reservations?.flatMap(({ Instances = [] }) => Instances)
         .filter((each) => Values.includes((by === "vpc-id" ? each.VpcId : each.InstanceId) ?? ""))

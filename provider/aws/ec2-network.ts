@@ -1,7 +1,7 @@
 import type { NetworkInterface as Ec2Interface, IpPermission } from "@aws-sdk/client-ec2";
 import { inBatches } from "../core/batches";
 import type { Aws } from "./connection";
-import { pacedEc2, VALUES_PER_FILTER } from "./ec2";
+import { pacedEc2, VALUES_PER_FILTER, WITH_MANAGED } from "./ec2";
 import type { LastCheck } from "./paced-api";
 import { operatorOf, type Tags, tagsOf } from "./tags";
 
@@ -74,7 +74,8 @@ export function listInterfaces(aws: Aws, vpcId: string, ids?: readonly string[])
     pacedEc2(aws).list("DescribeNetworkInterfaces", async (NextToken, api, options) => {
       const byId = batch ? [{ Name: "network-interface-id", Values: batch }] : [];
       const Filters = [{ Name: "vpc-id", Values: [vpcId] }, ...byId];
-      const page = await api.describeNetworkInterfaces({ Filters, MaxResults: PAGE_SIZE, NextToken }, options);
+      const input = { Filters, MaxResults: PAGE_SIZE, NextToken, ...WITH_MANAGED };
+      const page = await api.describeNetworkInterfaces(input, options);
       return [page.NetworkInterfaces?.filter(({ VpcId }) => VpcId === vpcId).map(interfaceOf), page.NextToken];
     });
   return ids ? byFilterValues(ids, list) : list();

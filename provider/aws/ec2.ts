@@ -31,3 +31,6 @@ export function filterValue(...texts: string[]): string {
   // The cut must split neither an escape nor a surrogate pair.
   return `${value.slice(0, LONGEST_FILTER_VALUE - 1).replace(/[\\\ud800-\udfff]+$/, "")}*`;
 }
+
+/** An account may hide what a service manages, such as Auto Mode's nodes, and what is not listed passes for gone. */
+export const WITH_MANAGED = { IncludeManagedResources: true } as const;

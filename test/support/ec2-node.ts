@@ -10,7 +10,8 @@ export async function addEc2Node(
   const name = `i-${randomBytes(8).toString("hex")}`;
   if (roleArn) {
     aws.iam.instanceProfiles.set(name, roleArn);
-    aws.ec2.instances.set(name, roleArn.replace(/:role\/.*/, `:instance-profile/nodes/${name}`));
+    const profileArn = roleArn.replace(/:role\/.*/, `:instance-profile/nodes/${name}`);
+    aws.network.addInstance(aws.network.addSubnet(aws.network.addVpc()), { id: name, profileArn });
   }
   const spec = { providerID: `aws:///${aws.region}a/${name}` };
   await admin.request("POST", "/api/v1/nodes", { metadata: { name, labels }, spec });

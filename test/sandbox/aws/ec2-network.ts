@@ -1,6 +1,6 @@
-import type { DescribeInstancesRequest, Filter, RevokeSecurityGroupIngressRequest } from "@aws-sdk/client-ec2";
+import type { DescribeInstancesRequest, RevokeSecurityGroupIngressRequest } from "@aws-sdk/client-ec2";
 import { compileFilters, type Fields } from "./ec2-filters";
-import { isIn, type Pager, refusal, tagSet } from "./ec2-replies";
+import { isIn, type Pager, refusal, showsManaged, tagSet } from "./ec2-replies";
 import type { Place } from "./ec2-state";
 import type { Network } from "./network-state";
 import type { Ec2Instance, Eni, Group, GroupRule, InVpc, Tagged, Template, Vpc } from "./network-types";
@@ -40,12 +40,11 @@ function interfaceXml(eni: Eni) {
   };
 }
 
-function reservationXml({ id, state, vpcId, subnetId, tags, managedBy }: Ec2Instance) {
+function reservationXml({ id, state, vpcId, subnetId, tags, managedBy, profileArn }: Ec2Instance) {
   const operator = { managed: managedBy !== undefined, principal: managedBy };
   const place = state === "terminated" ? {} : { vpcId, subnetId };
-  return {
-    instancesSet: [{ instanceId: id, instanceState: { name: state }, ...place, tagSet: tagSet(tags), operator }],
-  };
+  const about = { tagSet: tagSet(tags), operator, iamInstanceProfile: profileArn ? { arn: profileArn } : undefined };
+  return { instancesSet: [{ instanceId: id, instanceState: { name: state }, ...place, ...about }] };
 }
 
 const ruleXml = ({ id, groupId, egress, peer, description, tags }: GroupRule) => ({
@@ -80,6 +79,8 @@ export function networkHandlers(network: Network, page: Pager): Record<string, H
     throw refusal(`${code}.NotFound`, `The ID '${id}' does not exist`);
   }
 
+  const isManaged = ({ id }: Tagged) => instances.get(interfaces.get(id)?.attachedTo ?? id)?.managedBy !== undefined;
+
   const listing =
     <Item extends Tagged>(
       name: string,
@@ -88,10 +89,11 @@ export function networkHandlers(network: Network, page: Pager): Record<string, H
       toXml: (item: Item) => object,
       most = 1000,
     ) =>
-    (input: Pick<DescribeInstancesRequest, "MaxResults" | "NextToken"> & { Filters?: Filter[] }, place: Place) => {
+    (input: DescribeInstancesRequest, place: Place) => {
       if (Number(input.MaxResults) > most) throw refusal("InvalidParameterValue", `maxResults must be at most ${most}`);
       const matches = compileFilters(input.Filters ?? [], fields);
-      const { items, nextToken } = page(table.values(), (each) => isIn(each, place) && matches(each), input, most);
+      const listed = (each: Item) => isIn(each, place) && matches(each) && (showsManaged(input) || !isManaged(each));
+      const { items, nextToken } = page(table.values(), listed, input, most);
       return { [name]: items.map(toXml), nextToken };
     };
 

@@ -36,3 +36,6 @@ export function pager(ec2: Pick<Ec2Settings, "pageSize" | "emptyPages">) {
     return { items };
   };
 }
+
+/** The account hides what a service manages, such as the nodes of EKS Auto Mode, from a listing that does not ask. */
+export const showsManaged = (input: { IncludeManagedResources?: unknown }) => input.IncludeManagedResources === "true";

@@ -70,8 +70,6 @@ export class Ec2Settings {
 export class Ec2 extends Ec2Settings {
   readonly volumes = new Map<string, Ec2Volume>();
   readonly snapshots = new Map<string, Ec2Snapshot>();
-  /** Running instances, each with the ARN of its instance profile. */
-  readonly instances = new Map<string, string>();
   readonly deletions: Deletion[] = [];
   private due: { at: number; finish(): void }[] = [];
 

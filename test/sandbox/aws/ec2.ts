@@ -2,7 +2,6 @@ import type {
   CreateSnapshotRequest,
   CreateTagsRequest,
   DeleteVolumeRequest,
-  DescribeInstancesRequest,
   DescribeSnapshotsRequest,
   DescribeVolumesRequest,
   Tag,
@@ -10,7 +9,7 @@ import type {
 import { compileFilters, type Fields } from "./ec2-filters";
 import { networkHandlers } from "./ec2-network";
 import { ec2Query } from "./ec2-query";
-import { isIn, pager, refusal, tagSet } from "./ec2-replies";
+import { isIn, pager, refusal, showsManaged, tagSet } from "./ec2-replies";
 import type { Ec2, Ec2Snapshot, Ec2Volume, Place } from "./ec2-state";
 import { type Call, type FaultHook, rateLimit } from "./faults";
 import type { Network } from "./network-state";
@@ -88,19 +87,9 @@ export function ec2Service(ec2: Ec2, network: Network): Service {
     }
     const named = input.VolumeIds?.map((id) => volumeOf(id, place));
     if (named) return { volumeSet: named.filter(matches).map(volumeXml) };
-    const { items, nextToken } = page(ec2.volumes.values(), (each) => isIn(each, place) && matches(each), input, 500);
+    const listed = (each: Ec2Volume) => isIn(each, place) && matches(each) && (!each.managedBy || showsManaged(input));
+    const { items, nextToken } = page(ec2.volumes.values(), listed, input, 500);
     return { volumeSet: items.map(volumeXml), nextToken };
-  }
-
-  function DescribeInstances(input: DescribeInstancesRequest) {
-    const all = [...ec2.instances].map(([instanceId, arn]) => ({ instanceId, arn, tags: {} }));
-    const matches = compileFilters<(typeof all)[number]>(input.Filters ?? [], {
-      "instance-id": ({ instanceId }) => [instanceId],
-    });
-    const instancesSet = all
-      .filter(matches)
-      .map(({ instanceId, arn }) => ({ instanceId, iamInstanceProfile: { arn } }));
-    return { reservationSet: instancesSet.map((instance) => ({ instancesSet: [instance] })) };
   }
 
   function DescribeSnapshots(input: DescribeSnapshotsRequest, place: Place) {
@@ -180,7 +169,6 @@ export function ec2Service(ec2: Ec2, network: Network): Service {
       return handler(input, context);
     };
   const handlers = {
-    DescribeInstances,
     DescribeVolumes,
     DescribeSnapshots,
     CreateSnapshot,

@@ -48,6 +48,7 @@ export interface Ec2Instance extends InVpc {
   subnetId: string;
   state: InstanceStateName;
   protected: boolean;
+  profileArn?: string;
   /** The service principal in `Operator`. */
   managedBy?: string;
 }

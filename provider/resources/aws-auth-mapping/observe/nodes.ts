@@ -1,6 +1,6 @@
 import { samePrincipal } from "../../../aws/arn";
 import type { Aws } from "../../../aws/connection";
-import { ec2 } from "../../../aws/ec2";
+import { ec2, WITH_MANAGED } from "../../../aws/ec2";
 import { rolesInUse } from "../../../aws/eks";
 import { AwsError } from "../../../aws/errors";
 import { roleOfInstanceProfile } from "../../../aws/iam";
@@ -66,7 +66,9 @@ async function instanceProfiles(aws: Aws, ids: readonly string[]): Promise<Map<s
       const Filters = [{ Name: "instance-id", Values }];
       const instances = await allPages(
         (NextToken) =>
-          aws.read(ec2, "DescribeInstances", (api, options) => api.describeInstances({ Filters, NextToken }, options)),
+          aws.read(ec2, "DescribeInstances", (api, options) =>
+            api.describeInstances({ Filters, NextToken, ...WITH_MANAGED }, options),
+          ),
         (page) => [page.Reservations?.flatMap(({ Instances = [] }) => Instances), page.NextToken],
       );
       for (const { InstanceId = "", IamInstanceProfile } of instances)

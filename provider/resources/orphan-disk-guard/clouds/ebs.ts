@@ -1,6 +1,6 @@
 import type { EC2, Filter } from "@aws-sdk/client-ec2";
 import type { Aws } from "../../../aws/connection";
-import { ec2, filterValue, pacedEc2, VALUES_PER_FILTER } from "../../../aws/ec2";
+import { ec2, filterValue, pacedEc2, VALUES_PER_FILTER, WITH_MANAGED } from "../../../aws/ec2";
 import { AwsError, unlessRefused } from "../../../aws/errors";
 import type { PacedApi } from "../../../aws/paced-api";
 import { inBatches } from "../../../core/batches";
@@ -162,7 +162,7 @@ export class Ebs implements DiskCloud {
     return allPages(
       (NextToken) =>
         this.api.read("DescribeVolumes", (api, options) =>
-          api.describeVolumes({ Filters, MaxResults: 500, NextToken }, options),
+          api.describeVolumes({ Filters, MaxResults: 500, NextToken, ...WITH_MANAGED }, options),
         ),
       ({ Volumes = [], NextToken }) => [Volumes.filter(({ State }) => State !== "deleted").map(diskOf), NextToken],
     );
