@@ -9,6 +9,7 @@ import { preview, refresh, type ShownPlan } from "../core/preview";
 import type { Resource } from "../core/resource";
 import { Runtime } from "../core/runtime";
 import { isCredential, Secrets } from "../core/secrets";
+import { shellWord } from "../core/shell";
 import { PartialFailure, type State } from "../core/state";
 import { findProblems } from "../core/validate";
 import type { Values } from "../core/values";
@@ -53,7 +54,7 @@ function serve(engine: Engine, interrupt: Interrupt, runtime: Runtime): dynamic.
     runtime,
     providerConfig,
     signal,
-    forgetCommand: `pulumi state delete '${urn.replaceAll("'", "'\\''")}'`,
+    forgetCommand: `pulumi state delete ${shellWord(urn)}`,
     async confirmAlive() {
       warnOfCtrlC(urn);
       // What has been said of a write must be in the log before it is made.

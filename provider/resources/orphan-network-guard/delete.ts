@@ -7,6 +7,7 @@ import { AwsError } from "../../aws/errors";
 import type { LastCheck } from "../../aws/paced-api";
 import { SECOND } from "../../core/duration";
 import { DeniedError, Obstacle } from "../../core/errors";
+import { KEEP_TAG } from "../../core/keep";
 import type { Item } from "./inventory";
 import type { Done, GuardRun } from "./live";
 import { inWords, listed, summaryOf } from "./summary";
@@ -16,7 +17,7 @@ const CLUSTER_MAX_AGE = 2 * SECOND;
 const IN_USE = /^(DependencyViolation|ResourceInUse|InvalidNetworkInterface\.InUse)/;
 const IN_USE_ADVICE =
   "AWS may take minutes to release what a deleted resource used. If this lasts, remove what uses it, " +
-  'such as an endpoint service on a load balancer or a group\'s association with another VPC, or put it in "exclude".';
+  `such as an endpoint service on a load balancer or a group's association with another VPC, or tag it ${KEEP_TAG}.`;
 
 /**
  * Sends one delete for each item, and retries none: what AWS is not ready to delete comes back in the next plan, if

@@ -3,6 +3,7 @@ import { type Instance, listInstances } from "../../aws/ec2-instances";
 import { listInterfaces, type NetworkInterface } from "../../aws/ec2-network";
 import { notFound } from "../../aws/errors";
 import { Obstacle } from "../../core/errors";
+import { KEEP_TAG } from "../../core/keep";
 import { deleteAll } from "./delete";
 import { NO_HISTORY } from "./facts";
 import type { Done, GuardRun } from "./live";
@@ -39,7 +40,7 @@ function waitForInterfaces(aws: Aws, vpcId: string, interfaces: readonly Network
   const ids = interfaces.map(({ id }) => id);
   const advice =
     "AWS releases them by itself, usually within minutes. If one stays, ask AWS Support to remove it, " +
-    'or put its id in "exclude" to go on without it.';
+    `or tag it ${KEEP_TAG} to go on without it.`;
   return aws.run.wait.until<void>("releasing interfaces", async () => {
     const left = await listInterfaces(aws, vpcId, ids);
     if (!left[0]) return { done: undefined };

@@ -16,7 +16,8 @@ export function orphansOnceGone({ inventory, args, groups }: Facts): Item[] {
   const interfaces = inventory.interfaces.filter(
     (eni) => !eni.deleteOnTermination && hasSignature(eni, clusterName, (id) => groups.get(id)),
   );
+  const balancers = inventory.balancers.filter((each) => hasSignature(each, clusterName));
   const details = new Map([...inventory.details].map(([id, each]) => [id, { ...each, healthyTargets: [] }]));
-  const later = new Facts({ ...inventory, instances, interfaces, details }, args, undefined);
+  const later = new Facts({ ...inventory, instances, interfaces, balancers, details }, args, undefined);
   return wavesOf(triage(later), later).flatMap((wave) => (wave.does === "delete" ? wave.items : []));
 }

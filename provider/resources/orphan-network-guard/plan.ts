@@ -1,5 +1,6 @@
 import type { Change, Goal, Plan, Refusal } from "../../core/plan";
 import type { Outcome } from "../../core/run";
+import { shellWord } from "../../core/shell";
 import { Facts } from "./facts";
 import { orphansOnceGone } from "./forecast";
 import { type Item, itemsOf } from "./inventory";
@@ -41,8 +42,8 @@ export function plan(live: Live, goal: Goal, intent: GuardIntent): GuardPlan {
     going: [...found.orphans, ...found.leaving],
     changes: [...now, ...later.map((item) => ({ ...changeFor(item, args.action), reason }))],
     stage: waves[0]?.items.map(({ id }) => id).join(),
-    refusals: now.length > 0 ? tooMany(found.orphans, intent) : whyFailed(found, intent),
-    warnings: warningsFor(facts, goal, args, later.length > 0 ? planned.size + later.length : undefined),
+    refusals: now.length > 0 ? tooMany(found.orphans, goal, intent) : whyFailed(found, intent),
+    warnings: warningsFor(facts, goal, intent, later.length > 0 ? planned.size + later.length : undefined),
     notes: now.length > 0 ? [] : notesFor(outputsOf(facts, found, intent), args),
   };
 }
@@ -92,11 +93,22 @@ function reportChanges(orphans: readonly Item[], goal: Goal, { args, prior, edit
 }
 
 /** The limit is for the whole run, so what earlier waves have deleted counts too. */
-function tooMany(orphans: readonly Item[], { args, done }: GuardIntent): Refusal[] {
+function tooMany(orphans: readonly Item[], goal: Goal, { args, done }: GuardIntent): Refusal[] {
   const count = new Set([...(done?.sent.keys() ?? []), ...orphans.map(({ id }) => id)]).size;
   if (args.action !== "delete" || count <= args.maxDeletes) return [];
   const problem = `${count} leftovers are more than maxDeletes (${args.maxDeletes}), so ${done?.sent.size ? "no more are" : "none is"} deleted.`;
-  return [{ message: `${problem} Check the list, and raise the limit.\n${listed(orphans)}` }];
+  // To raise the limit of a destroy takes an apply, which would create the cluster again.
+  const remedy =
+    goal === "present"
+      ? "raise the limit."
+      : `destroy again after running: ${sweepCommand(args)} --action delete --max-deletes ${count}`;
+  return [{ message: `${problem} Check the list, and ${remedy}\n${listed(orphans)}` }];
+}
+
+/** The command that judges as this guard does. */
+function sweepCommand({ clusterName, vpcId, exclude }: Args): string {
+  const excluded = exclude.length > 0 ? ` --exclude ${shellWord(JSON.stringify(exclude))}` : "";
+  return `eks-converge sweep ${clusterName} --vpc-id ${vpcId}${excluded}`;
 }
 
 /** Why a sweep with nothing left to do is a failure. */
@@ -111,20 +123,21 @@ function whyFailed({ orphans, kept }: Triage, { args, done }: GuardIntent): Refu
 function warningsFor(
   { clusterStatus, liveNode }: Facts,
   goal: Goal,
-  args: Args,
+  { args, prior }: GuardIntent,
   forecast: number | undefined,
 ): string[] {
-  const { clusterName, vpcId, action, maxDeletes } = args;
+  const { clusterName, action, maxDeletes } = args;
   if (forecast !== undefined) {
     if (action !== "delete" || forecast <= maxDeletes) return [];
     return [
       `Once cluster ${clusterName} is gone there may be ${forecast} leftovers, which is over maxDeletes (${maxDeletes}).`,
     ];
   }
-  if (clusterStatus === "DELETING" || (clusterStatus && goal === "absent")) {
+  // A stack's every apply finds its cluster alive, which is worth saying only the first time.
+  if (clusterStatus && (clusterStatus === "DELETING" || goal === "absent" || !prior)) {
     return [
       `Cluster ${clusterName} is ${clusterStatus}, so only detached interfaces of its former nodes count as leftovers. ` +
-        `To find the rest once it is gone, run: eks-converge sweep ${clusterName} --vpc-id ${vpcId}`,
+        `To find the rest once it is gone, run: ${sweepCommand(args)}`,
     ];
   }
   if (clusterStatus || !liveNode) return [];

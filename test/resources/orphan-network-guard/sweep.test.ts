@@ -113,6 +113,10 @@ test("a destroy plan made while the cluster runs names all that goes once it is 
   const { leftovers, leaked, classic } = populate(cluster);
   const managed = cluster.managedNode();
   classic.balancer.targets.push(...healthy(managed.id));
+  const ownBalancer = aws.network.addBalancer(cluster.subnets, {
+    kind: "application",
+    groupIds: [cluster.clusterGroup.id],
+  });
   const live = aws.eks.add("main");
   const guard = world.guard();
   await guard.up(sweeping(cluster, { sweepOn: ["destroy"] }));
@@ -122,6 +126,7 @@ test("a destroy plan made while the cluster runs names all that goes once it is 
   assert.deepEqual(writes(aws), []);
 
   aws.network.terminate(managed);
+  aws.network.deleteBalancer(ownBalancer);
   aws.eks.delete(live);
   cluster.deleteControlPlane();
   await guard.destroy();
@@ -140,6 +145,26 @@ test("a running node of the cluster's name means that some such cluster lives, a
   assert.ok(idsOf(others).includes(node.id));
 });
 
+test("the nodes of an Auto Mode cluster, which EC2 hides by default, keep what they use", async () => {
+  const { network, cluster, classic, alb } = abandoned();
+  const groupIds = [classic.group.id];
+  const node = network.addInstance(cluster.subnets[0]!, { managedBy: "eks.amazonaws.com", groupIds });
+  classic.balancer.targets.push(...healthy(node.id));
+  alb.targetGroup.targets.push(...healthy(network.interfacesOf(node)[0]!.address));
+  await world.guard().up(sweeping(cluster));
+  for (const each of [classic.balancer, classic.group, classic.rule, alb.balancer]) assert.ok(network.exists(each));
+});
+
+test("a first sweep beside a live cluster says why it finds so little, and later ones do not", async () => {
+  const { aws, cluster } = abandoned();
+  aws.eks.add("main");
+  const guard = world.guard();
+  await guard.up(sweeping(cluster));
+  assert.match(guard.warnings.splice(0).join(), /Cluster main is ACTIVE, so only detached interfaces/);
+  await guard.up(sweeping(cluster, { triggers: 1 }));
+  assert.deepEqual(guard.warnings, []);
+});
+
 test("over maxDeletes it deletes none", async () => {
   const { aws, cluster, leftovers } = abandoned();
   const most = leftovers.length;
@@ -147,6 +172,10 @@ test("over maxDeletes it deletes none", async () => {
     world.guard().up(sweeping(cluster, { maxDeletes: most - 1 })),
     /18 leftovers are more than maxDeletes \(17\), so none/,
   );
+  const guard = world.guard();
+  await guard.up(sweeping(cluster, { maxDeletes: 1, sweepOn: ["destroy"], exclude: ["it's-*"] }));
+  const command = `sweep main --vpc-id ${cluster.vpc.id} --exclude '["it'\\''s-*"]' --action delete --max-deletes 18`;
+  await assert.rejects(guard.destroy(), ({ message }: Error) => message.includes(command));
   assert.deepEqual(writes(aws), []);
   const { orphans, deleted } = await world.guard().up(sweeping(cluster, { maxDeletes: most }));
   assert.deepEqual([idsOf(orphans), idsOf(deleted)], [idsOf(leftovers), idsOf(leftovers)]);
