@@ -85,7 +85,7 @@ describe("one stack in two accounts, under the real engine", () => {
     assert.doesNotMatch(preview.output, /warning/);
   });
 
-  it("refuses a provider's static keys, and never acts as someone else", async () => {
+  it("refuses a provider whose static keys are another identity, and never acts as someone else", async () => {
     const { accessKeyId, secretAccessKey } = sandbox.aws.stranger.credentials;
     const keys = `const provider = new aws.Provider("keys", { accessKey: "${accessKeyId}", secretKey: "${secretAccessKey}" });`;
     const programs = [
@@ -96,7 +96,7 @@ describe("one stack in two accounts, under the real engine", () => {
     plugins.log.length = 0;
     for (const program of programs) {
       const refused = await sandbox.project().write(`${PRELUDE}${keys}${program}`).fails("up");
-      assert.match(refused.output, /sets accessKey, secretKey.*Put those settings in an AWS profile/);
+      assert.match(refused.output, /acts as \S+stranger through accessKey, secretKey, which cannot be followed/);
       assert.ok(!refused.output.includes(secretAccessKey));
       assert.doesNotMatch(refused.output, /^\s+at /m);
     }
