@@ -24,6 +24,9 @@ export interface DrainPlan extends Plan {
 
 export const CHECK: Change = { action: "wait", subject: "the rights that a drain needs" };
 const NOTHING: DrainPlan = { changes: [], remove: [], wave: [], pods: [] };
+const AWS_NOT_ASKED =
+  "With a kubeconfig, deletion protection that is set in AWS, on the cluster or a load balancer, is not seen and " +
+  'does not stop the drain. For an EKS cluster, give "clusterName" instead.';
 
 export function plan(live: Live, goal: Goal, intent: DrainIntent): DrainPlan {
   return goal === "present" ? planCheck(live, intent) : planDrain(live, intent);
@@ -46,9 +49,10 @@ function planDrain({ confirmed, contents, unreadable }: Live, { args, done, prio
 
   const { remove, kept } = verdicts(contents.objects, args.exclude);
   const changes = changesFor(remove, contents);
+  const unchecked = args.clusterName ? [] : [AWS_NOT_ASKED];
   if (changes.length > 0 && !confirmed) {
     const lines = [`${unconfirmed} ${howToConfirm} That would:`, ...changes.map(inWords)];
-    return { ...NOTHING, warnings: [lines.join("\n  ")] };
+    return { ...NOTHING, warnings: [lines.join("\n  "), ...unchecked] };
   }
   if (changes.length > 0 && prior?.memory && prior.memory.incarnation !== contents.incarnation) {
     const warning =
@@ -73,7 +77,7 @@ function planDrain({ confirmed, contents, unreadable }: Live, { args, done, prio
     pods,
     stage: digest([...wave, ...pods].map(({ metadata }) => metadata.uid).join()),
     refusals: [...protectionRefusals(remove, contents), ...unmatched.refusals, ...comebackRefusals(remove, done)],
-    warnings: [...unmatched.warnings, ...warnings],
+    warnings: [...unmatched.warnings, ...warnings, ...unchecked],
   };
 }
 
@@ -101,7 +105,10 @@ function protectionRefusals(remove: readonly Drainable[], contents: Contents): R
     return where ? `the load balancer of ${nameOf(object)} has deletion protection, from ${where}. ${advice}` : [];
   });
   const ofCluster = "the cluster has deletion protection, so it would be drained and then not deleted. Turn that off.";
-  return [...(contents.deletionProtection ? [ofCluster] : []), ...ofBalancers].map((message) => ({ message }));
+  return [...(contents.deletionProtection ? [ofCluster] : []), ...ofBalancers].map((message) => ({
+    message,
+    tripped: true,
+  }));
 }
 
 /** An exclusion without a namespace means "default". If its object is somewhere else, the user probably meant that. */

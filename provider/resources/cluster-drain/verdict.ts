@@ -5,6 +5,10 @@ import { type Drainable, nameOf } from "./objects";
 import { belongsTo, hasBalancerFinalizer, isMadeByController, needs } from "./relations";
 
 const AUTO_MODE_POOLS = ["general-purpose", "system"];
+const TAG_ANNOTATIONS = [
+  "alb.ingress.kubernetes.io/tags",
+  "service.beta.kubernetes.io/aws-load-balancer-additional-resource-tags",
+];
 const BALANCER_KINDS = ["Gateway", "Ingress", "Service"];
 
 export interface Verdicts {
@@ -44,11 +48,18 @@ function ownReasonToKeep(object: Drainable, exclude: readonly Target[]): string 
   const { labels = {}, annotations = {} } = object.metadata;
   if (exclude.some((target) => isTarget(object, target))) return "it is in exclude";
   if (hasKeepTag(labels) || hasKeepTag(annotations)) return `it is marked ${KEEP_TAG}`;
+  if (hasKeepTag(balancerTags(annotations))) return `its load balancer is tagged ${KEEP_TAG}`;
   if (isBuiltIntoAutoMode(object)) return "it is built into Auto Mode, which removes it with the cluster";
   if (object.type.kind === "TargetGroupBinding" && object.type.group === AUTO_MODE_GROUP) {
     if (!isMadeByController(object)) return "Auto Mode would delete its target group, which no controller made";
   }
   return undefined;
+}
+
+/** The network guard honours the keep tag on a load balancer, but would come too late. */
+function balancerTags(annotations: Readonly<Record<string, string>>): Record<string, string> {
+  const pairs = TAG_ANNOTATIONS.flatMap((name) => annotations[name]?.split(",") ?? []).map((pair) => pair.split("="));
+  return Object.fromEntries(pairs.map(([key = "", value = ""]) => [key.trim(), value.trim()]));
 }
 
 /** The API version is not compared: an object is served under several, and a wrong one must not cost the object. */

@@ -213,6 +213,11 @@ describe("deletion protection refuses before any write", () => {
     const all =
       /the cluster has deletion.*blog.*IngressClassParams safe.*shop.*annotation.*tcp.*locked.elb.test in AWS/s;
     await assert.rejects(drain(), all);
+    const restore = sandbox.applyEnv({
+      EKS_CONVERGE_DELETE_UNREACHABLE: "true",
+      EKS_CONVERGE_DRAIN: process.env.EKS_CONVERGE_DRAIN!,
+    });
+    await assert.rejects(drain().finally(restore), all);
     assert.deepEqual(writes, []);
   });
 

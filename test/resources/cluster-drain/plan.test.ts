@@ -53,6 +53,25 @@ it("selects by a load balancer controller's whole finalizer", () => {
   assert.deepEqual(deleted([...services, k.ingress("nginx", { finalizers: [] })]), holds);
 });
 
+it("keeps an object whose annotation puts the keep tag on its load balancer", () => {
+  const tagged = (name: string, tags: string) => ({ annotations: { [name]: tags } });
+  const objects = [
+    k.ingress("shop", tagged("alb.ingress.kubernetes.io/tags", "team=a, eks-converge-keep=true")),
+    k.ingress("blog", tagged("alb.ingress.kubernetes.io/tags", "note=eks-converge-keep")),
+    k.service(
+      "tcp",
+      tagged("service.beta.kubernetes.io/aws-load-balancer-additional-resource-tags", "eks-converge-keep"),
+    ),
+  ];
+  assert.deepEqual(deleted(objects), ["blog"]);
+});
+
+it("warns that AWS's deletion protection is not seen through a kubeconfig", () => {
+  const args = clusterDrain.args.parse({ kubeconfig: "{}" });
+  assert.match(planFor([k.service("tcp")], { args } as never).warnings!.join(), /set in AWS.*is not seen/);
+  assert.deepEqual(planFor([k.service("tcp")]).warnings, []);
+});
+
 it("treats a Gateway and the Service that it creates as one", () => {
   const links = [
     { ownerReferences: [{ uid: "Gateway-mesh" }] },
