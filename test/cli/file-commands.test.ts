@@ -23,7 +23,7 @@ const fileOf = (documents: object[]) => documents.map((each) => stringify(each))
 const read = async (path: string) => (await sandbox.kubernetes.admin.request("GET", path)).body;
 const awsAuth = () => read("/api/v1/namespaces/kube-system/configmaps/aws-auth");
 
-test("all eight kinds go through plan, apply, a second apply that writes nothing, and destroy", async () => {
+test("all kinds go through plan, apply, a second apply that writes nothing, and destroy", async () => {
   const { aws, gce, kubernetes } = sandbox;
   const role = aws.iam.addRole("team");
   const disk = gce.add("vm-disk1");
@@ -76,6 +76,8 @@ test("all eight kinds go through plan, apply, a second apply that writes nothing
       deployments: [{ name: "web", patch: { spec: { minReadySeconds: 1 } } }],
     },
     { kind: "RolloutReady", name: "rollout", clusterName, target: web },
+    { kind: "OrphanNetworkGuard", name: "network", clusterName, vpcId: aws.network.addVpc().id },
+    { kind: "ClusterDrain", name: "drain", clusterName },
   ];
   assert.deepEqual(documents.map(({ kind }) => kind).sort(), resources.map(({ kind }) => kind).sort());
   const names = documents.map(({ name }) => name);
