@@ -1,0 +1,107 @@
+import assert from "node:assert/strict";
+import { createServer } from "node:http";
+import { after, before, describe, it } from "node:test";
+import { type Sandbox, startSandbox } from "../sandbox";
+import { Controllers, installControllerKinds } from "../sandbox/kubernetes/controllers";
+import { type Listener, listen } from "../sandbox/net";
+import { HOSTS } from "./hosts";
+import { type RunningCluster, runningCluster } from "./running-cluster";
+
+let sandbox: Sandbox;
+let controllers: Controllers;
+let awsProvider: Listener;
+const clusters = new Map<string, RunningCluster>();
+
+before(async () => {
+  sandbox = await startSandbox();
+  Object.assign(sandbox.aws.network, { lingerMs: 500, targetGroupInUseMs: 300, shutdownMs: 300 });
+  await installControllerKinds(sandbox.kubernetes.admin);
+  controllers = new Controllers(sandbox.kubernetes.admin);
+  // Unlike the real provider it never retries, so a destroy passes only if nothing at all is left in its way.
+  const server = createServer(async ({ url = "" }, response) => {
+    const [, name, part] = url.split("/") as [string, string, keyof RunningCluster["destroy"]];
+    try {
+      await clusters.get(name)!.destroy[part]();
+      response.end();
+    } catch (error: any) {
+      response.writeHead(400).end(`${error.code}: ${error.message}`);
+    }
+  });
+  awsProvider = await listen(server);
+});
+after(async () => {
+  await awsProvider?.stop();
+  await sandbox?.stop();
+});
+
+async function addRunning(name: string): Promise<RunningCluster> {
+  const cluster = await sandbox.addCluster(name, { rewriteVersion: true });
+  controllers.serve(cluster);
+  clusters.set(name, runningCluster(sandbox, cluster));
+  return clusters.get(name)!;
+}
+
+for (const [title, startHost] of Object.entries(HOSTS)) {
+  const newHost = () => startHost(sandbox, `http://127.0.0.1:${awsProvider.port}`);
+
+  describe(`under ${title}`, () => {
+    it("a stack without the guard fails to destroy", async () => {
+      const running = await addRunning(`bare${title}`);
+      const host = newHost();
+      await host.up([{ running }]);
+      const { code, output } = await host.destroy();
+      assert.notEqual(code, 0);
+      assert.match(output, /DependencyViolation/);
+      assert.ok(sandbox.aws.network.exists(running.vpc));
+    });
+
+    // Each command costs seconds, so two clusters share one program, and these are the steps of one story.
+    describe("with the guard", () => {
+      let host: ReturnType<typeof newHost>;
+      let swept: RunningCluster;
+      let drained: RunningCluster;
+      let destroyed: string;
+
+      before(async () => {
+        [swept, drained] = [await addRunning(`swept${title}`), await addRunning(`drained${title}`)];
+        await controllers.reset();
+        await drained.addObjects(controllers);
+        host = newHost();
+        await host.up([
+          { running: swept, guard: "swept" },
+          { running: drained, guard: "old", drain: "old" },
+        ]);
+      });
+
+      it("renaming the guard and the drain beside the live cluster removes nothing that it uses", async () => {
+        const objects = await controllers.remaining();
+        const output = await host.up([
+          { running: swept, guard: "swept" },
+          { running: drained, guard: "drained", drain: "drained" },
+        ]);
+        assert.match(output, new RegExp(`EKS_CONVERGE_DRAIN=${drained.name}.*delete Ingress default/shop`, "s"));
+        assert.deepEqual(await controllers.remaining(), objects);
+        for (const item of drained.ofControllers) assert.ok(sandbox.aws.network.exists(item), item.id);
+      });
+
+      it("the stack is destroyed the first time", async () => {
+        const { network } = sandbox.aws;
+        // The old guard's destroy has rightly removed this leak, so it happens again.
+        network.interfaces.set(drained.leaked.id, drained.leaked);
+        network.deletions.length = 0;
+        const { code, output } = await host.destroy({ EKS_CONVERGE_DRAIN: drained.name });
+        assert.equal(code, 0, output);
+        destroyed = output;
+        for (const { vpc } of [swept, drained]) assert.ok(!network.exists(vpc));
+        for (const { id } of [...swept.ofControllers, swept.leaked]) assert.ok(network.deletions.includes(id), id);
+      });
+
+      it("after a confirmed drain the guard had only the leak to delete", async () => {
+        assert.match(destroyed, /delete NodePool default/);
+        assert.deepEqual(await controllers.remaining(), []);
+        const byGuard = sandbox.aws.network.deletions.filter((id) => drained.ids.includes(id));
+        assert.deepEqual(byGuard, [drained.leaked.id]);
+      });
+    });
+  });
+}
