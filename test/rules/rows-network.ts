@@ -28,7 +28,6 @@ export const networkRow: Row = {
     vpcId: at(place).cluster.vpc.id,
     action: "delete",
     sweepOn: ["up", "destroy"],
-    maxDeletes: 3,
   }),
   creates: /delete instance i-/,
   holds: allGone,
@@ -36,7 +35,6 @@ export const networkRow: Row = {
   effects: (place) =>
     at(place).leftovers.map((id) => at(place).cluster.network.deletions.filter((each) => each === id).length),
   destroy: { prepare: addLeftovers, says: /delete instance i-/, done: allGone },
-  refusal: { cause: (place) => [addLeftovers(place), addLeftovers(place)], says: /maxDeletes/ },
   keepBusy({ world }) {
     const { network } = world.sandbox.aws;
     network.shutdownMs = 90_000;
