@@ -59,7 +59,7 @@ test("every resource has a list, and every list a scenario", () => {
 });
 
 test("the preview sets are read-only", () => {
-  const reads = /^(get|list|watch) |:(Describe|List|Get)|\.(get|list)$|^sts:AssumeRole$/;
+  const reads = /^(get|list|watch) |:(Describe|List|Get)|\.(get|list)$|^sts:(AssumeRole|TagSession|SetSourceIdentity)$/;
   for (const { id, phase } of [...page.values()].flat()) if (phase === "Preview") assert.match(id, reads);
 });
 
