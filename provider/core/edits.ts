@@ -3,7 +3,7 @@ import { identityArguments } from "./arguments";
 import type { Request } from "./host";
 import type { Resource, Task } from "./resource";
 import type { State } from "./state";
-import { parseArguments } from "./validate";
+import { forStored, parseArguments } from "./validate";
 import { type Path, plainJson, type Values } from "./values";
 
 /** The names of the inputs that differ from the stored ones. */
@@ -45,7 +45,7 @@ export function changesIdentity(task: Task, request: Request, state: State): boo
 export function withIdentity(resource: Resource, state: State, inputs: Values, secretPaths = state.secretPaths): State {
   const outputs = state.outputs && {
     ...state.outputs,
-    ...resource.identityOutputs?.(state.outputs, parseArguments(resource, inputs, secretPaths)),
+    ...resource.identityOutputs?.(state.outputs, parseArguments(forStored(resource), inputs, secretPaths)),
   };
   return plainJson({ ...state, inputs, secretPaths, outputs });
 }

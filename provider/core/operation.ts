@@ -12,7 +12,7 @@ import type { Runtime } from "./runtime";
 import { Secrets } from "./secrets";
 import type { State } from "./state";
 import { GIVE_UP_AFTER, userAllowsGivingUp, waysOut } from "./unreachable";
-import { parseArguments } from "./validate";
+import { forStored, parseArguments } from "./validate";
 import { digest, type Values } from "./values";
 import { Waiter } from "./wait";
 
@@ -64,7 +64,7 @@ export class Operation implements Run<CommonArgs, Values> {
   ) {
     const { answerMs, ...traits } = VERBS[verb];
     ({ goal: this.goal, readOnly: this.readOnly, asStored: this.asStored } = traits);
-    this.args = parseArguments(task, request.inputs, request.secretPaths);
+    this.args = parseArguments(this.asStored ? forStored(task) : task, request.inputs, request.secretPaths);
     this.secrets = new Secrets(request.inputs, request.secretPaths, task.args, host.secretsUnmarked);
     // Messages also speak of what is being changed or removed.
     if (state) this.secrets.addInputs(state.inputs, state.secretPaths);

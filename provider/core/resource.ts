@@ -8,6 +8,8 @@ import type { Values } from "./values";
 /** A check across arguments. It runs only once all that it reads are known and valid. */
 export interface Rule<Args> {
   readonly reads: readonly string[];
+  /** It guards only what an apply would store, so it never blocks a refresh or a destroy, which may act as someone else. */
+  readonly onlyForApply?: boolean;
   check(args: Args, isSecret: (argument: string) => boolean): readonly ArgumentProblem[];
 }
 
@@ -57,6 +59,8 @@ export interface Resource<
   runsUnobserved?(args: Args): boolean;
   /** Pure. The outputs that depend on who acts, made anew for these arguments, since another identity is no diff. */
   identityOutputs?(outputs: Outputs, args: Args): Partial<Outputs>;
+  /** Pure. What rules cannot see: the inputs, which may hold unknowns, do not suit the host's provider settings. */
+  providerProblems?(inputs: Values, providerConfig: Values): ArgumentProblem[];
   /** What a create would do, from inputs with unknowns in them. */
   outline?(inputs: Values): Change[];
   /** For a resource whose destroy changes nothing. Destroy makes only this check, and never plans towards "absent". */

@@ -38,6 +38,11 @@ export function ownerProblems({ args }: Resource, inputs: Values): ArgumentProbl
     : [];
 }
 
+/** The task as stored inputs are checked against it, once the host has put the present identity in them. */
+export function forStored<T extends Task>(task: T): T {
+  return { ...task, rules: task.rules?.filter(({ onlyForApply }) => !onlyForApply) };
+}
+
 /** The arguments with their defaults. The inputs must all be known. */
 export function parseArguments(resource: Task, inputs: Values, secretPaths: readonly Path[]): CommonArgs {
   const problems = findProblems(resource, inputs, secretPaths);

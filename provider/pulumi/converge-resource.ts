@@ -1,9 +1,9 @@
 import * as pulumi from "@pulumi/pulumi";
 import { inheritAwsSettings } from "./aws-settings";
 import { presentKubeconfig, programLogin } from "./program-login";
-import { INHERITED } from "./stack-config";
+import { INHERITED, KUBECONFIG_LOGIN } from "./stack-config";
 import { PROVIDER_STUB } from "./stub";
-import { finalOf, secretPathsIn, Transformed, watchTransforms } from "./transforms";
+import { finalOf, mayOverride, secretPathsIn, Transformed, watchTransforms } from "./transforms";
 import { CONTEXT_KEY, FINAL_KEY, STATE_KEY, TYPE_PREFIX } from "./wire";
 
 /** What the program needs to know of a resource, without loading the resource itself. */
@@ -49,7 +49,10 @@ export abstract class ConvergeResource extends pulumi.CustomResource {
     const transformations = [transformed.transformation, ...(opts.transformations ?? [])];
     super(type, name, props, { ...servable(`${kind} "${name}"`, opts), transformations });
 
-    if (outputs.includes("kubeconfig")) Object.assign(this, { kubeconfig: presentKubeconfig(this, context.login) });
+    if (outputs.includes("kubeconfig")) {
+      const overridable = final.then((last) => mayOverride(last, inputs, KUBECONFIG_LOGIN));
+      Object.assign(this, { kubeconfig: presentKubeconfig(this, context.login, overridable) });
+    }
 
     // In the preview of an update every output is unknown, although these cannot change while the id stays.
     if (!pulumi.runtime.isDryRun()) return;

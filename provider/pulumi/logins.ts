@@ -15,6 +15,7 @@ import {
   GCP_CREDENTIALS,
   gcpSettingsIn,
   INHERITED,
+  KUBECONFIG_LOGIN,
   type StackConfig,
   settingValue,
   WEB_IDENTITY,
@@ -50,13 +51,14 @@ interface Checked {
  * not be stored is taken out there, and kept here for the rest of the run.
  */
 export class Logins {
-  /** From 3.139 the engine gives this to `configure`. Unless the program runs, it is the last update's config. */
-  engineConfig: StackConfig = {};
+  /** The program's config, if it runs. Else the last update's, which the engine gives to `configure` from 3.139. */
+  knownConfig: StackConfig = {};
   private readonly byUrn = new Map<string, Login>();
 
   check(resource: Resource, { urn, login, preview }: Context, inputs: Values): readonly ArgumentProblem[] {
     if (!login) return [];
     const { config, awsProvider } = login;
+    this.knownConfig = config;
     const usesAws = resource.usesAws?.(inputs) ?? true;
     const asDeclared = (name: string): boolean => isDeepStrictEqual(inputs[name], login.declared[name] ?? undefined);
     const inherited = FOLLOWED.filter((name) => usesAws && login.given[name] === false && asDeclared(name));
@@ -72,11 +74,12 @@ export class Logins {
       inStackFile: agrees(readStackFile(urn), config),
       webIdentity: webIdentity && storable(webIdentity),
       secret: (webIdentity && awsProvider?.webIdentityIsSecret) || undefined,
-      overridden: !["profile", "assumeRoles", "tokenCommand"].every(asDeclared) || undefined,
+      overridden: !KUBECONFIG_LOGIN.every(asDeclared) || undefined,
     });
     const gcp = { settings: gcpSettingsIn(config), unfollowed: login.gcpUnfollowed };
-    this.byUrn.set(urn, { providerConfig: { aws, gcp }, origin, updating: !preview, unknown });
-    return problems;
+    const providerConfig = { aws, gcp };
+    this.byUrn.set(urn, { providerConfig, origin, updating: !preview, unknown });
+    return [...problems, ...(resource.providerProblems?.(inputs, providerConfig) ?? [])];
   }
 
   of(urn: string): Login {
@@ -104,8 +107,8 @@ export class Logins {
   /** For refresh and destroy: the stored state, with the newest config in sight in place of what came from the config. */
   ofStored({ state, origin, urn }: Stored): Login & { readonly state: State } {
     const file = origin?.inStackFile === false ? undefined : readStackFile(urn);
-    const hidden = (file?.encrypted ?? []).filter((key) => !(key in this.engineConfig));
-    const config = file ? decrypted(file, this.engineConfig) : this.engineConfig;
+    const hidden = (file?.encrypted ?? []).filter((key) => !(key in this.knownConfig));
+    const config = file ? decrypted(file, this.knownConfig) : this.knownConfig;
     const isVisible = (key: string): boolean => (file ? !hidden.includes(key) : key in config);
     const inputs = { ...state.inputs };
     for (const name of origin?.fromStack ?? []) {
@@ -116,9 +119,31 @@ export class Logins {
     const unseen = [...new Set([...(origin?.credentialKeys ?? []), ...hidden])].filter((key) => !isVisible(key));
     const gcp = { settings: gcpSettingsIn(config), unseen: unseen.filter((key) => GCP_KEYS.includes(key)) };
     const fromConfig = origin?.fromStack.includes("profile") ? storedCredentials(config, unseen) : {};
-    const aws = origin?.webIdentity ? restore(origin.webIdentity) : fromConfig;
-    return { state: { ...state, inputs: plainJson(inputs) }, providerConfig: { aws, gcp } };
+    const aws = origin?.webIdentity ? restore(origin.webIdentity, this.webIdentities()) : fromConfig;
+    const removed = [
+      ...["profile", "assumeRoles"].filter((name) => state.inputs[name] && !inputs[name]).map((name) => `aws:${name}`),
+      ...(origin?.credentialKeys ?? []).filter(
+        (key) => AWS_CREDENTIAL_KEYS.includes(key) && isVisible(key) && !(key in config),
+      ),
+    ];
+    const warning = [aws.warning, removed.length > 0 && noLongerSet(removed)].filter(Boolean).join(" ");
+    return { state: { ...state, inputs: plainJson(inputs) }, providerConfig: { aws: { ...aws, warning }, gcp } };
   }
+
+  /** Those of this run's program. An update deletes what it has replaced or dropped only after the program has run. */
+  private webIdentities(): WebIdentity[] {
+    return [...this.byUrn.values()].flatMap(
+      ({ providerConfig }) => providerConfig.aws?.credentials?.assumeRoleWithWebIdentity ?? [],
+    );
+  }
+}
+
+/** A fresh checkout may lack a setting that the job of the last update wrote. */
+function noLongerSet(keys: readonly string[]): string {
+  return (
+    `This resource was applied with ${keys.join(", ")}, which the stack's settings file no longer has. It acts ` +
+    "without that, if the credentials belong to the same account."
+  );
 }
 
 function storedCredentials(config: StackConfig, unseen: readonly string[]): AwsProviderConfig {

@@ -17,7 +17,7 @@ export interface Origin {
   readonly webIdentity?: WebIdentity | undefined;
   /** The web identity is a secret of the provider. */
   readonly secret?: boolean | undefined;
-  /** The resource has other settings than the program resolved, so the stored kubeconfig is the true one. */
+  /** The resource has other settings than the program resolved, so the stored inputs are the true ones. */
   readonly overridden?: boolean | undefined;
 }
 
@@ -26,7 +26,12 @@ export function storable({ webIdentityToken: _, webIdentityTokenFile: file, ...r
 }
 
 /** The stored web identity with a token that can be found now, or else a warning that it is not used. */
-export function restore(stored: WebIdentity): AwsProviderConfig {
+export function restore(stored: WebIdentity, inProgram: readonly WebIdentity[]): AwsProviderConfig {
+  const present = inProgram.find(({ roleArn }) => roleArn === stored.roleArn);
+  if (present) {
+    const { webIdentityToken, webIdentityTokenFile } = present;
+    return { credentials: { assumeRoleWithWebIdentity: { ...stored, webIdentityToken, webIdentityTokenFile } } };
+  }
   const candidates = [stored.webIdentityTokenFile, process.env.AWS_WEB_IDENTITY_TOKEN_FILE];
   const file = candidates.find((path) => path && existsSync(path));
   if (file) return { credentials: { assumeRoleWithWebIdentity: { ...stored, webIdentityTokenFile: resolve(file) } } };

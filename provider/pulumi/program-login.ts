@@ -2,13 +2,15 @@ import * as pulumi from "@pulumi/pulumi";
 import type { AssumeRole } from "../aws/arguments";
 import type { WebIdentity } from "../aws/provider-config";
 import { messageOf } from "../core/errors";
-import { valueAt } from "../core/values";
+import { type Values, valueAt } from "../core/values";
 import { type KubeconfigLogin, withLogin } from "../resources/eks-cluster-ready/kubeconfig";
 import { findProvider, type InheritedSettings, rawSetting } from "./aws-settings";
+import type { Origin } from "./origin";
 import {
   awsCredentialsIn,
   GCP_CREDENTIALS,
   INHERITED,
+  KUBECONFIG_LOGIN,
   readLoginKeys,
   type StackConfig,
   WEB_IDENTITY,
@@ -77,29 +79,39 @@ async function gcpUnfollowed(provider: pulumi.ProviderResource | undefined): Pro
 
 /**
  * Another identity is no diff, and after no diff the engine gives the program the stored outputs. So the kubeconfig
- * gets this run's login here. That also keeps the path of a token file out of the resource's state.
+ * gets this run's login here. That also keeps the path of a token file out of the resource's state. State of an older
+ * release does not say whether its inputs were overridden, so there `overridable` decides.
  */
-export function presentKubeconfig(resource: pulumi.Resource, login: Promise<PendingLogin>): pulumi.Output<string> {
+export function presentKubeconfig(
+  resource: pulumi.Resource,
+  login: Promise<PendingLogin>,
+  overridable: Promise<boolean>,
+): pulumi.Output<string> {
   const outputs = resource as unknown as Record<"kubeconfig" | typeof STATE_KEY, pulumi.Output<string>>;
-  const overridden = outputs[STATE_KEY].apply((state) => valueAt(state, ["origin", "overridden"]) === true);
+  const overrides = outputs[STATE_KEY].apply(async (state): Promise<Values | undefined> => {
+    const origin = valueAt(state, ["origin"]) as Origin | undefined;
+    if (!(origin ? origin.overridden : await overridable)) return undefined;
+    return Object.fromEntries(KUBECONFIG_LOGIN.map((name) => [name, valueAt(state, ["inputs", name])]));
+  });
   const parts = login.then(({ given, declared, awsProvider }) => ({
     profileGiven: pulumi.unsecret(pulumi.output(given.profile)),
     declared: { tokenCommand: declared.tokenCommand, profile: declared.profile, assumeRoles: declared.assumeRoles },
     provider: awsProvider && { webIdentity: awsProvider.webIdentity },
   }));
+  // The stored kubeconfig is a secret already if it shows one of the overrides that is.
   return pulumi
-    .all([outputs.kubeconfig, pulumi.unsecret(overridden), pulumi.output(parts)])
-    .apply(([stored, keepStored, { profileGiven, declared, provider }]) => {
-      if (keepStored) return stored;
+    .all([outputs.kubeconfig, pulumi.unsecret(overrides), pulumi.output(parts)])
+    .apply(([stored, overridden, { profileGiven, declared, provider }]) => {
+      const settings = overridden ?? declared;
       const base: KubeconfigLogin = {
-        tokenCommand: declared.tokenCommand === "eks-converge" ? "eks-converge" : "aws",
-        profile: declared.profile as string | undefined,
-        assumeRoles: (declared.assumeRoles ?? []) as AssumeRole[],
+        tokenCommand: settings.tokenCommand === "eks-converge" ? "eks-converge" : "aws",
+        profile: settings.profile as string | undefined,
+        assumeRoles: (settings.assumeRoles ?? []) as AssumeRole[],
       };
       const credentials = provider
         ? provider.webIdentity && { assumeRoleWithWebIdentity: provider.webIdentity as WebIdentity }
         : awsCredentialsIn(stackConfig());
-      if (profileGiven || !credentials) return withLogin(stored, base);
+      if (profileGiven || settings.profile !== declared.profile || !credentials) return withLogin(stored, base);
       const { assumeRoleWithWebIdentity: webIdentity } = credentials as { assumeRoleWithWebIdentity?: WebIdentity };
       const fromFile = webIdentity?.webIdentityTokenFile ? webIdentity : undefined;
       return withLogin(stored, { ...base, profile: undefined, webIdentity: fromFile });

@@ -11,7 +11,7 @@ import { Runtime } from "../core/runtime";
 import { isCredential, Secrets } from "../core/secrets";
 import { shellWord } from "../core/shell";
 import { PartialFailure, type State } from "../core/state";
-import { findProblems } from "../core/validate";
+import { findProblems, forStored } from "../core/validate";
 import type { Values } from "../core/values";
 import { Engine } from "./engine";
 import { Interrupt } from "./interrupt";
@@ -115,7 +115,7 @@ function serve(engine: Engine, interrupt: Interrupt, runtime: Runtime): dynamic.
 
   return {
     async configure({ config }) {
-      logins.engineConfig = readLoginKeys((key) => config.get(key));
+      logins.knownConfig = readLoginKeys((key) => config.get(key));
     },
 
     check: (olds: Values, sent: Values) =>
@@ -144,7 +144,9 @@ function serve(engine: Engine, interrupt: Interrupt, runtime: Runtime): dynamic.
         const stored = fromOutputs(olds);
         const { state, origin } = stored;
         const { request, ...login } = logins.forDiff(urn, call.request, stored);
-        const { changed, replaces, ...shown } = await preview(call.resource, hostFor(urn, login), request, state);
+        // A diff without a `check` is a refresh's.
+        const resource = login.origin ? call.resource : forStored(call.resource);
+        const { changed, replaces, ...shown } = await preview(resource, hostFor(urn, login), request, state);
         // A preview shows no change of identity. An update stores it, since destroy does not run the program.
         const newIdentity = changesIdentity(call.resource, request, state) || logins.hasMoved(urn, origin);
         if (login.updating && newIdentity && !changed) identityOnly.add(urn);

@@ -3,6 +3,8 @@ import { isRecord, parseJson, type Values } from "../core/values";
 
 /** The settings of an AWS provider that are also arguments. */
 export const INHERITED = ["region", "profile", "assumeRoles", "allowedAccountIds", "forbiddenAccountIds"] as const;
+/** The arguments that decide how a kubeconfig logs in. */
+export const KUBECONFIG_LOGIN = ["profile", "assumeRoles", "tokenCommand"];
 export const AWS_KEYS = ["accessKey", "secretKey", "token"];
 export const WEB_IDENTITY = "assumeRoleWithWebIdentity";
 /** No kubeconfig or later destroy could find these files again. */

@@ -45,14 +45,30 @@ export class Transformed {
  * that uses any, one more for the stack tells the provider what they have changed. Other programs are spared its cost.
  */
 export async function watchTransforms(opts: pulumi.ResourceOptions): Promise<void> {
-  const store = (require("@pulumi/pulumi/runtime/state") as { getStore(): Store }).getStore();
-  if (!store.supportsTransforms || !(store.callbacks || opts.transforms?.length)) return;
+  if (!usesTransforms(opts)) return;
+  const store = getStore();
   const register = async (): Promise<void> => {
     await store.callbacks?.awaitStackRegistrations();
     pulumi.runtime.registerResourceTransform(reportFinal);
   };
   if (!watching.has(store)) watching.set(store, register());
   await watching.get(store);
+}
+
+/** Whether the resource may get another value for one of the named `inputs`, through its options or the stack's. */
+export function mayOverride({ props, opts }: Registration, inputs: pulumi.Inputs, names: readonly string[]): boolean {
+  const isIgnored = (name: string): boolean =>
+    opts.ignoreChanges?.some((path) => path === "*" || path.includes(name)) === true;
+  return usesTransforms(opts) || names.some((name) => props[name] !== inputs[name] || isIgnored(name));
+}
+
+function usesTransforms(opts: pulumi.ResourceOptions): boolean {
+  const store = getStore();
+  return Boolean(store.supportsTransforms && (store.callbacks || opts.transforms?.length));
+}
+
+function getStore(): Store {
+  return (require("@pulumi/pulumi/runtime/state") as { getStore(): Store }).getStore();
 }
 
 const reportFinal: pulumi.ResourceTransform = async ({ type, props, opts }) => {

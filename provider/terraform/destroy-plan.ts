@@ -1,6 +1,6 @@
 import { UserError } from "../core/errors";
 import { previewDestroy } from "../core/preview";
-import { parseArguments } from "../core/validate";
+import { forStored, parseArguments } from "../core/validate";
 import { type Call, stateToActOn } from "./call";
 import type { Attributes } from "./values";
 
@@ -18,7 +18,7 @@ export async function showDestroy(call: Call, prior: Attributes, occasion: keyof
     const { changes } = await previewDestroy(type.resource, host, state);
     if (changes.length === 0) return;
     // Terraform prints no address for a resource that has left the configuration, and folds warnings that begin alike.
-    const args = parseArguments(type.resource, state.inputs, state.secretPaths);
+    const args = parseArguments(forStored(type.resource), state.inputs, state.secretPaths);
     const name = `${type.name} (${type.resource.subject(args)}${args.owner ? `, owner "${args.owner}"` : ""})`;
     host.note?.(`${OCCASIONS[occasion](name)} ${changes.join("\n")}`);
   } catch (error) {

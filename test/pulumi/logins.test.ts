@@ -120,7 +120,7 @@ describe("logins under the real engine", () => {
 
   describe("with credentials in the stack's config", () => {
     const program = `${START}
-      new EksClusterReady("ready", gate);
+      new EksClusterReady("ready", { ...gate, tokenCommand: process.env.COMMAND ?? "eks-converge" });
       new AwsAuthMapping("team", { clusterName: "main", accounts: ["${OTHER_ACCOUNT}"] });
       new OrphanDiskGuard("gce", { cloud: "gcp", project: "${GCE_PROJECT}", names: ["data"], sweepOn: ["up", "destroy"] });`;
     const stranger = () => ({ ...sandbox.envFor(sandbox.aws.stranger.arn), GOOGLE_OAUTH_ACCESS_TOKEN: undefined });
@@ -146,6 +146,21 @@ describe("logins under the real engine", () => {
       assert.deepEqual(new Set(sandbox.gce.calls.map(({ accessKeyId }) => accessKeyId)), new Set(["of-the-stack"]));
     });
 
+    it("a kubeconfig cannot hold them, and an update deletes with them", async () => {
+      const project = sandbox.project({ env: stranger() }).config(keys()).write(program);
+      const { output } = await project.fails("preview", { COMMAND: "aws" });
+      assert.match(output, /"aws eks get-token" cannot log in with aws:accessKey/);
+      await project
+        .write(`${START}
+        const assumeRoleWithWebIdentity = { roleArn: role("web"), webIdentityToken: "oidc-token" };
+        const provider = new aws.Provider("inline", { assumeRoleWithWebIdentity });
+        const disks = { cloud: "aws", names: ["data"], sweepOn: ["destroy"] };
+        new OrphanDiskGuard("by-keys-" + process.env.NAME, disks);
+        new OrphanDiskGuard("by-token-" + process.env.NAME, disks, { provider });`)
+        .up({ NAME: "old" });
+      assert.deepEqual(await callersDuring(() => project.up({ NAME: "new" }), "ec2:"), ["ci", "web"]);
+    });
+
     it("a destroy that cannot see them says so, and takes them from an engine that passes them on", async () => {
       const project = sandbox.project({ env: stranger() }).config(keys()).write(program);
       await project.up();
@@ -161,6 +176,41 @@ describe("logins under the real engine", () => {
       await project.destroy();
       assert.equal(await writerOf("aws-auth"), "ci");
     });
+  });
+
+  it("refresh and destroy take any role from the stack's file, and say when one has left it", async () => {
+    const project = sandbox.project().write(`${START} new EksClusterReady("ready", gate);`);
+    const run = (verb: string, config: object, env = {}) =>
+      project.write(stringify({ config }), "Pulumi.dev.yaml").pulumi(verb, "--yes", "--skip-preview", env);
+    await run("up", { "aws:assumeRoles": [{ roleArn: role("deploy") }] });
+    const inexpressible = { "aws:assumeRoles": [{ roleArn: role("next"), externalId: "id" }] };
+    assert.deepEqual(await callersDuring(() => run("refresh", inexpressible)), ["next"]);
+    assert.match(
+      (await run("refresh", {})).output,
+      /applied with aws:assumeRoles, which the stack.s settings file no longer/,
+    );
+    const deleted = { "aws:assumeRoles": [{ roleArn: role("deleted"), externalId: "id" }] };
+    const { output } = await run("destroy", deleted, { EKS_CONVERGE_DELETE_UNREACHABLE: "true" });
+    assert.match(output, /counts as destroyed.*sts:AssumeRole/);
+  });
+
+  it("a kubeconfig keeps what a transformation gave it, in state without an origin too", async () => {
+    const project = sandbox.project().write(`${START}
+      const set = (more) => [({ props, opts }) => ({ props: { ...props, ...more }, opts })];
+      const transformations = set({ assumeRoles: [{ roleArn: role("deploy") }] });
+      exports.old = new EksClusterReady("old", gate, { transformations }).kubeconfig;
+      const assumeRoleWithWebIdentity = { roleArn: role("web"), webIdentityTokenFile: ${JSON.stringify(tokenFile)} };
+      const provider = new aws.Provider("web", { assumeRoleWithWebIdentity });
+      exports.web = new EksClusterReady("web", gate, { provider, transformations: set({ tokenCommand: "eks-converge" }) }).kubeconfig;`);
+    await project.up();
+    const deployment = project.exportState();
+    delete deployment.resources!.find(({ urn }) => urn.endsWith("::old")).outputs.__state.origin;
+    project.write(JSON.stringify({ version: 3, deployment }), "state.json");
+    await project.pulumi("stack", "import", "--file", "state.json");
+    await project.up();
+    const { old, web } = await project.outputs();
+    const logins = [/role\/deploy/.test(old), /"command": "eks-converge".*AWS_ROLE_ARN.*role\/web/s.test(web)];
+    assert.deepEqual(logins, [true, true], old + web);
   });
 
   it("a provider whose credentials cannot be followed must be of the same account", async () => {

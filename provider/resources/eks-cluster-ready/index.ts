@@ -7,7 +7,7 @@ import type { Plan } from "../../core/plan";
 import type { Resource } from "../../core/resource";
 import { lastVerified } from "../../core/run";
 import { kubeconfigFor, withLogin } from "./kubeconfig";
-import { identityIsExpressible, loginWarnings } from "./login";
+import { identityIsExpressible, inexpressible, loginWarnings, providerProblems } from "./login";
 import { identifierOf, type Live, plan, type Verified, waitFor } from "./plan";
 import { type Args, args, type Memory, type Outputs, outputs } from "./schema";
 
@@ -29,7 +29,9 @@ export const eksClusterReady: Resource<Args, Outputs, Memory, Live, Plan, Verifi
   afterFailure: "The cluster is unaffected; running again resumes the wait.",
   subject: ({ clusterName }) => `EKS cluster "${clusterName}"`,
   outline: ({ clusterName }) => [waitFor(clusterName)],
-  identityOutputs: ({ kubeconfig }, login) => ({ kubeconfig: withLogin(kubeconfig, login) }),
+  identityOutputs: ({ kubeconfig }, login) =>
+    inexpressible(login) ? {} : { kubeconfig: withLogin(kubeconfig, login) },
+  providerProblems,
 
   async observe(run) {
     const { clusterName } = run.args;

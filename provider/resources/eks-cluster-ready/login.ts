@@ -2,13 +2,17 @@ import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import type { AssumeRole } from "../../aws/arguments";
 import { awsProviderConfig } from "../../aws/provider-config";
+import type { ArgumentProblem } from "../../core/errors";
 import type { Rule } from "../../core/resource";
 import type { Run } from "../../core/run";
+import type { Values } from "../../core/values";
 import type { Args } from "./schema";
 
 const NOT_ON_PATH =
   'The kubeconfig runs "eks-converge", which is not on PATH, so it cannot log in from here. Add the project\'s ' +
   'node_modules/.bin to PATH, as `npx -c "pulumi up"` does, or install the package globally.';
+const MOVE_CREDENTIALS =
+  "To use it as this resource's identity, move the credentials to a profile, a token file or the AWS_* variables.";
 
 /**
  * `aws eks get-token` takes one role, and nothing that a trust policy may ask for. It also names the session itself and
@@ -16,27 +20,46 @@ const NOT_ON_PATH =
  */
 export const identityIsExpressible: Rule<Args> = {
   reads: ["tokenCommand", "assumeRoles"],
-  check({ tokenCommand, assumeRoles: [role, second] }) {
-    const obstacle = second ? "a chain of roles" : role && trustSetting(role);
+  onlyForApply: true,
+  check(args) {
+    const obstacle = inexpressible(args);
     const message = `"aws eks get-token" cannot log in with ${obstacle}. Set tokenCommand: "eks-converge".`;
-    return tokenCommand === "aws" && obstacle ? [{ path: "assumeRoles", message }] : [];
+    return obstacle ? [{ path: "assumeRoles", message }] : [];
   },
 };
+
+/** The part of the roles that the token command cannot express, if any. */
+export function inexpressible({ tokenCommand, assumeRoles: [role, second] }: Args): string | undefined {
+  if (tokenCommand !== "aws") return undefined;
+  return second ? "a chain of roles" : role && trustSetting(role);
+}
 
 function trustSetting({ externalId, tags = {}, sourceIdentity }: AssumeRole): string | undefined {
   if (externalId) return "externalId";
   return Object.keys(tags).length > 0 ? "session tags" : sourceIdentity && "sourceIdentity";
 }
 
+/** The provider's setting that is itself a credential, which no kubeconfig may hold. */
+function inlineCredential(providerConfig: Values): string | undefined {
+  const { accessKey, assumeRoleWithWebIdentity: webIdentity } = awsProviderConfig({ providerConfig }).credentials ?? {};
+  if (webIdentity) return webIdentity.webIdentityToken && "webIdentityToken";
+  return accessKey && accessKey !== process.env.AWS_ACCESS_KEY_ID ? "aws:accessKey" : undefined;
+}
+
+export function providerProblems({ tokenCommand = "aws" }: Values, providerConfig: Values): ArgumentProblem[] {
+  const setting = inlineCredential(providerConfig);
+  const message =
+    `"aws eks get-token" cannot log in with ${setting}, which a kubeconfig must not hold. ${MOVE_CREDENTIALS} To ` +
+    'accept a kubeconfig that logs in with the credentials of wherever it is used, set tokenCommand: "eks-converge".';
+  return setting && tokenCommand === "aws" ? [{ path: "tokenCommand", message }] : [];
+}
+
 /** What the arguments alone do not show: a credential that no kubeconfig may hold, or a command that is missing. */
-export function loginWarnings(run: Run<Args>): string[] {
-  const { tokenCommand } = run.args;
-  const { accessKey, assumeRoleWithWebIdentity: webIdentity } = awsProviderConfig(run).credentials ?? {};
-  const ownKeys = !webIdentity && accessKey && accessKey !== process.env.AWS_ACCESS_KEY_ID;
-  const setting = webIdentity?.webIdentityToken ? "webIdentityToken" : ownKeys && "aws:accessKey";
+export function loginWarnings({ args: { tokenCommand }, providerConfig }: Run<Args>): string[] {
+  const setting = inlineCredential(providerConfig);
   const cannotHold =
-    `A kubeconfig must not hold ${setting}, so this one logs in with the credentials of wherever it is used. To use ` +
-    "it as this resource's identity, move the credentials to a profile, a token file or the AWS_* variables.";
+    `A kubeconfig must not hold ${setting}, so this one logs in with the credentials of wherever it is used. ` +
+    MOVE_CREDENTIALS;
   return [
     ...(setting ? [cannotHold] : []),
     ...(tokenCommand === "eks-converge" && !isOnPath(tokenCommand) ? [NOT_ON_PATH] : []),
