@@ -12,7 +12,8 @@ export function refuseProviderChange(
   args: ChainArgs,
   opts: pulumi.ComponentResourceOptions,
 ): pulumi.ComponentResourceOptions {
-  if (engineKeepsResources()) return opts;
+  // The engine crashes when asked for the state of a stack that has none yet, and a preview cannot rule that out.
+  if (engineKeepsResources() || pulumi.runtime.isDryRun()) return opts;
   const component = pulumi.createUrn(name, type, opts.parent, pulumi.getProject(), pulumi.getStack());
   const urnOf = (childType: string): Promise<string> =>
     new Promise((resolve) => component.apply((parent) => pulumi.createUrn(name, childType, parent).apply(resolve)));
@@ -47,6 +48,9 @@ function engineKeepsResources(): boolean {
 /** Empty if the engine cannot say, as under `setMocks`. */
 async function storedUrns(): Promise<string[]> {
   try {
+    // An update has written a state once the stack's own resource is registered.
+    const root = pulumi.runtime.getStackResource();
+    if (root) await new Promise((resolve) => root.urn.apply(resolve));
     const stackName = [pulumi.getOrganization(), pulumi.getProject(), pulumi.getStack()].join("/");
     const reply = await pulumi.runtime.invoke("pulumi:pulumi:readStackResourceOutputs", { stackName });
     return Object.keys(pulumi.runtime.unwrapRpcSecret(reply.outputs));
