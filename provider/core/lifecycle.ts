@@ -59,7 +59,7 @@ function leftUndone(resource: Resource, run: Operation, { inputs }: State): stri
   const planned = run.latestPlan?.changes ?? [];
   if (planned.length > 0) return planned.map((change) => inWords(run.mask(change)));
   const made = (resource.outline?.(inputs) ?? []).filter(({ action }) => action === "add");
-  if (made.length === 0) return ["all of its destroy"];
+  if (made.length === 0) return ["whatever its destroy would have removed or restored"];
   return made.map(({ subject, within }) => inWords(run.mask({ action: "remove", subject, within })));
 }
 

@@ -15,10 +15,11 @@ export function mayGiveUpOn(error: unknown): error is UserError {
   return error instanceof UserError && !(error instanceof WrongAccountError || error instanceof TrippedError);
 }
 
-/** Ends the error of a destroy. `forget` is the host's way to drop a resource from its state. */
+/** Ends the error of a destroy. `forget` is how to drop a resource from the state, for a host that has one. */
 export function waysOut(error: UserError, forget: string | undefined): string {
+  const storedArguments = forget ? " Destroy uses the arguments of the last apply, so apply new ones first." : "";
   const ways = [
-    "Once the cause is fixed, running again resumes. Destroy uses the arguments of the last apply, so apply new ones first.",
+    `Once the cause is fixed, running again resumes.${storedArguments}`,
     ...(mayGiveUpOn(error)
       ? [`To leave what cannot be reached or undone as it is, run it with ${VARIABLE}=true.`]
       : []),
