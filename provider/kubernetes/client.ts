@@ -24,6 +24,12 @@ export class KubeClient {
     return this.deadEnds.attempt(`${request.method} ${request.path}`, () => this.send<Reply>(request));
   }
 
+  /** Logs in before the run's last check, since a login can take long and the run may be stopped meanwhile. */
+  async prepareWrite(run: { beforeWrite(): Promise<void> }): Promise<void> {
+    await this.endpoint.logIn();
+    await run.beforeWrite();
+  }
+
   private async send<Reply>(request: KubeRequest): Promise<Reply> {
     const reply = await send(this.endpoint, request, this.clock);
     const body = reply.status >= 200 && reply.status < 300 ? parseJson(reply.text) : undefined;

@@ -65,7 +65,7 @@ async function remove(object: AnyObject, access: ClusterAccess, run: DrainRun): 
       if (now?.metadata.uid !== uid || isTerminating(now)) return true;
       if (version !== undefined && now.metadata.resourceVersion !== version) return false;
     }
-    await run.beforeWrite();
+    await client.prepareWrite(run);
     const body = {
       preconditions: { uid, resourceVersion: version },
       // A NodePool has no finalizer of its own. This keeps it there until its NodeClaims are gone.

@@ -147,7 +147,7 @@ export class ProgressRecord {
     const metadata = { name, labels: { "app.kubernetes.io/managed-by": "eks-converge" } };
     const data = { ...existing?.data, [KEY]: JSON.stringify(progress) };
     const path = existing ? `${this.collection}/${encodeURIComponent(name)}` : this.collection;
-    await this.run.beforeWrite();
+    await client.prepareWrite(this.run);
     await client.request({
       method: existing ? "PUT" : "POST",
       path: `${path}?fieldManager=eks-converge`,

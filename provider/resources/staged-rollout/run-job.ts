@@ -45,7 +45,7 @@ export class JobRunner {
       );
       if (succeeded.includes(step.id) || !current) return undefined;
       if (await this.find(client, current.job)) return current;
-      await this.access.run.beforeWrite();
+      await client.prepareWrite(this.access.run);
       await createJob(client, this.namespace, step, withoutTimeToLive(manifestOf(step, current.job)), "");
       return { ...current, ttlSeconds: timeToLive(step) };
     });
@@ -92,7 +92,7 @@ export class JobRunner {
       if (object && valueAt(object, ["spec", "ttlSecondsAfterFinished"]) === undefined) {
         const location = await mustLocate(client, this.target(job));
         const body = { spec: { ttlSecondsAfterFinished: ttlSeconds } };
-        await this.access.run.beforeWrite();
+        await client.prepareWrite(this.access.run);
         await sendPatch(client, location, { type: "merge", body }).catch((error: unknown) => {
           if (!(error instanceof KubeError && error.status === 404)) throw error;
         });
