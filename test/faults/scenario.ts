@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
 import { SECOND } from "../../provider/core/duration";
-import { ACCOUNT, type Policy, type Sandbox, startupSchedule } from "../sandbox";
+import { ACCOUNT, ClusterNetwork, type Policy, type Sandbox, startupSchedule } from "../sandbox";
+import { Controllers } from "../sandbox/kubernetes/controllers";
 import { seededRandom } from "../sandbox/random";
 import { deployment } from "../support/workloads";
+import { runningCluster } from "../teardown/running-cluster";
 import { drawConditions } from "./conditions";
 
 export interface Step {
@@ -17,7 +19,7 @@ const PEOPLE = `# Added by hand.\n- rolearn: ${role("on-call")}\n  username: on-
 
 /**
  * One cluster's whole story: a stack makes it, its endpoint flaps, and it gets access, a patch, an upgrade and a sweep
- * of its disks.
+ * of its disks. Then it is drained and deleted, and its VPC is swept.
  */
 export async function setUpScenario(sandbox: Sandbox, seed: number, simulated: boolean) {
   const slowestMs = (simulated ? 6 : 1) * SECOND;
@@ -65,6 +67,15 @@ export async function setUpScenario(sandbox: Sandbox, seed: number, simulated: b
     aws.ec2.add({ name: `${name}0-disk-a` }),
   ];
 
+  Object.assign(aws.network, { lingerMs: some(), targetGroupInUseMs: some() / 2, shutdownMs: some() });
+  const running = runningCluster(sandbox, cluster);
+  const neighbour = new ClusterNetwork(aws.network, `${name}0`, running.vpc, [aws.network.addSubnet(running.vpc)]);
+  const neighbours = [neighbour.karpenterNode(), neighbour.controllerBalancer().balancer, neighbour.cniInterface()];
+  const controllers = new Controllers(kubernetes.admin);
+  // In the other seeds the drain finds nothing, as if the controllers had been removed first, so the guard does it all.
+  const drains = seed % 2 === 0;
+  if (drains) await running.addObjects(controllers);
+
   const common = { assumeRoles: [{ roleArn: deployer.arn }] };
   const inCluster = { ...common, clusterName: name };
   const team = { roleArn: role("team"), username: "team", groups: ["developers"] };
@@ -72,6 +83,7 @@ export async function setUpScenario(sandbox: Sandbox, seed: number, simulated: b
   const patch = { spec: { template: { spec: { containers: [container] } } } };
   const target = { apiVersion: "apps/v1", kind: "Deployment", name };
   const steps: Step[] = [
+    { name: "network", kind: "OrphanNetworkGuard", inputs: { ...inCluster, vpcId: running.vpc.id, action: "delete" } },
     { name: "stack", kind: "CloudFormationStackReady", inputs: { ...common, stackName: name } },
     { name: "gate", kind: "EksClusterReady", inputs: { ...inCluster, stableFor: "0s" } },
     { name: "mapping", kind: "AwsAuthMapping", inputs: { ...inCluster, backend: "configMap", roleMappings: [team] } },
@@ -82,6 +94,7 @@ export async function setUpScenario(sandbox: Sandbox, seed: number, simulated: b
       kind: "OrphanDiskGuard",
       inputs: { ...common, cloud: "aws", names: [`${name}-disk-*`], action: "delete", minAge: "1s" },
     },
+    { name: "drain", kind: "ClusterDrain", inputs: inCluster },
   ];
 
   return {
@@ -89,6 +102,9 @@ export async function setUpScenario(sandbox: Sandbox, seed: number, simulated: b
     conditions,
     steps,
     endpoint,
+    controllers,
+    /** Comes between the destroy of the first step and that of the others. */
+    deleteCluster: running.destroy.cluster,
 
     /** Another writer, such as EKS adding a node role. */
     async rivalWrite() {
@@ -130,8 +146,21 @@ export async function setUpScenario(sandbox: Sandbox, seed: number, simulated: b
       }
     },
 
+    /** The stack's own network can go, and a cluster with a look-alike name has lost nothing. */
+    async verifyDestroyed() {
+      for (const item of neighbours) assert.ok(aws.network.exists(item), `another cluster's ${item.id} was deleted`);
+      assert.deepEqual(await controllers.remaining(), [], "the drain left something");
+      const swept = aws.network.deletions;
+      if (drains) assert.deepEqual(swept, [running.leaked.id], "the guard had more to do than the leak");
+      else for (const { id } of running.ofControllers) assert.ok(swept.includes(id), `${id} was not swept`);
+      running.destroy.group();
+      running.destroy.subnets();
+    },
+
     async tearDown() {
-      await cluster.delete();
+      if (aws.eks.all.includes(cluster)) await cluster.delete();
+      await controllers.reset();
+      aws.network.reset();
       await kubernetes.admin.request("DELETE", `${DEPLOYMENTS}/${name}`);
       aws.ec2.volumes.clear();
       aws.ec2.snapshots.clear();

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { Runtime } from "../../provider/core/runtime";
 import { resources } from "../../provider/resources";
 import { startSandbox } from "../sandbox";
+import { installControllerKinds } from "../sandbox/kubernetes/controllers";
 import { seededRandom } from "../sandbox/random";
 import { Driver } from "../support/driver";
 import { SimulatedClock } from "../support/simulated-clock";
@@ -17,6 +18,7 @@ export async function startSimulatedRuns() {
   const clock = new SimulatedClock();
   const sandbox = await startSandbox({ now: clock.now });
   sandbox.applyEnv();
+  await installControllerKinds(sandbox.kubernetes.admin);
 
   async function runSeed(seed: number): Promise<Tally> {
     const scenario = await setUpScenario(sandbox, seed, true);
@@ -40,15 +42,25 @@ export async function startSimulatedRuns() {
         if (name === "gate") scenario.assertHealthy();
       }
     };
-    try {
+    const destroy = async () => {
+      for (const { name, driver } of chain.toReversed()) {
+        if (name === "network" && sandbox.aws.eks.all.includes(scenario.cluster)) await scenario.deleteCluster();
+        if (driver.state) await driver.destroy();
+        if (killed) return;
+      }
+    };
+    const untilNotKilled = async (command: () => Promise<void>) => {
       do {
         killed = false;
         options.runtime = new Runtime(clock, seededRandom(seed));
         simulateEndpoint(options.runtime, scenario.endpoint, { replyMs: weather.network?.roundTripMs });
-        await up().catch((error) => {
+        await command().catch((error) => {
           if (!killed) throw error;
         });
       } while (killed);
+    };
+    try {
+      await untilNotKilled(up);
       weather.stop();
       await scenario.verify(weather.tally.kill);
       // A new process does not remember the requests that earlier previews gave up on.
@@ -61,6 +73,11 @@ export async function startSimulatedRuns() {
           `${name} still has something to do: ${driver.warnings}`,
         );
       }
+
+      process.env.EKS_CONVERGE_DRAIN = scenario.cluster.name;
+      weather.resume();
+      await untilNotKilled(destroy);
+      await scenario.verifyDestroyed();
       return weather.tally;
     } finally {
       weather.stop();

@@ -1,4 +1,5 @@
-import { type Fault, latency, type Sandbox } from "../sandbox";
+import type { IncomingMessage } from "node:http";
+import { type Fault, type FaultHook, latency, type Sandbox } from "../sandbox";
 import type { RequestFault } from "../sandbox/kubernetes/version-front";
 import { seededRandom } from "../sandbox/random";
 import type { SimulatedClock } from "../support/simulated-clock";
@@ -33,12 +34,13 @@ export function startWeather(sandbox: Sandbox, scenario: Scenario, seed: number,
   if (skewMs) count("skewed seed");
   if (roundTrip) count("slow seed");
   const network = roundTrip && latency({ ...roundTrip, clock: options.clock });
-  sandbox.aws.latency = network;
   if (!options.clock) scenario.cluster.balancer.latency = network;
 
+  let kills = 0;
   const draw = async <Extra extends string>(isWrite: boolean, extra: Extra[] = []) => {
-    if ((tally.kill ?? 0) < MOST_KILLS && random() < (isWrite ? 0.1 : 0.002)) {
+    if (kills < MOST_KILLS && random() < (isWrite ? 0.1 : 0.002)) {
       count("kill");
+      kills++;
       await options.kill();
       // Half of the writes never arrive, which is a kill just before them.
       return random() < 0.5 ? "reset" : undefined;
@@ -56,14 +58,14 @@ export function startWeather(sandbox: Sandbox, scenario: Scenario, seed: number,
     return count(choices[Math.floor(random() * choices.length)]!);
   };
 
-  sandbox.aws.fault = ({ action }): Promise<Fault | undefined> =>
-    draw(/:(Create|Update|Delete)/.test(action), ["html"]);
-  scenario.cluster.fault = async ({ method, url = "" }): Promise<RequestFault | undefined> => {
+  const awsFault: FaultHook = ({ action }): Promise<Fault | undefined> =>
+    draw(/:(Create|Update|Delete|Terminate|Revoke)/.test(action), ["html"]);
+  const clusterFault = async ({ method, url = "" }: IncomingMessage): Promise<RequestFault | undefined> => {
     // An endpoint that never stopped failing its probes would rightly never be ready. The balancer makes it flap.
     if (url === "/readyz" || url === "/version") return undefined;
     // The balancer knows only real time, so a simulated round trip is spent here.
     if (options.clock && network) await options.clock.delayRequest(Math.round(network.roundTripMs()));
-    const isWrite = method !== "GET" && !url.includes("dryRun");
+    const isWrite = method !== "GET" && !/dryRun|reviews$/.test(url);
     if (isWrite && url.includes("/configmaps") && random() < 0.5) {
       count("rival write");
       await scenario.rivalWrite();
@@ -71,9 +73,18 @@ export function startWeather(sandbox: Sandbox, scenario: Scenario, seed: number,
     return draw<never>(isWrite);
   };
 
+  /** The apply and the destroy each get their own kills. */
+  const resume = () => {
+    kills = 0;
+    sandbox.aws.latency = network;
+    sandbox.aws.fault = awsFault;
+    scenario.cluster.fault = clusterFault;
+    scenario.controllers.serve(scenario.cluster);
+  };
   const stop = () => {
     sandbox.aws.fault = sandbox.aws.latency = undefined;
     scenario.cluster.fault = undefined;
   };
-  return { tally, network, stop };
+  resume();
+  return { tally, network, resume, stop };
 }
