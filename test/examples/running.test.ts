@@ -2,7 +2,15 @@ import assert from "node:assert/strict";
 import { cpSync, mkdirSync, symlinkSync } from "node:fs";
 import { basename, join } from "node:path";
 import { after, before, describe, it } from "node:test";
-import { GCE_PROJECT, type Plugins, type Project, REPOSITORY, type Sandbox, startSandbox } from "../sandbox";
+import {
+  ClusterNetwork,
+  GCE_PROJECT,
+  type Plugins,
+  type Project,
+  REPOSITORY,
+  type Sandbox,
+  startSandbox,
+} from "../sandbox";
 import { linkCli } from "../sandbox/environment";
 import { type Kubelet, startKubelet } from "../sandbox/kubernetes/kubelet";
 import { deployment } from "../support/workloads";
@@ -24,9 +32,9 @@ describe("the examples, under the engine", { concurrency: 2 }, () => {
   });
 
   /** A copy of the example, with the checkout's packages in place of an install. */
-  function example(name: string, config: Record<string, unknown>): Project {
+  function example(name: string, config: Record<string, unknown>, stack = "dev"): Project {
     // static.test.ts checks the types of all of them at once.
-    const project = sandbox.project({ name, env: { PULUMI_NODEJS_TRANSPILE_ONLY: "true" } });
+    const project = sandbox.project({ name, stack, env: { PULUMI_NODEJS_TRANSPILE_ONLY: "true" } });
     const filter = (path: string) => basename(path) !== "node_modules";
     cpSync(join(REPOSITORY, "examples", name), project.directory, { recursive: true, filter });
     return project.config(config);
@@ -42,6 +50,22 @@ describe("the examples, under the engine", { concurrency: 2 }, () => {
     const cluster = sandbox.aws.eks.all.find(({ name }) => name === "main-dev")!;
     assert.equal(cluster.nodegroups.length, 1);
     assert.ok(cluster.accessEntries.some(({ principalArn }) => principalArn === adminRoleArn));
+  });
+
+  it("teardown drains the cluster, and sweeps its VPC once it is gone", async () => {
+    const { network } = sandbox.aws;
+    const vpc = network.addVpc();
+    const subnet = network.addSubnet(vpc);
+    plugins.clusterOptions = () => ({ rewriteVersion: true });
+    const project = example("teardown", { subnetIds: [subnet.id] }, "old");
+    await project.up();
+    const made = new ClusterNetwork(network, "main-old", vpc, [subnet]);
+    made.classicBalancer();
+    made.deleteControlPlane();
+    const { output } = await project.destroy({ EKS_CONVERGE_DRAIN: "main-old" });
+    assert.match(output, /ClusterDrain main deleted.*Cluster main deleted.*OrphanNetworkGuard main-network deleted/s);
+    network.deleteSubnet(subnet);
+    network.deleteVpc(vpc);
   });
 
   it("existing-cluster follows eksctl's stack, and then maps, patches and deploys", async () => {

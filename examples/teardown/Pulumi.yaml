@@ -1,0 +1,3 @@
+name: teardown
+description: An EKS cluster whose destroy leaves nothing in its VPC
+runtime: nodejs
