@@ -49,6 +49,11 @@ describe("EksCluster under the real engine, for a creator who is not admin", () 
   });
   after(() => sandbox.stop());
 
+  it("previews on a stack that has no state yet", async () => {
+    const { changes, output } = await project.preview();
+    assert.deepEqual(Object.keys(changes), ["create"], output);
+  });
+
   it("goes from nothing to an object in the cluster in one up, through a flapping endpoint", async () => {
     let connections = 0;
     const policy = () => (++connections <= 20 && connections % 3 ? "reset" : "pass");
