@@ -36,7 +36,8 @@ function planCheck({ contents }: Live, { args, done, edited, prior }: DrainInten
   if (done) return NOTHING;
   const checked = !edited && contents !== undefined && contents.incarnation === prior?.memory?.incarnation;
   const { refusals, warnings } = unmatchedExclusions(contents?.objects, args);
-  return { ...NOTHING, changes: checked ? [] : [CHECK], refusals, warnings: checked ? [] : warnings };
+  const changes = checked ? [] : [{ ...CHECK, satisfied: contents !== undefined }];
+  return { ...NOTHING, changes, refusals, warnings: checked ? [] : warnings };
 }
 
 function planDrain({ confirmed, contents, unreadable }: Live, { args, done, prior }: DrainIntent): DrainPlan {
