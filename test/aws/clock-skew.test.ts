@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { awsClock } from "../../provider/aws/clock";
+import { Runtime } from "../../provider/core/runtime";
 import { Compute } from "../../provider/gcp/compute";
 import { CloudClock } from "../../provider/network/cloud-clock";
 import { orphanDiskGuard } from "../../provider/resources/orphan-disk-guard";
@@ -67,7 +68,7 @@ for (const minutes of [5.1, -5.1, 20, -20, 3 * 24 * 60, -400 * 24 * 60]) {
       setEnv(gce.env);
       aws.clock.skewMs = skewMs;
       aws.latency = gce.latency = latency({ ms: 300, jitterMs: 1700, clock });
-      const compute = new Compute(GCE_PROJECT, clock);
+      const compute = Compute.of({ runtime: new Runtime(clock), providerConfig: {} } as never, GCE_PROJECT);
       await up();
       await compute.send({ what: "compute.disks.list", method: "GET", path: ["zones", GCE_ZONE, "disks"] });
       assert.ok(elapsed() >= 1200);

@@ -57,7 +57,7 @@ test("SIGINT stops wait-stack cleanly, and running again resumes", async () => {
   waiting.process.kill("SIGINT");
   const { code, stdout, output } = await waiting.exited;
   assert.deepEqual({ code, stdout }, { code: 1, stdout: "" }, output);
-  assert.match(output, /"network": interrupted\.\n.*running again resumes it\.\n$/);
+  assert.match(output, /"network": interrupted while waiting.*IN_PROGRESS\.\n.*running again resumes it\.\n$/);
   stack.enter("CREATE_COMPLETE");
   assert.match((await cli.exits(0, "wait-stack network")).stdout, /status: CREATE_COMPLETE\noutputs:\n {2}Vpc: vpc-1/);
 });

@@ -86,7 +86,7 @@ describe("one stack in two accounts, under the real engine", () => {
     sandbox.aws.calls.length = 0;
     for (const program of programs) {
       const refused = await sandbox.project().write(`${PRELUDE}${keys}${program}`).fails("up");
-      assert.match(refused.output, /acts as \S+stranger through accessKey, secretKey, which cannot be followed/);
+      assert.match(refused.output, /accessKey, secretKey(, which| of the aws.Provider) cannot be followed/);
       assert.ok(!refused.output.includes(secretAccessKey));
       assert.doesNotMatch(refused.output, /^\s+at /m);
     }
