@@ -75,7 +75,7 @@ for (const [name, [sabotage, symptom]] of Object.entries(BREAKS)) {
   test(`the run catches ${name}`, async (t) => {
     sabotage(t);
     const untilCaught = async () => {
-      for (let tried = 0; tried < 60; tried++) await runs.runSeed(nextSeed++);
+      for (let tried = 0; tried < 60; tried++) await runs.runSeed(nextSeed++, { destroys: false });
     };
     await assert.rejects(untilCaught, symptom);
   });

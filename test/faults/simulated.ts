@@ -20,7 +20,7 @@ export async function startSimulatedRuns() {
   sandbox.applyEnv();
   await installControllerKinds(sandbox.kubernetes.admin);
 
-  async function runSeed(seed: number): Promise<Tally> {
+  async function runSeed(seed: number, { destroys = true } = {}): Promise<Tally> {
     const scenario = await setUpScenario(sandbox, seed, true);
     const options = { runtime: new Runtime(clock, seededRandom(seed)) };
     const chain = scenario.steps.map((step) => {
@@ -74,6 +74,7 @@ export async function startSimulatedRuns() {
         );
       }
 
+      if (!destroys) return weather.tally;
       process.env.EKS_CONVERGE_DRAIN = scenario.cluster.name;
       weather.resume();
       await untilNotKilled(destroy);
