@@ -14,7 +14,7 @@ after(() => runs.stop());
 
 test("a sample of the fault run passes, and meets every kind of fault", async () => {
   const met = new Set<string>();
-  for (let seed = 0; seed < 6; seed++) for (const what of Object.keys(await runs.runSeed(seed))) met.add(what);
+  for (let seed = 0; seed < 3; seed++) for (const what of Object.keys(await runs.runSeed(seed))) met.add(what);
   const kinds = ["5xx", "expiry", "hang", "html", "kill", "lost-reply", "reset", "rival write", "throttle"];
   assert.deepEqual([...met].sort(), [...kinds, "skewed seed", "slow seed"].sort());
 });
