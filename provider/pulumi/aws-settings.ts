@@ -49,6 +49,12 @@ export async function inheritAwsSettings(opts: pulumi.ComponentResourceOptions):
   };
 }
 
+/** False if it is certain, without waiting, that `inheritAwsSettings` finds no such setting. */
+export function mayInherit(setting: string, opts: pulumi.ComponentResourceOptions): boolean {
+  const keys = setting === "assumeRoles" ? [setting, "assumeRole"] : [setting];
+  return findProvider("aws", opts) !== undefined || keys.some((key) => !isUnset(new pulumi.Config("aws").get(key)));
+}
+
 /** A provider's setting as it was given: `undefined` if it is unset, and Pulumi's marker while it is unknown. */
 export async function rawSetting(provider: pulumi.ProviderResource, key: string): Promise<unknown> {
   const output = outputOf(provider, key);

@@ -1,5 +1,5 @@
 import * as pulumi from "@pulumi/pulumi";
-import { inheritAwsSettings } from "./aws-settings";
+import { inheritAwsSettings, mayInherit } from "./aws-settings";
 import { presentKubeconfig, programLogin } from "./program-login";
 import { INHERITED, KUBECONFIG_LOGIN } from "./stack-config";
 import { PROVIDER_STUB } from "./stub";
@@ -24,7 +24,8 @@ export abstract class ConvergeResource extends pulumi.CustomResource {
     const inherited = inheritAwsSettings(opts);
     const inputs = { ...given };
     for (const name of credentials) if (given[name] != null) inputs[name] = pulumi.secret(given[name]);
-    for (const setting of INHERITED) {
+    // Pulumi captures several stack traces for each input, even an unset one, which shows in a large stack.
+    for (const setting of INHERITED.filter((each) => given[each] !== undefined || mayInherit(each, opts))) {
       const fallback = inherited.then(({ values }) => values[setting]);
       const value = given[setting];
       inputs[setting] = value === undefined ? fallback : pulumi.output(value).apply((known) => known ?? fallback);

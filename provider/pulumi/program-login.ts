@@ -34,7 +34,8 @@ export async function programLogin(
   const { provider, values, credentials } = await inherited;
   const { [WEB_IDENTITY]: webIdentity, ...others } = credentials;
   // An output that resolves to undefined gives nothing.
-  const isGiven = (name: string): unknown => pulumi.output(given[name]).apply((value) => value != null);
+  const isGiven = (name: string): unknown =>
+    given[name] !== undefined && pulumi.output(given[name]).apply((value) => value != null);
   return {
     given: Object.fromEntries(INHERITED.map((name) => [name, isGiven(name)])),
     declared: Object.fromEntries([...INHERITED, "tokenCommand"].map((name) => [name, inputs[name]])),

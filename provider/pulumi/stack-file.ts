@@ -22,7 +22,7 @@ export function readStackFile(urn: string): StackFile | undefined {
 
 /** The program's config may also come from `--config-file`, `Pulumi.yaml` or an environment, which the file hides. */
 export function agrees(file: StackFile | undefined, config: StackConfig): boolean {
-  const parsed = (text = ""): unknown => parseJson(text) ?? text;
+  const parsed = (text = ""): unknown => text && (parseJson(text) ?? text);
   return LOGIN_KEYS.every((key) =>
     file?.encrypted.includes(key) ? key in config : isDeepStrictEqual(parsed(file?.plain[key]), parsed(config[key])),
   );

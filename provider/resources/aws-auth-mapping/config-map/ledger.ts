@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { z } from "zod";
 import type { ListKey, Mapping } from "../../../aws-auth";
@@ -63,6 +64,7 @@ export function withClaims(
   before: readonly Claim[],
   after: readonly Claim[],
 ): Ledger["owners"] {
+  if (isDeepStrictEqual(before, after)) return owners;
   const holderOf = ({ owner, instance }: Pick<Claim, "owner" | "instance">): string => `${instance} ${owner}`;
   const [dropped, added] = [Map.groupBy(before, holderOf), Map.groupBy(after, holderOf)];
   const present = new Set(owners.map(holderOf));
