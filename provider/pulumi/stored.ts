@@ -3,7 +3,7 @@ import type { Resource } from "../core/resource";
 import { Secrets } from "../core/secrets";
 import { openState, type State } from "../core/state";
 import { isRecord, type Values } from "../core/values";
-import { resources } from "../resources";
+import { LOADERS } from "../resources/by-kind";
 import type { Origin } from "./origin";
 import { STATE_KEY } from "./wire";
 
@@ -19,9 +19,9 @@ export interface Stored {
 }
 
 export function resourceOf(kind: string): Resource {
-  const resource = resources.find((candidate) => candidate.kind === kind);
-  if (!resource) throw new UserError(`The installed eks-converge has no ${kind}. Upgrade the package.`);
-  return resource;
+  const load = LOADERS[kind];
+  if (!load) throw new UserError(`The installed eks-converge has no ${kind}. Upgrade the package.`);
+  return load();
 }
 
 /** A state as a resource's outputs. Pulumi would keep a secret only under the key that it came in by. */
