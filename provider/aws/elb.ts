@@ -4,7 +4,7 @@ import { inBatches } from "../core/batches";
 import { Obstacle } from "../core/errors";
 import type { Aws } from "./connection";
 import type { Described } from "./ec2-network";
-import { AwsError } from "./errors";
+import { isNotFound } from "./errors";
 import { type LastCheck, PacedApi, type RateLimit } from "./paced-api";
 import type { AwsService } from "./service";
 import { type Tags, tagsOf } from "./tags";
@@ -113,7 +113,7 @@ export async function protectedHostnames(aws: Aws, hostnames: readonly string[])
     return [all?.filter(({ hostname }) => hostnames.includes(hostname)), page.NextMarker];
   });
   const unlessDeleted = (error: unknown): boolean => {
-    if (error instanceof AwsError && /NotFound/.test(error.code)) return false;
+    if (isNotFound(error)) return false;
     throw error;
   };
   const found = await Promise.all(named.map((balancer) => hasDeletionProtection(aws, balancer).catch(unlessDeleted)));

@@ -82,3 +82,8 @@ export function notFound(
     grace: { kind: "not-found", ms: 30 * SECOND },
   });
 }
+
+/** EC2 and ELB have a code of their own for each kind of thing that is not found. */
+export function isNotFound(error: unknown): boolean {
+  return error instanceof AwsError && /NotFound/.test(error.code);
+}

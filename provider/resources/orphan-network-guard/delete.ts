@@ -3,7 +3,7 @@ import { deleteLaunchTemplate, terminateInstance } from "../../aws/ec2-instances
 import { deleteGroup, deleteInterface, revokeRule } from "../../aws/ec2-network";
 import { describeCluster } from "../../aws/eks";
 import { deleteBalancer, deleteTargetGroup } from "../../aws/elb";
-import { AwsError } from "../../aws/errors";
+import { AwsError, isNotFound } from "../../aws/errors";
 import type { LastCheck } from "../../aws/paced-api";
 import { SECOND } from "../../core/duration";
 import { DeniedError, Obstacle } from "../../core/errors";
@@ -51,7 +51,7 @@ export async function deleteAll(
     } catch (error) {
       if (error instanceof Obstacle) obstacles.push(error);
       else if (!checked || !(error instanceof AwsError || error instanceof DeniedError)) throw error;
-      else if (isGone(error)) accepted.add(item.id);
+      else if (isNotFound(error)) accepted.add(item.id);
       else if (isInUse(error))
         obstacles.push(new Obstacle(`${inWords(item)}: ${error.message}`, { advice: IN_USE_ADVICE }));
       else failures.set(item.id, error.message);
@@ -71,10 +71,6 @@ export async function deleteAll(
     obstacles[0] ??
     new Obstacle(`AWS has agreed to delete ${items.slice(0, 3).map(inWords).join(", ")}, but still lists it`)
   );
-}
-
-function isGone(error: Error): boolean {
-  return error instanceof AwsError && /NotFound/.test(error.code);
 }
 
 /** EC2 also reports an attached interface as an invalid parameter. */

@@ -17,8 +17,8 @@ import {
 } from "../../aws/ec2-network";
 import { describeCluster } from "../../aws/eks";
 import { hasDeletionProtection, healthyTargets, listBalancers, listTargetGroups } from "../../aws/elb";
-import { AwsError } from "../../aws/errors";
-import { Obstacle } from "../../core/errors";
+import { isNotFound } from "../../aws/errors";
+import { messageOf, Obstacle } from "../../core/errors";
 import type { Details, Inventory } from "./inventory";
 import type { GuardRun, Live } from "./live";
 import type { Args } from "./schema";
@@ -102,5 +102,5 @@ async function templatesOf(aws: Aws, { clusterName, vpcId }: Args): Promise<Laun
 
 /** Something was deleted between being listed and being described, which fails a whole batch. */
 function listAgainIfVanished(error: unknown): never {
-  throw error instanceof AwsError && /NotFound/.test(error.code) ? new Obstacle(error.message) : error;
+  throw isNotFound(error) ? new Obstacle(messageOf(error)) : error;
 }
