@@ -1,7 +1,7 @@
+import { exportAccess, exportTask } from "../auth-commands/export";
+import { findingsInWords } from "../auth-commands/export/report";
 import { runTask } from "../core/lifecycle";
 import { fieldsOf } from "../core/shape";
-import { exportAccess, exportTask } from "../resources/aws-auth-mapping/export";
-import { findingsInWords } from "../resources/aws-auth-mapping/export/report";
 import { type Command, STATEFUL_ARGUMENTS } from "./command";
 
 export const exportCommand: Command = {

@@ -1,6 +1,6 @@
-import type { Audit, Finding } from "../resources/aws-auth-mapping/audit/types";
+import type { Audit, Finding } from "../auth-commands/audit/types";
+import type { EntryRow, Verdict } from "../auth-commands/whoami/types";
 import { accessInWords, loginInWords, policiesInWords } from "../resources/aws-auth-mapping/model/access";
-import type { EntryRow, Verdict } from "../resources/aws-auth-mapping/whoami/types";
 
 export function listInWords({ authenticationMode, awsAuth, accessEntries }: Audit): string {
   const block = (place: string, principal: string, login: string, owners: readonly string[]): string =>

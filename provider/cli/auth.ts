@@ -1,3 +1,5 @@
+import { audit, auditApiMode, auditOf, auditTask, readGrants } from "../auth-commands/audit";
+import { whoAmI, whoAmITask } from "../auth-commands/whoami";
 import { runTask } from "../core/lifecycle";
 import type { Resource } from "../core/resource";
 import { fieldsOf } from "../core/shape";
@@ -5,10 +7,8 @@ import { parseArguments } from "../core/validate";
 import type { Values } from "../core/values";
 import { awsAuthMapping } from "../resources/aws-auth-mapping";
 import { accessAddition } from "../resources/aws-auth-mapping/addition";
-import { audit, auditApiMode, auditOf, auditTask, readGrants } from "../resources/aws-auth-mapping/audit";
 import { accessRemoval, type Removal } from "../resources/aws-auth-mapping/removal";
 import { type Args, LISTS, type Outputs } from "../resources/aws-auth-mapping/schema";
-import { whoAmI, whoAmITask } from "../resources/aws-auth-mapping/whoami";
 import { withFlagAdvice, withFlags } from "./auth-advice";
 import { LOGIN_FIELDS, MAPPING_FIELDS, mappingInputs, PRINCIPAL_FIELDS, withFlagNamesInErrors } from "./auth-flags";
 import { splitByPrincipal } from "./auth-owners";

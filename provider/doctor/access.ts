@@ -1,5 +1,5 @@
-import { readGrants } from "../resources/aws-auth-mapping/audit";
-import { reportOn } from "../resources/aws-auth-mapping/audit/findings";
+import { readGrants } from "../auth-commands/audit";
+import { reportOn } from "../auth-commands/audit/findings";
 import { commandFor } from "./check";
 import { counted, failure, warning } from "./report";
 import type { LayerCheck } from "./runner";

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { after, afterEach, before, test } from "node:test";
+import { auditTask } from "../../provider/auth-commands/audit";
 import { Aws } from "../../provider/aws/connection";
 import { describeCluster } from "../../provider/aws/eks";
 import { listCommand } from "../../provider/cli/auth";
@@ -14,7 +15,6 @@ import { runTask } from "../../provider/core/lifecycle";
 import { Runtime } from "../../provider/core/runtime";
 import type { Values } from "../../provider/core/values";
 import { awsAuthMapping } from "../../provider/resources/aws-auth-mapping";
-import { auditTask } from "../../provider/resources/aws-auth-mapping/audit";
 import { type Sandbox, startSandbox } from "../sandbox";
 import { SimulatedClock } from "../support/simulated-clock";
 

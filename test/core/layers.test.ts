@@ -13,6 +13,7 @@ const LAYERS = [
   ["aws", "gcp", "kubernetes", "aws-auth"],
   ["cluster"],
   ["resources"],
+  ["auth-commands"],
   ["pulumi", "terraform", "doctor"],
   ["cli", "index.ts"],
 ];

@@ -6,7 +6,7 @@ import type { Refusal } from "../../core/plan";
 import type { Resource } from "../../core/resource";
 import { awsAuthMapping } from ".";
 import { readEntry } from "./access-entries/client";
-import { whyDead } from "./audit/effective";
+import { whyDead } from "./access-entries/entry";
 import { usesAccessEntries } from "./backend";
 import { type Declared, declaredBy } from "./declared";
 import type { LiveAccess } from "./live";

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { principalKey } from "../../../aws/arn";
-import type { Lookup, Principal } from "../../../aws/iam";
+import { isRole, principalKey } from "../../../aws/arn";
+import { type Lookup, MISSING, type Principal } from "../../../aws/iam";
 import type { Decision } from "../decision";
 import { type Access, ADMIN_POLICY, policyName, type Scope, STANDARD } from "../model/access";
 import type { Origin, Tags } from "./tags";
@@ -82,4 +82,12 @@ export function callsToChange(from: Access, to: Access): EksCall[] {
     ...(loginDiffers(from, to) ? [{ to: "update", username: to.username, groups: to.groups } as const] : []),
     ...toDisassociate.map((policyArn): EksCall => ({ to: "disassociate", policyArn })),
   ];
+}
+
+/** An access entry is bound to its principal's id, so it does nothing for a later one of the same name. */
+export function whyDead({ principalArn, createdAt }: Entry, found: Lookup): string | undefined {
+  const noun = isRole(principalArn) ? "role" : "user";
+  if (found === MISSING) return `IAM no longer has that ${noun}`;
+  if (!found || createdAt >= found.createdAt) return undefined;
+  return `the ${noun} has been deleted and created again since the entry was made`;
 }

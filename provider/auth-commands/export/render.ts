@@ -1,0 +1,114 @@
+import { stringify } from "yaml";
+import { isRecord } from "../../core/values";
+import type { Format, MappingResource } from "./types";
+
+/** What differs between an object in TypeScript and one in HCL. */
+interface Syntax {
+  string(text: string): string;
+  /** One line, or several, for each field. The values are rendered already. */
+  fields(fields: readonly (readonly [name: string, value: string])[]): string[];
+}
+
+/** Escapes line breaks and invisible characters as `\uXXXX`, which YAML, TypeScript and HCL all read in a string. */
+export function escapeInvisible(text: string): string {
+  return text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Noncharacter_Code_Point}]/gu, (character) =>
+    character.length === 1 ? unicodeEscape(character) : character,
+  );
+}
+
+function unicodeEscape(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+}
+
+function quoted(text: string): string {
+  return `"${escapeInvisible(text.replace(/["\\]/g, "\\$&"))}"`;
+}
+
+const TYPESCRIPT: Syntax = {
+  string: quoted,
+  fields: (fields) => fields.map(([name, value]) => `${name}: ${value},`),
+};
+
+const HCL: Syntax = {
+  // HCL escapes `${` and `%{` by doubling the sign. That is ambiguous after another sign, so those get `\uXXXX`.
+  string: (text) =>
+    quoted(text).replace(/[$%]+(\{)?/g, (signs, brace) => {
+      if (!brace) return signs;
+      return signs.length === 2 ? signs[0] + signs : signs.replace(/[$%]/g, unicodeEscape);
+    }),
+  // As `terraform fmt` does, this aligns the `=` of neighbouring fields that each take one line.
+  fields(fields) {
+    const rows = fields.map(([name, value]) => ({ name: name.replace(/[A-Z]/g, "_$&").toLowerCase(), value }));
+    const runs: (typeof rows)[] = [[]];
+    for (const row of rows) {
+      if (row.value.includes("\n")) runs.push([row], []);
+      else runs.at(-1)?.push(row);
+    }
+    return runs.flatMap((run) => {
+      const width = Math.max(...run.map(({ name }) => name.length));
+      return run.map(({ name, value }) => `${name.padEnd(width)} = ${value}`);
+    });
+  },
+};
+
+function literal(value: unknown, syntax: Syntax): string {
+  if (isRecord(value)) {
+    const fields = Object.entries(value).map(([name, field]) => [name, literal(field, syntax)] as const);
+    return block("{", syntax.fields(fields), "}");
+  }
+  if (!Array.isArray(value)) return syntax.string(String(value));
+  const items = value.map((item) => literal(item, syntax));
+  if (!value.some(isRecord)) return `[${items.join(", ")}]`;
+  return block(
+    "[",
+    items.map((item) => `${item},`),
+    "]",
+  );
+}
+
+function block(open: string, lines: readonly string[], close: string): string {
+  return [open, ...lines.map((line) => line.replace(/^/gm, "  ")), close].join("\n");
+}
+
+/** A cluster's name may start with a digit and hold dashes, which an identifier may not. */
+function identifier(name: string): string {
+  return name.replaceAll("-", "_").replace(/^\d/, "_$&");
+}
+
+function yamlDocument({ name, inputs }: MappingResource): string {
+  const text = stringify(
+    { kind: "AwsAuthMapping", name, ...inputs },
+    {
+      defaultStringType: "QUOTE_DOUBLE",
+      defaultKeyType: "PLAIN",
+      doubleQuotedAsJSON: true,
+      lineWidth: 0,
+      aliasDuplicateObjects: false,
+    },
+  );
+  return text.trimEnd().split("\n").map(escapeInvisible).join("\n");
+}
+
+function pulumiResource({ name, inputs, after }: MappingResource, all: readonly MappingResource[]): string {
+  const variable = all.some((other) => other.after === name) ? "const accessEntries = " : "";
+  const options = after ? ", { dependsOn: accessEntries }" : "";
+  return `${variable}new AwsAuthMapping(${quoted(name)}, ${literal(inputs, TYPESCRIPT)}${options});`;
+}
+
+function terraformResource({ name, inputs, after }: MappingResource): string {
+  const type = "eksconverge_aws_auth_mapping";
+  const end = after ? `\n  depends_on = [${type}.${identifier(after)}]\n}` : "}";
+  return `resource "${type}" "${identifier(name)}" ${literal(inputs, HCL).slice(0, -1)}${end}`;
+}
+
+const PULUMI_IMPORT = 'import { AwsAuthMapping } from "eks-converge";';
+
+/** Comments are written as they are, so callers must escape any line break in them. */
+export function render(format: Format, header: readonly string[], resources: readonly MappingResource[]): string {
+  const commented = (lines: readonly string[]): string =>
+    lines.map((line) => `${format === "pulumi" ? "//" : "#"} ${line}`).join("\n");
+  const write = { yaml: yamlDocument, pulumi: pulumiResource, terraform: terraformResource }[format];
+  const parts = resources.map((resource) => `${commented(resource.comments)}\n${write(resource, resources)}`);
+  if (format === "yaml") return [commented(header), ...parts].join("\n---\n");
+  return [commented(header), ...(format === "pulumi" ? [PULUMI_IMPORT] : []), ...parts].join("\n\n");
+}

@@ -1,0 +1,151 @@
+import { canonicalArn, samePrincipal } from "../../aws/arn";
+import type { ListKey } from "../../aws-auth";
+import { orUserError, UserError } from "../../core/errors";
+import { contentDigest } from "../../resources/aws-auth-mapping/access-entries/declared";
+import { contentProblems, isServiceLinked } from "../../resources/aws-auth-mapping/access-entries/eligibility";
+import type { Entry } from "../../resources/aws-auth-mapping/access-entries/entry";
+import { MAX_TAGS, originIn, ownersIn, tagName } from "../../resources/aws-auth-mapping/access-entries/tags";
+import { principalId } from "../../resources/aws-auth-mapping/config-map/ledger";
+import type { Match } from "../../resources/aws-auth-mapping/config-map/snapshot";
+import {
+  accessInWords,
+  NODE_GROUP,
+  policiesInWords,
+  STANDARD,
+  standardAccess,
+} from "../../resources/aws-auth-mapping/model/access";
+import { type EffectiveAccess, placeOf } from "../../resources/aws-auth-mapping/model/effective";
+import type { Backend } from "../../resources/aws-auth-mapping/schema";
+import { neverMatches } from "../audit/aws-auth";
+import { effectiveAccessOf } from "../audit/effective";
+import { refusedLogin } from "../audit/logins";
+import { itemOf, parseItem, withLowerCasePrefix } from "./item";
+import { toAccessEntry } from "./move";
+import type { ExportFacts, ExportOptions, Skipped, Verdict } from "./types";
+
+export const RESOURCE_NAMES: Readonly<Record<Backend, string>> = {
+  configMap: "aws-auth",
+  accessEntries: "access-entries",
+};
+
+/**
+ * Decides for each entry whether it is exported. Pure.
+ *
+ * Applying a declaration releases whatever its owners claim and it leaves out. So an entry that an earlier export's
+ * resource claims is exported again wherever it still can be, even if it would not be exported for the first time.
+ */
+export class Verdicts {
+  private readonly access: EffectiveAccess;
+
+  constructor(
+    private readonly facts: ExportFacts,
+    private readonly options: ExportOptions,
+  ) {
+    this.access = effectiveAccessOf(facts);
+  }
+
+  ownerOf(backend: Backend): string {
+    return `${this.options.owner}/${RESOURCE_NAMES[backend]}`;
+  }
+
+  ownersInAwsAuth(key: ListKey, principal: string): string[] {
+    const claims = this.facts.awsAuth?.claims.get(principalId(key, canonicalArn(principal))) ?? [];
+    return claims.map(({ owner }) => owner);
+  }
+
+  forAccessEntry(entry: Entry): Verdict {
+    const { principalArn: principal, type } = entry;
+    if (isServiceLinked(principal)) return { kind: "managed", reason: "AWS manages a service-linked role's entry" };
+    if (this.access.of(principal)?.access !== entry) {
+      return { kind: "ineffective", reason: "it was made for a principal that has since been deleted" };
+    }
+    const tags = orUserError(() => ({ claims: ownersIn(entry.tags), origin: originIn(entry.tags) }));
+    if (tags instanceof UserError) return { kind: "undeclarable", reason: tags.message.replace(/\.$/, "") };
+    const owners = tags.claims.map(({ owner }) => owner);
+    const own = owners.includes(tagName(this.ownerOf("accessEntries")));
+    if (!own) {
+      const skipped = (type === STANDARD ? undefined : this.skipIfManaged(principal)) ?? skipIfOwned(owners);
+      if (skipped) return skipped;
+      if (this.options.backend === "configMap") return { kind: "otherBackend", reason: "--backend is configMap" };
+      // Sharing an entry adds one tag for the owner and one for the entry's origin.
+      if (Object.keys(entry.tags).length + 2 > MAX_TAGS) {
+        return { kind: "undeclarable", reason: `it has no room for an owner's tags, since EKS allows ${MAX_TAGS}` };
+      }
+    }
+
+    const item = itemOf(principal, entry);
+    const declared = parseItem(item);
+    if ("reason" in declared) return declared;
+    const refused = contentProblems(principal, declared.entry).length > 0;
+    const live = type === STANDARD ? entry : { ...entry, groups: [] };
+    if (!refused && contentDigest({ ...declared.entry, principalArn: principal }) === contentDigest(live)) {
+      return { principal, backend: "accessEntries", item, removedOnDestroy: own && tags.origin?.entry === "made" };
+    }
+    const policies = type === STANDARD ? "" : ` with policies [${policiesInWords(entry.policies).join("; ")}]`;
+    return { kind: "undeclarable", reason: `no mapping gives ${accessInWords(entry)}${policies}` };
+  }
+
+  forAwsAuthEntry(key: ListKey, { entry, index }: Match): Verdict {
+    const principal = withLowerCasePrefix(entry.principal);
+    const moving = this.options.backend === "accessEntries";
+    const fault = neverMatches(key, entry, this.facts) ?? (principal ? refusedLogin(principal, entry) : undefined);
+    // The entry of a principal that does not exist takes effect once someone creates it.
+    if (fault && fault.kind !== "missingPrincipal") return { kind: "ineffective", reason: fault.problem };
+    if (!principal && entry.sso) {
+      const reason = "no mapping matches a permission set, as an sso entry does. Map its role by ARN";
+      return { kind: moving ? "cannotMove" : "undeclarable", reason };
+    }
+    if (!principal) return { kind: "ineffective", reason: "it names no principal" };
+
+    const grants = this.access.grantsOf(principal);
+    const inAwsAuth = grants.find(({ source }) => source !== "accessEntries");
+    if (inAwsAuth && (inAwsAuth.source !== key || inAwsAuth.index !== index)) {
+      return { kind: "ineffective", reason: `the ${placeOf(inAwsAuth)} overrides it` };
+    }
+    const owners = this.ownersInAwsAuth(key, principal);
+    const own = owners.includes(this.ownerOf("configMap"));
+    if (grants[0] !== inAwsAuth && (moving || !own)) {
+      return { kind: "ineffective", reason: "an access entry overrides it" };
+    }
+
+    const item = itemOf(principal, standardAccess(entry));
+    // EKS makes these roles' access entries when it leaves CONFIG_MAP mode. One that is missing after that must be made.
+    const lacksEntry = moving && this.facts.mode !== "CONFIG_MAP" && entry.groups.includes(NODE_GROUP);
+    const skipped = (lacksEntry ? undefined : this.skipIfManaged(principal)) ?? skipIfOwned(owners);
+    if (skipped && !own) return skipped;
+    const declared = parseItem(item);
+    // The ledger records an origin only for entries that were there before, and that nobody has adopted.
+    const removedOnDestroy = own && !this.facts.awsAuth?.ledger.origins[principalId(key, canonicalArn(principal))];
+    const unmoved: Verdict =
+      "reason" in declared ? declared : { principal, backend: "configMap", item, removedOnDestroy };
+    if (!moving) return unmoved;
+    const move =
+      this.whyMoveIsBlocked(key, principal, owners) ??
+      toAccessEntry(principal, entry, this.facts.iam, this.options.allowUsernameChanges);
+    return "reason" in move && own && "item" in unmoved ? { ...move, keptInAwsAuth: unmoved } : move;
+  }
+
+  private whyMoveIsBlocked(key: ListKey, principal: string, owners: readonly string[]): Skipped | undefined {
+    const { awsAuth, entries } = this.facts;
+    if (key === "mapUsers" && awsAuth?.read("mapRoles") instanceof UserError) {
+      return { kind: "cannotMove", reason: "mapRoles cannot be read, and may override it" };
+    }
+    const stale = entries.find(({ principalArn }) => samePrincipal(principalArn, principal));
+    if (stale) {
+      const reason = `the access entry of ${stale.principalArn}, made for a deleted principal, is in the way. Delete it`;
+      return { kind: "cannotMove", reason };
+    }
+    return skipIfOwned(owners.filter((owner) => owner !== this.ownerOf("configMap")));
+  }
+
+  private skipIfManaged(principal: string): Skipped | undefined {
+    const role = this.facts.managedRoles.find(({ roleArn }) => samePrincipal(roleArn, principal));
+    return role && { kind: "managed", reason: `EKS manages it for ${role.usedBy}` };
+  }
+}
+
+/** Sharing another resource's entry would make that resource's next change to it fail, so it is left out. */
+function skipIfOwned(owners: readonly string[]): Skipped | undefined {
+  const names = [...new Set(owners)].map((owner) => JSON.stringify(owner));
+  return names.length > 0 ? { kind: "owned", reason: `it is declared by ${names.join(", ")}` } : undefined;
+}

@@ -1,0 +1,132 @@
+import { accountOf, canonicalArn, isRole, samePrincipal } from "../../aws/arn";
+import { MISSING } from "../../aws/iam";
+import {
+  contentProblems,
+  isServiceLinked,
+  nameProblem,
+  usernameProblems,
+} from "../../resources/aws-auth-mapping/access-entries/eligibility";
+import { authCommand, flag, listFlag } from "../../resources/aws-auth-mapping/command-line";
+import {
+  ADMIN_GROUP,
+  NODE_GROUP,
+  NODE_KINDS,
+  STANDARD,
+  standardAccess,
+} from "../../resources/aws-auth-mapping/model/access";
+import { needsInstance } from "../../resources/aws-auth-mapping/model/templates";
+import { inIam } from "../audit/effective";
+import { EDIT_AWS_AUTH } from "../audit/fault";
+import { refusedLogin } from "../audit/logins";
+import { namedSession } from "./nearest-miss";
+import type { Fix, NearestMiss, PrincipalFacts } from "./types";
+
+/**
+ * Builds the command that lets the principal in. It copies the username and groups of `miss` only if that entry was
+ * meant for this principal. `replaces` says that `miss` is the principal's own entry, which the command must adopt.
+ */
+export function fixFor(facts: PrincipalFacts, miss: NearestMiss | undefined, replaces = false): Fix {
+  const { cluster, mode, awsAuth, givenArn, partition, entries } = facts;
+  const found = inIam(facts, givenArn);
+  const arn = found && found !== MISSING ? found.arn : isRole(givenArn) ? givenArn : canonicalArn(givenArn);
+  if (partition && !arn.startsWith(`arn:${partition}:`)) {
+    return { advice: `The cluster is in the partition ${partition}, and no principal of another can log in to it.` };
+  }
+  const intendedEntry = miss?.intended && miss.source !== "mapAccounts" ? miss : undefined;
+  if (arn.includes(":federated-user/") && mode !== "API") {
+    return { advice: `auth add takes no federated user. Add \`- userarn: ${arn}\` to mapUsers with ${EDIT_AWS_AUTH}.` };
+  }
+  const canHaveEntry = !arn.includes(":federated-user/") && !isServiceLinked(arn);
+  // Creating an access entry takes no login, so a caller that the cluster refuses may be able to do it.
+  const asAccessEntry = mode === "API" || (mode !== "CONFIG_MAP" && canHaveEntry && (!awsAuth || entries.length > 0));
+  if (asAccessEntry && !canHaveEntry)
+    return { advice: "It cannot have an access entry. Log in with an IAM role instead." };
+
+  const hasOwnEntry = replaces || entries.length > 0;
+  const replacesDeadEntry =
+    !asAccessEntry &&
+    intendedEntry &&
+    intendedEntry.principal !== canonicalArn(intendedEntry.principal) &&
+    samePrincipal(intendedEntry.principal, arn);
+  const { flags, dropped } = loginFlags(arn, intendedEntry, asAccessEntry, facts);
+  const command = authCommand(
+    "add",
+    cluster,
+    flag(isRole(arn) ? "role-arn" : "user-arn", arn),
+    ...flags,
+    ...(mode === "API_AND_CONFIG_MAP" ? [flag("backend", asAccessEntry ? "accessEntries" : "configMap")] : []),
+    ...(hasOwnEntry || replacesDeadEntry ? ["--adopt"] : []),
+  );
+  const pathUnknown = asAccessEntry && !found && isRole(arn) && arn === canonicalArn(arn);
+  const sentences = [
+    !awsAuth &&
+      mode !== "API" &&
+      `An administrator can see why with \`${authCommand("whoami", cluster, flag("arn", arn))}\`.`,
+    pathUnknown &&
+      `${nameProblem(arn) ? "The role has" : "If the role has"} a path, which IAM did not tell: add it to the ARN.`,
+    intendedEntry &&
+      namedSession(intendedEntry.principal) &&
+      "An entry cannot name one session, so this gives the same access to everyone who can assume the role.",
+    dropped.length > 0 &&
+      `This leaves out what would not work: ${dropped.map((name) => JSON.stringify(name)).join(", ")}.`,
+    !flags.some((each) => !each.startsWith("--username")) && "A login alone gives no rights, so add --groups.",
+    `Run this as ${asAccessEntry ? "someone whom IAM allows to create access entries" : "an administrator of the cluster"}:`,
+  ];
+  return { advice: sentences.filter(Boolean).join(" "), command };
+}
+
+/** Returns `undefined` if the username is not a node's. */
+function closestNodeType(username: string, groups: readonly string[]): keyof typeof NODE_KINDS | undefined {
+  if (username === NODE_KINDS.linux.username) return groups.includes("eks:kube-proxy-windows") ? "windows" : "linux";
+  if (username === NODE_KINDS.fargate.username) return groups.includes("system:node-proxier") ? "fargate" : "hybrid";
+  return undefined;
+}
+
+function loginFlags(
+  arn: string,
+  intendedEntry: NearestMiss | undefined,
+  asAccessEntry: boolean,
+  { iam }: PrincipalFacts,
+): { flags: string[]; dropped: string[] } {
+  const { type = STANDARD, username = "", groups = [], policies = {} } = intendedEntry ?? {};
+  const isKind = (kind: (typeof NODE_KINDS)[keyof typeof NODE_KINDS]): boolean =>
+    type === STANDARD
+      ? kind.username === username && kind.groups.toSorted().join() === groups.toSorted().join()
+      : kind.type === type;
+  const [nodeType] = Object.entries(NODE_KINDS).find(([, kind]) => isKind(kind)) ?? [];
+  const mayBeNode =
+    isRole(arn) &&
+    !refusedLogin(canonicalArn(arn), { username, groups }) &&
+    (!asAccessEntry || accountOf(arn) === iam?.account);
+  if (nodeType && mayBeNode && (asAccessEntry || nodeType !== "auto"))
+    return { flags: [flag("node-type", nodeType)], dropped: [] };
+
+  // A node's login with unusual groups can be written to aws-auth as it is. An access entry needs the closest type.
+  const closestType = mayBeNode && groups.includes(NODE_GROUP) ? closestNodeType(username, groups) : undefined;
+  if (closestType && asAccessEntry) {
+    const given: readonly string[] = NODE_KINDS[closestType].groups;
+    return { flags: [flag("node-type", closestType)], dropped: groups.filter((each) => each && !given.includes(each)) };
+  }
+
+  // A terminal would not show a control character, so a pasted command could not carry it.
+  const usable = (name: string): boolean =>
+    !/\p{Cc}/u.test(name) && (!!closestType || !needsInstance({ username: name, groups: [] }));
+  const fitsEntry = (group: string): boolean =>
+    group === ADMIN_GROUP || contentProblems(arn, standardAccess({ username: "", groups: [group] })).length === 0;
+  const keepsName = usable(username) && !(asAccessEntry && usernameProblems(username).length > 0);
+  const kept = groups.filter(
+    (group) => group && usable(group) && (closestType || group !== NODE_GROUP) && (!asAccessEntry || fitsEntry(group)),
+  );
+  const associated = Object.entries(asAccessEntry ? policies : {}).map(([policyArn, namespaces]) => ({
+    policyArn,
+    ...(namespaces.length > 0 && { namespaces }),
+  }));
+  return {
+    flags: [
+      ...(username && keepsName ? [flag("username", username)] : []),
+      ...(kept.length > 0 ? [listFlag("groups", kept)] : []),
+      ...(associated.length > 0 ? [flag("policies", JSON.stringify(associated))] : []),
+    ],
+    dropped: [...(keepsName ? [] : [username]), ...groups.filter((group) => group && !kept.includes(group))],
+  };
+}
