@@ -5,7 +5,7 @@ import { fieldsOf } from "../../provider/core/shape";
 import { breaks, fact, fieldFacts } from "./support/facts";
 import { currentApi, recordedApi } from "./support/surface";
 
-test("nothing of the recorded API is removed or narrowed", async (t) => {
+test("nothing of the recorded API is removed or narrowed by accident", async (t) => {
   const [recorded, current] = [recordedApi(), await currentApi()];
   for (const part of ["export", "arguments", "outputs", "urn", "cli", "terraform"]) {
     assert.ok(
@@ -13,7 +13,8 @@ test("nothing of the recorded API is removed or narrowed", async (t) => {
       `the snapshot has no ${part} lines`,
     );
   }
-  assert.deepEqual(breaks(recorded, current), []);
+  const broken = breaks(recorded, current);
+  assert.deepEqual(broken, [], `docs/compatibility.md says how to record a deliberate change:\n${broken.join("\n")}`);
   const added = current.filter((line) => !recorded.includes(line));
   if (added.length > 0) t.diagnostic(`${added.length} additions are unprotected until "npm run api" records them`);
 });
