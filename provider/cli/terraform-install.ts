@@ -5,14 +5,8 @@ export const installCommand: Command = {
   fields: [
     textField("dir", "The mirror's folder. Defaults to the user's own, which Terraform and OpenTofu both search."),
   ],
-  async run({ dir }, terminal) {
-    const { checksumChanged, ...installed } = installProvider(dir as string | undefined);
-    if (checksumChanged) {
-      terminal.problem(
-        "warning",
-        `This replaced a launcher with another checksum. Remove ${installed.source} from each .terraform.lock.hcl, and run init.`,
-      );
-    }
+  async run({ dir }) {
+    const installed = installProvider(dir as string | undefined);
     return { json: installed, text: `Installed ${installed.source} ${installed.version} as ${installed.path}` };
   },
 };

@@ -99,7 +99,7 @@ export class ResourceLogins {
   /** A refresh also asks for a diff, of the stored inputs and without a `check`. */
   forDiff(urn: string, request: Request, stored: Stored): ResourceLogin & { readonly request: Request } {
     const login = this.byUrn.get(urn);
-    if (login) return { ...warningOfOverride(login, request, stored), request: this.request(urn, request) };
+    if (login) return { ...login, request: this.request(urn, request) };
     const { providerConfig, state } = this.ofStored({ ...stored, state: { ...stored.state, inputs: request.inputs } });
     return { providerConfig, request: { ...request, inputs: state.inputs } };
   }
@@ -206,18 +206,4 @@ function fromProvider(
 function malformed({ credentials = {} }: AwsProviderConfig, prefix: string): ArgumentProblem[] {
   const problems = findProblems({ args: configuredCredentials }, credentials);
   return problems.map(({ path, message }) => ({ path: prefix + path, message }));
-}
-
-/**
- * Another identity is no diff, and a transformation may begin to set one without any edit: an earlier release hid from
- * it that a setting was unset, so its default had no effect. So the first run that it changes gets a warning.
- */
-function warningOfOverride(login: ResourceLogin, { inputs }: Request, { state, origin }: Stored): ResourceLogin {
-  const isNew = (name: string): boolean => inputs[name] !== undefined && state.inputs[name] === undefined;
-  const added = login.origin?.overridden && !origin?.overridden ? ["profile", "assumeRoles"].filter(isNew) : [];
-  if (added.length === 0) return login;
-  const warning =
-    `A transformation now sets ${added.join(" and ")}, so this resource may act as another AWS identity than it was ` +
-    "last applied with. If that is not intended, remove the setting from the transformation.";
-  return { ...login, providerConfig: { ...login.providerConfig, aws: { ...login.providerConfig.aws, warning } } };
 }

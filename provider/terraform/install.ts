@@ -1,4 +1,4 @@
-import { chmodSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { messageOf, UserError } from "../core/errors";
@@ -14,8 +14,6 @@ export interface Installed {
   readonly version: string;
   /** The launcher for this platform. */
   readonly path: string;
-  /** The install replaced a launcher with another checksum, which lock files may still hold. */
-  readonly checksumChanged: boolean;
 }
 
 /** Writes the launcher, and points it at this installation of the package. */
@@ -29,7 +27,6 @@ export function installProvider(mirror: string = join(homedir(), ".terraform.d",
     join(folder, platform, `terraform-provider-eksconverge_v${version}`);
   const path = launcherFor(`${process.platform}_${ARCHITECTURES[process.arch] ?? process.arch}`);
   try {
-    const checksumChanged = existsSync(path) && readFileSync(path, "utf8") !== LAUNCHER;
     for (const each of new Set([path, ...PLATFORMS.map(launcherFor)])) {
       mkdirSync(dirname(each), { recursive: true });
       writeFileSync(each, LAUNCHER);
@@ -37,7 +34,7 @@ export function installProvider(mirror: string = join(homedir(), ".terraform.d",
       chmodSync(each, 0o755);
     }
     writeFileSync(join(folder, POINTER_FILE), dirname(manifest));
-    return { source: SOURCE, version, path, checksumChanged };
+    return { source: SOURCE, version, path };
   } catch (error) {
     throw new UserError(`the provider cannot be written to ${mirror}: ${messageOf(error)}`);
   }

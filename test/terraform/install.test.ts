@@ -65,7 +65,7 @@ describe("installing the provider", { concurrency: 2 }, () => {
     assert.match(await theirs.schema(), /eksconverge_cluster_ready/);
   });
 
-  it("a launcher that holds the package's path still runs, and replacing it warns of the lock file", async () => {
+  it("a launcher that holds the package's path still runs", async () => {
     const { workspace, at, install, schema } = machine("terraform");
     const first = await install();
     assert.doesNotMatch(first.output, /warning/);
@@ -76,6 +76,5 @@ describe("installing the provider", { concurrency: 2 }, () => {
     writeFileSync(path, `#!/usr/bin/env node\nrequire(${main});\n`, { mode: 0o755 });
     await workspace.run("init");
     assert.match(await schema(), /eksconverge_cluster_ready/);
-    assert.match((await install()).output, /warning: .*another checksum.*\.terraform\.lock\.hcl/);
   });
 });
