@@ -1,7 +1,7 @@
 import { audit, auditApiMode, auditOf, auditTask, readGrants } from "../auth-commands/audit";
 import { whoAmI, whoAmITask } from "../auth-commands/whoami";
+import type { Resource } from "../core/legacy";
 import { runTask } from "../core/lifecycle";
-import type { Resource } from "../core/resource";
 import { fieldsOf } from "../core/shape";
 import { parseArguments } from "../core/validate";
 import type { Values } from "../core/values";

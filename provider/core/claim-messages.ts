@@ -1,5 +1,6 @@
 import type { Claimant, Dispute } from "./claims";
 import type { Refusal } from "./plan";
+import { listOfFew } from "./text";
 
 const MOST_NAMED = 10;
 
@@ -33,9 +34,8 @@ export function disputeRefusals(
 export function sharedOwnerWarnings({ owner }: Claimant, subjects: readonly string[]): string[] {
   const all = [...new Set(subjects)];
   if (all.length === 0) return [];
-  const more = all.length > MOST_NAMED ? ` and ${all.length - MOST_NAMED} more` : "";
   return [
-    `Another resource with the same owner, ${quoted([owner])}, claims ${all.slice(0, MOST_NAMED).join(", ")}${more}. ` +
+    `Another resource with the same owner, ${quoted([owner])}, claims ${listOfFew(all, MOST_NAMED)}. ` +
       "Its claims are left alone.\n" +
       '  If both resources are wanted, give each an "owner" of its own. If the other no longer exists, as after a lost ' +
       `state, release its claims by applying this one once with takeOverFrom: [${quoted([owner])}]`,

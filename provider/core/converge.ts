@@ -1,70 +1,120 @@
+import type { ActiveRun } from "./active-run";
 import { Obstacle, UserError } from "./errors";
 import type { Host } from "./host";
-import type { Operation } from "./operation";
-import type { Plan } from "./plan";
+import { stepsOf } from "./legacy";
+import { changesOf, type Operation, type Step } from "./plan";
 import { errorFor } from "./refusals";
 import { inWords } from "./render";
 import type { Resource } from "./resource";
+import { firstFew } from "./text";
 
-/** If the same plan comes back after it was executed this often, another writer is undoing it. */
-const MOST_EXECUTIONS = 5;
+/** If a step comes back after it has finished this often, another writer is undoing it. */
+const MOST_FINISHES = 5;
 const MOST_CHANGES_NAMED = 5;
 
-/**
- * Repeats observe, plan and execute until nothing is left, and returns the last observation.
- *
- * It always ends. Only a plan that this run has not had before is progress, so one that keeps meeting obstacles
- * stalls, and one that keeps coming back fails.
- */
-export async function converge(resource: Resource, run: Operation, host: Host): Promise<unknown> {
-  const executions = new Map<string, number>();
-  const announced = new Set<string>();
-  const wordsOf = ({ changes }: Plan): string[] => changes.map((change) => inWords(run.mask(change)));
+type Steps = readonly Step<unknown>[];
 
-  const announce = (plan: Plan): void => {
-    const unannounced = wordsOf(plan).filter((line) => !announced.has(line));
+/**
+ * Observes, plans and runs the steps until a plan has none, and returns the last observation.
+ *
+ * It always ends: a step that keeps meeting obstacles stalls, and one that keeps coming back fails.
+ */
+export async function converge(resource: Resource, run: ActiveRun, host: Host): Promise<unknown> {
+  const finishes = new Map<string, number>();
+  const started = new Set<string>();
+  const announced = new Set<string>();
+  const wordsOf = (steps: Steps): string[] => changesOf(steps).map((change) => inWords(run.mask(change)));
+
+  const announce = (steps: Steps): void => {
+    const unannounced = wordsOf(steps).filter((line) => !announced.has(line));
     for (const line of unannounced) announced.add(line);
     if (unannounced.length > 0) host.announce?.(unannounced);
+  };
+
+  const runStep = async (step: Step<unknown>): Promise<void> => {
+    if (finishes.get(step.id) === MOST_FINISHES) throw undoneError(wordsOf([step]));
+    started.add(step.id);
+    const result = await resource.execute(step.operation, run);
+    run.done = result;
+    finishes.set(step.id, (finishes.get(step.id) ?? 0) + 1);
+    run.finished.push({ ...step, result });
+    run.pending.delete(step);
   };
 
   const round = async (): Promise<{ readonly live: unknown } | undefined> => {
     const live = await resource.observe(run);
     const plan = resource.plan(live, run.goal, run);
-    run.latestPlan = plan;
+    const steps = stepsOf(plan).filter(({ id, once }) => !(once && finishes.has(id)));
+    run.pending = new Set(steps);
     for (const warning of plan.warnings ?? []) run.warn(warning);
-    if (plan.changes.length === 0) for (const note of plan.notes ?? []) run.note(note);
+    if (steps.length === 0) for (const note of plan.notes ?? []) run.note(note);
     if (plan.refusals?.some(({ unconfirmed }) => !unconfirmed)) throw errorFor(plan.refusals);
-    if (plan.changes.length === 0) return { live };
-    if (run.goal === "absent") announce(plan);
+    if (steps.length === 0) return { live };
+    if (run.goal === "absent") announce(steps);
 
-    const key = JSON.stringify([
-      plan.stage,
-      plan.changes.map(({ action, subject, within }) => [action, subject, within]),
-    ]);
-    const times = executions.get(key);
-    if (times === MOST_EXECUTIONS) throw undoneError(wordsOf(plan));
+    const before = started.size + run.finished.length;
+    run.runningSteps = true;
     try {
-      run.done = await resource.execute(plan, run);
-      executions.set(key, (times ?? 0) + 1);
+      for (const group of groupsOf(steps)) {
+        await runGroup(group, runStep);
+        if (group.some(({ afterwards }) => afterwards === "finish")) return { live };
+        if (group.some(({ afterwards }) => afterwards === "replan")) break;
+      }
     } catch (error) {
-      if (!(error instanceof Obstacle) || times !== undefined) throw error;
-      executions.set(key, 0);
+      // A round that got further than any before it is planned again at once. Any other backs off, and may stall.
+      if (!(error instanceof Obstacle) || started.size + run.finished.length === before) throw error;
+    } finally {
+      run.runningSteps = false;
     }
     return undefined;
   };
 
   for (;;) {
-    const finished = await run.wait.retry(run.goal === "absent" ? "destroying" : "applying", round);
-    if (finished) return finished.live;
+    const ended = await run.wait.retry(run.goal === "absent" ? "destroying" : "applying", round);
+    if (ended) return ended.live;
   }
 }
 
+/** Splits the steps into the groups that may run side by side. */
+function groupsOf(steps: Steps): Steps[] {
+  const kindOf = (step: Step<unknown> | undefined): string | undefined =>
+    step?.concurrency ? (step.operation as Operation).kind : undefined;
+  const groups: Step<unknown>[][] = [];
+  for (const step of steps) {
+    const last = groups.at(-1);
+    if (last && step.concurrency && kindOf(last[0]) === kindOf(step)) last.push(step);
+    else groups.push([step]);
+  }
+  return groups;
+}
+
+/** After a failure no further step starts, and those that are running are followed to their end. */
+async function runGroup(group: Steps, runStep: (step: Step<unknown>) => Promise<void>): Promise<void> {
+  const queue = group.values();
+  const failures: unknown[] = [];
+  const work = async (): Promise<void> => {
+    for (const step of queue) {
+      if (failures.length > 0) return;
+      await runStep(step).catch((error: unknown) => failures.push(error));
+    }
+  };
+  await Promise.all(group.slice(0, group[0]?.concurrency ?? 1).map(work));
+  if (failures.length > 0) throw combined(failures);
+}
+
+/** A bug comes before the user's errors, and those before an obstacle. No error of the user's hides another. */
+function combined(failures: readonly unknown[]): unknown {
+  const bug = failures.find((error) => !(error instanceof UserError || error instanceof Obstacle));
+  const errors = failures.filter((error) => error instanceof UserError);
+  const messages = new Set(errors.map(({ message }) => message));
+  return bug ?? (messages.size > 1 ? new UserError([...messages].join("\n")) : (errors[0] ?? failures[0]));
+}
+
 function undoneError(changes: readonly string[]): UserError {
-  const named = changes.slice(0, MOST_CHANGES_NAMED).map((change) => `  ${change}`);
   return new UserError(
     [
-      `this was done ${MOST_EXECUTIONS} times, and is still to do:`,
-      ...named,
+      `this was done ${MOST_FINISHES} times, and is still to do:`,
+      ...firstFew(changes, MOST_CHANGES_NAMED).map((change) => `  ${change}`),
       "Something else keeps undoing it. Find that writer in the audit log or CloudTrail, and stop it.",
     ].join("\n"),
   );

@@ -1,8 +1,9 @@
 import { randomBytes } from "node:crypto";
+import { ActiveRun } from "./active-run";
 import type { CommonArgs } from "./arguments";
 import { converge } from "./converge";
 import type { Host, Request } from "./host";
-import { Operation } from "./operation";
+import { changesOf } from "./plan";
 import { inWords } from "./render";
 import type { Resource, Task } from "./resource";
 import type { Run } from "./run";
@@ -16,7 +17,7 @@ export function newInstance(): string {
 
 /** Creates, updates or resumes a resource. All three observe, plan and execute until nothing is left to do. */
 export async function apply(resource: Resource, host: Host, request: Request, state?: State): Promise<State> {
-  const run = new Operation("apply", resource, host, request, state);
+  const run = new ActiveRun("apply", resource, host, request, state);
   const stateWith = (rest: Partial<State>): State =>
     plainJson({
       stateVersion: STATE_VERSION,
@@ -36,7 +37,7 @@ export async function apply(resource: Resource, host: Host, request: Request, st
 }
 
 export async function destroy(resource: Resource, host: Host, state: State): Promise<void> {
-  const run = new Operation("destroy", resource, host, state, state);
+  const run = new ActiveRun("destroy", resource, host, state, state);
   try {
     await run.perform(() => resource.destroyOnlyChecks?.(run) ?? converge(resource, run, host));
   } catch (error) {
@@ -54,9 +55,9 @@ export async function destroy(resource: Resource, host: Host, state: State): Pro
 }
 
 /** Without a plan to go by, only the stored inputs can say what the resource may have left. */
-function leftUndone(resource: Resource, run: Operation, { inputs }: State): string[] {
+function leftUndone(resource: Resource, run: ActiveRun, { inputs }: State): string[] {
   if (resource.destroyOnlyChecks) return [];
-  const planned = run.latestPlan?.changes ?? [];
+  const planned = changesOf([...run.pending]);
   if (planned.length > 0) return planned.map((change) => inWords(run.mask(change)));
   const made = (resource.outline?.(inputs) ?? []).filter(({ action }) => action === "add");
   if (made.length === 0) return ["whatever its destroy would have removed or restored"];
@@ -73,7 +74,7 @@ export async function runTask<Args extends CommonArgs, Result>(
   inputs: Values,
   work: (run: Run<Args>) => Promise<Result>,
 ): Promise<Result> {
-  const run = new Operation("task", task, host, { inputs, secretPaths: [], owner: "" }, undefined);
+  const run = new ActiveRun("task", task, host, { inputs, secretPaths: [], owner: "" }, undefined);
   try {
     return await run.perform(() => work(run as Run<CommonArgs> as Run<Args>));
   } catch (error) {
@@ -82,7 +83,7 @@ export async function runTask<Args extends CommonArgs, Result>(
 }
 
 /** A host may have to carry partial state inside an error, so it holds little more than what destroy needs. */
-function partialState(resource: Resource, request: Request, { prior, secrets }: Operation): Partial<State> {
+function partialState(resource: Resource, request: Request, { prior, secrets }: ActiveRun): Partial<State> {
   // Secret inputs stay, because they are what destroy keeps out of its messages.
   const inputs = Object.entries(request.inputs).filter(
     ([name]) => !resource.unusedByDestroy?.includes(name) || secrets.covers(name),

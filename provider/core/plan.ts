@@ -30,7 +30,7 @@ export type Action =
   | "report"
   | "fail";
 
-/** One thing that executing a plan does. It is plain JSON, and `render.ts` alone puts it in words. */
+/** One thing that a step does, as a user sees it. It is plain JSON, and `render.ts` alone puts it in words. */
 export interface Change {
   readonly action: Action;
   /** What it is done to, such as `role arn:…`, `spec.replicas` or `Job migrate`. */
@@ -64,11 +64,38 @@ export interface Refusal {
   readonly retried?: boolean | undefined;
 }
 
-export interface Plan {
-  /** In the order in which they are made. Empty when nothing is left to do. */
+/** What a step does, as data. Each resource has its own union of these. */
+export interface Operation {
+  readonly kind: string;
+}
+
+/** One unit of a plan. What a preview shows and what an apply runs are the same steps. */
+export interface Step<Op = Operation> {
+  /** The same in each plan of a run that has this step. If a finished step keeps coming back, the run fails. */
+  readonly id: string;
+  /** One write can make several changes. A check that only prepares the steps after it has none. */
   readonly changes: readonly Change[];
-  /** Tells this plan from an earlier one with the same changes, where those take several rounds to make. */
-  readonly stage?: string | undefined;
+  readonly operation: Op;
+  /** The live state cannot show that it has finished, as with a wait, so core leaves it out of later plans. */
+  readonly once?: boolean | undefined;
+  /**
+   * With "replan" the later steps depend on what this one leaves, so they are planned again before any runs. With
+   * "finish" the run ends here, and the live state is not read again.
+   */
+  readonly afterwards?: "replan" | "finish" | undefined;
+  /** Adjacent steps that set this, and have the same kind of operation, run this many at a time. */
+  readonly concurrency?: number | undefined;
+}
+
+export interface FinishedStep<Op = Operation, Result = unknown> extends Step<Op> {
+  readonly result: Result;
+}
+
+export interface Plan<Op = Operation> {
+  /** In the order in which they run. Empty when nothing is left to do. */
+  readonly steps?: readonly Step<Op>[];
+  /** What would be done too if other resources go first. A preview shows these, and they never run. */
+  readonly forecast?: readonly Change[] | undefined;
   readonly refusals?: readonly Refusal[];
   readonly warnings?: readonly string[];
   /** Worth keeping in the log of an apply or a destroy that ends with this plan. */
@@ -77,4 +104,8 @@ export interface Plan {
   readonly changedOutputs?: readonly string[];
   /** The live object was re-created since the last apply, so the resource must be replaced. */
   readonly replace?: boolean;
+}
+
+export function changesOf(steps: readonly Step<unknown>[]): Change[] {
+  return steps.flatMap(({ changes }) => changes);
 }

@@ -1,8 +1,9 @@
+import { ActiveRun } from "./active-run";
 import { changedInputs, changesIdentity } from "./edits";
 import { DeniedError, GaveUpError } from "./errors";
 import type { Host, Request } from "./host";
-import { Operation } from "./operation";
-import type { Change, Plan, Refusal } from "./plan";
+import { stepsOf } from "./legacy";
+import { type Change, changesOf, type Plan, type Refusal } from "./plan";
 import { errorFor } from "./refusals";
 import { inWords, mask } from "./render";
 import type { Resource } from "./resource";
@@ -40,7 +41,7 @@ export async function preview(resource: Resource, host: Host, request: Request, 
   const replaces = resource.replaceOn.filter((name) => edits.includes(name));
   if (hasUnknown(request.inputs)) return { ...outline(resource, request, state), changed: true, replaces };
 
-  const run = new Operation("preview", resource, host, request, replaces.length > 0 ? undefined : state);
+  const run = new ActiveRun("preview", resource, host, request, replaces.length > 0 ? undefined : state);
   const seen = await observe(resource, run);
   const plan = seen && resource.plan(seen.live, "present", run);
   replaces.push(...run.movedArguments, ...(state && plan?.replace ? resource.replaceOn.slice(0, 1) : []));
@@ -72,7 +73,7 @@ export async function preview(resource: Resource, host: Host, request: Request, 
 /** What a destroy would do. It never writes, and no refusal makes it fail. */
 export async function previewDestroy(resource: Resource, host: Host, state: State): Promise<ShownPlan> {
   if (resource.destroyOnlyChecks) return NOTHING_TO_DO;
-  const run = new Operation("previewDestroy", resource, host, state, state);
+  const run = new ActiveRun("previewDestroy", resource, host, state, state);
   const seen = await observe(resource, run);
   return seen ? show(resource, run, resource.plan(seen.live, "absent", run)) : UNOBSERVED;
 }
@@ -83,14 +84,14 @@ export async function refresh(
   host: Host,
   state: State,
 ): Promise<{ readonly gone: boolean; readonly drift: readonly string[] }> {
-  const run = new Operation("refresh", resource, host, state, state);
+  const run = new ActiveRun("refresh", resource, host, state, state);
   const seen = await observe(resource, run);
   if (!seen || resource.isGone?.(seen.live)) return { gone: seen !== undefined, drift: [] };
   return { gone: false, drift: show(resource, run, resource.plan(seen.live, "present", run)).changes };
 }
 
 /** `undefined` if the live state cannot be seen, and `onUnobservable` allows that. */
-async function observe(resource: Resource, run: Operation): Promise<{ readonly live: unknown } | undefined> {
+async function observe(resource: Resource, run: ActiveRun): Promise<{ readonly live: unknown } | undefined> {
   try {
     return { live: await run.perform(() => run.wait.retry("observing", () => resource.observe(run))) };
   } catch (error) {
@@ -103,10 +104,11 @@ async function observe(resource: Resource, run: Operation): Promise<{ readonly l
 }
 
 /** Puts a plan in words. An earlier step of the same run may clear a refusal, so here that is only a warning. */
-function show(resource: Resource, run: Operation, { changes, refusals = [], warnings = [] }: Plan): ShownPlan {
+function show(resource: Resource, run: ActiveRun, plan: Plan<unknown>): ShownPlan {
+  const { forecast = [], refusals = [], warnings = [] } = plan;
   for (const warning of warnings) run.warn(warning);
   if (refusals.length === 0) {
-    const details = changes.map((change) => run.mask(change));
+    const details = [...changesOf(stepsOf(plan)), ...forecast].map((change) => run.mask(change));
     return { observed: true, changes: details.map(inWords), details, refusals: [] };
   }
   const verb = run.goal === "absent" ? "destroying" : "applying";

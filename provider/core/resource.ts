@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import type { CommonArgs } from "./arguments";
 import type { ArgumentProblem } from "./errors";
-import type { Change, Goal, Plan } from "./plan";
+import type { Change, FinishedStep, Goal, Plan } from "./plan";
 import type { Intent, Outcome, Run } from "./run";
 import type { Values } from "./values";
 
@@ -23,18 +23,8 @@ export interface Task<Args extends CommonArgs = CommonArgs> {
   subject(args: Args): string;
 }
 
-/**
- * The contract between a resource and the hosts. A resource sees plain, valid values and knows nothing of its host.
- * To apply or destroy it, core repeats `observe`, `plan` and `execute` until the plan has no changes.
- */
-export interface Resource<
-  Args extends CommonArgs = CommonArgs,
-  Outputs extends Values = Values,
-  Memory = unknown,
-  Live = unknown,
-  Planned extends Plan = Plan,
-  Done = unknown,
-> extends Task<Args> {
+/** What the hosts know of a resource, whether it writes or only waits. */
+export interface ResourceDefinition<Args extends CommonArgs, Outputs extends Values> extends Task<Args> {
   readonly kind: string;
   readonly description: string;
   readonly outputs: z.ZodObject & z.ZodType<Outputs>;
@@ -44,42 +34,57 @@ export interface Resource<
   readonly identifiedBy?: string;
   /** Outputs that an update leaves as they are, each with the arguments whose change is the exception. */
   readonly stableOutputs?: Readonly<Record<string, readonly string[]>>;
-  /** Arguments that can be large and that destroy does not need, so partial state leaves them out. */
-  readonly unusedByDestroy?: readonly string[];
-  /** For a resource whose destroy only tidies up, and so warns where others fail. Says what then stays behind. */
-  readonly leftIfDestroyFails?: string;
 
   /** Arguments that are secret whether or not the user has marked them. */
   secretArguments?(inputs: Values): string[];
-  /** Whether the memory holds values that were read from the live object. Nothing marks the secrets among those. */
-  memoryIsSecret?(memory: Memory): boolean;
   /** Whether AWS credentials are used, which they are by default. */
   usesAws?(inputs: Values): boolean;
-  /** Whether a diff that cannot observe must report a change, because skipping the apply could hide a problem. */
-  runsUnobserved?(args: Args): boolean;
   /** Pure. Another identity causes no apply, so this recomputes the outputs that depend on the identity. */
   identityOutputs?(outputs: Outputs, args: Args): Partial<Outputs>;
   /** Pure. Checks the inputs, which may hold unknowns, against the host's provider settings, which rules cannot see. */
   providerProblems?(inputs: Values, providerConfig: Values): ArgumentProblem[];
   /** What a create would do, from inputs with unknowns in them. */
   outline?(inputs: Values): Change[];
+}
+
+/**
+ * The contract between a resource and the hosts. A resource sees plain, valid values and knows nothing of its host.
+ * To apply or destroy it, core observes, plans and runs the plan's steps, until a plan has none.
+ */
+export interface Resource<
+  Args extends CommonArgs = CommonArgs,
+  Outputs extends Values = Values,
+  Memory = unknown,
+  Live = unknown,
+  Op = unknown,
+  Result = unknown,
+> extends ResourceDefinition<Args, Outputs> {
+  /** Arguments that can be large and that destroy does not need, so partial state leaves them out. */
+  readonly unusedByDestroy?: readonly string[];
+  /** For a resource whose destroy only tidies up, and so warns where others fail. Says what then stays behind. */
+  readonly leftIfDestroyFails?: string;
+
+  /** Whether the memory holds values that were read from the live object. Nothing marks the secrets among those. */
+  memoryIsSecret?(memory: Memory): boolean;
+  /** Whether a diff that cannot observe must report a change, because skipping the apply could hide a problem. */
+  runsUnobserved?(args: Args): boolean;
   /** For a resource whose destroy changes nothing. Destroy makes only this check, and never plans towards "absent". */
-  destroyOnlyChecks?(run: Run<Args, Outputs, Memory, Done>): Promise<void>;
+  destroyOnlyChecks?(run: Run<Args>): Promise<void>;
 
   /**
-   * Reads what a plan towards `run.goal` needs, the same way whether that plan will be shown or executed. It retries
+   * Reads what a plan towards `run.goal` needs, the same way whether that plan will be shown or run. It retries
    * errors, but neither waits for a state nor writes.
    */
-  observe(run: Run<Args, Outputs, Memory, Done>): Promise<Live>;
+  observe(run: Run<Args, Outputs, Memory, FinishedStep<Op, Result>>): Promise<Live>;
   /** True only on the cloud's own not-found. */
   isGone?(live: Live): boolean;
   /** Pure. Every guard is here, as a refusal or a warning, so that a preview shows what an apply does. */
-  plan(live: Live, goal: Goal, intent: Intent<Args, Outputs, Memory, Done>): Planned;
+  plan(live: Live, goal: Goal, intent: Intent<Args, Outputs, Memory, FinishedStep<Op, Result>>): Plan<Op>;
   /**
-   * Makes the plan's changes, or the first few, and no others. It is safe to repeat, and to kill at any point. If the
-   * live state has moved since the plan was made, it returns or throws an `Obstacle`, and gets a new plan.
+   * Carries out one step's operation. It is safe to repeat, and to kill at any point. If the live state has moved since
+   * the plan was made, it throws an `Obstacle`: the step has then not finished, and the resource gets a new plan.
    */
-  execute(plan: Planned, run: Run<Args, Outputs, Memory, Done>): Promise<Done>;
-  /** Pure. What to store, once a plan towards "present" has no changes. */
-  outcome(live: Live, intent: Intent<Args, Outputs, Memory, Done>): Outcome<Outputs, Memory>;
+  execute(operation: Op, run: Run<Args, Outputs, Memory, FinishedStep<Op, Result>>): Promise<Result>;
+  /** Pure. What to store, once a run towards "present" has no step left. */
+  outcome(live: Live, intent: Intent<Args, Outputs, Memory, FinishedStep<Op, Result>>): Outcome<Outputs, Memory>;
 }

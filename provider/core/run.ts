@@ -18,7 +18,7 @@ export interface Outcome<Outputs, Memory> {
 }
 
 /** Everything that a pure plan may depend on, apart from the live state and its goal. */
-export interface Intent<Args, Outputs = unknown, Memory = unknown, Done = unknown> {
+export interface Intent<Args, Outputs = unknown, Memory = unknown, Finished = unknown> {
   readonly args: Args;
   readonly claim: Claimant;
   readonly secrets: Secrets;
@@ -28,13 +28,13 @@ export interface Intent<Args, Outputs = unknown, Memory = unknown, Done = unknow
   readonly edited: boolean;
   /** The inputs in the state, which are those of the last apply that wrote or finished. */
   readonly storedInputs: Values | undefined;
-  /** What this run has done so far, as `execute` last returned it. Unset in the first round, and so in a preview. */
-  readonly done: Done | undefined;
+  /** The steps that this run has finished, in that order. There are none in the first plan, and so in a preview. */
+  readonly finished: readonly Finished[];
 }
 
 /** One operation on one resource, or one task. */
-export interface Run<Args, Outputs = unknown, Memory = unknown, Done = unknown>
-  extends Intent<Args, Outputs, Memory, Done> {
+export interface Run<Args, Outputs = unknown, Memory = unknown, Finished = unknown>
+  extends Intent<Args, Outputs, Memory, Finished> {
   readonly goal: Goal;
   /** Nothing will be written, so the credentials may be read-only and a slightly old answer will do. */
   readonly readOnly: boolean;
@@ -56,16 +56,6 @@ export interface Run<Args, Outputs = unknown, Memory = unknown, Done = unknown>
   warn(message: string): void;
   /** Something worth keeping in the log, such as what a destroy did, which has no outputs. */
   note(message: string): void;
-  /** Call before every write. It throws if writing must stop, and makes a later error record partial state. */
+  /** Clients call this before each write. It throws if writing must stop, and makes an error record partial state. */
   beforeWrite(): Promise<void>;
-}
-
-/** The outcome of a resource that only waits: what this run verified, or else what still holds from the last. */
-export function lastVerified<Outputs, Memory>(
-  _live: unknown,
-  { done, prior }: Intent<unknown, Outputs, Memory, Outcome<Outputs, Memory>>,
-): Outcome<Outputs, Memory> {
-  const verified = done ?? prior;
-  if (!verified) throw new Error("A plan had no changes, although nothing has been verified");
-  return verified;
 }

@@ -2,7 +2,7 @@ import type { AssumeRole } from "../aws/arguments";
 import { Aws } from "../aws/connection";
 import { DeniedError, messageOf } from "../core/errors";
 import type { Run } from "../core/run";
-import { shellWord } from "../core/shell";
+import { shellWord } from "../core/text";
 import { isForbidden } from "../kubernetes/errors";
 import type { Args } from "./arguments";
 import type { Problem } from "./report";

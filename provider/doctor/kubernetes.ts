@@ -1,4 +1,4 @@
-import { shellWord } from "../core/shell";
+import { shellWord } from "../core/text";
 import { listAggregatedApis } from "../kubernetes/api-services";
 import type { KubeClient } from "../kubernetes/client";
 import { listWebhookConfigurations, serviceProblem, serviceState } from "../kubernetes/webhooks";

@@ -3,7 +3,7 @@ import type { Aws } from "../aws/connection";
 import { eksClient, eksEndpoint } from "../cluster/endpoint";
 import { noLongerThan } from "../core/clock";
 import { GaveUpError, Obstacle } from "../core/errors";
-import { shellWord } from "../core/shell";
+import { shellWord } from "../core/text";
 import type { KubeClient } from "../kubernetes/client";
 import { AccessObstacle, isForbidden } from "../kubernetes/errors";
 import { readinessProber } from "../kubernetes/probe";

@@ -9,8 +9,8 @@ import { preview, refresh, type ShownPlan } from "../core/preview";
 import type { Resource } from "../core/resource";
 import { Runtime } from "../core/runtime";
 import { isCredential, Secrets } from "../core/secrets";
-import { shellWord } from "../core/shell";
 import { PartialFailure, type State } from "../core/state";
+import { firstFew, shellWord } from "../core/text";
 import { findProblems, forStored } from "../core/validate";
 import type { Values } from "../core/values";
 import { Engine } from "./engine";
@@ -74,8 +74,7 @@ function serve(engine: Engine, interrupt: Interrupt, runtime: Runtime): dynamic.
 
   const show = ({ context }: Call, { changes, details }: ShownPlan): void => {
     if (details.some(({ action }) => action === "upgrade")) warnOfCtrlC(context.urn);
-    const more = changes.length - MAX_CHANGES_SHOWN;
-    const lines = [...changes.slice(0, MAX_CHANGES_SHOWN), ...(more > 0 ? [`and ${more} more`] : [])];
+    const lines = firstFew(changes, MAX_CHANGES_SHOWN);
     if (lines.length > 0) engine.log(context.urn, "INFO", lines.join("\n"), false);
   };
 

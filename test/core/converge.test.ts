@@ -7,7 +7,7 @@ import { Obstacle, TrippedError, UserError, WrongAccountError } from "../../prov
 import { Driver } from "../support/driver";
 import { SimulatedClock } from "../support/simulated-clock";
 
-/** A resource that keeps its items in a set, one write a round. `beforeWrite` plays whatever else is going on. */
+/** A resource that keeps its items in a set, one write a step. `beforeWrite` plays whatever else is going on. */
 function setUp(traits: object = {}) {
   const clock = new SimulatedClock(0);
   const world = { items: new Set<string>(), writes: 0, refusals: [] as object[], beforeWrite() {}, afterWrite() {} };
@@ -20,11 +20,12 @@ function setUp(traits: object = {}) {
     observe: async () => new Set(world.items),
     plan: (live, goal, { args }) => ({
       refusals: goal === "present" ? world.refusals : [],
-      changes: args.items
+      steps: args.items
         .filter((item) => live.has(item) !== (goal === "present"))
-        .map((subject) => ({ action: goal === "present" ? "add" : "remove", subject })),
+        .map((subject) => ({ action: goal === "present" ? "add" : "remove", subject }))
+        .map((change) => ({ id: change.subject, changes: [change], operation: change })),
     }),
-    async execute({ changes: [{ action, subject }] }, run) {
+    async execute({ action, subject }, run) {
       await run.beforeWrite();
       world.beforeWrite();
       world.writes++;
@@ -132,4 +133,63 @@ test("a destroy that only tidies up gives up by itself after 30 s, once the acco
   await loggedOut.driver.up(two);
   loggedOut.world.beforeWrite = failWith(new UserError("no credentials"));
   await assert.rejects(loggedOut.driver.destroy(), /no credentials/);
+});
+
+/** A resource whose every plan has these steps, each of which takes a second and returns its own id. */
+function scripted(steps: object[], during: (id: string, run: any) => unknown = () => {}) {
+  const log: string[] = [];
+  const { clock, driver } = setUp({
+    observe: async () => log.push("observe"),
+    plan: () => ({
+      steps: steps.map(({ id, kind = "work", ...rest }: any) => ({
+        id,
+        once: true,
+        changes: [{ action: "run", subject: id }],
+        operation: { kind, id },
+        ...rest,
+      })),
+    }),
+    async execute({ id }, run) {
+      log.push(`${id} at ${Math.round(clock.now() / SECOND)}`);
+      await during(id, run);
+      await clock.sleep(SECOND);
+      return id;
+    },
+    outcome: (_live, { finished }) => ({ outputs: { results: finished.map(({ result }) => result) } }),
+  });
+  return { log, driver };
+}
+
+test("steps run in order, are planned again only where one asks for it, and are remembered", async () => {
+  const { log, driver } = scripted([{ id: "a" }, { id: "b", afterwards: "replan" }, { id: "c", afterwards: "finish" }]);
+  assert.deepEqual((await driver.preview(two)).changes, ["run a", "run b", "run c"]);
+  log.length = 0;
+  assert.deepEqual(await driver.up(two), { results: ["a", "b", "c"] });
+  assert.deepEqual(log, ["observe", "a at 0", "b at 1", "observe", "c at 2"]);
+});
+
+test("a step that meets an obstacle has not finished, and no later step of that plan runs", async () => {
+  let conflicts = 1;
+  const { log, driver } = scripted([{ id: "a" }, { id: "b" }, { id: "c" }], (id) => {
+    if (id === "b" && conflicts-- > 0) throw new Obstacle("conflict");
+  });
+  assert.deepEqual(await driver.up(two), { results: ["a", "b", "c"] });
+  assert.deepEqual(log, ["observe", "a at 0", "b at 1", "observe", "b at 1", "c at 2", "observe"]);
+});
+
+test("steps of one kind run side by side up to their limit, and after a failure none starts and each is named", async () => {
+  const steps = [..."abc"].map((id) => ({ id, concurrency: 2 }));
+  const passing = scripted([...steps, { id: "d", kind: "other", concurrency: 2 }]);
+  await passing.driver.up(two);
+  assert.deepEqual(passing.log.slice(1, -1), ["a at 0", "b at 0", "c at 1", "d at 2"]);
+
+  const failing = scripted(steps, (id) => Promise.reject(new UserError(`${id} failed`)));
+  await assert.rejects(failing.driver.up(two), /a failed\nb failed/);
+  assert.deepEqual(failing.log, ["observe", "a at 0", "b at 0"]);
+});
+
+test("nothing can write outside a step", async () => {
+  const { driver } = setUp({ observe: (run) => run.beforeWrite() });
+  await assert.rejects(driver.up(two), /A write was attempted outside a step/);
+  await assert.rejects(driver.preview(two), /A write was attempted outside a step/);
 });

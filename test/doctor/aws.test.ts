@@ -99,7 +99,7 @@ test("a command in a fix assumes the same roles, and leaves out an external id",
   const [first, second] = ["first", "second"].map((name) => sandbox.aws.iam.addRole(name).arn);
   const assumeRoles = [{ roleArn: first }, { roleArn: second, externalId: "hunter2" }];
   const { cluster } = await doctor(add(), { assumeRoles });
-  const flags = `--assume-roles '${first}' --assume-roles '{"roleArn":"${second}","externalId":"EXTERNAL_ID"}'\``;
+  const flags = `--assume-roles ${first} --assume-roles '{"roleArn":"${second}","externalId":"EXTERNAL_ID"}'\``;
   assert.ok(problemsOf(cluster).includes(`--region us-west-2 ${flags}`), problemsOf(cluster));
 });
 

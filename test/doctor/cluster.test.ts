@@ -153,7 +153,7 @@ test("a refused login names the caller and the command that explains it", async 
   const { arn } = sandbox.aws.iam.addRole("unmapped");
   const report = await doctor("main", as(arn));
   assert.deepEqual([layersThatAre("failed", report), layersThatAre("skipped", report)], [["login"], NEED_LOGIN]);
-  assert.ok(problemsOf(report.login).includes(`auth whoami main --region us-west-2 --arn '${arn}'`));
+  assert.ok(problemsOf(report.login).includes(`auth whoami main --region us-west-2 --arn ${arn}`));
 });
 
 test("an API server that is not ready fails the login layer, and a later error fails only that layer", async () => {
@@ -253,7 +253,7 @@ test("it finds what is broken inside the cluster, and writes nothing anywhere", 
       "gone.example.com: Service default/gone?x=1# does not exist, so the requests that it matches pass without it",
     ],
   );
-  assert.ok(problemsOf(report.webhooks).includes("kubectl delete validatingwebhookconfiguration 'controller'"));
+  assert.ok(problemsOf(report.webhooks).includes("kubectl delete validatingwebhookconfiguration controller"));
   assert.match(
     problemsOf(report.aggregatedApis),
     /^v1beta1\.metrics\.k8s\.io is unavailable.* => Repair Service default\/gone/,

@@ -20,7 +20,10 @@ async function changesWith(endpoint: string, configuration: object) {
   const prior = { outputs: admissionReady.outputs.parse(outputs), memory };
   const run: any = { args: admissionReady.args.parse(inputs), prior, edited: false, runtime: new Runtime() };
   const found = { ...(await takeSnapshot(client, run)), untried: [] };
-  return admissionReady.plan({ found }, "present", run).changes.map(({ reason }) => reason);
+  return admissionReady
+    .plan({ found }, "present", run)
+    .steps!.flatMap(({ changes }) => changes)
+    .map(({ reason }) => reason);
 }
 
 test("an AdmissionReady's stored digests still match its cluster, and no other", async () => {

@@ -107,7 +107,7 @@ for (const { set, stored, stateOf } of SETS) {
       };
       const look = async (_: string, read: (client: object) => unknown) => ({ found: await read(client) });
       t.mock.method(ClusterAccess, "open", async () => ({ look }));
-      return rolloutReady.plan(await rolloutReady.observe(run), "present", run).changes;
+      return rolloutReady.plan(await rolloutReady.observe(run), "present", run).steps!;
     };
     assert.deepEqual(await changesAt(stateOf("gate").outputs.endpoint), []);
     assert.equal((await changesAt("https://other.eks.test")).length, 1);

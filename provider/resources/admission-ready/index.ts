@@ -1,14 +1,12 @@
 import { ClusterAccess, isGone, namesOneCluster, usesAws } from "../../cluster/access";
-import type { Plan } from "../../core/plan";
-import type { Resource } from "../../core/resource";
-import { lastVerified } from "../../core/run";
-import { waitForAdmission } from "./execute";
+import { waitResource } from "../../core/wait-resource";
 import { type Live, observe } from "./observe";
 import { plan, WAIT } from "./plan";
-import { type Args, args, hasCondition, type Memory, type Outputs, outputs, type Verified } from "./schema";
+import { type Args, args, hasCondition, type Memory, type Outputs, outputs } from "./schema";
 import { secretArguments } from "./secrets";
+import { waitForAdmission } from "./wait";
 
-export const admissionReady: Resource<Args, Outputs, Memory, Live, Plan, Verified> = {
+export const admissionReady = waitResource<Args, Outputs, Memory, Live>({
   kind: "AdmissionReady",
   description: "Waits until a cluster's webhooks and APIs will take the objects that depend on it, proved by dry runs.",
   args,
@@ -23,8 +21,7 @@ export const admissionReady: Resource<Args, Outputs, Memory, Live, Plan, Verifie
   outline: () => [WAIT],
   observe,
   isGone,
-  plan: (live, _goal, intent) => plan(live, intent),
-  execute: (_plan, run) => waitForAdmission(run),
-  outcome: lastVerified,
-  destroyOnlyChecks: ClusterAccess.checkAccount,
-};
+  plan,
+  wait: (_live, run) => waitForAdmission(run),
+  checkAccount: ClusterAccess.checkAccount,
+});

@@ -1,29 +1,29 @@
-import type { Change, Plan } from "../../core/plan";
+import type { Change } from "../../core/plan";
 import type { Intent } from "../../core/run";
+import type { WaitPlan } from "../../core/wait-resource";
 import { digestOf } from "./hooks";
 import type { Live, Observation } from "./observe";
 import { permanentError } from "./problem";
-import type { Args, Memory, Outputs, Verified } from "./schema";
+import type { Args, Memory, Outputs } from "./schema";
 import { weakProofs } from "./warnings";
 
 export const WAIT: Change = { action: "wait", subject: "admission", after: "ready" };
 
-export function plan({ found }: Live, { args, prior, edited, done }: Intent<Args, Outputs, Memory, Verified>): Plan {
-  if (done) return { changes: [] };
-  if (!found) return { changes: [WAIT] };
+export function plan({ found }: Live, { args, prior, edited }: Intent<Args, Outputs, Memory>): WaitPlan {
+  if (!found) return { wait: WAIT };
   const { problems, untried } = found;
   const refusals = problems
     .filter(({ permanent }) => permanent)
     .map((each) => ({ message: permanentError(each).message }));
-  if (problems[0]) return { changes: [{ ...WAIT, before: problems[0].message }], refusals };
+  if (problems[0]) return { wait: { ...WAIT, before: problems[0].message }, refusals };
 
   if (edited || !prior?.memory) {
     const skipped = `The caller may not dry-run these, so only an apply will try them: ${untried.join(", ")}.`;
     const warnings = [...weakProofs(found, found.replies, args), ...(untried.length > 0 ? [skipped] : [])];
-    return { changes: [{ ...WAIT, satisfied: untried.length === 0 }], warnings };
+    return { wait: { ...WAIT, satisfied: untried.length === 0 }, warnings };
   }
   const reason = changeSince(prior.memory, found);
-  return { changes: reason ? [{ action: "check", subject: "admission", reason }] : [] };
+  return reason ? { wait: { action: "check", subject: "admission", reason } } : {};
 }
 
 function changeSince({ endpoint, webhooks }: Memory, { memory, hooks }: Observation): string | undefined {

@@ -113,4 +113,4 @@ export interface Memory {
 }
 
 export type Verified = Outcome<Outputs, Memory>;
-export type AdmissionRun = Run<Args, Outputs, Memory, Verified>;
+export type AdmissionRun = Run<Args, Outputs, Memory>;

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { ClusterAccess, type EksCluster } from "../../cluster/access";
 import { SECOND } from "../../core/duration";
-import type { Run } from "../../core/run";
+import type { Run } from "../../core/legacy";
 import { writeEntry } from "./access-entries/write";
 import type { Snapshot } from "./config-map/snapshot";
 import { AwsAuthStore } from "./config-map/store";

@@ -1,6 +1,6 @@
 import { ClusterAccess, type EksCluster, isGone, type Seen } from "../../cluster/access";
+import type { Resource } from "../../core/legacy";
 import type { Change } from "../../core/plan";
-import type { Resource } from "../../core/resource";
 import { NO_ENTRIES } from "./access-entries/entry";
 import { usesAccessEntries } from "./backend";
 import { Snapshot } from "./config-map/snapshot";

@@ -1,5 +1,6 @@
 import { disputeRefusals, sharedOwnerWarnings } from "../../core/claim-messages";
-import type { Change, Plan, Refusal } from "../../core/plan";
+import type { Plan } from "../../core/legacy";
+import type { Change, Refusal } from "../../core/plan";
 import { refusalsFrom } from "../../core/refusals";
 import type { Path } from "../../core/values";
 import { inexpressible } from "./access-entries/declared";

@@ -1,8 +1,7 @@
 import { z } from "zod";
 import { canonicalArn } from "../../aws/arn";
 import { ClusterAccess } from "../../cluster/access";
-import type { Resource } from "../../core/resource";
-import type { Intent } from "../../core/run";
+import type { Intent, Resource } from "../../core/legacy";
 import { ownersIn, tagName } from "./access-entries/tags";
 import { listFlag } from "./command-line";
 import { principalId } from "./config-map/ledger";

@@ -1,7 +1,7 @@
 import { principalKey } from "../../aws/arn";
 import { type Claim, type Claimant, type Declaration, type Settlement, settleClaims } from "../../core/claims";
+import type { Intent } from "../../core/legacy";
 import type { Goal } from "../../core/plan";
-import type { Intent } from "../../core/run";
 import type { ConfigMap } from "../../kubernetes/objects";
 import { usesAccessEntries } from "./backend";
 import { type Declared, declaredBy } from "./declared";

@@ -4,21 +4,13 @@ import { describeStack } from "../../aws/cloudformation";
 import { Aws } from "../../aws/connection";
 import { notFound } from "../../aws/errors";
 import { Obstacle, UserError } from "../../core/errors";
-import type { Change, Plan } from "../../core/plan";
-import type { Resource } from "../../core/resource";
-import { lastVerified, type Outcome } from "../../core/run";
+import type { Change } from "../../core/plan";
+import { waitResource } from "../../core/wait-resource";
 import { explainFailure } from "./cause";
 import { type Args, args, type Outputs, outputs } from "./schema";
 import { classifyStatus } from "./status";
 
-interface StackPlan extends Plan {
-  /** The stack to follow, if it exists yet. */
-  readonly stackId: string | undefined;
-}
-
-type Verified = Outcome<Outputs, never>;
-
-export const cloudFormationStackReady: Resource<Args, Outputs, never, Stack | undefined, StackPlan, Verified> = {
+export const cloudFormationStackReady = waitResource<Args, Outputs, never, Stack | undefined>({
   kind: "CloudFormationStackReady",
   description: "Waits for a CloudFormation stack's operation to finish, however long it takes.",
   args,
@@ -28,20 +20,18 @@ export const cloudFormationStackReady: Resource<Args, Outputs, never, Stack | un
   subject: ({ stackName }) => `CloudFormation stack "${stackName}"`,
   outline: ({ stackName }) => [waitFor(stackName)],
 
-  // The wait ends by reading the stack, so there is no need to read it again.
-  observe: async (run) => (run.done ? undefined : describeStack(await Aws.connect(run), run.args.stackName)),
+  observe: async (run) => describeStack(await Aws.connect(run), run.args.stackName),
   isGone: (stack) => !stack || stack.StackStatus === "DELETE_COMPLETE",
 
-  plan(stack, _goal, { args: { stackName, acceptRolledBackUpdate }, prior, edited, done }) {
-    const stackId = stack?.StackId;
-    if (done || (stack && !edited && isDeepStrictEqual(outputsOf(stack), prior?.outputs)))
-      return { changes: [], stackId };
+  plan(stack, { args: { stackName, acceptRolledBackUpdate }, prior, edited }) {
+    if (stack && !edited && isDeepStrictEqual(outputsOf(stack), prior?.outputs)) return {};
     const is = stack && classifyStatus(`${stack.StackStatus}`).is;
     const satisfied = is === "ready" || (is === "rolled back" && acceptRolledBackUpdate);
-    return { changes: [{ ...waitFor(stackName), before: stack?.StackStatus ?? "not found", satisfied }], stackId };
+    return { wait: { ...waitFor(stackName), before: stack?.StackStatus ?? "not found", satisfied } };
   },
 
-  async execute({ stackId }, run) {
+  async wait(observed, run) {
+    let stackId = observed?.StackId;
     const aws = await Aws.connect(run);
     // The stack is followed by id, so that it still answers once deleted, and one that takes its name is not mistaken
     // for it.
@@ -67,9 +57,8 @@ export const cloudFormationStackReady: Resource<Args, Outputs, never, Stack | un
     return { outputs: result };
   },
 
-  outcome: lastVerified,
-  destroyOnlyChecks: Aws.checkAccount,
-};
+  checkAccount: Aws.checkAccount,
+});
 
 function waitFor(stackName: unknown): Change {
   return { action: "wait", subject: String(stackName), after: "complete" };

@@ -1,5 +1,5 @@
 import { namesOneCluster, usesAws } from "../../cluster/access";
-import type { Resource } from "../../core/resource";
+import type { Resource } from "../../core/legacy";
 import { isConfirmedByEnvironment, nameToConfirm } from "./confirmation";
 import { execute } from "./execute";
 import { observe } from "./observe";

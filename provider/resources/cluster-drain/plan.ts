@@ -1,5 +1,6 @@
 import { KEEP_TAG } from "../../core/keep";
-import type { Change, Goal, Plan, Refusal } from "../../core/plan";
+import type { Plan } from "../../core/legacy";
+import type { Change, Goal, Refusal } from "../../core/plan";
 import { inWords } from "../../core/render";
 import { digest } from "../../core/values";
 import { targetInWords } from "../../kubernetes/discovery";

@@ -1,5 +1,5 @@
 import type { Tags } from "../../aws/tags";
-import type { Intent, Run } from "../../core/run";
+import type { Intent, Run } from "../../core/legacy";
 import type { Eviction } from "./evictions";
 import type { Drainable, ListedObject } from "./objects";
 import type { Args, Outputs } from "./schema";

@@ -3,15 +3,13 @@ import { describeCluster } from "../../aws/eks";
 import { waitUntilReady } from "../../cluster/readiness";
 import { UpdateLog } from "../../cluster/updates";
 import { parseDuration } from "../../core/duration";
-import type { Plan } from "../../core/plan";
-import type { Resource } from "../../core/resource";
-import { lastVerified } from "../../core/run";
+import { waitResource } from "../../core/wait-resource";
 import { kubeconfigFor, withLogin } from "./kubeconfig";
 import { loginWarnings, providerProblems, tokenCommandSupportsRoles, unsupportedRoleSetting } from "./login";
-import { identifierOf, type Live, plan, type Verified, waitFor } from "./plan";
+import { identifierOf, type Live, plan, waitFor } from "./plan";
 import { type Args, args, type Memory, type Outputs, outputs } from "./schema";
 
-export const eksClusterReady: Resource<Args, Outputs, Memory, Live, Plan, Verified> = {
+export const eksClusterReady = waitResource<Args, Outputs, Memory, Live>({
   kind: "EksClusterReady",
   description: "Waits until an EKS cluster is ACTIVE and its endpoint steadily accepts authenticated requests.",
   args,
@@ -35,8 +33,6 @@ export const eksClusterReady: Resource<Args, Outputs, Memory, Live, Plan, Verifi
 
   async observe(run) {
     const { clusterName } = run.args;
-    // The wait ends by reading the cluster, so there is no need to read it again.
-    if (run.done) return { cluster: undefined, update: undefined, ended: [] };
     const aws = await Aws.connect(run);
     const cluster = await describeCluster(aws, clusterName);
     const updates = new UpdateLog(aws, { name: clusterName }, run.prior?.memory?.endedUpdates);
@@ -46,9 +42,9 @@ export const eksClusterReady: Resource<Args, Outputs, Memory, Live, Plan, Verifi
   },
 
   isGone: ({ cluster }) => !cluster,
-  plan: (live, _goal, intent) => ({ ...plan(live, intent), warnings: live.warnings }),
+  plan: (live, intent) => ({ ...plan(live, intent), warnings: live.warnings }),
 
-  async execute(_plan, run) {
+  async wait(_live, run) {
     const { clusterName, version, stableFor, checkEndpoint } = run.args;
     const aws = await Aws.connect(run);
     const updates = new UpdateLog(aws, { name: clusterName }, run.prior?.memory?.endedUpdates);
@@ -69,6 +65,5 @@ export const eksClusterReady: Resource<Args, Outputs, Memory, Live, Plan, Verifi
     };
   },
 
-  outcome: lastVerified,
-  destroyOnlyChecks: Aws.checkAccount,
-};
+  checkAccount: Aws.checkAccount,
+});

@@ -1,6 +1,7 @@
 import type { Cluster } from "../../aws/eks";
-import type { Change, Plan } from "../../core/plan";
-import type { Intent, Outcome } from "../../core/run";
+import type { Change } from "../../core/plan";
+import type { Intent } from "../../core/run";
+import type { WaitPlan } from "../../core/wait-resource";
 import type { Args, Memory, Outputs } from "./schema";
 
 export interface Live {
@@ -13,9 +14,6 @@ export interface Live {
   readonly warnings?: readonly string[];
 }
 
-/** What a wait found. */
-export type Verified = Outcome<Outputs, Memory>;
-
 export function identifierOf(cluster: Cluster): string {
   return `eks-${cluster.incarnation}`;
 }
@@ -24,17 +22,16 @@ export function waitFor(clusterName: unknown): Change {
   return { action: "wait", subject: String(clusterName), after: "ready" };
 }
 
-export function plan({ cluster, update, ended }: Live, intent: Intent<Args, Outputs, Memory, Verified>): Plan {
-  const { args, prior, edited, done } = intent;
+export function plan({ cluster, update, ended }: Live, intent: Intent<Args, Outputs, Memory>): WaitPlan {
+  const { args, prior, edited } = intent;
   const wait = waitFor(args.clusterName);
-  if (done) return { changes: [] };
   if (!prior) {
     const satisfied = cluster?.status === "ACTIVE" && !update && (args.version ?? cluster.version) === cluster.version;
-    return { changes: [{ ...wait, before: update ?? cluster?.status ?? "not found", satisfied }] };
+    return { wait: { ...wait, before: update ?? cluster?.status ?? "not found", satisfied } };
   }
   const verified = prior.outputs;
   if (!cluster || identifierOf(cluster) !== verified.clusterIdentifier) {
-    return { changes: [{ ...wait, reason: `the cluster ${cluster ? "was re-created" : "is gone"}` }], replace: true };
+    return { wait: { ...wait, reason: `the cluster ${cluster ? "was re-created" : "is gone"}` }, replace: true };
   }
   const lastEnded = prior.memory && !prior.memory.updatesDenied ? ended.at(-1) : undefined;
   const reasons = [
@@ -45,11 +42,11 @@ export function plan({ cluster, update, ended }: Live, intent: Intent<Args, Outp
     cluster.certificateAuthority !== verified.certificateAuthority && "the certificate authority changed",
     cluster.authenticationMode !== verified.authenticationMode && `the mode is now ${cluster.authenticationMode}`,
   ].filter((reason) => reason !== false);
-  if (reasons.length === 0 && !edited) return { changes: [] };
+  if (reasons.length === 0 && !edited) return {};
   const reason = reasons.join("; ") || "the arguments changed";
   const moved = (["endpoint", "certificateAuthority"] as const).filter((name) => cluster[name] !== verified[name]);
   return {
-    changes: [{ action: "check", subject: args.clusterName, reason }],
+    wait: { action: "check", subject: args.clusterName, reason },
     changedOutputs: moved.length > 0 ? [...moved, "kubeconfig"] : [],
   };
 }

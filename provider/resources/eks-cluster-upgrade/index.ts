@@ -1,5 +1,5 @@
 import { Aws } from "../../aws/connection";
-import type { Resource } from "../../core/resource";
+import type { Resource } from "../../core/legacy";
 import { execute } from "./execute";
 import type { Done, Live } from "./live";
 import { observe } from "./observe";

@@ -1,6 +1,6 @@
 import type { Cluster } from "../../aws/eks";
 import type { UpdateLog } from "../../cluster/updates";
-import type { Intent, Run } from "../../core/run";
+import type { Intent, Run } from "../../core/legacy";
 import type { Args, Memory, Outputs } from "./schema";
 
 export interface NodeGroup {

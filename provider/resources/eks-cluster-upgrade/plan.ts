@@ -1,4 +1,5 @@
-import type { Change, Plan } from "../../core/plan";
+import type { Plan } from "../../core/legacy";
+import type { Change } from "../../core/plan";
 import { isMidUpgrade } from "./left-behind";
 import { controlPlaneRevision, type Done, type Inventory, type Live, type UpgradeIntent } from "./live";
 import { planSteps, runningUpgradeVersion } from "./routes";

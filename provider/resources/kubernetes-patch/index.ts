@@ -1,5 +1,5 @@
 import { isGone, namesOneCluster, usesAws } from "../../cluster/access";
-import type { Resource } from "../../core/resource";
+import type { Resource } from "../../core/legacy";
 import { targetInWords } from "../../kubernetes/discovery";
 import { execute } from "./execute";
 import { type Live, observe } from "./observe";

@@ -1,4 +1,5 @@
-import type { Change, Goal, Plan, Refusal } from "../../core/plan";
+import type { Plan } from "../../core/legacy";
+import type { Change, Goal, Refusal } from "../../core/plan";
 import type { Outcome } from "../../core/run";
 import { isBuiltIn, type Location, targetInWords, unknownKind } from "../../kubernetes/discovery";
 import { ownRecord } from "../../kubernetes/patch/claims";

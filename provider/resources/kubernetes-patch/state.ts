@@ -1,4 +1,4 @@
-import type { Intent, Run } from "../../core/run";
+import type { Intent, Run } from "../../core/legacy";
 import type { KubeObject } from "../../kubernetes/objects";
 import type { Remembered } from "../../kubernetes/patch/remembered";
 import type { Args, Outputs } from "./schema";

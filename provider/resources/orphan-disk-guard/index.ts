@@ -1,4 +1,4 @@
-import type { Resource } from "../../core/resource";
+import type { Resource } from "../../core/legacy";
 import { CLOUDS } from "./clouds";
 import { execute } from "./execute";
 import type { Done, Live, Memory } from "./live";

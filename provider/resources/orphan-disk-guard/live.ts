@@ -1,4 +1,4 @@
-import type { Intent, Run } from "../../core/run";
+import type { Intent, Run } from "../../core/legacy";
 import type { ClusterVolumes } from "./cluster-volumes";
 import type { Disk, Snapshot } from "./disk";
 import type { ClusterFacts } from "./reclaim";

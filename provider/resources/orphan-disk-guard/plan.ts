@@ -1,4 +1,5 @@
-import type { Change, Goal, Plan, Refusal } from "../../core/plan";
+import type { Plan } from "../../core/legacy";
+import type { Change, Goal, Refusal } from "../../core/plan";
 import type { Outcome } from "../../core/run";
 import { policiesToRecord, recordChanges } from "./cluster-volumes";
 import { byName, type Disk, formatDisk, formatDisks, formatFailures, summaryOf } from "./disk";

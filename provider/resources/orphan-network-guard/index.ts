@@ -1,4 +1,4 @@
-import type { Resource } from "../../core/resource";
+import type { Resource } from "../../core/legacy";
 import { execute } from "./execute";
 import type { Done, Live } from "./live";
 import { observe } from "./observe";

@@ -1,4 +1,4 @@
-import type { Intent, Run } from "../../core/run";
+import type { Intent, Run } from "../../core/legacy";
 import type { History } from "./facts";
 import type { Inventory } from "./inventory";
 import type { Args, Outputs, Summary } from "./schema";

@@ -1,6 +1,7 @@
-import type { Change, Goal, Plan, Refusal } from "../../core/plan";
+import type { Plan } from "../../core/legacy";
+import type { Change, Goal, Refusal } from "../../core/plan";
 import type { Outcome } from "../../core/run";
-import { shellWord } from "../../core/shell";
+import { shellWord } from "../../core/text";
 import { Facts } from "./facts";
 import { orphansOnceGone } from "./forecast";
 import { type Item, itemsOf } from "./inventory";

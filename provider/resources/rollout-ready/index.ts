@@ -1,10 +1,9 @@
 import { ClusterAccess, isGone, namesOneCluster, type Seen, usesAws } from "../../cluster/access";
 import { awaitRollout } from "../../cluster/rollout";
 import { findTarget, type TargetLookup } from "../../cluster/target";
-import type { Change, Plan } from "../../core/plan";
-import type { Resource } from "../../core/resource";
-import { type Intent, lastVerified, type Outcome } from "../../core/run";
+import type { Intent } from "../../core/run";
 import { digest } from "../../core/values";
+import { waitResource } from "../../core/wait-resource";
 import type { KubeClient } from "../../kubernetes/client";
 import { isBuiltIn, targetInWords, unknownKind } from "../../kubernetes/discovery";
 import type { KubeObject } from "../../kubernetes/objects";
@@ -22,11 +21,7 @@ interface Memory {
   readonly completed?: string;
 }
 
-interface WaitPlan extends Plan {
-  readonly seen: Live;
-}
-
-export const rolloutReady: Resource<Args, Outputs, Memory, Live, WaitPlan, Outcome<Outputs, Memory>> = {
+export const rolloutReady = waitResource<Args, Outputs, Memory, Live>({
   kind: "RolloutReady",
   description: "Waits until a workload has rolled out, a Job has succeeded, or any object has a condition.",
   args,
@@ -39,8 +34,6 @@ export const rolloutReady: Resource<Args, Outputs, Memory, Live, WaitPlan, Outco
   outline: () => [{ action: "wait", subject: "the target", after: "ready" }],
 
   async observe(run) {
-    // The wait ends by reading the target, so there is no need to read it again.
-    if (run.done) return { gone: false };
     const access = await ClusterAccess.open(run);
     return access.look("reading the target", async (client) => ({
       ...(await findTarget(client, run.args.target)),
@@ -49,19 +42,19 @@ export const rolloutReady: Resource<Args, Outputs, Memory, Live, WaitPlan, Outco
   },
   isGone,
 
-  plan(seen, _goal, intent) {
+  plan(seen, intent) {
     const { target, condition } = intent.args;
     if (seen.found && !seen.found.location && isBuiltIn(target)) {
-      return { seen, changes: [], refusals: [{ message: unknownKind(target).message }] };
+      return { refusals: [{ message: unknownKind(target).message }] };
     }
     const verdict = seen.found?.object && rolloutVerdict(seen.found.object, condition);
     const satisfied = isCleanedUp(seen, intent) || verdict?.is === "done";
-    if (intent.done || (satisfied && !intent.edited)) return { seen, changes: [] };
-    const wait: Change = { action: "wait", subject: targetInWords(target), before: verdict?.message ?? "not found" };
-    return { seen, changes: [{ ...wait, satisfied }] };
+    if (satisfied && !intent.edited) return {};
+    const before = verdict?.message ?? "not found";
+    return { wait: { action: "wait", subject: targetInWords(target), before, satisfied } };
   },
 
-  async execute({ seen }, run) {
+  async wait(seen, run) {
     const { clusterName, target, condition } = run.args;
     if (isCleanedUp(seen, run)) {
       return { outputs: { clusterName, status: "the Job succeeded, and was cleaned up" }, memory: run.prior?.memory };
@@ -82,9 +75,8 @@ export const rolloutReady: Resource<Args, Outputs, Memory, Live, WaitPlan, Outco
     return { outputs, memory: { completed } };
   },
 
-  outcome: lastVerified,
-  destroyOnlyChecks: ClusterAccess.checkAccount,
-};
+  checkAccount: ClusterAccess.checkAccount,
+});
 
 /** A Job that was seen complete stays done once it has been removed. */
 function isCleanedUp({ found }: Live, { prior }: Intent<Args, Outputs, Memory>): boolean {

@@ -19,7 +19,7 @@ import { JobRunner } from "./run-job";
 import type { Done, RolloutRun } from "./schema";
 
 export async function execute(
-  { missing = [], releases, steps }: RolloutPlan,
+  { missing = [], releases, work }: RolloutPlan,
   run: RolloutRun,
 ): Promise<Done | undefined> {
   const access = await ClusterAccess.open(run);
@@ -30,9 +30,9 @@ export async function execute(
   }
   if (missing.length > 0) return run.done;
   for (const planned of releases) await writeDeployment(access, planned);
-  if (!steps) return run.done;
+  if (!work) return run.done;
 
-  const { joinsJob, before, deployments, awaitsRollouts, after } = steps;
+  const { joinsJob, before, deployments, awaitsRollouts, after } = work;
   const record = new ProgressRecord(run);
   const jobs = new JobRunner(access, run.args.namespace, record);
   if (!run.done) {

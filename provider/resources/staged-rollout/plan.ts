@@ -1,4 +1,5 @@
-import type { Change, Goal, Plan } from "../../core/plan";
+import type { Plan } from "../../core/legacy";
+import type { Change, Goal } from "../../core/plan";
 import type { Outcome } from "../../core/run";
 import { ownRecord } from "../../kubernetes/patch/claims";
 import { fingerprintOf } from "../../kubernetes/patch/fields";
@@ -16,7 +17,7 @@ export interface RolloutPlan extends Plan {
   readonly missing?: readonly string[];
   /** The writes that only remove this rollout's claims from a Deployment. */
   readonly releases: readonly DeploymentPlan[];
-  readonly steps?: {
+  readonly work?: {
     /** An earlier run left a Job, which must end first. */
     readonly joinsJob: boolean;
     readonly before: readonly JobStep[];
@@ -70,7 +71,7 @@ export function plan({ found }: Live, goal: Goal, intent: RolloutIntent): Rollou
     ],
     missing,
     releases,
-    steps: { joinsJob: unfinished !== undefined, before, deployments, awaitsRollouts, after },
+    work: { joinsJob: unfinished !== undefined, before, deployments, awaitsRollouts, after },
   };
 }
 

@@ -4,8 +4,8 @@ import { accessArguments, accessOutputs } from "../../cluster/access";
 import { namespaceName, objectName, patchDocument } from "../../cluster/target";
 import { commonArguments, ownershipArguments, text } from "../../core/arguments";
 import type { ArgumentProblem } from "../../core/errors";
+import type { Intent, Run } from "../../core/legacy";
 import type { Rule } from "../../core/resource";
-import type { Intent, Run } from "../../core/run";
 import { isRecord, valueAt } from "../../core/values";
 import { stepsOf } from "./jobs";
 

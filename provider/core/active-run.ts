@@ -4,7 +4,7 @@ import { parseDuration, SECOND } from "./duration";
 import { identityOf, isEdited } from "./edits";
 import { ArgumentError, UserError } from "./errors";
 import type { Host, Request } from "./host";
-import type { Change, Goal, Plan } from "./plan";
+import type { Change, FinishedStep, Goal, Step } from "./plan";
 import { mask } from "./render";
 import type { Resource, Task } from "./resource";
 import type { Outcome, Pin, Run } from "./run";
@@ -29,7 +29,7 @@ const VERBS = {
 } as const;
 
 /** Gives a resource or a task its `Run`, and keeps secrets out of all its messages. */
-export class Operation implements Run<CommonArgs, Values> {
+export class ActiveRun implements Run<CommonArgs, Values> {
   readonly args: CommonArgs;
   readonly claim: Claimant;
   readonly secrets: Secrets;
@@ -47,8 +47,11 @@ export class Operation implements Run<CommonArgs, Values> {
   /** The arguments that now name another place than the stored resource's. */
   readonly movedArguments = new Set<string>();
   done: unknown;
-  /** The latest plan that was made in order to be executed. */
-  latestPlan: Plan | undefined;
+  readonly finished: FinishedStep<unknown>[] = [];
+  /** The steps of the latest plan that have not finished. */
+  pending = new Set<Step<unknown>>();
+  /** Set while core runs a plan's steps, which is the only time when anything may write. */
+  runningSteps = false;
   actingIn: Pin | undefined;
   beganWriting = false;
   private readonly stop = new AbortController();
@@ -127,10 +130,10 @@ export class Operation implements Run<CommonArgs, Values> {
   }
 
   async beforeWrite(): Promise<void> {
-    if (this.readOnly) throw new Error(`A ${this.verb} wrote`);
     await this.host.confirmAlive?.();
     this.signal.throwIfAborted();
     this.wait.throwIfAbandoned();
+    if (!this.runningSteps) throw new Error(`A write was attempted outside a step, during ${this.verb}`);
     this.beganWriting = true;
   }
 
