@@ -62,10 +62,10 @@ export function checkExclusions(
   const refusals: Refusal[] = [];
   const warnings: string[] = [];
   for (const entry of exclude.filter((each) => !existing.some(({ names }) => isExcluded([each], names)))) {
-    const problem = `"exclude" has "${entry}", which matches nothing`;
+    const problem = `exclusion "${entry}" matches nothing`;
     const meant = toDelete.find(({ names }) => names.some((name) => isNearMiss(entry, name)));
-    if (meant) refusals.push({ message: `${problem} but resembles ${meant.label}, so nothing is deleted. ${remedy}` });
-    else warnings.push(`${problem}.`);
+    if (!meant) warnings.push(`The ${problem}.`);
+    else refusals.push({ message: `the ${problem} but resembles ${meant.label}, so none is deleted. ${remedy}` });
   }
   return { refusals, warnings };
 }

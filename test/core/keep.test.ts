@@ -54,7 +54,7 @@ test("an entry that matches nothing warns, and is refused only if it resembles w
   const [shop, blog] = ["shop", "blog"].map((name) => ({ label: `Service prod/${name}`, names: [`prod/${name}`] }));
   const exclude = ["PROD/blog", "staging/blog", "production/shop"];
   const { refusals, warnings } = checkExclusions(exclude, [shop!, blog!], [shop!]);
-  assert.deepEqual(warnings, ['"exclude" has "staging/blog", which matches nothing.']);
+  assert.deepEqual(warnings, ['The exclusion "staging/blog" matches nothing.']);
   assert.equal(refusals.length, 1);
-  assert.match(refusals[0]!.message, /"production\/shop", which matches nothing but resembles Service prod\/shop/);
+  assert.match(refusals[0]!.message, /"production\/shop" matches nothing but resembles Service prod\/shop/);
 });
