@@ -1,6 +1,8 @@
 import { DeadEnds } from "../core/dead-ends";
 import { SECOND } from "../core/duration";
-import { WrongAccountError } from "../core/errors";
+import { Obstacle, WrongAccountError } from "../core/errors";
+import { Limiter } from "../core/limiter";
+import { allPages } from "../core/paging";
 import type { Run } from "../core/run";
 import { SharedRead } from "../core/shared-read";
 import type { AwsArgs } from "./arguments";
@@ -14,6 +16,9 @@ import { AwsSession, type Login } from "./session";
 
 /** Hosts diff one resource after another, so a preview accepts replies this old and does not repeat each read. */
 const PREVIEW_MAX_AGE = 5 * SECOND;
+
+/** Runs after a write's wait for the rate limit, and throws if the write is no longer wanted. */
+export type LastCheck = () => Promise<void>;
 
 /** AWS as one run sees it: the account is checked, and every call is retried within the run's limits. */
 export class Aws {
@@ -87,19 +92,37 @@ export class Aws {
   }
 
   read<Client, Reply>(service: AwsService<Client>, name: string, request: AwsRequest<Client, Reply>): Promise<Reply> {
-    return this.retry(`${service.prefix}:${name}`, () => this.session.send(service, name, request));
+    return this.retry(`${service.prefix}:${name}`, () => this.attempt(service, name, request, this.run.signal));
+  }
+
+  /** Every item of a listing. AWS sends an empty list when there is nothing, so a reply without one is incomplete. */
+  list<Client, Item>(
+    service: AwsService<Client>,
+    name: string,
+    readPage: (
+      token: string | undefined,
+      ...call: Parameters<AwsRequest<Client, unknown>>
+    ) => Promise<readonly [items: readonly Item[] | undefined, next: string | undefined]>,
+  ): Promise<Item[]> {
+    return allPages(
+      (token) =>
+        this.read(service, name, async (api, options) => {
+          const page = await readPage(token, api, options);
+          if (!page[0]) throw new Obstacle(`${service.prefix}:${name}: the reply holds no list`);
+          return page;
+        }),
+      (page) => page,
+    );
   }
 
   /** One attempt, because only the caller can tell whether a write whose reply was lost may be sent again. */
-  async write<Client, Reply>(
+  write<Client, Reply>(
     service: AwsService<Client>,
     name: string,
     request: AwsRequest<Client, Reply>,
+    lastCheck?: LastCheck,
   ): Promise<Reply> {
-    // Renewing the credentials can take a while and the run may be stopped meanwhile, so that comes before the check.
-    await this.session.login();
-    await this.run.beforeWrite();
-    return this.session.send(service, name, request);
+    return this.attempt(service, name, request, this.run.signal, lastCheck);
   }
 
   /** A read that all the resources of this process share. `key` tells it from other reads of the same name. */
@@ -112,8 +135,38 @@ export class Aws {
   ): Promise<Reply> {
     const reads = this.shared([name, ...key], () => new SharedRead<Reply>(this.run.runtime.clock));
     return this.retry(`${service.prefix}:${name} ${JSON.stringify(key)}`, () =>
-      reads.get(maxAgeMs, () => this.session.send(service, name, request)),
+      reads.get(maxAgeMs, () => this.attempt(service, name, request)),
     );
+  }
+
+  /**
+   * One attempt at any call, in its turn at the limiters that the process shares. Any call that is not a read passes the
+   * run's check. A read that other runs share has no `signal`, so that it outlives this one.
+   */
+  attempt<Client, Reply>(
+    service: AwsService<Client>,
+    name: string,
+    request: AwsRequest<Client, Reply>,
+    signal?: AbortSignal,
+    lastCheck?: LastCheck,
+  ): Promise<Reply> {
+    const { runtime } = this.run;
+    let send = async (): Promise<Reply> => {
+      if (!/^(Describe|List|Get)/.test(name)) {
+        // Renewing the credentials can take a while and the run may be stopped meanwhile, so it comes before the checks.
+        await this.session.login();
+        await lastCheck?.();
+        await this.run.beforeWrite();
+      }
+      return this.session.send(service, name, request);
+    };
+    for (const [bucket, limits] of Object.entries(service.buckets?.(name) ?? { all: {} })) {
+      const key = ["aws-limiter", this.account, this.region, service.prefix, bucket];
+      const limiter = runtime.shared(key, () => new Limiter(runtime.clock, limits));
+      const inner = send;
+      send = () => limiter.run(inner, signal);
+    }
+    return send();
   }
 
   private retry<Reply>(request: string, send: () => Promise<Reply>): Promise<Reply> {

@@ -1,9 +1,8 @@
 import type { Filter } from "@aws-sdk/client-ec2";
 import { Obstacle } from "../core/errors";
-import type { Aws } from "./connection";
-import { pacedEc2, WITH_MANAGED } from "./ec2";
+import type { Aws, LastCheck } from "./connection";
+import { ec2, WITH_MANAGED } from "./ec2";
 import { byFilterValues, type Described, PAGE_SIZE } from "./ec2-network";
-import type { LastCheck } from "./paced-api";
 import { operatorOf, tagsOf } from "./tags";
 
 export interface Instance extends Described {
@@ -20,7 +19,7 @@ export interface LaunchTemplate extends Described {
 /** The instances that have not been terminated: those of a VPC, or those with these ids. */
 export function listInstances(aws: Aws, by: "vpc-id" | "instance-id", values: readonly string[]): Promise<Instance[]> {
   return byFilterValues(values, (Values) =>
-    pacedEc2(aws).list("DescribeInstances", async (NextToken, api, options) => {
+    aws.list(ec2, "DescribeInstances", async (NextToken, api, options) => {
       const input = { Filters: [{ Name: by, Values }], MaxResults: PAGE_SIZE, NextToken, ...WITH_MANAGED };
       const page = await api.describeInstances(input, options);
       const instances = page.Reservations?.flatMap(({ Instances = [] }) => Instances)
@@ -44,7 +43,7 @@ export function listInstances(aws: Aws, by: "vpc-id" | "instance-id", values: re
 }
 
 export function hasTerminationProtection(aws: Aws, { id }: Instance): Promise<boolean> {
-  return pacedEc2(aws).read("DescribeInstanceAttribute", async (api, options) => {
+  return aws.read(ec2, "DescribeInstanceAttribute", async (api, options) => {
     const reply = await api.describeInstanceAttribute({ InstanceId: id, Attribute: "disableApiTermination" }, options);
     const value = reply.DisableApiTermination?.Value;
     if (value === undefined) throw new Obstacle("ec2:DescribeInstanceAttribute: the reply holds no attribute");
@@ -53,15 +52,18 @@ export function hasTerminationProtection(aws: Aws, { id }: Instance): Promise<bo
 }
 
 /** One instance at a time, because EC2 refuses a whole request for one bad id. */
-export function terminateInstance(aws: Aws, { id }: Instance, lastCheck: LastCheck): Promise<void> {
-  return pacedEc2(aws).write("TerminateInstances", lastCheck, (api, options) =>
-    api.terminateInstances({ InstanceIds: [id] }, options),
+export function terminateInstance(aws: Aws, { id }: Instance, lastCheck: LastCheck): Promise<unknown> {
+  return aws.write(
+    ec2,
+    "TerminateInstances",
+    (api, options) => api.terminateInstances({ InstanceIds: [id] }, options),
+    lastCheck,
   );
 }
 
 export function listLaunchTemplates(aws: Aws, tagKey: string): Promise<LaunchTemplate[]> {
   const Filters: Filter[] = [{ Name: "tag-key", Values: [tagKey] }];
-  return pacedEc2(aws).list("DescribeLaunchTemplates", async (NextToken, api, options) => {
+  return aws.list(ec2, "DescribeLaunchTemplates", async (NextToken, api, options) => {
     const page = await api.describeLaunchTemplates({ Filters, MaxResults: 200, NextToken }, options);
     const templates = page.LaunchTemplates?.map(
       (each): LaunchTemplate => ({
@@ -78,7 +80,7 @@ export function listLaunchTemplates(aws: Aws, tagKey: string): Promise<LaunchTem
 
 /** The security groups that the template's latest version gives an instance. */
 export async function groupsOfTemplate(aws: Aws, { id }: LaunchTemplate): Promise<string[]> {
-  const versions = await pacedEc2(aws).list("DescribeLaunchTemplateVersions", async (NextToken, api, options) => {
+  const versions = await aws.list(ec2, "DescribeLaunchTemplateVersions", async (NextToken, api, options) => {
     const input = { LaunchTemplateId: id, Versions: ["$Latest"], NextToken };
     const page = await api.describeLaunchTemplateVersions(input, options);
     return [page.LaunchTemplateVersions, page.NextToken];
@@ -89,8 +91,11 @@ export async function groupsOfTemplate(aws: Aws, { id }: LaunchTemplate): Promis
   ]);
 }
 
-export function deleteLaunchTemplate(aws: Aws, { id }: LaunchTemplate, lastCheck: LastCheck): Promise<void> {
-  return pacedEc2(aws).write("DeleteLaunchTemplate", lastCheck, (api, options) =>
-    api.deleteLaunchTemplate({ LaunchTemplateId: id }, options),
+export function deleteLaunchTemplate(aws: Aws, { id }: LaunchTemplate, lastCheck: LastCheck): Promise<unknown> {
+  return aws.write(
+    ec2,
+    "DeleteLaunchTemplate",
+    (api, options) => api.deleteLaunchTemplate({ LaunchTemplateId: id }, options),
+    lastCheck,
   );
 }

@@ -1,8 +1,7 @@
 import type { NetworkInterface as Ec2Interface, IpPermission } from "@aws-sdk/client-ec2";
 import { inBatches } from "../core/batches";
-import type { Aws } from "./connection";
-import { pacedEc2, VALUES_PER_FILTER, WITH_MANAGED } from "./ec2";
-import type { LastCheck } from "./paced-api";
+import type { Aws, LastCheck } from "./connection";
+import { ec2, VALUES_PER_FILTER, WITH_MANAGED } from "./ec2";
 import { operatorOf, type Tags, tagsOf } from "./tags";
 
 /** Larger pages are allowed, but parsing one takes many times its size in memory. */
@@ -55,7 +54,7 @@ export interface SecurityGroupRule extends Described {
 
 /** `undefined` only when EC2 lists no such VPC. */
 export async function describeVpc(aws: Aws, vpcId: string): Promise<Vpc | undefined> {
-  const vpcs = await pacedEc2(aws).list("DescribeVpcs", async (NextToken, api, options) => {
+  const vpcs = await aws.list(ec2, "DescribeVpcs", async (NextToken, api, options) => {
     const page = await api.describeVpcs({ Filters: [{ Name: "vpc-id", Values: [vpcId] }], NextToken }, options);
     return [page.Vpcs, page.NextToken];
   });
@@ -71,7 +70,7 @@ export async function describeVpc(aws: Aws, vpcId: string): Promise<Vpc | undefi
 /** The VPC's interfaces, or those of them that have these ids. */
 export function listInterfaces(aws: Aws, vpcId: string, ids?: readonly string[]): Promise<NetworkInterface[]> {
   const list = (batch?: string[]): Promise<NetworkInterface[]> =>
-    pacedEc2(aws).list("DescribeNetworkInterfaces", async (NextToken, api, options) => {
+    aws.list(ec2, "DescribeNetworkInterfaces", async (NextToken, api, options) => {
       const byId = batch ? [{ Name: "network-interface-id", Values: batch }] : [];
       const Filters = [{ Name: "vpc-id", Values: [vpcId] }, ...byId];
       const input = { Filters, MaxResults: PAGE_SIZE, NextToken, ...WITH_MANAGED };
@@ -83,7 +82,7 @@ export function listInterfaces(aws: Aws, vpcId: string, ids?: readonly string[])
 
 export function listGroups(aws: Aws, by: "vpc-id" | "group-id", values: readonly string[]): Promise<SecurityGroup[]> {
   return byFilterValues(values, (Values) =>
-    pacedEc2(aws).list("DescribeSecurityGroups", async (NextToken, api, options) => {
+    aws.list(ec2, "DescribeSecurityGroups", async (NextToken, api, options) => {
       const input = { Filters: [{ Name: by, Values }], MaxResults: PAGE_SIZE, NextToken };
       const page = await api.describeSecurityGroups(input, options);
       const groups = page.SecurityGroups?.map(
@@ -104,7 +103,7 @@ export function listGroups(aws: Aws, by: "vpc-id" | "group-id", values: readonly
 
 export function listRules(aws: Aws, groupIds: readonly string[]): Promise<SecurityGroupRule[]> {
   return byFilterValues(groupIds, (Values) =>
-    pacedEc2(aws).list("DescribeSecurityGroupRules", async (NextToken, api, options) => {
+    aws.list(ec2, "DescribeSecurityGroupRules", async (NextToken, api, options) => {
       const input = { Filters: [{ Name: "group-id", Values }], MaxResults: PAGE_SIZE, NextToken };
       const page = await api.describeSecurityGroupRules(input, options);
       const rules = page.SecurityGroupRules?.map((rule): SecurityGroupRule => {
@@ -126,22 +125,36 @@ export function listRules(aws: Aws, groupIds: readonly string[]): Promise<Securi
   );
 }
 
-export function deleteInterface(aws: Aws, { id }: NetworkInterface, lastCheck: LastCheck): Promise<void> {
-  return pacedEc2(aws).write("DeleteNetworkInterface", lastCheck, (api, options) =>
-    api.deleteNetworkInterface({ NetworkInterfaceId: id }, options),
+export function deleteInterface(aws: Aws, { id }: NetworkInterface, lastCheck: LastCheck): Promise<unknown> {
+  return aws.write(
+    ec2,
+    "DeleteNetworkInterface",
+    (api, options) => api.deleteNetworkInterface({ NetworkInterfaceId: id }, options),
+    lastCheck,
   );
 }
 
-export function deleteGroup(aws: Aws, { id }: SecurityGroup, lastCheck: LastCheck): Promise<void> {
-  return pacedEc2(aws).write("DeleteSecurityGroup", lastCheck, (api, options) =>
-    api.deleteSecurityGroup({ GroupId: id }, options),
+export function deleteGroup(aws: Aws, { id }: SecurityGroup, lastCheck: LastCheck): Promise<unknown> {
+  return aws.write(
+    ec2,
+    "DeleteSecurityGroup",
+    (api, options) => api.deleteSecurityGroup({ GroupId: id }, options),
+    lastCheck,
   );
 }
 
-export function revokeRule(aws: Aws, { id, groupId, egress }: SecurityGroupRule, lastCheck: LastCheck): Promise<void> {
+export function revokeRule(
+  aws: Aws,
+  { id, groupId, egress }: SecurityGroupRule,
+  lastCheck: LastCheck,
+): Promise<unknown> {
   const input = { GroupId: groupId, SecurityGroupRuleIds: [id] };
-  return pacedEc2(aws).write(`RevokeSecurityGroup${egress ? "Egress" : "Ingress"}`, lastCheck, (api, options) =>
-    egress ? api.revokeSecurityGroupEgress(input, options) : api.revokeSecurityGroupIngress(input, options),
+  return aws.write(
+    ec2,
+    `RevokeSecurityGroup${egress ? "Egress" : "Ingress"}`,
+    (api, options) =>
+      egress ? api.revokeSecurityGroupEgress(input, options) : api.revokeSecurityGroupIngress(input, options),
+    lastCheck,
   );
 }
 

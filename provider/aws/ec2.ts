@@ -1,21 +1,12 @@
 import type { EC2 } from "@aws-sdk/client-ec2";
-import type { Aws } from "./connection";
-import { PacedApi, type RateLimit } from "./paced-api";
 import type { AwsService } from "./service";
 
 export const ec2: AwsService<EC2> = {
   prefix: "ec2",
   create: (config) => new (require("@aws-sdk/client-ec2") as typeof import("@aws-sdk/client-ec2")).EC2(config),
+  // EC2 has a token bucket for each action. These limits stay just under its size and its refill rate.
+  buckets: (action) => ({ [action]: { burst: 45, perSecond: action.startsWith("Describe") ? 18 : 4.5 } }),
 };
-
-/** EC2 has a token bucket for each action. These limits stay just under its size and its refill rate. */
-function limitsOf(action: string): RateLimit[] {
-  return [{ bucket: action, burst: 45, perSecond: action.startsWith("Describe") ? 18 : 4.5 }];
-}
-
-export function pacedEc2(aws: Aws): PacedApi<EC2> {
-  return new PacedApi(aws, ec2, limitsOf);
-}
 
 /** A request may hold 200 filter values in all, so one filter takes half. */
 export const VALUES_PER_FILTER = 100;

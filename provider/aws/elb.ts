@@ -2,39 +2,37 @@ import type { ElasticLoadBalancing } from "@aws-sdk/client-elastic-load-balancin
 import type { ElasticLoadBalancingV2 } from "@aws-sdk/client-elastic-load-balancing-v2";
 import { inBatches } from "../core/batches";
 import { Obstacle } from "../core/errors";
-import type { Aws } from "./connection";
+import type { Limits } from "../core/limiter";
+import type { Aws, LastCheck } from "./connection";
 import type { Described } from "./ec2-network";
-import { type LastCheck, PacedApi, type RateLimit } from "./paced-api";
 import type { AwsService } from "./service";
 import { type Tags, tagsOf } from "./tags";
 
 type ClassicSdk = typeof import("@aws-sdk/client-elastic-load-balancing");
 type V2Sdk = typeof import("@aws-sdk/client-elastic-load-balancing-v2");
 
+/**
+ * Each API version has a token bucket for all its calls and a smaller one for writes. These limits stay just under
+ * both.
+ */
+function bucketsOf(version: string, action: string): Record<string, Limits> {
+  const writes = action.startsWith("Describe") ? {} : { [`${version} writes`]: { burst: 18, perSecond: 2.8 } };
+  return { [version]: { burst: 32, perSecond: 9 }, ...writes };
+}
+
 const elb: AwsService<ElasticLoadBalancing> = {
   prefix: "elasticloadbalancing",
   create: (config) =>
     new (require("@aws-sdk/client-elastic-load-balancing") as ClassicSdk).ElasticLoadBalancing(config),
+  buckets: (action) => bucketsOf("v1", action),
 };
 
 const elbV2: AwsService<ElasticLoadBalancingV2> = {
   prefix: "elasticloadbalancing",
   create: (config) =>
     new (require("@aws-sdk/client-elastic-load-balancing-v2") as V2Sdk).ElasticLoadBalancingV2(config),
+  buckets: (action) => bucketsOf("v2", action),
 };
-
-/**
- * Each API version has a token bucket for all its calls and a smaller one for writes. These limits stay just under
- * both.
- */
-const limitsOf =
-  (version: string) =>
-  (action: string): RateLimit[] => [
-    ...(action.startsWith("Describe") ? [] : [{ bucket: `${version} writes`, burst: 18, perSecond: 2.8 }]),
-    { bucket: version, burst: 32, perSecond: 9 },
-  ];
-const classic = (aws: Aws): PacedApi<ElasticLoadBalancing> => new PacedApi(aws, elb, limitsOf("v1"));
-const v2 = (aws: Aws): PacedApi<ElasticLoadBalancingV2> => new PacedApi(aws, elbV2, limitsOf("v2"));
 
 const PAGE_SIZE = 400;
 const TAGGED_PER_CALL = 20;
@@ -64,7 +62,7 @@ export async function listBalancers(aws: Aws, vpcId: string): Promise<LoadBalanc
     return { type: "load-balancer", id, name, classic: !id.startsWith("arn:"), groupIds };
   };
   const [old, others] = await Promise.all([
-    classic(aws).list("DescribeLoadBalancers", async (Marker, api, options) => {
+    aws.list(elb, "DescribeLoadBalancers", async (Marker, api, options) => {
       const page = await api.describeLoadBalancers({ Marker, PageSize: PAGE_SIZE }, options);
       const inVpc = page.LoadBalancerDescriptions?.filter(({ VPCId }) => VPCId === vpcId);
       return [
@@ -72,7 +70,7 @@ export async function listBalancers(aws: Aws, vpcId: string): Promise<LoadBalanc
         page.NextMarker,
       ];
     }),
-    v2(aws).list("DescribeLoadBalancers", async (Marker, api, options) => {
+    aws.list(elbV2, "DescribeLoadBalancers", async (Marker, api, options) => {
       const page = await api.describeLoadBalancers({ Marker, PageSize: PAGE_SIZE }, options);
       const inVpc = page.LoadBalancers?.filter(({ VpcId }) => VpcId === vpcId);
       return [
@@ -86,7 +84,7 @@ export async function listBalancers(aws: Aws, vpcId: string): Promise<LoadBalanc
 
 /** The target groups of the VPC, and those that are in no VPC but belong to a balancer. */
 export async function listTargetGroups(aws: Aws, vpcId: string): Promise<TargetGroup[]> {
-  const groups = await v2(aws).list("DescribeTargetGroups", async (Marker, api, options) => {
+  const groups = await aws.list(elbV2, "DescribeTargetGroups", async (Marker, api, options) => {
     const page = await api.describeTargetGroups({ Marker, PageSize: PAGE_SIZE }, options);
     const wanted = page.TargetGroups?.filter((each) =>
       each.VpcId ? each.VpcId === vpcId : each.LoadBalancerArns?.length,
@@ -115,14 +113,14 @@ export async function findBalancers(aws: Aws, hostnames: readonly string[]): Pro
     return { id, classic: !id.startsWith("arn:"), hostname: dnsName.toLowerCase() };
   };
   const lists = await Promise.all([
-    classic(aws).list("DescribeLoadBalancers", async (Marker, api, options) => {
+    aws.list(elb, "DescribeLoadBalancers", async (Marker, api, options) => {
       const page = await api.describeLoadBalancers({ Marker, PageSize: PAGE_SIZE }, options);
       return [
         page.LoadBalancerDescriptions?.map((each) => balancer(each.LoadBalancerName, each.DNSName)),
         page.NextMarker,
       ];
     }),
-    v2(aws).list("DescribeLoadBalancers", async (Marker, api, options) => {
+    aws.list(elbV2, "DescribeLoadBalancers", async (Marker, api, options) => {
       const page = await api.describeLoadBalancers({ Marker, PageSize: PAGE_SIZE }, options);
       return [page.LoadBalancers?.map((each) => balancer(each.LoadBalancerArn, each.DNSName)), page.NextMarker];
     }),
@@ -140,7 +138,7 @@ export async function hasDeletionProtection(
   balancer: Pick<LoadBalancer, "id" | "classic">,
 ): Promise<boolean> {
   if (balancer.classic) return false;
-  const attributes = await v2(aws).list("DescribeLoadBalancerAttributes", async (_, api, options) => [
+  const attributes = await aws.list(elbV2, "DescribeLoadBalancerAttributes", async (_, api, options) => [
     (await api.describeLoadBalancerAttributes({ LoadBalancerArn: balancer.id }, options)).Attributes,
     undefined,
   ]);
@@ -153,7 +151,7 @@ export async function hasDeletionProtection(
  */
 export async function healthyTargets(aws: Aws, balancer: LoadBalancer, all: readonly TargetGroup[]): Promise<string[]> {
   if (balancer.classic) {
-    return classic(aws).list("DescribeInstanceHealth", async (_, api, options) => {
+    return aws.list(elb, "DescribeInstanceHealth", async (_, api, options) => {
       const { InstanceStates } = await api.describeInstanceHealth({ LoadBalancerName: balancer.id }, options);
       return [
         InstanceStates?.filter(({ State }) => State === "InService").map((each) => each.InstanceId ?? ""),
@@ -162,7 +160,7 @@ export async function healthyTargets(aws: Aws, balancer: LoadBalancer, all: read
     });
   }
   const ofGroup = ({ id }: TargetGroup): Promise<string[]> =>
-    v2(aws).list("DescribeTargetHealth", async (_, api, options) => {
+    aws.list(elbV2, "DescribeTargetHealth", async (_, api, options) => {
       const { TargetHealthDescriptions } = await api.describeTargetHealth({ TargetGroupArn: id }, options);
       const healthy = TargetHealthDescriptions?.filter(({ TargetHealth }) =>
         ["healthy", "unavailable", undefined].includes(TargetHealth?.State),
@@ -172,20 +170,29 @@ export async function healthyTargets(aws: Aws, balancer: LoadBalancer, all: read
   return (await Promise.all(all.filter(({ balancerIds }) => balancerIds.includes(balancer.id)).map(ofGroup))).flat();
 }
 
-export function deleteBalancer(aws: Aws, balancer: LoadBalancer, lastCheck: LastCheck): Promise<void> {
+export function deleteBalancer(aws: Aws, balancer: LoadBalancer, lastCheck: LastCheck): Promise<unknown> {
   const { id } = balancer;
   return balancer.classic
-    ? classic(aws).write("DeleteLoadBalancer", lastCheck, (api, options) =>
-        api.deleteLoadBalancer({ LoadBalancerName: id }, options),
+    ? aws.write(
+        elb,
+        "DeleteLoadBalancer",
+        (api, options) => api.deleteLoadBalancer({ LoadBalancerName: id }, options),
+        lastCheck,
       )
-    : v2(aws).write("DeleteLoadBalancer", lastCheck, (api, options) =>
-        api.deleteLoadBalancer({ LoadBalancerArn: id }, options),
+    : aws.write(
+        elbV2,
+        "DeleteLoadBalancer",
+        (api, options) => api.deleteLoadBalancer({ LoadBalancerArn: id }, options),
+        lastCheck,
       );
 }
 
-export function deleteTargetGroup(aws: Aws, { id }: TargetGroup, lastCheck: LastCheck): Promise<void> {
-  return v2(aws).write("DeleteTargetGroup", lastCheck, (api, options) =>
-    api.deleteTargetGroup({ TargetGroupArn: id }, options),
+export function deleteTargetGroup(aws: Aws, { id }: TargetGroup, lastCheck: LastCheck): Promise<unknown> {
+  return aws.write(
+    elbV2,
+    "DeleteTargetGroup",
+    (api, options) => api.deleteTargetGroup({ TargetGroupArn: id }, options),
+    lastCheck,
   );
 }
 
@@ -209,14 +216,14 @@ async function withTags<Item extends { readonly id: string }>(
 }
 
 function classicTags(aws: Aws, LoadBalancerNames: string[]): Promise<TagsById> {
-  return classic(aws).read("DescribeTags", async (api, options) => {
+  return aws.read(elb, "DescribeTags", async (api, options) => {
     const { TagDescriptions = [] } = await api.describeTags({ LoadBalancerNames }, options);
     return TagDescriptions.map((each) => [each.LoadBalancerName, tagsOf(each.Tags)]);
   });
 }
 
 function v2Tags(aws: Aws, ResourceArns: string[]): Promise<TagsById> {
-  return v2(aws).read("DescribeTags", async (api, options) => {
+  return aws.read(elbV2, "DescribeTags", async (api, options) => {
     const { TagDescriptions = [] } = await api.describeTags({ ResourceArns }, options);
     return TagDescriptions.map((each) => [each.ResourceArn, tagsOf(each.Tags)]);
   });

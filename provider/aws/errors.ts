@@ -1,5 +1,5 @@
 import { SECOND } from "../core/duration";
-import { codeOf, DeniedError, messageOf, Obstacle, UserError } from "../core/errors";
+import { codeOf, DeniedError, messageOf, Obstacle, Throttled, UserError } from "../core/errors";
 
 /** AWS understood the request and refused it. Callers tell not-found and conflicts by `code`. */
 export class AwsError extends UserError {
@@ -25,7 +25,8 @@ export class RejectedCredentials extends DeniedError {
 const EXPIRED = /^(ExpiredToken(Exception)?|RequestExpired)$/;
 const INVALID = /^(InvalidClientTokenId|UnrecognizedClient|InvalidSignature|SignatureDoesNotMatch|AuthFailure)/;
 const DENIED = /^(AccessDenied|UnauthorizedOperation|OptInRequired|Forbidden)/;
-const TRANSIENT = /Throttl|TooManyRequests|RequestLimitExceeded|RateExceeded|RequestTimeout|^IDPCommunicationError/;
+const THROTTLED = /Throttl|TooManyRequests|RequestLimitExceeded|RateExceeded/;
+const TRANSIENT = /RequestTimeout|^IDPCommunicationError/;
 
 interface SdkError {
   readonly name?: string;
@@ -51,9 +52,8 @@ export function classifyAwsError(error: unknown, action: string): unknown {
     return new Obstacle(`${action}: HTTP ${status} with a reply that is not from AWS`);
   }
   if (EXPIRED.test(name)) return new RejectedCredentials(`${action}: the AWS credentials have expired`, true);
-  if (status >= 500 || status === 429 || TRANSIENT.test(name)) {
-    return new Obstacle(`${action}: ${name} (HTTP ${status})`);
-  }
+  if (status === 429 || THROTTLED.test(name)) return new Throttled(`${action}: ${name} (HTTP ${status})`);
+  if (status >= 500 || TRANSIENT.test(name)) return new Obstacle(`${action}: ${name} (HTTP ${status})`);
   if (INVALID.test(name)) return new RejectedCredentials(`${action}: AWS rejects the credentials (${reason})`, false);
   if (DENIED.test(name)) {
     // A call can need a second action, such as iam:PassRole, and then AWS names that one.

@@ -69,7 +69,7 @@ async function tryIam<Reply>(
   const sendOnce = (): Promise<Reply> =>
     aws
       .shared([name, key], () => new SharedRead<Reply>(clock))
-      .get(aws.maxAgeMs, () => aws.session.send(iam, name, request));
+      .get(aws.maxAgeMs, () => aws.attempt(iam, name, request));
   try {
     const reply = await (history.answered
       ? aws.sharedRead(iam, name, [key], request)

@@ -3,6 +3,7 @@ import type { NodeHttpHandler } from "@smithy/node-http-handler";
 import type { Clock } from "../core/clock";
 import { formatDuration, MINUTE, SECOND } from "../core/duration";
 import { Obstacle } from "../core/errors";
+import type { Limits } from "../core/limiter";
 import { withCloudAgent } from "../network/agent";
 import { awsClock } from "./clock";
 import { classifyAwsError } from "./errors";
@@ -32,6 +33,8 @@ export interface AwsService<Client> {
   /** The service's prefix in IAM actions. */
   readonly prefix: string;
   create(config: ClientConfig): Client;
+  /** The token buckets by which AWS throttles this action, by name, if it publishes them. */
+  buckets?(action: string): Readonly<Record<string, Limits>>;
 }
 
 export type AwsRequest<Client, Reply> = (client: Client, options: { abortSignal: AbortSignal }) => Promise<Reply>;

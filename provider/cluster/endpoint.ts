@@ -5,6 +5,7 @@ import type { Cluster } from "../aws/eks";
 import type { Login } from "../aws/session";
 import { type EksToken, signEksToken } from "../aws/token";
 import { SECOND } from "../core/duration";
+import type { Writer } from "../core/run";
 import { SharedRead } from "../core/shared-read";
 import { KubeClient } from "../kubernetes/client";
 import type { Endpoint, KubeRequest, Layer } from "../kubernetes/transport";
@@ -58,8 +59,8 @@ export class EksClient extends KubeClient {
   /** Sends every request to this address of the endpoint, for a caller that knows the others to be broken. */
   pinnedAddress: string | undefined;
 
-  override request<Reply>(request: KubeRequest): Promise<Reply> {
-    return super.request({ address: this.pinnedAddress, ...request });
+  override request<Reply>(request: KubeRequest, writer?: Writer): Promise<Reply> {
+    return super.request({ address: this.pinnedAddress, ...request }, writer);
   }
 }
 

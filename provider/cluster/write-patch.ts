@@ -11,8 +11,7 @@ import type { ClusterAccess } from "./access";
  */
 export async function writePatch(access: ClusterAccess, location: Location, patch: Patch): Promise<KubeObject> {
   const result = await access.retry(`patching ${targetInWords(location.target)}`, async (client) => {
-    await client.prepareWrite(access.run);
-    return sendPatch(client, location, patch).catch((error: unknown) => {
+    return sendPatch(client, location, patch, access.run).catch((error: unknown) => {
       if (error instanceof KubeError && error.status === 404) return absent(location.target);
       if (error instanceof Obstacle) return error;
       throw error;

@@ -1,4 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
+import type { Options as RetryOptions } from "p-retry" with { "resolution-mode": "import" };
 import { formatDuration } from "./duration";
 import { Obstacle } from "./errors";
 
@@ -9,6 +10,8 @@ export interface Clock {
   sleep(ms: number, signal?: AbortSignal): Promise<void>;
   /** Runs `action` after `ms`, unless the function that it returns is called first. */
   after(ms: number, action: () => void): () => void;
+  /** p-retry, whose pauses pass on this clock. */
+  retry<T>(attempt: () => Promise<T>, options: RetryOptions): Promise<T>;
   /** Runs one request, and throws an `Obstacle` that names `what` if it takes longer than `ms`. */
   within<T>(ms: number, what: string, request: (signal: AbortSignal) => Promise<T>): Promise<T>;
 }
@@ -33,6 +36,9 @@ export function noLongerThan<T>(clock: Clock, ms: number, work: (signal: AbortSi
 /** Node's timers overflow beyond this delay, which is 24 days. */
 const LONGEST_TIMER = 2 ** 31 - 1;
 
+/** p-retry is ESM only, and even a repeated `import()` is slow, so the first import is kept. */
+let pRetry: Promise<typeof import("p-retry", { with: { "resolution-mode": "import" }})> | undefined;
+
 export const systemClock: Clock = {
   now: () => Date.now(),
 
@@ -43,6 +49,11 @@ export const systemClock: Clock = {
   after(ms, action) {
     const timer = setTimeout(action, Math.min(ms, LONGEST_TIMER));
     return () => clearTimeout(timer);
+  },
+
+  async retry(attempt, options) {
+    pRetry ??= import("p-retry");
+    return (await pRetry).default(attempt, options);
   },
 
   async within(ms, what, request) {

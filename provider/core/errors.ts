@@ -51,6 +51,9 @@ export class Obstacle extends Error {
   }
 }
 
+/** The service asks for fewer requests. Its limiter slows down. */
+export class Throttled extends Obstacle {}
+
 /** The result, or the `UserError` that was thrown in its place. */
 export function orUserError<T>(work: () => T): T | UserError {
   try {

@@ -32,9 +32,15 @@ export interface Intent<Args, Outputs = unknown, Memory = unknown, Finished = un
   readonly finished: readonly Finished[];
 }
 
-/** One operation on one resource, or one task. */
+export interface Writer {
+  /** Clients call this before each write. It throws if writing must stop, and makes an error record partial state. */
+  beforeWrite(): Promise<void>;
+}
+
+/** One preview, apply, refresh or destroy of one resource, or one task. */
 export interface Run<Args, Outputs = unknown, Memory = unknown, Finished = unknown>
-  extends Intent<Args, Outputs, Memory, Finished> {
+  extends Intent<Args, Outputs, Memory, Finished>,
+    Writer {
   readonly goal: Goal;
   /** Nothing will be written, so the credentials may be read-only and a slightly old answer will do. */
   readonly readOnly: boolean;
@@ -56,6 +62,4 @@ export interface Run<Args, Outputs = unknown, Memory = unknown, Finished = unkno
   warn(message: string): void;
   /** Something worth keeping in the log, such as what a destroy did, which has no outputs. */
   note(message: string): void;
-  /** Clients call this before each write. It throws if writing must stop, and makes an error record partial state. */
-  beforeWrite(): Promise<void>;
 }

@@ -43,10 +43,10 @@ interface Wait {
   readonly began: number;
   /** When each kind of obstacle that has a grace period was first met. */
   readonly graceSince: Map<string, number>;
-  failures: number;
 }
 
-const FIRST_RETRY = 200;
+/** p-retry multiplies each pause by 1 to 2 at random, and doubles it each time. */
+const FIRST_RETRY = 100;
 const LONGEST_RETRY = 4 * SECOND;
 const SHORTEST_POLL = 500;
 /** Leaves a second for the request, so that polls stay within 10 s of each other. */
@@ -54,10 +54,8 @@ const LONGEST_POLL = 9 * SECOND;
 /** A failed read is shared for a moment, so an earlier attempt would only be given the same failure. */
 const ONLY_RETRY = FAILURE_MAX_AGE + 100;
 
-class PollAgain extends Error {}
-
-/** p-retry is ESM only, and even a repeated `import()` is slow, so the first import is kept. */
-let pRetryModule: Promise<typeof import("p-retry", { with: { "resolution-mode": "import" }})> | undefined;
+/** An attempt got nowhere, so p-retry backs off. */
+class NoProgress extends Error {}
 
 /** The one wait loop. It serves a single operation on a single resource, and holds that operation's limits. */
 export class Waiter {
@@ -85,25 +83,17 @@ export class Waiter {
   async until<T>(phase: string, step: () => Promise<Poll<T>>): Promise<T> {
     const { clock } = this.context;
     const outer = this.enclosing();
-    pRetryModule ??= import("p-retry");
-    const { default: pRetry } = await pRetryModule;
     const progress = new Progress(this, clock, outer);
-    const wait: Wait = { phase, progress, began: clock.now(), graceSince: new Map(), failures: 0 };
-    const attempt = async (): Promise<T> => {
-      const poll = await this.poll(wait, step);
-      if ("done" in poll) return poll.done;
-      await this.pauseAfter(wait, poll);
-      throw new PollAgain();
-    };
-
+    const wait: Wait = { phase, progress, began: clock.now(), graceSince: new Map() };
     if (outer) outer.inner++;
     try {
-      // p-retry's own pauses would ignore the injected clock, so `attempt` does the pausing.
-      const shouldRetry = ({ error }: { readonly error: Error }): boolean => error instanceof PollAgain;
-      const result = await pRetry(attempt, { retries: Infinity, minTimeout: 0, shouldRetry });
-      this.status.finish(progress);
-      outer?.completedCall();
-      return result;
+      for (;;) {
+        const poll = await this.pollWithBackOff(wait, step);
+        if (!poll) continue;
+        this.status.finish(progress);
+        outer?.completedCall();
+        return poll.done;
+      }
     } finally {
       if (outer) outer.inner--;
     }
@@ -125,6 +115,49 @@ export class Waiter {
   private enclosing(): Progress | undefined {
     const current = Progress.current();
     return current?.waiter === this ? current : undefined;
+  }
+
+  /**
+   * Repeats attempts that get nowhere, with p-retry's back-off. Returns `undefined` when the back-off is to begin anew:
+   * after any other attempt, and when a deadline or an interrupt cuts a pause short.
+   */
+  private async pollWithBackOff<T>(wait: Wait, step: () => Promise<Poll<T>>): Promise<{ done: T } | undefined> {
+    const { clock, random, signal } = this.context;
+    const pausing = new AbortController();
+    const endPause = (): void => pausing.abort();
+    let cancelDeadline: (() => void) | undefined;
+    const stopWatching = (): void => {
+      cancelDeadline?.();
+      signal.removeEventListener("abort", endPause);
+    };
+    const attempt = async (): Promise<{ done: T } | undefined> => {
+      stopWatching();
+      const poll = await this.poll(wait, step);
+      if ("done" in poll) return poll;
+      const left = await this.pauseOrTimeLeft(wait, poll);
+      if (left === undefined) return undefined;
+      signal.throwIfAborted();
+      signal.addEventListener("abort", endPause);
+      cancelDeadline = clock.after(Math.min(left, this.untilTimeout()), endPause);
+      throw new NoProgress();
+    };
+    try {
+      return await clock.retry(attempt, {
+        retries: Infinity,
+        minTimeout: FIRST_RETRY,
+        // p-retry does not vary its longest pause, so each wait has its own.
+        maxTimeout: LONGEST_RETRY * (0.75 + 0.25 * random()),
+        randomize: true,
+        signal: pausing.signal,
+        shouldRetry: ({ error }) => error instanceof NoProgress,
+      });
+    } catch (error) {
+      if (!pausing.signal.aborted) throw error;
+      signal.throwIfAborted();
+      return undefined;
+    } finally {
+      stopWatching();
+    }
   }
 
   /** One attempt, which is cut short when the wait runs out of time. */
@@ -161,7 +194,11 @@ export class Waiter {
     return at + (stall ? this.stallMs : (this.limits.answerMs ?? Infinity)) - this.context.clock.now();
   }
 
-  private async pauseAfter(wait: Wait, poll: Exclude<Poll<unknown>, { done: unknown }>): Promise<void> {
+  /** Pauses after an attempt that made progress or sets its own pace. After any other, returns the time left to retry. */
+  private async pauseOrTimeLeft(
+    wait: Wait,
+    poll: Exclude<Poll<unknown>, { done: unknown }>,
+  ): Promise<number | undefined> {
     const { clock, random } = this.context;
     const { phase, progress } = wait;
     const seen = "working" in poll ? poll.working : poll.waiting;
@@ -170,13 +207,13 @@ export class Waiter {
     if (!(seen instanceof Obstacle) || (reached !== undefined && !seen.details.grace)) wait.graceSince.clear();
 
     if ("working" in poll && !this.observeOnly) {
-      wait.failures = 0;
       progress.working();
       this.status.update(progress, { phase, seen });
       const interval = Math.min(LONGEST_POLL, Math.max(SHORTEST_POLL, (clock.now() - wait.began) / 8));
       await this.pause(paced ? 0 : interval * (0.85 + 0.15 * random()));
       // The time spent in this loop's own pause must not count as a stall.
-      return progress.working();
+      progress.working();
+      return undefined;
     }
 
     if (this.limits.skipGrace && seen instanceof Obstacle && !(seen instanceof DeadEnd)) {
@@ -186,17 +223,14 @@ export class Waiter {
 
     progress.allowRepeatOfSeriesOver(this.stallMs / 2);
     const advanced = reached !== undefined && progress.reached(`${phase}: ${reached}`);
-    if (advanced || paced) wait.failures = 0;
     this.status.update(progress, { phase, seen });
     if (!advanced) progress.stall = { phase, seen };
     const left = Math.min(this.timeLeft(progress), this.graceLeft(wait, seen));
     if (left <= 0) throw this.giveUp(wait, { phase, seen });
-    if (paced) return this.pause(0);
-    const backoff = Math.min(LONGEST_RETRY, FIRST_RETRY * 2 ** wait.failures++) * (0.5 + 0.5 * random());
-    await this.pause(Math.min(backoff, left));
+    return paced || advanced ? this.pause(paced ? 0 : Math.min(left, FIRST_RETRY * (1 + random()))) : left;
   }
 
-  private pauseOnlyOnce({ phase, progress, graceSince }: Wait, seen: Obstacle, kind: string): Promise<void> {
+  private pauseOnlyOnce({ phase, progress, graceSince }: Wait, seen: Obstacle, kind: string): Promise<undefined> {
     if (graceSince.has(kind)) {
       const lines = [`${seen.message.replace(/\.$/, "")}.`, seen.details.advice];
       throw abandon(progress, new GaveUpError(lines.filter(Boolean).join("\n"), seen));
@@ -216,11 +250,16 @@ export class Waiter {
     return Math.max(since, progress.at) + grace.ms - now;
   }
 
-  private async pause(ms: number): Promise<void> {
-    const { clock, signal } = this.context;
-    const left = this.startedAt + (this.limits.timeoutMs ?? Infinity) - clock.now();
+  /** Throws once `timeout` has run out. */
+  private untilTimeout(): number {
+    const left = this.startedAt + (this.limits.timeoutMs ?? Infinity) - this.context.clock.now();
     if (left <= 0) throw this.timedOut();
-    if (ms > 0) await clock.sleep(Math.min(ms, left), signal);
+    return left;
+  }
+
+  private async pause(ms: number): Promise<undefined> {
+    const left = this.untilTimeout();
+    if (ms > 0) await this.context.clock.sleep(Math.min(ms, left), this.context.signal);
   }
 
   private giveUp({ phase, progress }: Wait, stall: Stall = progress.stall ?? { phase, seen: "no reply" }): GaveUpError {

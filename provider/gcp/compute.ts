@@ -1,6 +1,7 @@
 import type { Clock } from "../core/clock";
 import { SECOND } from "../core/duration";
 import { messageOf, Obstacle, UserError } from "../core/errors";
+import { Limiter } from "../core/limiter";
 import type { Run } from "../core/run";
 import { isRecord, parseJson } from "../core/values";
 import { CloudClock } from "../network/cloud-clock";
@@ -11,6 +12,8 @@ import { classifyGcpReply } from "./errors";
 import type { GcpProviderConfig } from "./source";
 
 const REQUEST_DEADLINE = 30 * SECOND;
+/** This stays under the default quota of 1,500 requests a minute. */
+const LIMITS = { perSecond: 20 };
 const ROUTE_ADVICE = "Check the route to Google Cloud, and HTTPS_PROXY if it is set.";
 
 export interface ComputeRequest {
@@ -48,8 +51,23 @@ export class Compute {
     return this.cloudClock.now();
   }
 
-  /** One attempt under a deadline, with its failure classified. */
-  async send<Reply>({ permission, method, path, query = {}, body }: ComputeRequest): Promise<Reply> {
+  /** One attempt, in its turn. A write passes the run's check, and `lastCheck`, which throws if it is not wanted. */
+  attempt<Reply>(request: ComputeRequest, run: Run<unknown>, lastCheck?: () => Promise<void>): Promise<Reply> {
+    const limiter = run.runtime.shared(["compute-limiter", this.project], () => new Limiter(this.clock, LIMITS));
+    return limiter.run(async () => {
+      if (request.method !== "GET") {
+        // A renewal of the credentials can take a while and the run may be stopped meanwhile, so it comes first.
+        await this.credentials.headers();
+        await run.beforeWrite();
+        // No write has a precondition, so as little as possible comes between this check and the request.
+        await lastCheck?.();
+        run.signal.throwIfAborted();
+      }
+      return this.send<Reply>(request);
+    }, run.signal);
+  }
+
+  private async send<Reply>({ permission, method, path, query = {}, body }: ComputeRequest): Promise<Reply> {
     const url = new URL(
       ["projects", this.project, ...path].map(encodeURIComponent).join("/"),
       apiUrl("compute", "/compute/v1/"),

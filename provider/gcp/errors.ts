@@ -1,4 +1,4 @@
-import { DeniedError, Obstacle, UserError } from "../core/errors";
+import { DeniedError, Obstacle, Throttled, UserError } from "../core/errors";
 import { parseJson } from "../core/values";
 
 /** Google Cloud understood the request and refused it. Callers tell not-found and in-use by `reason`. */
@@ -25,8 +25,9 @@ export function classifyGcpReply(status: number, text: string, permission: strin
   if (message === undefined)
     return new Obstacle(`${permission}: HTTP ${status} with a reply that is not from Google Cloud`);
   const reason = errors?.[0]?.reason ?? (status === 404 ? "notFound" : "");
-  if (status >= 500 || status === 429 || TRANSIENT_REASON.test(reason))
-    return new Obstacle(`${permission}: HTTP ${status} ${reason}`);
+  if (status === 429 || /rateLimitExceeded$/i.test(reason))
+    return new Throttled(`${permission}: HTTP ${status} ${reason}`);
+  if (status >= 500 || TRANSIENT_REASON.test(reason)) return new Obstacle(`${permission}: HTTP ${status} ${reason}`);
   if (status === 403) return new DeniedError(`${permission} was denied: ${message}`);
   return new GcpError(reason, `${permission} failed: ${message}`);
 }

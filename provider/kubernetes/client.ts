@@ -3,10 +3,11 @@ import { DeadEnds } from "../core/dead-ends";
 import type { Obstacle } from "../core/errors";
 import { allPages } from "../core/paging";
 import { Progress } from "../core/progress";
+import type { Writer } from "../core/run";
 import { SharedRead } from "../core/shared-read";
 import { isRecord, parseJson } from "../core/values";
 import { AccessObstacle, classifyKubeReply, KubeError } from "./errors";
-import { ConnectionObstacle, type Endpoint, type KubeRequest, send } from "./transport";
+import { ConnectionObstacle, type Endpoint, isWrite, type KubeRequest, send } from "./transport";
 
 /** JSON requests to one API server. Each is a single attempt: callers repeat it through the wait loop. */
 export class KubeClient {
@@ -20,14 +21,15 @@ export class KubeClient {
     this.deadEnds = new DeadEnds(clock, blocksAll);
   }
 
-  request<Reply>(request: KubeRequest): Promise<Reply> {
+  /** A write needs the run that makes it, whose check it must pass. */
+  async request<Reply>(request: KubeRequest, writer?: Writer): Promise<Reply> {
+    if (isWrite(request)) {
+      if (!writer) throw new Error(`${request.method} ${request.path} was attempted without a run`);
+      // A login can take long and the run may be stopped meanwhile, so it comes before the check.
+      await this.endpoint.logIn();
+      await writer.beforeWrite();
+    }
     return this.deadEnds.attempt(`${request.method} ${request.path}`, () => this.send<Reply>(request));
-  }
-
-  /** Logs in before the run's last check, since a login can take long and the run may be stopped meanwhile. */
-  async prepareWrite(run: { beforeWrite(): Promise<void> }): Promise<void> {
-    await this.endpoint.logIn();
-    await run.beforeWrite();
   }
 
   private async send<Reply>(request: KubeRequest): Promise<Reply> {

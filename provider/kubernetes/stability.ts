@@ -3,15 +3,15 @@ import { abortable, type Clock } from "../core/clock";
 import { formatDuration, SECOND } from "../core/duration";
 import { Obstacle } from "../core/errors";
 import { AccessObstacle } from "./errors";
-import { type Pace, ProbeBudget } from "./probe-budget";
+import { ProbeBudget } from "./probe-budget";
 import { ProbeWindow } from "./probe-window";
 
 /** 25 connections a second for each address. */
-const FILLING: Pace = { intervalMs: 40, purpose: "filling" };
+const FILLING_INTERVAL = 40;
 /** While an address is failing there is no window to fill, only its recovery to notice. */
-const FAILING: Pace = { intervalMs: 200, purpose: "failing" };
+const FAILING_INTERVAL = 200;
 /** Each refused login costs EKS a call to STS. */
-const REFUSED: Pace = { intervalMs: SECOND, purpose: "failing" };
+const REFUSED_INTERVAL = SECOND;
 const RESOLVE_INTERVAL = SECOND;
 /** How often a wait reports the probes' verdict. */
 export const REPORT_INTERVAL = SECOND / 2;
@@ -173,11 +173,18 @@ export class StabilityWatch {
     const minProbes = (): number | undefined => this.prober.minProbes?.(Math.max(1, this.routable().length));
     const target: Target = { address, window: new ProbeWindow(this.stableForMs, minProbes) };
     this.targets.set(address, target);
+    const { signal } = this.stopped;
     let lateMs = 0;
     while (this.targets.get(address) === target) {
-      const ended = this.prober.turn && (await this.prober.turn(this.stopped.signal));
+      // When the process cannot afford every probe, those that fill a window go before those that await a recovery.
+      await this.budget.limiter.turn(
+        signal,
+        intervalOf(target, this.clock.now()) === FILLING_INTERVAL ? "high" : "low",
+      );
+      const ended = this.prober.turn && (await this.prober.turn(signal));
       this.inBackground(this.budget.track(this.probe(target)).finally(ended));
-      lateMs = await this.budget.pause(paceOf(target, this.clock.now()), lateMs, this.stopped.signal);
+      // The pause is shorter after one that ended late, so that delays do not add up.
+      lateMs = await this.budget.pause(Math.max(0, intervalOf(target, this.clock.now()) - lateMs), signal);
     }
   }
 
@@ -198,7 +205,7 @@ export class StabilityWatch {
   }
 }
 
-function paceOf({ obstacle, window }: Target, now: number): Pace {
-  if (obstacle instanceof AccessObstacle) return REFUSED;
-  return window.state(now).failing ? FAILING : FILLING;
+function intervalOf({ obstacle, window }: Target, now: number): number {
+  if (obstacle instanceof AccessObstacle) return REFUSED_INTERVAL;
+  return window.state(now).failing ? FAILING_INTERVAL : FILLING_INTERVAL;
 }

@@ -4,10 +4,10 @@ import type { ConnectionOptions } from "node:tls";
 import type { Clock } from "../core/clock";
 import { SECOND } from "../core/duration";
 import { codeOf, messageOf, Obstacle } from "../core/errors";
+import { Limiter } from "../core/limiter";
 import { type AgentRequestOptions, RouteAgent, SILENCE_DEADLINE } from "../network/agent";
 import { ConnectError, type Route } from "../network/connect";
 import { parseProxy } from "../network/proxy";
-import { RequestQueue } from "../network/request-queue";
 
 /** Long enough for the slowest admission webhook. */
 export const REQUEST_DEADLINE = 35 * SECOND;
@@ -68,10 +68,17 @@ export class ConnectionObstacle extends Obstacle {
 interface Pool {
   readonly tls: ConnectionOptions;
   readonly agent: RouteAgent;
-  readonly queue: RequestQueue;
 }
 
 const pools = new WeakMap<Endpoint, Pool>();
+const limiters = new WeakMap<Endpoint, Limiter>();
+
+/** A burst of reads shares a few connections. */
+function limiterFor(endpoint: Endpoint, clock: Clock): Limiter {
+  const limiter = limiters.get(endpoint) ?? new Limiter(clock, { concurrency: 4, longestWaitMs: 2 * SECOND });
+  limiters.set(endpoint, limiter);
+  return limiter;
+}
 
 function routeTo({ server, proxy }: Endpoint, { tls, proxyTls }: KubeLogin, address?: string): Route {
   return { server, proxy: proxy ? parseProxy(proxy, server) : undefined, tls, proxyTls, address };
@@ -83,21 +90,22 @@ function poolFor(endpoint: Endpoint, login: KubeLogin, request: KubeRequest): Po
   const pool = pools.get(endpoint);
   if (pool?.tls === login.tls) return pool;
   pool?.agent.closeIdle();
-  pools.set(endpoint, { tls: login.tls, agent: new RouteAgent(routeTo(endpoint, login)), queue: new RequestQueue() });
+  pools.set(endpoint, { tls: login.tls, agent: new RouteAgent(routeTo(endpoint, login)) });
   return pools.get(endpoint);
 }
 
-function isWrite({ method, path }: KubeRequest): boolean {
-  return method !== "GET" && !/[?&]dryRun=All(&|$)/.test(path);
+/** A dry run stores nothing, and nor does a review of the caller's own login or rights. */
+export function isWrite({ method, path }: KubeRequest): boolean {
+  return method !== "GET" && !/[?&]dryRun=All(&|$)|^\/apis\/auth\w+\.k8s\.io\/v1\/selfsubject\w*reviews$/.test(path);
 }
 
 /** One request. Any status is a reply; failing to get one is an `Obstacle`. */
 export async function send(endpoint: Endpoint, request: KubeRequest, clock: Clock): Promise<KubeReply> {
   const login = await endpoint.logIn();
   const pool = poolFor(endpoint, login, request);
-  const reply = clock.within(request.deadlineMs ?? REQUEST_DEADLINE, `HTTP to ${endpoint.server.hostname}`, (late) => {
-    const signal = request.signal ? AbortSignal.any([late, request.signal]) : late;
-    const exchange = async (): Promise<KubeReply> => {
+  const exchange = (): Promise<KubeReply> =>
+    clock.within(request.deadlineMs ?? REQUEST_DEADLINE, `HTTP to ${endpoint.server.hostname}`, async (late) => {
+      const signal = request.signal ? AbortSignal.any([late, request.signal]) : late;
       const response = await open(endpoint, login, { ...request, signal });
       const text = await readText(response).catch((error: unknown) => {
         pool?.agent.closeIdle();
@@ -107,10 +115,9 @@ export async function send(endpoint: Endpoint, request: KubeRequest, clock: Cloc
       // A kept connection stays with one API server, and a new one may reach a healthier one.
       if (status >= 500) pool?.agent.closeIdle();
       return { status, text };
-    };
-    // A write does not queue, because its run might be interrupted meanwhile.
-    return pool && !isWrite(request) ? pool.queue.run(signal, exchange) : exchange();
-  });
+    });
+  // A write does not queue, because its run might be interrupted meanwhile.
+  const reply = pool && !isWrite(request) ? limiterFor(endpoint, clock).run(exchange, request.signal) : exchange();
   return reply.catch((error: unknown) => {
     // An obstacle without advice can only be the deadline's, so advice is added here.
     const late = error instanceof Obstacle && !error.details.advice;

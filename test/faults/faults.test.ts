@@ -35,12 +35,15 @@ const BREAKS: Record<string, [(t: TestContext) => void, RegExp]> = {
   ],
   "aws-auth written without its resourceVersion": [
     (t) =>
-      wrap(t, KubeClient, "request", (send, request) => {
-        if (request.method !== "PUT") return send(request);
-        return send({
-          ...request,
-          body: { ...request.body, metadata: { ...request.body.metadata, resourceVersion: undefined } },
-        });
+      wrap(t, KubeClient, "request", (send, request, writer) => {
+        if (request.method !== "PUT") return send(request, writer);
+        return send(
+          {
+            ...request,
+            body: { ...request.body, metadata: { ...request.body.metadata, resourceVersion: undefined } },
+          },
+          writer,
+        );
       }),
     /a foreign entry was lost/,
   ],

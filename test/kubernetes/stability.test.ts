@@ -125,6 +125,7 @@ function crowdOn(capacity: number, policies: Policy[], delayMs = 150) {
     now: clock.now,
     after: clock.after,
     within: clock.within,
+    retry: clock.retry,
     sleep: (ms, signal) => clock.sleep(ms + (rate() > capacity ? delayMs : 0), signal),
   });
   const crowd = policies.map((policy) => {

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { test } from "node:test";
+import { Limiter } from "../../provider/core/limiter";
 import { SimulatedClock } from "./simulated-clock";
 
 test("no time passes while a file is being read, although something sleeps", async () => {
@@ -14,10 +15,7 @@ test("no time passes while a file is being read, although something sleeps", asy
 
 test("a request that is queued behind a delayed one lets that delay pass", async () => {
   const clock = new SimulatedClock(0);
-  const first = clock.within(5000, "the first", () => clock.delayRequest(300));
-  await clock.within(5000, "the second", async () => {
-    await first.finally(clock.queueRequest());
-    await clock.delayRequest(200);
-  });
+  const limiter = new Limiter(clock, { concurrency: 1, longestWaitMs: 2000 });
+  await Promise.all([300, 200].map((ms) => limiter.run(() => clock.within(5000, "it", () => clock.delayRequest(ms)))));
   assert.equal(clock.now(), 500);
 });

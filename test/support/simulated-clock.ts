@@ -1,5 +1,16 @@
+import { readFileSync } from "node:fs";
 import { abortable, type Clock } from "../../provider/core/clock";
 import { Obstacle } from "../../provider/core/errors";
+import { seededRandom } from "../sandbox/random";
+
+const pRetrySource = readFileSync(require.resolve("p-retry"), "utf8").replace(/^(import .*|export (default )?)/gm, "");
+const loadPRetry = new Function(
+  "setTimeout",
+  "clearTimeout",
+  "Math",
+  "isNetworkError",
+  `${pRetrySource}; return pRetry;`,
+);
 
 interface Timer {
   at: number;
@@ -8,6 +19,22 @@ interface Timer {
 
 /** The product reads files outside `within`, such as the AWS profiles at each login, and no time may pass meanwhile. */
 const usesFiles = () => process.getActiveResourcesInfo().some((kind) => /^(FSReq|CloseReq)/.test(kind));
+
+/** The real p-retry. It calls the global timers and `Math.random`, so it is loaded with its own. */
+function pRetryOn(clock: Pick<Clock, "sleep">): Clock["retry"] {
+  const setTimer = (action: () => void, ms: number) => {
+    const timer = new AbortController();
+    clock.sleep(ms, timer.signal).then(action, () => {});
+    return timer;
+  };
+  const math = Object.create(Math, { random: { value: seededRandom(1) } });
+  return loadPRetry(
+    setTimer,
+    (timer: AbortController) => timer.abort(),
+    math,
+    () => false,
+  );
+}
 
 /**
  * Time that jumps to the next sleeper whenever no request is in flight, so an hour of waiting on real HTTP takes
@@ -57,6 +84,8 @@ export class SimulatedClock implements Clock {
     });
   }
 
+  readonly retry: Clock["retry"] = pRetryOn(this);
+
   async within<T>(ms: number, what: string, request: (signal: AbortSignal) => Promise<T>): Promise<T> {
     const deadline = new AbortController();
     const inFlight = { ms, expire: () => deadline.abort(new Obstacle(`${what}: no reply in time`)) };
@@ -81,17 +110,6 @@ export class SimulatedClock implements Clock {
       this.add(timer);
       this.schedule();
     });
-  }
-
-  /** For a request that waits for others to end. It does not hold time up until the function returned is called. */
-  queueRequest(): () => void {
-    let queued = true;
-    this.delayed++;
-    this.schedule();
-    return () => {
-      if (queued) this.delayed--;
-      queued = false;
-    };
   }
 
   /** For a stand-in that will never answer. The clock cannot tell whose request that is, so all in flight expire. */

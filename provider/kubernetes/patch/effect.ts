@@ -64,7 +64,7 @@ export async function effectOf(
   if (refusals.length > 0) return noEffect(before, refusals);
 
   const dryRun: DryRun = (tried) =>
-    sendPatch(client, location, tried, true).catch((error: unknown) => {
+    sendPatch(client, location, tried, "dry run").catch((error: unknown) => {
       if (options.readOnly && isForbidden(error)) return undefined;
       throw error;
     });

@@ -1,3 +1,4 @@
+import type { Writer } from "../../core/run";
 import type { Values } from "../../core/values";
 import type { KubeClient } from "../client";
 import type { Location } from "../discovery";
@@ -22,12 +23,14 @@ export async function sendPatch(
   client: KubeClient,
   { path }: Location,
   { body, type }: Patch,
-  dryRun = false,
+  writer: Writer | "dry run",
 ): Promise<KubeObject> {
+  const dryRun = writer === "dry run";
   // Validation is strict, because the server would otherwise drop a misspelt field and report success.
   const query = `fieldManager=eks-converge&fieldValidation=Strict${dryRun ? "&dryRun=All" : ""}`;
   try {
-    return await client.request({ method: "PATCH", path: `${path}?${query}`, body, contentType: CONTENT_TYPES[type] });
+    const request = { method: "PATCH", path: `${path}?${query}`, body, contentType: CONTENT_TYPES[type] } as const;
+    return await client.request(request, dryRun ? undefined : writer);
   } catch (error) {
     throw error instanceof KubeError ? new KubeError(error.status, error.message.replace(QUOTED_OBJECT, "")) : error;
   }

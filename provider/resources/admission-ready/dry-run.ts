@@ -1,5 +1,7 @@
 import { randomBytes } from "node:crypto";
-import { MINUTE } from "../../core/duration";
+import { MINUTE, SECOND } from "../../core/duration";
+import { Limiter } from "../../core/limiter";
+import type { Runtime } from "../../core/runtime";
 import type { Values } from "../../core/values";
 import { type Admission, classifyAdmission } from "../../kubernetes/admission";
 import type { Endpoint, KubeReply, KubeRequest } from "../../kubernetes/transport";
@@ -137,4 +139,13 @@ export function judge(
         advice: "The webhook or policy is not registered, skips this object, or fails open and is down.",
       };
   }
+}
+
+/**
+ * Keeps the dry runs of one process to one cluster within 30 in any second. Requests that are sent evenly can still
+ * arrive together, as after a slow login, so each one counts until a second after its reply.
+ */
+export function dryRunLimiter(runtime: Runtime, { server }: Endpoint): Limiter {
+  const limits = { perSecond: 28, burst: 5, concurrency: 30, lingerMs: SECOND };
+  return runtime.shared(["dry-run-limiter", server.href], () => new Limiter(runtime.clock, limits));
 }

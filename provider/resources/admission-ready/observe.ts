@@ -5,8 +5,7 @@ import { Progress } from "../../core/progress";
 import type { KubeClient } from "../../kubernetes/client";
 import { isForbidden } from "../../kubernetes/errors";
 import { ConnectionObstacle, send } from "../../kubernetes/transport";
-import { DryRun, type Failure, type Replies, type Send } from "./dry-run";
-import { DryRunLimit } from "./dry-run-limit";
+import { DryRun, dryRunLimiter, type Failure, type Replies, type Send } from "./dry-run";
 import type { LocatedCheck } from "./reach";
 import type { AdmissionRun } from "./schema";
 import { hideSecretData } from "./secrets";
@@ -53,7 +52,7 @@ async function tryOnce(
   const request: Send = async (what) => {
     // A failure to log in is not a webhook's silence, so it must come first.
     await endpoint.logIn();
-    const ended = await DryRunLimit.of(run.runtime, endpoint).turn(run.signal);
+    const ended = await dryRunLimiter(run.runtime, endpoint).turn(run.signal);
     try {
       return await send(
         endpoint,

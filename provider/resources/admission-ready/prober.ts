@@ -8,8 +8,7 @@ import { endpointAddresses, freshConnection } from "../../kubernetes/probe";
 import type { Prober } from "../../kubernetes/stability";
 import { ConnectionObstacle, type Endpoint, send } from "../../kubernetes/transport";
 import { type Api, notServed, serves } from "./apis";
-import { DryRun, type Replies, type Send } from "./dry-run";
-import { DryRunLimit } from "./dry-run-limit";
+import { DryRun, dryRunLimiter, type Replies, type Send } from "./dry-run";
 import { obstacleOf, permanentError } from "./problem";
 import { Rotation } from "./rotation";
 import type { Snapshot } from "./snapshot";
@@ -41,7 +40,7 @@ export function admissionProber(
   const apis = snapshot.apis.length + dryRuns.length > 0 ? snapshot.apis : [ANY_API];
   const apiVersions = [...new Set(apis.map(({ apiVersion }) => apiVersion))];
   const rotations = new Map<string, readonly [Rotation<DryRun>, Rotation<string>]>();
-  const limit = DryRunLimit.of(runtime, endpoint);
+  const limit = dryRunLimiter(runtime, endpoint);
   const blocked = snapshot.problems[0] && obstacleOf(snapshot.problems[0]);
 
   const tryManifest = async (dryRun: DryRun, request: Send): Promise<void> => {

@@ -69,14 +69,13 @@ async function remove(object: AnyObject, access: ClusterAccess, run: DrainRun): 
       if (now?.metadata.uid !== uid || isTerminating(now)) return true;
       if (version !== undefined && now.metadata.resourceVersion !== version) return false;
     }
-    await client.prepareWrite(run);
     const body = {
       preconditions: { uid, resourceVersion: version },
       // A NodePool has no finalizer of its own. Foreground deletion keeps it until its NodeClaims are gone.
       propagationPolicy: type.kind === "NodePool" ? "Foreground" : "Background",
     };
     const path = `${collectionOf(object)}/${encodeURIComponent(name)}`;
-    await client.request({ method: "DELETE", path, body }).catch((error: unknown) => {
+    await client.request({ method: "DELETE", path, body }, run).catch((error: unknown) => {
       if (!(error instanceof KubeError && error.status === 404)) throw error;
     });
     return true;

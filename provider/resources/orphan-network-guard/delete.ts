@@ -1,10 +1,9 @@
-import type { Aws } from "../../aws/connection";
+import type { Aws, LastCheck } from "../../aws/connection";
 import { deleteLaunchTemplate, terminateInstance } from "../../aws/ec2-instances";
 import { deleteGroup, deleteInterface, revokeRule } from "../../aws/ec2-network";
 import { describeCluster } from "../../aws/eks";
 import { deleteBalancer, deleteTargetGroup } from "../../aws/elb";
 import { AwsError, isNotFound } from "../../aws/errors";
-import type { LastCheck } from "../../aws/paced-api";
 import { SECOND } from "../../core/duration";
 import { DeniedError, Obstacle } from "../../core/errors";
 import { KEEP_TAG } from "../../core/keep";
@@ -79,7 +78,7 @@ function isInUse(error: Error): boolean {
   return error instanceof AwsError && (IN_USE.test(error.code) || /currently in use/.test(error.reason));
 }
 
-function sendDelete(aws: Aws, item: Item, lastCheck: LastCheck): Promise<void> {
+function sendDelete(aws: Aws, item: Item, lastCheck: LastCheck): Promise<unknown> {
   switch (item.type) {
     case "instance":
       return terminateInstance(aws, item, lastCheck);

@@ -154,12 +154,11 @@ export class ProgressRecord {
     const metadata = { name, labels: { "app.kubernetes.io/managed-by": "eks-converge" } };
     const data = { ...existing?.data, [KEY]: JSON.stringify(progress) };
     const path = existing ? `${this.collection}/${encodeURIComponent(name)}` : this.collection;
-    await client.prepareWrite(this.run);
-    await client.request({
-      method: existing ? "PUT" : "POST",
-      path: `${path}?fieldManager=eks-converge`,
-      body: { apiVersion: "v1", kind: "ConfigMap", metadata, ...existing, data },
-    });
+    const body = { apiVersion: "v1", kind: "ConfigMap", metadata, ...existing, data };
+    await client.request(
+      { method: existing ? "PUT" : "POST", path: `${path}?fieldManager=eks-converge`, body },
+      this.run,
+    );
     return progress;
   }
 }

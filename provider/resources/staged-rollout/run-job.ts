@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import type { ClusterAccess } from "../../cluster/access";
 import { awaitRollout, RolloutFailed } from "../../cluster/rollout";
 import { GaveUpError, Obstacle, UserError } from "../../core/errors";
+import type { Writer } from "../../core/run";
 import { type Values, valueAt } from "../../core/values";
 import type { KubeClient } from "../../kubernetes/client";
 import { mustLocate, type Target } from "../../kubernetes/discovery";
@@ -48,8 +49,7 @@ export class JobRunner {
       );
       if (succeeded.includes(step.id) || !current) return undefined;
       if (await this.find(client, current.job)) return current;
-      await client.prepareWrite(this.access.run);
-      await createJob(client, this.namespace, step, withoutTimeToLive(manifestOf(step, current.job)), "");
+      await createJob(client, this.namespace, step, withoutTimeToLive(manifestOf(step, current.job)), this.access.run);
       return { ...current, ttlSeconds: timeToLive(step) };
     });
     const failure = attempt && (await this.finish(attempt));
@@ -95,8 +95,7 @@ export class JobRunner {
       if (object && valueAt(object, ["spec", "ttlSecondsAfterFinished"]) === undefined) {
         const location = await mustLocate(client, this.target(job));
         const body = { spec: { ttlSecondsAfterFinished: ttlSeconds } };
-        await client.prepareWrite(this.access.run);
-        await sendPatch(client, location, { type: "merge", body }).catch((error: unknown) => {
+        await sendPatch(client, location, { type: "merge", body }, this.access.run).catch((error: unknown) => {
           if (!(error instanceof KubeError && error.status === 404)) throw error;
         });
       }
@@ -116,19 +115,20 @@ export class JobRunner {
 }
 
 export function dryRunJob(client: KubeClient, namespace: string, step: JobStep): Promise<void> {
-  return createJob(client, namespace, step, manifestOf(step, newAttempt(step).job), "&dryRun=All");
+  return createJob(client, namespace, step, manifestOf(step, newAttempt(step).job));
 }
 
+/** Without a writer it is a dry run. */
 async function createJob(
   client: KubeClient,
   namespace: string,
   step: JobStep,
   body: Values,
-  query: string,
+  writer?: Writer,
 ): Promise<void> {
   const { collection } = await mustLocate(client, jobTarget(namespace, step.name));
-  const path = `${collection}?fieldManager=eks-converge&fieldValidation=Strict${query}`;
-  await client.request({ method: "POST", path, body }).catch((error: unknown) => {
+  const path = `${collection}?fieldManager=eks-converge&fieldValidation=Strict${writer ? "" : "&dryRun=All"}`;
+  await client.request({ method: "POST", path, body }, writer).catch((error: unknown) => {
     if (!(error instanceof KubeError)) throw error;
     throw error.status === 404
       ? new Obstacle(error.message)

@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { Runtime } from "../../../provider/core/runtime";
-import { RequestQueue } from "../../../provider/network/request-queue";
 import { resources } from "../../../provider/resources";
 import { startSandbox } from "../../sandbox";
 import { installControllerKinds } from "../../sandbox/kubernetes/controllers";
@@ -12,23 +11,6 @@ import { setUpScenario } from "./scenario";
 import { startWeather, type Tally } from "./weather";
 
 /**
- * A request that waits for a connection counts as in flight. Time would then stand still for the delayed requests ahead
- * of it, until the queue gave up on them after 2 s of real time. Returns what undoes this.
- */
-function passTimeInQueues(clock: SimulatedClock): () => void {
-  const { run } = RequestQueue.prototype;
-  RequestQueue.prototype.run = function <T>(signal: AbortSignal, request: () => Promise<T>): Promise<T> {
-    const leave = clock.queueRequest();
-    const send = () => {
-      leave();
-      return request();
-    };
-    return (run.call(this, signal, send) as Promise<T>).finally(leave);
-  };
-  return () => Object.assign(RequestQueue.prototype, { run });
-}
-
-/**
  * Runs seeds in this process on a simulated clock, against the stand-ins and the real API server. Only the
  * readiness probes, which would take most of the time, do without sockets.
  */
@@ -36,7 +18,6 @@ export async function startSimulatedRuns() {
   const clock = new SimulatedClock();
   const sandbox = await startSandbox({ now: clock.now });
   sandbox.applyEnv();
-  const restoreQueues = passTimeInQueues(clock);
   await installControllerKinds(sandbox.kubernetes.admin);
 
   async function runSeed(seed: number, { destroys = true } = {}): Promise<Tally> {
@@ -105,5 +86,5 @@ export async function startSimulatedRuns() {
     }
   }
 
-  return { runSeed, stop: () => sandbox.stop().finally(restoreQueues) };
+  return { runSeed, stop: () => sandbox.stop() };
 }

@@ -9,7 +9,7 @@ import { classifyAdmission } from "../../../provider/kubernetes/admission";
 import { StabilityWatch } from "../../../provider/kubernetes/stability";
 import type { Endpoint } from "../../../provider/kubernetes/transport";
 import { admissionReady } from "../../../provider/resources/admission-ready";
-import { DryRunLimit } from "../../../provider/resources/admission-ready/dry-run-limit";
+import { dryRunLimiter } from "../../../provider/resources/admission-ready/dry-run";
 import { missingField } from "../../../provider/resources/admission-ready/expect";
 import { admissionProber } from "../../../provider/resources/admission-ready/prober";
 import { reaches } from "../../../provider/resources/admission-ready/reach";
@@ -131,7 +131,7 @@ it("a manifest reaches a hook by its rules and both selectors", () => {
 
 it("dry runs that are held up on their way still arrive at no more than 30 a second", async () => {
   const clock = new SimulatedClock(0);
-  const limit = new DryRunLimit(clock);
+  const limit = dryRunLimiter(new Runtime(clock), { server: new URL("https://main.eks.test") } as never);
   const arrivals: number[] = [];
   const send = async (ended: () => void) => {
     await clock.sleep(Math.max(0, 900 - (clock.now() % 2000)));

@@ -1,6 +1,7 @@
 import type { EksCluster } from "../../../cluster/access";
 import type { Clock } from "../../../core/clock";
 import { Obstacle } from "../../../core/errors";
+import type { Writer } from "../../../core/run";
 import { SharedRead } from "../../../core/shared-read";
 import type { KubeClient } from "../../../kubernetes/client";
 import { KubeError } from "../../../kubernetes/errors";
@@ -10,11 +11,9 @@ import { Snapshot } from "./snapshot";
 const COLLECTION = "/api/v1/namespaces/kube-system/configmaps";
 const PATH = `${COLLECTION}/aws-auth`;
 
-interface Write {
+interface Write extends Writer {
   /** Returns the snapshot that it was given if it has nothing to write. */
   merge(current: Snapshot): Snapshot;
-  /** Throws if the change must not be written after all. */
-  beforeWrite(): Promise<void>;
 }
 
 interface QueuedWrite extends Write {
@@ -76,18 +75,34 @@ export class AwsAuthStore {
     this.writing = false;
   }
 
+  /** A write whose merge fails, or whose run has stopped, is rejected and left out. The others go ahead. */
   private async write(batch: readonly QueuedWrite[]): Promise<void> {
     const current = await this.fetch();
-    const next = await mergeAll(current, batch);
-    this.latest = next === current ? current : next.refreshed(await this.save(next.configMap));
+    const { next, accepted, writers } = mergeAll(current, batch);
+    const stopped = new Set<QueuedWrite>();
+    const beforeWrite = async (): Promise<void> => {
+      const check = (queued: QueuedWrite): Promise<void> =>
+        queued.beforeWrite().catch((error: unknown) => {
+          stopped.add(queued);
+          queued.reject(error);
+        });
+      await Promise.all(writers.map(check));
+      if (stopped.size > 0) throw new Obstacle("a run that shared the write has stopped");
+    };
+    try {
+      this.latest = next === current ? current : next.refreshed(await this.save(next.configMap, { beforeWrite }));
+    } catch (error) {
+      if (stopped.size === 0) throw error;
+      return this.write(accepted.filter((queued) => !stopped.has(queued)));
+    }
     this.reads.set(this.latest);
   }
 
-  private async save(body: ConfigMap): Promise<ConfigMap> {
+  private async save(body: ConfigMap, writer: Writer): Promise<ConfigMap> {
     const exists = body.metadata.resourceVersion !== undefined;
     const path = `${exists ? PATH : COLLECTION}?fieldManager=eks-converge`;
     try {
-      return await this.client.request<ConfigMap>({ method: exists ? "PUT" : "POST", path, body });
+      return await this.client.request<ConfigMap>({ method: exists ? "PUT" : "POST", path, body }, writer);
     } catch (error) {
       // The map was deleted after it was read, or a new cluster has no kube-system yet.
       throw error instanceof KubeError && error.status === 404 ? new Obstacle(error.message) : error;
@@ -101,25 +116,23 @@ export class AwsAuthStore {
   }
 }
 
-/** Merges a batch of writes. A write that fails is rejected and left out, and the others go ahead. */
-async function mergeAll(current: Snapshot, batch: readonly QueuedWrite[]): Promise<Snapshot> {
-  const accepted = new Set(batch);
-  const drop = (queued: QueuedWrite, error: unknown): void => {
-    accepted.delete(queued);
-    queued.reject(error);
-  };
+/** `accepted` are the writes that merged, and `writers` are those of them that changed something. */
+function mergeAll(
+  current: Snapshot,
+  batch: readonly QueuedWrite[],
+): { next: Snapshot; accepted: QueuedWrite[]; writers: QueuedWrite[] } {
+  const accepted: QueuedWrite[] = [];
   const writers: QueuedWrite[] = [];
   let next = current;
   for (const queued of batch) {
     try {
       const merged = queued.merge(next);
       if (merged !== next) writers.push(queued);
+      accepted.push(queued);
       next = merged;
     } catch (error) {
-      drop(queued, error);
+      queued.reject(error);
     }
   }
-  // Merges can take long and a run may be cancelled meanwhile, so `beforeWrite` is called after them.
-  await Promise.all(writers.map((queued) => queued.beforeWrite().catch((error: unknown) => drop(queued, error))));
-  return writers.every((queued) => accepted.has(queued)) ? next : mergeAll(current, [...accepted]);
+  return { next, accepted, writers };
 }

@@ -1,8 +1,7 @@
-import type { EC2, Filter } from "@aws-sdk/client-ec2";
+import type { Filter } from "@aws-sdk/client-ec2";
 import type { Aws } from "../../../aws/connection";
-import { ec2, filterValue, pacedEc2, VALUES_PER_FILTER, WITH_MANAGED } from "../../../aws/ec2";
+import { ec2, filterValue, VALUES_PER_FILTER, WITH_MANAGED } from "../../../aws/ec2";
 import { AwsError, unlessRefused } from "../../../aws/errors";
-import type { PacedApi } from "../../../aws/paced-api";
 import { inBatches } from "../../../core/batches";
 import { Obstacle } from "../../../core/errors";
 import { allPages } from "../../../core/paging";
@@ -28,11 +27,8 @@ const ACCEPTED: PendingWrite = { check: async () => true };
 
 export class Ebs implements DiskCloud {
   readonly recordsDetach = false;
-  private readonly api: PacedApi<EC2>;
 
-  constructor(readonly aws: Aws) {
-    this.api = pacedEc2(aws);
-  }
+  constructor(readonly aws: Aws) {}
 
   now(): number {
     return this.aws.now();
@@ -62,7 +58,7 @@ export class Ebs implements DiskCloud {
   }
 
   async read({ id }: Disk): Promise<Disk | undefined> {
-    const request = this.api.read("DescribeVolumes", async (api, options) => {
+    const request = this.aws.read(ec2, "DescribeVolumes", async (api, options) => {
       const { Volumes = [] } = await api.describeVolumes({ VolumeIds: [id] }, options);
       const volume = Volumes.find(({ VolumeId }) => VolumeId === id);
       if (!volume) throw new Obstacle(`ec2:DescribeVolumes: the reply neither holds ${id} nor says that it is gone`);
@@ -86,10 +82,9 @@ export class Ebs implements DiskCloud {
 
   async markOutdated(snapshotId: string): Promise<void> {
     const input = { Resources: [snapshotId], Tags: [{ Key: SNAPSHOT_TAG, Value: OUTDATED }] };
-    const request = this.aws.run.wait.retry("tagging a snapshot", async () => {
-      await this.api.turn("CreateTags");
-      await this.aws.write(ec2, "CreateTags", (api, options) => api.createTags(input, options));
-    });
+    const request = this.aws.run.wait.retry("tagging a snapshot", () =>
+      this.aws.write(ec2, "CreateTags", (api, options) => api.createTags(input, options)),
+    );
     await unlessRefused("InvalidSnapshot.NotFound", request);
   }
 
@@ -97,7 +92,7 @@ export class Ebs implements DiskCloud {
     const Filters = [...filters, { Name: `tag:${SNAPSHOT_TAG}`, Values: [CURRENT] }];
     return allPages(
       (NextToken) =>
-        this.api.read("DescribeSnapshots", (api, options) =>
+        this.aws.read(ec2, "DescribeSnapshots", (api, options) =>
           api.describeSnapshots({ OwnerIds: ["self"], Filters, NextToken }, options),
         ),
       ({ Snapshots = [], NextToken }) => [
@@ -114,7 +109,6 @@ export class Ebs implements DiskCloud {
       Description: `Taken by eks-converge before deleting ${disk.id} in ${disk.zone}`,
       TagSpecifications: [{ ResourceType: "snapshot" as const, Tags }],
     };
-    await this.api.turn("CreateSnapshot");
     const request = this.aws.write(ec2, "CreateSnapshot", (api, options) => api.createSnapshot(input, options));
     const { SnapshotId } = await request.catch(retryOn(NOT_FOUND, "IncorrectState"));
     if (!SnapshotId) throw new Obstacle("ec2:CreateSnapshot: the reply names no snapshot");
@@ -122,10 +116,8 @@ export class Ebs implements DiskCloud {
   }
 
   async startDelete({ id }: Disk, lastCheck: () => Promise<void>): Promise<PendingWrite> {
-    await this.api.turn("DeleteVolume");
-    await lastCheck();
     await this.aws
-      .write(ec2, "DeleteVolume", (api, options) => api.deleteVolume({ VolumeId: id }, options))
+      .write(ec2, "DeleteVolume", (api, options) => api.deleteVolume({ VolumeId: id }, options), lastCheck)
       .catch((error: unknown) => {
         if (error instanceof AwsError && error.code === "VolumeInUse") throw new DiskInUse();
         retryOn(NOT_FOUND, "IncorrectState")(error);
@@ -149,7 +141,6 @@ export class Ebs implements DiskCloud {
       // One deleted volume would fail the whole request, so only those that exist are tagged.
       const Resources = (await this.volumes([{ Name: "volume-id", Values: ids }])).map(({ id }) => id);
       if (Resources.length === 0) return true;
-      await this.api.turn("CreateTags");
       await this.aws
         .write(ec2, "CreateTags", (api, options) => api.createTags({ Resources, Tags: [{ Key, Value }] }, options))
         .catch(retryOn(NOT_FOUND));
@@ -161,7 +152,7 @@ export class Ebs implements DiskCloud {
   private volumes(Filters: Filter[]): Promise<Disk[]> {
     return allPages(
       (NextToken) =>
-        this.api.read("DescribeVolumes", (api, options) =>
+        this.aws.read(ec2, "DescribeVolumes", (api, options) =>
           api.describeVolumes({ Filters, MaxResults: 500, NextToken, ...WITH_MANAGED }, options),
         ),
       ({ Volumes = [], NextToken }) => [Volumes.filter(({ State }) => State !== "deleted").map(diskOf), NextToken],

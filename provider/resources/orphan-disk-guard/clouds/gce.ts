@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { DeadEnds } from "../../../core/dead-ends";
 import { Obstacle, UserError } from "../../../core/errors";
-import { Pace } from "../../../core/pace";
 import { allPages } from "../../../core/paging";
 import type { Run } from "../../../core/run";
 import { Compute, type ComputeRequest } from "../../../gcp/compute";
@@ -12,8 +11,6 @@ import { type AggregatedDisks, canMatchGceName, filtersFor, requireComplete, typ
 
 /** Marks the guard's snapshots. Its value is the format's version and the disk's id. */
 const SNAPSHOT_LABEL = "eks-converge-snapshot";
-/** This stays under the default quota of 1,500 requests a minute. */
-const REQUESTS_PER_SECOND = 20;
 const MAX_FAILED_OPERATIONS = 5;
 
 interface SnapshotList {
@@ -31,7 +28,6 @@ interface Operation {
 export class Gce implements DiskCloud {
   readonly recordsDetach = true;
   private readonly compute: Compute;
-  private readonly pace: Pace;
   private readonly deadEnds: DeadEnds;
   /** By disk id, the `requestId` of a delete that got no reply. The retry reuses it, so it cannot delete twice. */
   private readonly unansweredDeletes = new Map<string, string>();
@@ -44,7 +40,6 @@ export class Gce implements DiskCloud {
     const { runtime } = run;
     this.compute = Compute.of(run, project);
     this.deadEnds = runtime.shared(["compute-dead-ends", project], () => new DeadEnds(runtime.clock));
-    this.pace = runtime.shared(["compute-pace", project], () => new Pace(runtime.clock, REQUESTS_PER_SECOND));
   }
 
   now(): number {
@@ -115,8 +110,6 @@ export class Gce implements DiskCloud {
     const description = `Taken by eks-converge before deleting ${disk.name} in ${disk.zone}`;
     const body = { name, description, labels: { [SNAPSHOT_LABEL]: `v1-${disk.id}` } };
     const path = [...pathOf(disk), "createSnapshot"];
-    await this.pace.turn(this.run.signal);
-    await this.run.beforeWrite();
     const request = {
       permission: "compute.disks.createSnapshot",
       method: "POST",
@@ -130,24 +123,20 @@ export class Gce implements DiskCloud {
   async startDelete(disk: Disk, lastCheck: () => Promise<void>): Promise<PendingWrite> {
     const requestId = this.unansweredDeletes.get(disk.id) ?? randomUUID();
     this.unansweredDeletes.set(disk.id, requestId);
-    await this.pace.turn(this.run.signal);
-    await this.run.beforeWrite();
-    // A delete is by name and has no precondition, so every attempt checks the disk's id just before it is sent.
-    await lastCheck();
-    this.run.signal.throwIfAborted();
-    const query = { requestId };
-    const pending = await this.start(disk, {
+    const request = {
       permission: "compute.disks.delete",
       method: "DELETE",
       path: pathOf(disk),
-      query,
-    });
+      query: { requestId },
+    } as const;
+    // A delete is by name and has no precondition, so every attempt checks the disk's id just before it is sent.
+    const pending = await this.start(disk, request, lastCheck);
     this.unansweredDeletes.delete(disk.id);
     return pending;
   }
 
-  private async start(disk: Disk, request: ComputeRequest): Promise<PendingWrite> {
-    let operation = await this.compute.send<Operation>(request).catch(rethrowForDisk);
+  private async start(disk: Disk, request: ComputeRequest, lastCheck?: () => Promise<void>): Promise<PendingWrite> {
+    let operation = await this.compute.attempt<Operation>(request, this.run, lastCheck).catch(rethrowForDisk);
     const path = [...scopeOf(disk), "operations", operation.name ?? ""];
     const permission = `compute.${disk.replicaZones ? "region" : "zone"}Operations.get`;
     return {
@@ -182,9 +171,8 @@ export class Gce implements DiskCloud {
     check?: (reply: Reply) => void,
   ): Promise<Reply> {
     return this.run.wait.retry("calling Google Cloud", async () => {
-      await this.pace.turn(this.run.signal);
       const reply = await this.deadEnds.attempt(permission, () =>
-        this.compute.send<Reply>({ permission, method: "GET", path, query }),
+        this.compute.attempt<Reply>({ permission, method: "GET", path, query }, this.run),
       );
       check?.(reply);
       return reply;
