@@ -60,7 +60,7 @@ export function usesAws({ kubeconfig }: Values): boolean {
 
 /** The result of `look`: what was read from the cluster, or else whether it is deleted or only has no endpoint yet. */
 export type Seen<Found> =
-  | { readonly found: Found }
+  | { readonly found: Found; readonly cluster?: undefined }
   | { readonly found?: undefined; readonly gone: boolean; readonly cluster?: Cluster | undefined };
 
 export function isGone(seen: Seen<unknown>): boolean {

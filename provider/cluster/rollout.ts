@@ -49,6 +49,16 @@ export async function awaitRollout(
   }
 }
 
+export function failureInWords(target: Target, message: string, podProblems: readonly string[]): string {
+  return [`${targetInWords(target)}: ${message}.`, ...podProblems].join("\n  ");
+}
+
+/** The pods only explain a verdict, so a failure to read them is not an error. */
+export async function podProblemsOf({ run }: ClusterAccess, client: KubeClient, object: KubeObject): Promise<string[]> {
+  const pods = hasRollout(object) ? await samplePods(client, object).catch(() => []) : [];
+  return new PodProblems((text) => run.secrets.redact(text)).describe(pods);
+}
+
 class RolloutWait {
   private watch: ObjectWatch | undefined;
   private closed = false;
@@ -82,7 +92,7 @@ class RolloutWait {
       await this.readPods(client, object, state);
     }
     const { working, problems } = this.pods;
-    if (is === "failed") throw new RolloutFailed([`${targetInWords(target)}: ${message}.`, ...problems].join("\n  "));
+    if (is === "failed") throw new RolloutFailed(failureInWords(target, message, problems));
     if (working) return { working: message, paced: true };
     const advice = `See \`kubectl describe ${target.kind.toLowerCase()} ${target.name}\` in its namespace.`;
     const waiting = new Obstacle([message, ...problems].join("; "), { advice });

@@ -2,15 +2,21 @@ import type { Aws } from "../aws/connection";
 import { type Cluster, issueInWords } from "../aws/eks";
 import { notFound } from "../aws/errors";
 import { Obstacle, UserError } from "../core/errors";
+import type { Refusal } from "../core/plan";
+
+/** Refuses a cluster that can never become usable, so that a plan shows what a wait for it would find. */
+export function clusterRefusals(cluster: Cluster | undefined): Refusal[] {
+  if (cluster?.status === "DELETING") return [{ message: "its status is DELETING. Create it again once it is gone." }];
+  if (cluster?.status !== "FAILED") return [];
+  const issues = cluster.healthIssues.length > 0 ? ` (${cluster.healthIssues.map(issueInWords).join("; ")})` : "";
+  return [{ message: `its status is FAILED${issues}. It cannot recover: delete it and create it again.` }];
+}
 
 /** Throws unless the cluster exists and can still become usable. */
 export function requireUsable(cluster: Cluster | undefined, aws: Pick<Aws, "account" | "region">): Cluster {
   if (!cluster) throw notFound("cluster", aws);
-  if (cluster.status === "FAILED") {
-    const issues = cluster.healthIssues.length > 0 ? ` (${cluster.healthIssues.map(issueInWords).join("; ")})` : "";
-    throw new UserError(`its status is FAILED${issues}. It cannot recover: delete it and create it again.`);
-  }
-  if (cluster.status === "DELETING") throw new UserError("its status is DELETING. Create it again once it is gone.");
+  const [refusal] = clusterRefusals(cluster);
+  if (refusal) throw new UserError(refusal.message);
   return cluster;
 }
 

@@ -1,3 +1,4 @@
+import { clusterRefusals } from "../../cluster/status";
 import type { Change } from "../../core/plan";
 import type { Intent } from "../../core/run";
 import type { WaitPlan } from "../../core/wait-resource";
@@ -9,8 +10,8 @@ import { weakProofs } from "./warnings";
 
 export const WAIT: Change = { action: "wait", subject: "admission", after: "ready" };
 
-export function plan({ found }: Live, { args, prior, edited }: Intent<Args, Outputs, Memory>): WaitPlan {
-  if (!found) return { wait: WAIT };
+export function plan({ found, cluster }: Live, { args, prior, edited }: Intent<Args, Outputs, Memory>): WaitPlan {
+  if (!found) return { wait: WAIT, refusals: clusterRefusals(cluster) };
   const { problems, untried } = found;
   const refusals = problems
     .filter(({ permanent }) => permanent)

@@ -8,9 +8,15 @@ import type { Change } from "../../core/plan";
 import { waitResource } from "../../core/wait-resource";
 import { explainFailure } from "./cause";
 import { type Args, args, type Outputs, outputs } from "./schema";
-import { classifyStatus } from "./status";
+import { verdictOn } from "./status";
 
-export const cloudFormationStackReady = waitResource<Args, Outputs, never, Stack | undefined>({
+interface Live {
+  readonly stack: Stack | undefined;
+  /** Why the stack's latest operation failed, if it did. */
+  readonly causes: readonly string[];
+}
+
+export const cloudFormationStackReady = waitResource<Args, Outputs, never, Live>({
   kind: "CloudFormationStackReady",
   description: "Waits for a CloudFormation stack's operation to finish, however long it takes.",
   args,
@@ -20,18 +26,23 @@ export const cloudFormationStackReady = waitResource<Args, Outputs, never, Stack
   subject: ({ stackName }) => `CloudFormation stack "${stackName}"`,
   outline: ({ stackName }) => [waitFor(stackName)],
 
-  observe: async (run) => describeStack(await Aws.connect(run), run.args.stackName),
-  isGone: (stack) => !stack || stack.StackStatus === "DELETE_COMPLETE",
+  async observe(run) {
+    const aws = await Aws.connect(run);
+    const stack = await describeStack(aws, run.args.stackName);
+    return { stack, causes: stack && isRefused(stack, run.args) ? await explainFailure(aws, stack) : [] };
+  },
+  isGone: ({ stack }) => !stack || stack.StackStatus === "DELETE_COMPLETE",
 
-  plan(stack, { args: { stackName, acceptRolledBackUpdate }, prior, edited }) {
+  plan({ stack, causes }, { args, prior, edited }) {
     if (stack && !edited && isDeepStrictEqual(outputsOf(stack), prior?.outputs)) return {};
-    const is = stack && classifyStatus(`${stack.StackStatus}`).is;
-    const satisfied = is === "ready" || (is === "rolled back" && acceptRolledBackUpdate);
-    return { wait: { ...waitFor(stackName), before: stack?.StackStatus ?? "not found", satisfied } };
+    const wait = { ...waitFor(args.stackName), before: stack?.StackStatus ?? "not found" };
+    if (stack && isRefused(stack, args)) return { wait, refusals: [{ message: failureOf(stack, causes) }] };
+    const is = stack && verdictOn(stack).is;
+    return { wait: { ...wait, satisfied: is === "ready" || is === "rolled back" } };
   },
 
   async wait(observed, run) {
-    let stackId = observed?.StackId;
+    let stackId = observed.stack?.StackId;
     const aws = await Aws.connect(run);
     // The stack is followed by id, so that it still answers once deleted, and one that takes its name is not mistaken
     // for it.
@@ -39,26 +50,34 @@ export const cloudFormationStackReady = waitResource<Args, Outputs, never, Stack
       const current = await describeStack(aws, stackId ?? run.args.stackName);
       if (!current) throw notFound("stack", aws);
       stackId = current.StackId;
-      const verdict = classifyStatus(`${current.StackStatus}`);
+      const verdict = verdictOn(current);
       const seen = `CloudFormation says ${current.StackStatus}`;
       if (verdict.is === "stalled") throw new Obstacle(seen, verdict);
       return verdict.is === "working" ? { working: seen } : { done: current };
     });
 
-    const result = outputsOf(stack);
-    const verdict = classifyStatus(result.status);
-    if ("advice" in verdict) {
-      const outcome = [`it ended in ${result.status}.`, ...(await explainFailure(aws, stack))].join("\n");
-      if (verdict.is === "failed" || !run.args.acceptRolledBackUpdate) {
-        throw new UserError(`${outcome}\n${verdict.advice}`);
-      }
-      run.warn(`The stack is accepted, although ${outcome}`);
+    if (isRefused(stack, run.args)) throw new UserError(failureOf(stack, await explainFailure(aws, stack)));
+    if (verdictOn(stack).is === "rolled back") {
+      run.warn(`The stack is accepted, although ${endingOf(stack, await explainFailure(aws, stack))}`);
     }
-    return { outputs: result };
+    return { outputs: outputsOf(stack) };
   },
 
   checkAccount: Aws.checkAccount,
 });
+
+function isRefused(stack: Stack, { acceptRolledBackUpdate }: Args): boolean {
+  const { is } = verdictOn(stack);
+  return is === "failed" || (is === "rolled back" && !acceptRolledBackUpdate);
+}
+
+function endingOf({ StackStatus }: Stack, causes: readonly string[]): string {
+  return [`it ended in ${StackStatus}.`, ...causes].join("\n");
+}
+
+function failureOf(stack: Stack, causes: readonly string[]): string {
+  return `${endingOf(stack, causes)}\n${verdictOn(stack).advice}`;
+}
 
 function waitFor(stackName: unknown): Change {
   return { action: "wait", subject: String(stackName), after: "complete" };

@@ -1,7 +1,9 @@
-import type { StackStatus } from "@aws-sdk/client-cloudformation";
+import type { Stack, StackStatus } from "@aws-sdk/client-cloudformation";
 
-export type StatusVerdict =
-  { readonly is: "ready" | "working" } | { readonly is: "rolled back" | "failed" | "stalled"; readonly advice: string };
+export interface StatusVerdict {
+  readonly is: "ready" | "working" | "rolled back" | "failed" | "stalled";
+  readonly advice?: string;
+}
 
 const READY: StatusVerdict = { is: "ready" };
 const WORKING: StatusVerdict = { is: "working" };
@@ -38,7 +40,8 @@ const STATUS_VERDICTS: Readonly<Record<StackStatus, StatusVerdict>> = {
   DELETE_COMPLETE: failed("The stack was deleted. Create it again."),
 };
 
-export function classifyStatus(status: string): StatusVerdict {
+export function verdictOn(stack: Stack): StatusVerdict {
+  const status = `${stack.StackStatus}`;
   if (Object.hasOwn(STATUS_VERDICTS, status)) return STATUS_VERDICTS[status as StackStatus];
   return status.endsWith("_IN_PROGRESS")
     ? WORKING

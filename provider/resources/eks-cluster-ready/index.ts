@@ -1,6 +1,7 @@
 import { Aws } from "../../aws/connection";
 import { describeCluster } from "../../aws/eks";
 import { waitUntilReady } from "../../cluster/readiness";
+import { clusterRefusals } from "../../cluster/status";
 import { UpdateLog } from "../../cluster/updates";
 import { parseDuration } from "../../core/duration";
 import { waitResource } from "../../core/wait-resource";
@@ -42,7 +43,7 @@ export const eksClusterReady = waitResource<Args, Outputs, Memory, Live>({
   },
 
   isGone: ({ cluster }) => !cluster,
-  plan: (live, intent) => ({ ...plan(live, intent), warnings: live.warnings }),
+  plan: (live, intent) => ({ ...plan(live, intent), refusals: clusterRefusals(live.cluster), warnings: live.warnings }),
 
   async wait(_live, run) {
     const { clusterName, version, stableFor, checkEndpoint } = run.args;

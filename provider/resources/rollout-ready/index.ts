@@ -1,5 +1,6 @@
 import { ClusterAccess, isGone, namesOneCluster, type Seen, usesAws } from "../../cluster/access";
-import { awaitRollout } from "../../cluster/rollout";
+import { awaitRollout, failureInWords, podProblemsOf } from "../../cluster/rollout";
+import { clusterRefusals } from "../../cluster/status";
 import { findTarget, type TargetLookup } from "../../cluster/target";
 import type { Intent } from "../../core/run";
 import { digest } from "../../core/values";
@@ -14,7 +15,7 @@ import { type Args, args, type Outputs, outputs, readinessIsDefined } from "./sc
  * `targetId` identifies the target in this one cluster. A re-created EKS cluster has another endpoint, and so another
  * id.
  */
-type Live = Seen<TargetLookup & { readonly targetId: string }>;
+type Live = Seen<TargetLookup & { readonly targetId: string; readonly podProblems: readonly string[] }>;
 
 interface Memory {
   /** The `targetId` of a Job that was seen complete. */
@@ -35,10 +36,12 @@ export const rolloutReady = waitResource<Args, Outputs, Memory, Live>({
 
   async observe(run) {
     const access = await ClusterAccess.open(run);
-    return access.look("reading the target", async (client) => ({
-      ...(await findTarget(client, run.args.target)),
-      targetId: targetIdOf(client, run.args),
-    }));
+    return access.look("reading the target", async (client) => {
+      const { location, object } = await findTarget(client, run.args.target);
+      const failed = object && rolloutVerdict(object, run.args.condition).is === "failed";
+      const podProblems = failed ? await podProblemsOf(access, client, object) : [];
+      return { location, object, podProblems, targetId: targetIdOf(client, run.args) };
+    });
   },
   isGone,
 
@@ -51,7 +54,13 @@ export const rolloutReady = waitResource<Args, Outputs, Memory, Live>({
     const satisfied = isCleanedUp(seen, intent) || verdict?.is === "done";
     if (satisfied && !intent.edited) return {};
     const before = verdict?.message ?? "not found";
-    return { wait: { action: "wait", subject: targetInWords(target), before, satisfied } };
+    // A progress deadline that has already run out is waited on, since its cause may just have been fixed.
+    const failed = verdict?.is === "failed" && !verdict.deadlineExceeded;
+    const message = failureInWords(target, before, seen.found?.podProblems ?? []);
+    return {
+      wait: { action: "wait", subject: targetInWords(target), before, satisfied },
+      refusals: failed ? [{ message }] : clusterRefusals(seen.cluster),
+    };
   },
 
   async wait(seen, run) {

@@ -3,6 +3,7 @@ import { kubernetesPatch } from "../../../provider/resources/kubernetes-patch";
 import { rolloutReady } from "../../../provider/resources/rollout-ready";
 import { stagedRollout } from "../../../provider/resources/staged-rollout";
 import { Driver } from "../../support/driver";
+import { until } from "../../support/until";
 import { deployment, job } from "../../support/workloads";
 import { WEB } from "./rbac";
 import type { Scenario, Trial } from "./trial";
@@ -53,6 +54,11 @@ export const rollout: Scenario = async (trial) => {
   await trial.preview(driver, inputs, "changes");
   // The deadline may have passed before the wait begins, and is then only a stall.
   await assert.rejects(trial.up(driver, { ...inputs, stallTimeout: "5s" }), FAILURE);
+  await edit(running("app:3", { paused: true }));
+  await until("the preview is refused", async () => {
+    await trial.preview(driver, inputs, "changes");
+    return /paused/.test(driver.warnings.join());
+  });
   await trial.destroy(driver);
 };
 
