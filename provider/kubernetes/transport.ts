@@ -94,9 +94,9 @@ function poolFor(endpoint: Endpoint, login: KubeLogin, request: KubeRequest): Po
   return pools.get(endpoint);
 }
 
-/** A dry run stores nothing, and nor does a review of the caller's own login or rights. */
+/** A dry run stores nothing, and nor does a review of a login or of its rights. */
 export function isWrite({ method, path }: KubeRequest): boolean {
-  return method !== "GET" && !/[?&]dryRun=All(&|$)|^\/apis\/auth\w+\.k8s\.io\/v1\/selfsubject\w*reviews$/.test(path);
+  return method !== "GET" && !/[?&]dryRun=All(&|$)|^\/apis\/auth\w+\.k8s\.io\/v1\/(self)?subject\w*reviews$/.test(path);
 }
 
 /** One request. Any status is a reply; failing to get one is an `Obstacle`. */
