@@ -1,5 +1,6 @@
 import { SECOND } from "../core/duration";
 import { Obstacle, UserError } from "../core/errors";
+import { errorFor } from "../core/refusals";
 import { valueAt } from "../core/values";
 import type { Poll } from "../core/wait";
 import type { KubeClient } from "../kubernetes/client";
@@ -11,6 +12,7 @@ import { isDoingJob, isPastGracePeriod, samplePods } from "../kubernetes/pods";
 import { exceededDeadline, hasRollout, isJob, type RolloutVerdict, rolloutVerdict } from "../kubernetes/rollout-status";
 import { ObjectWatch } from "../kubernetes/watch";
 import type { ClusterAccess } from "./access";
+import { namespaceRefusals } from "./target";
 
 const TICK = SECOND;
 const PODS_MAX_AGE = 5 * SECOND;
@@ -108,6 +110,9 @@ class RolloutWait {
     if (this.watch?.client !== client) {
       this.watch?.close();
       const location = await mustLocate(client, this.target);
+      // The plan could not check this if the kind was not served yet.
+      const refusals = namespaceRefusals(location, this.access.run);
+      if (refusals.length > 0) throw errorFor(refusals);
       // If the wait has ended meanwhile, nothing would close the watch.
       if (this.closed) return undefined;
       this.watch = new ObjectWatch(client, location);

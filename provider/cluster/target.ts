@@ -1,8 +1,13 @@
 import { z } from "zod";
-import { text } from "../core/arguments";
+import { canonicalForms, text } from "../core/arguments";
+import type { Refusal } from "../core/plan";
+import { type Intent, isAsStored } from "../core/run";
+import { isRecord } from "../core/values";
 import type { KubeClient } from "../kubernetes/client";
 import { type Location, locate, type Target } from "../kubernetes/discovery";
+import { selectContext } from "../kubernetes/kubeconfig/context";
 import type { KubeObject } from "../kubernetes/objects";
+import type { AccessArgs } from "./access";
 
 export const namespaceName = z
   .string()
@@ -19,10 +24,17 @@ export const target = z
     kind: text.describe('The object\'s kind, such as "Deployment".'),
     namespace: namespaceName
       .optional()
-      .describe('The object\'s namespace, if its kind has one. Defaults to "default".'),
+      .describe(
+        "The object's namespace, if its kind has one. Defaults to \"default\", unless the kubeconfig's context names another: then it is required.",
+      ),
     name: objectName.describe("The object's name."),
   })
   .meta({ title: "KubernetesTarget" });
+
+// Spelling out the default namespace must not replace a resource, since that could restore a patch or forget a Job.
+canonicalForms.add(target, {
+  canonical: (value) => (isRecord(value) ? { ...value, namespace: value.namespace ?? "default" } : value),
+});
 
 const NOT_JSON_PATCH =
   "must be an object, not a list of RFC 6902 operations. Write the part of the object that changes: " +
@@ -41,4 +53,26 @@ export interface TargetLookup {
 export async function findTarget(client: KubeClient, wanted: Target): Promise<TargetLookup> {
   const location = await locate(client, wanted);
   return { location, object: location && (await client.find<KubeObject>(location.path)) };
+}
+
+/** The namespace of the kubeconfig's context, if it is not `default`. kubectl would use it where none is given. */
+export function contextNamespace({ kubeconfig, context }: AccessArgs): string | undefined {
+  const selected = kubeconfig ? selectContext(kubeconfig, context) : undefined;
+  return selected && "server" in selected && selected.namespace !== "default" ? selected.namespace : undefined;
+}
+
+/** Refuses a missing namespace that could mean two. `argument` is its path, and `location` says if its kind has one. */
+export function namespaceRefusals(
+  location: Location | undefined,
+  intent: Intent<AccessArgs>,
+  argument = "target.namespace",
+): Refusal[] {
+  const other = location?.namespace && !location.target.namespace ? contextNamespace(intent.args) : undefined;
+  if (!other) return [];
+  const message =
+    `is required, because leaving it out is ambiguous: that means "default", but the kubeconfig's context names "${other}". ` +
+    'Give the one that is meant. A resource that was applied without it is in "default".';
+  // A refused argument fails a diff, and Pulumi's refresh makes one. So what is stored already fails only in an apply.
+  const isStored = ["kubeconfig", "context", argument.replace(/\W.*/, "")].every((name) => isAsStored(intent, name));
+  return [isStored ? { message: `${argument} ${message}` } : { argument, message }];
 }

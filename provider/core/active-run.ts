@@ -54,6 +54,7 @@ export class ActiveRun implements Run<CommonArgs, Values> {
   runningSteps = false;
   actingIn: Pin | undefined;
   beganWriting = false;
+  discardedMemory = false;
   private readonly stop = new AbortController();
   private readonly timeoutMs: number | undefined;
   private readonly warned = new Set<string>();
@@ -108,6 +109,10 @@ export class ActiveRun implements Run<CommonArgs, Values> {
     if (!this.task.replaceOn?.length) return;
     if (!this.readOnly) throw new UserError(message);
     this.movedArguments.add(argument);
+  }
+
+  discardMemory(): void {
+    this.discardedMemory = true;
   }
 
   warn(message: string): void {

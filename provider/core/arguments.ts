@@ -12,6 +12,9 @@ export const text = z.string().min(1, "must not be empty");
  */
 export const identityArguments = z.registry<{ readonly comparable?: (value: unknown) => unknown }>();
 
+/** The arguments in `replaceOn` that can name one object in several ways. `canonical` gives one form for all of them. */
+export const canonicalForms = z.registry<{ readonly canonical: (value: unknown) => unknown }>();
+
 export const commonArguments = {
   timeout: duration.optional().describe('Limit on the whole operation, such as "1h30m". By default there is none.'),
   stallTimeout: duration.default("10m").describe("How long to go on without progress before failing."),

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { identityArguments } from "./arguments";
+import { canonicalForms, identityArguments } from "./arguments";
 import type { Request } from "./host";
 import type { Resource, Task } from "./resource";
 import type { State } from "./state";
@@ -10,6 +10,14 @@ import { type Path, plainJson, type Values } from "./values";
 export function changedInputs({ inputs }: Request, state: State): string[] {
   const names = Object.keys({ ...inputs, ...state.inputs });
   return names.filter((name) => !isDeepStrictEqual(inputs[name], state.inputs[name]));
+}
+
+/** The arguments that now name another object than the stored ones do. */
+export function replacingInputs({ args, replaceOn }: Resource, { inputs }: Request, state: State): string[] {
+  return replaceOn.filter((name) => {
+    const { canonical = (value: unknown): unknown => value } = canonicalForms.get(args.shape[name]) ?? {};
+    return !isDeepStrictEqual(canonical(inputs[name]), canonical(state.inputs[name]));
+  });
 }
 
 /**

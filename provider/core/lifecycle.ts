@@ -31,7 +31,7 @@ export async function apply(resource: Resource, host: Host, request: Request, st
   try {
     return stateWith(resource.outcome(await run.perform(() => converge(resource, run, host)), run));
   } catch (error) {
-    if (!run.beganWriting) throw run.explain(error);
+    if (!run.beganWriting && !run.discardedMemory) throw run.explain(error);
     throw new PartialFailure(run.explain(error), stateWith(partialState(resource, request, run)));
   }
 }
@@ -83,7 +83,11 @@ export async function runTask<Args extends CommonArgs, Result>(
 }
 
 /** A host may have to carry partial state inside an error, so it holds little more than what destroy needs. */
-function partialState(resource: Resource, request: Request, { prior, secrets }: ActiveRun): Partial<State> {
+function partialState(
+  resource: Resource,
+  request: Request,
+  { prior, secrets, discardedMemory }: ActiveRun,
+): Partial<State> {
   // Secret inputs stay, because they are what destroy keeps out of its messages.
   const inputs = Object.entries(request.inputs).filter(
     ([name]) => !resource.unusedByDestroy?.includes(name) || secrets.covers(name),
@@ -96,7 +100,7 @@ function partialState(resource: Resource, request: Request, { prior, secrets }: 
   return {
     inputs: Object.fromEntries(inputs),
     outputs: prior && Object.fromEntries(outputs),
-    memory: prior?.memory,
+    memory: discardedMemory ? undefined : prior?.memory,
     partial: true,
   };
 }

@@ -1,5 +1,5 @@
 import { ActiveRun } from "./active-run";
-import { changedInputs, changesIdentity } from "./edits";
+import { changesIdentity, replacingInputs } from "./edits";
 import { DeniedError, GaveUpError } from "./errors";
 import type { Host, Request } from "./host";
 import { stepsOf } from "./legacy";
@@ -37,8 +37,7 @@ const LOOK_AGAIN = "? look again, since the live state could not be seen";
 
 /** What an apply would do. It never writes. */
 export async function preview(resource: Resource, host: Host, request: Request, state?: State): Promise<Preview> {
-  const edits = state ? changedInputs(request, state) : [];
-  const replaces = resource.replaceOn.filter((name) => edits.includes(name));
+  const replaces = state ? replacingInputs(resource, request, state) : [];
   if (hasUnknown(request.inputs)) return { ...outline(resource, request, state), changed: true, replaces };
 
   const run = new ActiveRun("preview", resource, host, request, replaces.length > 0 ? undefined : state);

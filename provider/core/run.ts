@@ -1,8 +1,9 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Claimant } from "./claims";
 import type { Goal } from "./plan";
 import type { Runtime } from "./runtime";
 import type { Secrets } from "./secrets";
-import type { Values } from "./values";
+import { type Values, valueAt } from "./values";
 import type { Waiter } from "./wait";
 
 /** Where a resource was made. State keeps it, so that "not found" somewhere else is never taken for "gone". */
@@ -32,6 +33,11 @@ export interface Intent<Args, Outputs = unknown, Memory = unknown, Finished = un
   readonly finished: readonly Finished[];
 }
 
+/** Whether there is a state, and it has the same value for this argument. It suits only arguments without a default. */
+export function isAsStored({ args, storedInputs }: Intent<unknown>, argument: string): boolean {
+  return storedInputs !== undefined && isDeepStrictEqual(storedInputs[argument], valueAt(args, [argument]));
+}
+
 export interface Writer {
   /** Clients call this before each write. It throws if writing must stop, and makes an error record partial state. */
   beforeWrite(): Promise<void>;
@@ -58,6 +64,8 @@ export interface Run<Args, Outputs = unknown, Memory = unknown, Finished = unkno
   pin(pin: Pin): void;
   /** Says that this argument now names another place. A preview shows a replacement, and an update throws `message`. */
   moved(argument: string, message: string): void;
+  /** Says that the last apply's memory is no longer true. If this apply fails, state is stored without it. */
+  discardMemory(): void;
   /** Each distinct warning is shown once. */
   warn(message: string): void;
   /** Something worth keeping in the log, such as what a destroy did, which has no outputs. */

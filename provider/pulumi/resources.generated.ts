@@ -78,7 +78,7 @@ export interface KubernetesTarget {
   apiVersion: pulumi.Input<string>;
   /** The object's kind, such as "Deployment". */
   kind: pulumi.Input<string>;
-  /** The object's namespace, if its kind has one. Defaults to "default". */
+  /** The object's namespace, if its kind has one. Defaults to "default", unless the kubeconfig's context names another: then it is required. */
   namespace?: pulumi.Input<string | undefined>;
   /** The object's name. */
   name: pulumi.Input<string>;

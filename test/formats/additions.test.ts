@@ -2,14 +2,16 @@ import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import { Aws } from "../../provider/aws/connection";
 import { digest } from "../../provider/core/values";
+import { noEffect } from "../../provider/kubernetes/patch/effect";
 import { readLedger } from "../../provider/kubernetes/patch/ledger";
+import { planPatch } from "../../provider/kubernetes/patch/plan";
 import { restore } from "../../provider/kubernetes/patch/restore";
 import { restoreWebIdentity } from "../../provider/pulumi/origin";
 import { listingDigest } from "../../provider/resources/aws-auth-mapping/access-entries/read";
 import { readCluster } from "../../provider/resources/cluster-drain/observe";
 import { ownerOf } from "../../provider/resources/staged-rollout/owner";
 import { progressSchema } from "../../provider/resources/staged-rollout/progress";
-import { V1_1 } from "./support/fixtures";
+import { openSet, V1_1 } from "./support/fixtures";
 
 const { stored, stateOf } = V1_1;
 
@@ -43,6 +45,17 @@ describe("the patch annotation", () => {
       for (const kept of [originals, remembered.originals]) assert.deepEqual(restore(after, kept).object.spec, before);
     });
   }
+
+  it("with a claim that was rebuilt from state restores nothing", () => {
+    const { after, claim } = openSet("v1.2").stored("patch-rebuilt");
+    const request = { claim, takeOverFrom: [], secret: false, restores: true, from: ["patch"], listAdvice: "" };
+    const { changes, warnings } = planPatch(noEffect(after), request);
+    assert.deepEqual(
+      changes.map(({ action }) => action),
+      ["record"],
+    );
+    assert.match(warnings.join(), /tolerations\[\] is left as it is.*was lost/);
+  });
 
   it("has the generation that the state says has rolled out", () => {
     const { after } = stored("patch-item");

@@ -104,6 +104,7 @@ for (const { set, stored, stateOf } of SETS) {
         endpoint: { server: new URL(server) },
         document: async () => ({ resources }),
         find: async () => undefined,
+        list: async () => [],
       };
       const look = async (_: string, read: (client: object) => unknown) => ({ found: await read(client) });
       t.mock.method(ClusterAccess, "open", async () => ({ look }));

@@ -73,7 +73,7 @@ export function selectContext(kubeconfig: unknown, wanted: string | undefined): 
   if (!server || !/^https?:$/.test(server.protocol)) {
     return invalid(`gives cluster "${context.cluster}" no server URL that starts with https://`);
   }
-  return { name: name ?? "", server, cluster, user: user?.user ?? {} };
+  return { name: name ?? "", namespace: context.namespace || undefined, server, cluster, user: user?.user ?? {} };
 }
 
 function userProblem(user: UserEntry): string | undefined {

@@ -53,7 +53,9 @@ const user = z.object({
 
 export const kubeconfigSchema = z.object({
   "current-context": optional,
-  contexts: named({ context: z.object({ cluster: optional, user: optional }).nullish() }),
+  contexts: named({
+    context: z.object({ cluster: optional, user: optional, namespace: z.coerce.string().nullish() }).nullish(),
+  }),
   clusters: named({ cluster: cluster.nullish() }),
   users: named({ user: user.nullish() }),
 });
@@ -66,6 +68,7 @@ export type AuthProviderEntry = NonNullable<UserEntry["auth-provider"]>;
 /** The one context of a kubeconfig that is used. */
 export interface KubeContext {
   readonly name: string;
+  readonly namespace?: string | undefined;
   readonly server: URL;
   readonly cluster: ClusterEntry;
   readonly user: UserEntry;

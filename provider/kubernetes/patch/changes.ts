@@ -1,6 +1,7 @@
 import type { Change } from "../../core/plan";
 import type { KubeObject } from "../objects";
 import { holdsSecret } from "./claims";
+import { maskCredentials } from "./credentials";
 import type { Effect } from "./effect";
 import { fieldId, type Ledger } from "./ledger";
 import { type FieldPath, fieldAt, pathInWords } from "./path";
@@ -15,12 +16,15 @@ export function fieldChanges(
 ): Change[] {
   return differing.map((field) => {
     const [was, is] = [fieldAt(before, field.path), after ? fieldAt(after, field.path) : field.wanted];
+    // A field that the program sets to a plain string is evidently no secret.
+    const shown = (value: unknown): unknown =>
+      typeof field.wanted === "string" ? value : maskCredentials(value, field.path);
     return {
       ...common,
       action: is === undefined ? "remove" : was === undefined ? "add" : "update",
       subject: pathInWords(field.path),
-      before: was,
-      after: is,
+      before: shown(was),
+      after: shown(is),
       document: true,
       secret: common.secret || holdsSecret(owners, before, field),
     };
@@ -37,8 +41,8 @@ export function restoreChanges(
     ...common,
     action: "restore",
     subject: pathInWords(path),
-    before: fieldAt(live, path),
-    after: fieldAt(restored, path),
+    before: maskCredentials(fieldAt(live, path), path),
+    after: maskCredentials(fieldAt(restored, path), path),
     document: true,
   }));
 }

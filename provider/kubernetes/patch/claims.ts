@@ -17,8 +17,6 @@ export interface ClaimRequest {
   readonly secret: boolean;
   /** Fields that are set only once. They can conflict with another owner's claim, but are not claimed. */
   readonly unclaimed?: readonly FieldPath[] | undefined;
-  /** Whether to write a field that needs no change, only to add this owner's claim beside another's. */
-  readonly sharesClaims: boolean;
 }
 
 export interface FieldSettlement extends Findings {
@@ -40,7 +38,7 @@ export function holdsSecret(owners: readonly OwnerRecord[], live: KubeObject, { 
 
 /** The owners after the claimant has claimed the patch's fields and released its others. */
 export function settleFields(ledger: Ledger, effect: Effect, request: ClaimRequest): FieldSettlement {
-  const { claim, takeOverFrom, unclaimed = [], sharesClaims } = request;
+  const { claim, takeOverFrom, unclaimed = [] } = request;
   const held = ledger.owners.flatMap(({ owner, instance, fields }) =>
     Object.entries(fields).map(([key, value]) => ({ owner, instance, key, value })),
   );
@@ -48,8 +46,7 @@ export function settleFields(ledger: Ledger, effect: Effect, request: ClaimReque
   const { claims, disputes, leftToOthers, otherInstances } = settleClaims(held, claim, declared, takeOverFrom);
 
   // A patch that changes nothing needs no record, unless releasing another claim on its fields would undo it.
-  const claimants = ledger.owners.filter((record) => sharesClaims || isOwnClaim(record, claim));
-  const needsRecord = effect.differing.length > 0 || effect.fields.some(({ path }) => isClaimed(claimants, path));
+  const needsRecord = effect.differing.length > 0 || effect.fields.some(({ path }) => isClaimed(ledger.owners, path));
   const unclaimedIds = unclaimed.map(fieldId);
   const recorded = claims.filter(
     (each) => !isOwnClaim(each, claim) || (needsRecord && !unclaimedIds.includes(each.key)),

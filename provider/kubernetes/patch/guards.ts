@@ -46,8 +46,8 @@ export function ignoredFields({ ignored, before }: Effect, { owners, originals }
  * Reports items that share a merge key. A strategic patch reaches only the first, while for environment variables the
  * last takes effect.
  */
-export function repeatedItems({ fields, differing, before }: Effect, restores: boolean): Findings {
-  const [ambiguous, removed] = [new Set<string>(), new Set<string>()];
+export function repeatedItems({ fields, differing, before }: Effect, restores: boolean): Refusal[] {
+  const messages = new Set<string>();
   for (const field of fields) {
     for (const [depth, step] of field.path.entries()) {
       if (typeof step === "string") continue;
@@ -56,20 +56,18 @@ export function repeatedItems({ fields, differing, before }: Effect, restores: b
       if (duplicates.length < 2) continue;
       const name = pathInWords(field.path.slice(0, depth + 1));
       const inside = field.path.slice(depth + 1);
-      if (inside.length === 0 && field.wanted === undefined) removed.add(name);
-      else if (reachesWrongItem(field, step.key, inside, duplicates, differing.includes(field))) ambiguous.add(name);
+      const repeated = `the object has ${name} more than once, and a strategic patch`;
+      if (inside.length === 0 && field.wanted === undefined) {
+        // Ports that share a number are different ports, and of any repeats only the first could be restored.
+        if (restores || step.key !== "name") messages.add(`${repeated} removes them all.`);
+      } else if (reachesWrongItem(field, step.key, inside, duplicates, differing.includes(field))) {
+        messages.add(`${repeated} reaches only the first.`);
+      }
     }
   }
-  return {
-    refusals: [...ambiguous].map((name) => ({
-      message:
-        `the object has ${name} more than once, and a strategic patch reaches only the first. ` +
-        'Remove the repeats from the object, or give the whole list, starting with the item { $patch: "replace" }.',
-    })),
-    warnings: [...(restores ? removed : [])].map(
-      (name) => `The object has ${name} more than once. All are removed, and only the first can be restored.`,
-    ),
-  };
+  const advice =
+    'Remove the repeats from the object, or give the whole list, starting with the item { $patch: "replace" }.';
+  return [...messages].map((message) => ({ message: `${message} ${advice}` }));
 }
 
 function reachesWrongItem(

@@ -26,6 +26,8 @@ const original = z.looseObject({
   follows: z.array(itemName).optional(),
   /** For a sibling elsewhere in the object, the `fieldId` of each field whose write changed it. */
   causes: z.array(z.string()).optional(),
+  /** The field's claim was rebuilt from a state after the annotation was lost, so other owners' claims may be missing. */
+  rebuilt: z.boolean().optional(),
 });
 
 const ledgerSchema = z.looseObject({
@@ -53,7 +55,7 @@ export function fieldId(field: FieldPath): string {
   return digest(JSON.stringify(field.map((step) => (typeof step === "string" ? step : [step.key, step.value]))));
 }
 
-export function isClaimed(owners: readonly OwnerRecord[], path: FieldPath): boolean {
+export function isClaimed(owners: readonly Pick<OwnerRecord, "fields">[], path: FieldPath): boolean {
   const id = fieldId(path);
   return owners.some(({ fields }) => id in fields);
 }

@@ -10,7 +10,7 @@ import { valueId } from "./value-id";
  */
 export function neededOriginals(
   originals: readonly Original[],
-  owners: readonly OwnerRecord[],
+  owners: readonly Pick<OwnerRecord, "fields">[],
   patched: readonly FieldPath[],
 ): Original[] {
   const claimed = originals.filter(({ path, role }) => role !== "holder" && isClaimed(owners, path));
@@ -66,8 +66,11 @@ export function withOriginals(
     if (!earlier) {
       const follows = precedingItems(pristine, path);
       originals.push({ path: [...path], role, before: fieldAt(before, path), written, follows, causes });
-    } else if (role === "field") originals[at] = { ...earlier, role, written, causes: undefined };
-    else if (causes && earlier.causes) {
+    } else if (role === "field") {
+      // An owner whose claim was lost declares the value that was written before. Restoring another cannot undo theirs.
+      const rebuilt = earlier.written === written ? earlier.rebuilt : undefined;
+      originals[at] = { ...earlier, role, written, causes: undefined, rebuilt };
+    } else if (causes && earlier.causes) {
       originals[at] = { ...earlier, written, causes: [...new Set([...earlier.causes, ...causes])] };
     }
   };

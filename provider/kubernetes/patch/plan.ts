@@ -1,15 +1,19 @@
 import { isDeepStrictEqual } from "node:util";
+import { type Claimant, isOwnClaim } from "../../core/claims";
 import type { Change } from "../../core/plan";
+import { MASK } from "../../core/redaction/redactor";
 import { refusalsFrom } from "../../core/refusals";
+import { listOfFew } from "../../core/text";
 import { type Path, plainJson } from "../../core/values";
 import { fieldChanges, leaveChanges, restoreChanges } from "./changes";
 import { type ClaimRequest, holdsSecret, ownRecord, settleFields } from "./claims";
+import { heldCredential, maskCredentials } from "./credentials";
 import type { Effect } from "./effect";
 import { droppedItems, type Findings, ignoredFields, oversizedLedger, repeatedItems } from "./guards";
-import { type Ledger, type Original, readLedger, withoutLedger } from "./ledger";
+import { isClaimed, LEDGER_ANNOTATION, type Ledger, type Original, readLedger, withoutLedger } from "./ledger";
 import { leftToDefaults, neededOriginals, withOriginals } from "./originals";
-import { type FieldPath, isWithin, pathInWords } from "./path";
-import { type Remembered, withRemembered } from "./remembered";
+import { type FieldPath, isSamePath, isWithin, pathInWords } from "./path";
+import { inDoubt, type Remembered, withConfirmed, withRemembered } from "./remembered";
 import { restore } from "./restore";
 import type { Patch } from "./send";
 import type { Write } from "./side-effects";
@@ -26,6 +30,8 @@ export interface PatchRequest extends ClaimRequest {
   /** The advice on how this resource can keep an atomic list's other items. */
   readonly listAdvice: string;
   readonly remembered?: Remembered | undefined;
+  /** The host cannot mark secrets, so warnings quote no value. */
+  readonly hidesValues?: boolean;
 }
 
 export interface PatchPlan extends Findings {
@@ -52,7 +58,7 @@ export function planPatch(effect: Effect, request: PatchRequest): PatchPlan {
   } catch (error) {
     return { changes: [], refusals: refusalsFrom(error), warnings: [] };
   }
-  const known = withRemembered(stored, effect.before, request.claim, request.remembered);
+  const known = withConfirmed(withRemembered(stored, effect.before, request.claim, request.remembered), request);
   const write: Write = {
     before: withoutLedger(effect.before),
     after: withoutLedger(effect.after ?? effect.before),
@@ -63,8 +69,13 @@ export function planPatch(effect: Effect, request: PatchRequest): PatchPlan {
 
   // The claims after this write decide which earlier values are kept and which are restored.
   const settlement = settleFields(known, effect, request);
-  const kept = neededOriginals(known.originals, settlement.owners, patched);
-  const released = request.restores ? known.originals.filter((each) => !kept.includes(each)) : [];
+  const others = settlement.owners.filter((record) => !isOwnClaim(record, request.claim));
+  const kept = neededOriginals(known.originals, settlement.owners, patched).filter(
+    (each) => request.restores || !heldCredential(each) || isClaimed(others, each.path),
+  );
+  const unneeded = request.restores ? known.originals.filter((each) => !kept.includes(each)) : [];
+  const doubtful = inDoubt(unneeded, before);
+  const released = unneeded.filter((each) => !doubtful.includes(each));
 
   // Where a released field and a patched one overlap, only the server can say what patching the restored object gives.
   // So this write only restores, and the next plan applies the patch.
@@ -97,13 +108,19 @@ export function planPatch(effect: Effect, request: PatchRequest): PatchPlan {
 
   // The user's own patch is sent whenever it gives the desired object.
   const suffices = effect.differing.length > 0 && isDeepStrictEqual(desired, after);
-  const findings = [settlement, ignoredFields(effect, known), repeatedItems(effect, request.restores)];
+  const findings = [settlement, ignoredFields(effect, known)];
   return {
     changes,
-    refusals: [...findings.flatMap(({ refusals }) => refusals), ...oversizedLedger(desired, ledger)],
+    refusals: [
+      ...findings.flatMap(({ refusals }) => refusals),
+      ...repeatedItems(effect, request.restores),
+      ...oversizedLedger(desired, ledger),
+    ],
     warnings: [
       ...findings.flatMap(({ warnings }) => warnings),
       ...droppedItems(effect, known, request.listAdvice),
+      ...recordingWarnings(originals, stored, request.claim),
+      ...doubtful.filter(({ role }) => role === "field").map((each) => notRestoredWarning(each, request)),
       ...left.map((path) => `${pathInWords(path)} is left as it is, because someone has changed it since.`),
     ],
     write:
@@ -131,4 +148,25 @@ function originalsAfter(
   const remembered = kept.filter(({ path }) => !final.some((field) => isWithin(path, field.path)));
   const changing = restorable.map(({ path }) => path);
   return withOriginals(remembered, changing, write, owners);
+}
+
+/** What a user must know of the earlier values that this write adds to the annotation. */
+function recordingWarnings(originals: readonly Original[], stored: Ledger, { owner }: Claimant): string[] {
+  const added = originals.filter(({ path }) => !stored.originals.some((each) => isSamePath(each.path, path)));
+  const rebuilt = added.filter((each) => each.rebuilt).map(({ path }) => pathInWords(path));
+  const lost =
+    `The annotation ${LEDGER_ANNOTATION} was lost, and with it any other owner's claim on ${listOfFew(rebuilt, 10)}, ` +
+    `which will therefore not be restored. If no other owner declares that, apply once with takeOverFrom: [${JSON.stringify(owner)}]`;
+  const readable = ({ path }: Original): string =>
+    `The earlier value of ${pathInWords(path)} looks like a credential, and stays readable in the annotation ` +
+    `${LEDGER_ANNOTATION} so that it can be restored. To remove it, set restoreOnDelete: false.`;
+  return [...(rebuilt.length > 0 ? [lost] : []), ...added.filter(heldCredential).map(readable)];
+}
+
+function notRestoredWarning({ path, before }: Original, { hidesValues }: PatchRequest): string {
+  const value = before === undefined ? "unset" : JSON.stringify(hidesValues ? MASK : maskCredentials(before, path));
+  return (
+    `${pathInWords(path)} is left as it is, because the annotation ${LEDGER_ANNOTATION} was lost, and another owner ` +
+    `may declare it too. If none does, restore it yourself: it was ${value}.`
+  );
 }

@@ -7,6 +7,8 @@ export interface Check {
   /** How messages name it, such as `accepts[0] (Widget default/probe)`. */
   readonly label: string;
   readonly manifest: Manifest;
+  /** The argument that holds the manifest, if the user wrote it. */
+  readonly argument?: string;
   readonly wants: "admitted" | "denied";
   /** The only webhook whose denial counts. */
   readonly deniedBy?: string;
@@ -42,6 +44,7 @@ export function givenChecks({ accepts, rejects, podIdentities }: Args): Check[] 
     ...accepts.map(
       ({ manifest, expect }, at): Check => ({
         ...check(`accepts[${at}]`, manifest as Manifest),
+        argument: `accepts[${at}].manifest`,
         wants: "admitted",
         mutation: expect && {
           missingFrom: (object) => missingField(expect, object),
@@ -49,7 +52,13 @@ export function givenChecks({ accepts, rejects, podIdentities }: Args): Check[] 
         },
       }),
     ),
-    ...rejects.map((manifest, at): Check => ({ ...check(`rejects[${at}]`, manifest as Manifest), wants: "denied" })),
+    ...rejects.map(
+      (manifest, at): Check => ({
+        ...check(`rejects[${at}]`, manifest as Manifest),
+        argument: `rejects[${at}]`,
+        wants: "denied",
+      }),
+    ),
     ...podIdentities.map(podIdentityCheck),
   ];
 }

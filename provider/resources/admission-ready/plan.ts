@@ -12,6 +12,7 @@ export const WAIT: Change = { action: "wait", subject: "admission", after: "read
 
 export function plan({ found, cluster }: Live, { args, prior, edited }: Intent<Args, Outputs, Memory>): WaitPlan {
   if (!found) return { wait: WAIT, refusals: clusterRefusals(cluster) };
+  if (found.refusals.length > 0) return { refusals: found.refusals };
   const { problems, untried } = found;
   const refusals = problems
     .filter(({ permanent }) => permanent)

@@ -1,5 +1,7 @@
+import { namespaceRefusals } from "../../cluster/target";
 import { SECOND } from "../../core/duration";
 import { Obstacle } from "../../core/errors";
+import type { Refusal } from "../../core/plan";
 import { digest } from "../../core/values";
 import type { KubeClient } from "../../kubernetes/client";
 import { apiPath, isBuiltIn, type Location, locate, type ResourceList } from "../../kubernetes/discovery";
@@ -25,6 +27,7 @@ export interface Snapshot {
   /** The webhooks that the arguments name or that a manifest matches. Unset if the caller may not list webhooks. */
   readonly hooks: readonly Hook[] | undefined;
   readonly problems: readonly Problem[];
+  readonly refusals: readonly Refusal[];
   readonly memory: Memory;
 }
 
@@ -65,6 +68,9 @@ export async function takeSnapshot(client: KubeClient, run: AdmissionRun, listWe
     apis,
     hooks,
     problems: [...causes, ...required.problems, ...withoutEndpoint, ...skippedChecks(checks, required.hooks)],
+    refusals: found.flatMap(({ argument, location }) =>
+      argument ? namespaceRefusals(location, run, `${argument}.metadata.namespace`) : [],
+    ),
     memory: { endpoint: digest(client.endpoint.server.href), webhooks: hooks?.map(digestOf).sort() },
   };
 }

@@ -1,5 +1,6 @@
 import { ClusterAccess } from "../../cluster/access";
 import { parseDuration } from "../../core/duration";
+import { errorFor } from "../../core/refusals";
 import type { Poll } from "../../core/wait";
 import type { KubeClient } from "../../kubernetes/client";
 import { ProbeBudget } from "../../kubernetes/probe-budget";
@@ -50,6 +51,7 @@ export async function waitForAdmission(run: AdmissionRun): Promise<Verified> {
       stopProbing();
       throw error;
     });
+    if (snapshot.refusals.length > 0) throw errorFor(snapshot.refusals);
     const permanent = snapshot.problems.find((problem) => problem.permanent);
     if (permanent) throw permanentError(permanent);
     if (probing && (probing.client !== client || keyOf(probing.snapshot) !== keyOf(snapshot))) stopProbing();

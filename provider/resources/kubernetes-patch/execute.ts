@@ -1,6 +1,6 @@
 import { ClusterAccess } from "../../cluster/access";
 import { awaitRollout } from "../../cluster/rollout";
-import { findTarget } from "../../cluster/target";
+import { findTarget, namespaceRefusals } from "../../cluster/target";
 import { writePatch } from "../../cluster/write-patch";
 import { SECOND } from "../../core/duration";
 import { absent, targetInWords, unknownKind } from "../../kubernetes/discovery";
@@ -48,6 +48,7 @@ function awaitTarget(access: ClusterAccess, { args: { target, ifMissing } }: Pat
   return access.retry(`patching ${targetInWords(target)}`, async (client) => {
     const { location, object } = await findTarget(client, target);
     if (!location) throw unknownKind(target);
+    if (namespaceRefusals(location, access.run).length > 0) return;
     if (!object && ifMissing === "wait") throw absent(target);
   });
 }

@@ -1,3 +1,4 @@
+import { namespaceRefusals } from "../../cluster/target";
 import type { Plan } from "../../core/legacy";
 import type { Change, Goal, Refusal } from "../../core/plan";
 import type { Outcome } from "../../core/run";
@@ -30,6 +31,8 @@ export interface KubernetesPatchPlan extends Plan {
 export function plan({ found }: Live, goal: Goal, intent: PatchIntent): KubernetesPatchPlan {
   const { args, claim, prior, done } = intent;
   const name = targetInWords(args.target);
+  const ambiguous = goal === "present" ? namespaceRefusals(found?.location, intent) : [];
+  if (ambiguous.length > 0) return { changes: [], refusals: ambiguous };
   if (!found?.location || !found.effect) {
     if (goal === "absent" || (found?.location && args.ifMissing === "skip")) return { changes: [] };
     if (found && !found.location && isBuiltIn(args.target)) {
@@ -43,8 +46,8 @@ export function plan({ found }: Live, goal: Goal, intent: PatchIntent): Kubernet
     claim,
     takeOverFrom: goal === "absent" ? [] : args.takeOverFrom,
     secret: hasSecretValues(intent),
-    sharesClaims: true,
     restores: args.restoreOnDelete,
+    hidesValues: intent.secrets.unmarked,
     from: ["patch"],
     listAdvice: 'To keep what the list holds, set atomicLists: "add".',
     remembered: done?.writes ? undefined : rememberedOf(intent, effect.before),

@@ -1,7 +1,7 @@
 import { ClusterAccess, isGone, namesOneCluster, type Seen, usesAws } from "../../cluster/access";
 import { awaitRollout, failureInWords, podProblemsOf } from "../../cluster/rollout";
 import { clusterRefusals } from "../../cluster/status";
-import { findTarget, type TargetLookup } from "../../cluster/target";
+import { findTarget, namespaceRefusals, type TargetLookup } from "../../cluster/target";
 import type { Intent } from "../../core/run";
 import { digest } from "../../core/values";
 import { waitResource } from "../../core/wait-resource";
@@ -9,13 +9,18 @@ import type { KubeClient } from "../../kubernetes/client";
 import { isBuiltIn, targetInWords, unknownKind } from "../../kubernetes/discovery";
 import type { KubeObject } from "../../kubernetes/objects";
 import { isJob, type RolloutVerdict, rolloutVerdict } from "../../kubernetes/rollout-status";
+import { lastJobFailure } from "./job-events";
 import { type Args, args, type Outputs, outputs, readinessIsDefined } from "./schema";
 
-/**
- * `targetId` identifies the target in this one cluster. A re-created EKS cluster has another endpoint, and so another
- * id.
- */
-type Live = Seen<TargetLookup & { readonly targetId: string; readonly podProblems: readonly string[] }>;
+interface LiveTarget extends TargetLookup {
+  /** Identifies the target in this one cluster. A re-created EKS cluster has another endpoint, and so another id. */
+  readonly targetId: string;
+  readonly podProblems: readonly string[];
+  /** Set if the Job that was seen complete is gone, and a later one of its name failed and is gone too. */
+  readonly laterFailure: string | undefined;
+}
+
+type Live = Seen<LiveTarget>;
 
 interface Memory {
   /** The `targetId` of a Job that was seen complete. */
@@ -40,7 +45,12 @@ export const rolloutReady = waitResource<Args, Outputs, Memory, Live>({
       const { location, object } = await findTarget(client, run.args.target);
       const failed = object && rolloutVerdict(object, run.args.condition).is === "failed";
       const podProblems = failed ? await podProblemsOf(access, client, object) : [];
-      return { location, object, podProblems, targetId: targetIdOf(client, run.args) };
+      const targetId = targetIdOf(client, run.args);
+      const hadSucceeded = location && targetId === run.prior?.memory?.completed;
+      const laterFailure = hadSucceeded && !object ? await lastJobFailure(client, location) : undefined;
+      // A later Job of that name may fail and be removed, and the earlier success must not count for it then.
+      if (hadSucceeded && (object ? rolloutVerdict(object).is !== "done" : laterFailure)) run.discardMemory();
+      return { location, object, podProblems, targetId, laterFailure };
     });
   },
   isGone,
@@ -50,6 +60,9 @@ export const rolloutReady = waitResource<Args, Outputs, Memory, Live>({
     if (seen.found && !seen.found.location && isBuiltIn(target)) {
       return { refusals: [{ message: unknownKind(target).message }] };
     }
+    const refusals = namespaceRefusals(seen.found?.location, intent);
+    if (refusals.length > 0) return { refusals };
+    if (seen.found?.laterFailure) return { refusals: [{ message: `${seen.found.laterFailure}. Run the Job again.` }] };
     const verdict = seen.found?.object && rolloutVerdict(seen.found.object, condition);
     const satisfied = isCleanedUp(seen, intent) || verdict?.is === "done";
     if (satisfied && !intent.edited) return {};

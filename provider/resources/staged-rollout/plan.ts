@@ -4,7 +4,7 @@ import type { Outcome } from "../../core/run";
 import { ownRecord } from "../../kubernetes/patch/claims";
 import { fingerprintOf } from "../../kubernetes/patch/fields";
 import { readLedger } from "../../kubernetes/patch/ledger";
-import { claimantFor, type DeploymentPlan, planDeployment } from "./deployments";
+import { claimantFor, type DeploymentPlan, heldWarning, pausedSince, planDeployment } from "./deployments";
 import { type JobStep, remainingJobs } from "./jobs";
 import type { Live, LiveRollout } from "./observe";
 import { ownerOf } from "./owner";
@@ -40,10 +40,12 @@ export function plan({ found }: Live, goal: Goal, intent: RolloutIntent): Rollou
 
   const progress = progressOf(found?.progress, args.revision);
   const [before, after] = [remainingJobs(args, "before", progress), remainingJobs(args, "after", progress)];
-  const deployments = (found?.deployments ?? []).flatMap((each) => planDeployment(each, owner, intent));
+  const existing = (found?.deployments ?? []).flatMap((each) => planDeployment(each, owner, intent));
   const missing = args.deployments
     .map(({ name }) => name)
-    .filter((name) => !deployments.some((each) => each.name === name));
+    .filter((name) => !existing.some((each) => each.name === name));
+  const held = missing.length === 0 ? pausedSince(progress, existing, intent) : [];
+  const deployments = held.length > 0 ? [] : existing;
   const awaitsRollouts = !progress.rolledOut || missing.length > 0 || deployments.some(({ patches }) => patches);
   const unfinished = done ? undefined : found?.progress?.current;
 
@@ -67,6 +69,7 @@ export function plan({ found }: Live, goal: Goal, intent: RolloutIntent): Rollou
     refusals: [...(found?.refusals ?? []), ...deployments.flatMap(({ refusals }) => refusals)],
     warnings: [
       ...deployments.flatMap(({ warnings }) => warnings),
+      ...held.map(heldWarning),
       ...(takenOver && !claim.creating ? [sharedOwnerWarning(owner)] : []),
     ],
     missing,
@@ -78,7 +81,9 @@ export function plan({ found }: Live, goal: Goal, intent: RolloutIntent): Rollou
 export function outcome({ found }: Live, intent: RolloutIntent): Outcome<Outputs, Memory> {
   const { clusterName, revision, deployments } = intent.args;
   const fingerprints = (found?.deployments ?? []).flatMap(({ name, effect }) =>
-    effect && !intent.secrets.covers("deployments") ? [[name, fingerprintOf(effect.before, effect.fields)]] : [],
+    effect?.differing.length === 0 && !intent.secrets.covers("deployments")
+      ? [[name, fingerprintOf(effect.before, effect.fields)]]
+      : [],
   );
   const memory = {
     recordedUnder: deployments[0]?.name ?? "",

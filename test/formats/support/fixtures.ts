@@ -7,7 +7,7 @@ import { resources } from "../../../provider/resources";
 
 const ROOT = join(__dirname, "../../fixtures/formats");
 
-function openSet(set: string) {
+export function openSet(set: string) {
   const storedText = (name: string): string => readFileSync(join(ROOT, set, name), "utf8");
   /** Secrets are in the clear, as the engine hands them to a dynamic provider. */
   const pulumiResources = (): any[] =>

@@ -3,8 +3,8 @@ import type { Kubernetes } from "../../sandbox";
 import { until } from "../../support/until";
 import { type Rule, TARGET } from "./page";
 
-/** What "the target" is in every scenario that has one. */
-export const WEB = { resource: "deployments.apps", name: "web" };
+/** What "the target" is in every scenario that has one: a Deployment or a Job of this name. */
+export const WEB = { resources: ["deployments.apps", "jobs.batch"], name: "web" };
 
 const RBAC = "/apis/rbac.authorization.k8s.io/v1";
 
@@ -16,8 +16,10 @@ export async function send({ admin }: Kubernetes, method: string, path: string, 
 
 /** Grants each rule as narrowly as the page words it, and returns once the authorizer knows of them all. */
 export async function grant(kubernetes: Kubernetes, user: string, home: string, rules: Rule[]): Promise<void> {
-  const granting = rules.map(async (written, at) => {
-    const rule = written.resource === TARGET ? { ...written, ...WEB } : written;
+  const spelt = rules.flatMap((rule) =>
+    rule.resource === TARGET ? WEB.resources.map((resource) => ({ ...rule, resource, name: WEB.name })) : [rule],
+  );
+  const granting = spelt.map(async (rule, at) => {
     const [resource, ...rest] = rule.resource.split(".");
     const { verb, name } = rule;
     const group = rest.join(".");

@@ -127,7 +127,9 @@ export class Trial {
       const denied = code === 403;
       // Paths such as discovery are open to every user, and a preview does without its dry run.
       if (resource ? phase === "Preview" && dryRun && denied : !denied) return [];
-      return [{ id: `${verb} ${hasTarget && resource === WEB.resource ? TARGET : (resource ?? uri)}`, denied }];
+      return [
+        { id: `${verb} ${hasTarget && WEB.resources.includes(resource ?? "") ? TARGET : (resource ?? uri)}`, denied },
+      ];
     });
     return [...[...aws, ...this.googleCalls[phase]].map((id) => ({ id })), ...kubernetes];
   }

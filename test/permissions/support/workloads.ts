@@ -60,6 +60,13 @@ export const rollout: Scenario = async (trial) => {
     return /paused/.test(driver.warnings.join());
   });
   await trial.destroy(driver);
+
+  const jobs = `/apis/batch/v1/namespaces/${target.namespace}/jobs`;
+  const ofJob = { clusterName, target: { ...target, apiVersion: "batch/v1", kind: "Job" } };
+  await trial.send("POST", jobs, job(WEB.name));
+  await trial.up(driver, ofJob);
+  await trial.send("DELETE", `${jobs}/${WEB.name}?propagationPolicy=Background`);
+  await trial.preview(driver, ofJob, "no changes");
 };
 
 export const staged: Scenario = async (trial) => {

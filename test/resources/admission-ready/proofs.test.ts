@@ -3,7 +3,7 @@ import { after, before, describe, it } from "node:test";
 import { Runtime } from "../../../provider/core/runtime";
 import { grant } from "../../permissions/support/rbac";
 import { addDefinition, onCreate } from "../../sandbox/kubernetes/admission";
-import { kubeconfig } from "../../sandbox/kubernetes/kubeconfig";
+import { inNamespace, kubeconfig } from "../../sandbox/kubernetes/kubeconfig";
 import { widgetRules } from "../../sandbox/kubernetes/late-operator";
 import { applyObject } from "../../sandbox/kubernetes/pod-server";
 import { seededRandom } from "../../sandbox/random";
@@ -34,6 +34,21 @@ describe("what a dry run proves", () => {
     assert.deepEqual(resource.driver.warnings, []);
     assert.match(resource.driver.progress.join("\n"), /admission has been stable for/);
     assert.deepEqual((await world.send("GET", path)).items, []);
+  });
+
+  it("refuses a manifest without a namespace if the context names another, unless its kind has none", async () => {
+    const kubeconfig = inNamespace(world.kubernetes.adminKubeconfig, "staging");
+    const manifest = (kind: string, metadata = {}) => ({ apiVersion: "v1", kind, metadata });
+    const ambiguous = world.resource({
+      kubeconfig,
+      accepts: [{ manifest: manifest("ConfigMap") }],
+      rejects: [manifest("Pod")],
+    });
+    const refusal = /accepts\[0\]\.manifest\.metadata\.namespace: is required.*ambiguous.*\nrejects\[0\]\.metadata/;
+    await assert.rejects(ambiguous.preview(), refusal);
+    await ambiguous.fails(refusal);
+    const clear = [manifest("ConfigMap", { namespace: "default" }), manifest("Namespace")];
+    await world.resource({ kubeconfig, accepts: clear.map((each) => ({ manifest: each })) }).up();
   });
 
   it("is not fooled by a webhook that fails open, and warns if nothing could tell", async () => {

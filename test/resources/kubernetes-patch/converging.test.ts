@@ -178,6 +178,33 @@ describe("converging", { concurrency: true }, () => {
     assert.deepEqual([atob(data.password), annotations], ["new-hunter", undefined]);
   });
 
+  test("a live password that a patch removes is in no plan, and leaves the annotation when asked", async () => {
+    const passwords = [
+      { name: "DB_PASSWORD", value: "hunter-1" },
+      { name: "DATABASE", value: "postgres://app:hunter-2@db/app" },
+    ];
+    const web = await add(app("inline", { env: passwords }));
+    const valueFrom = { secretKeyRef: { name: "db", key: "password" } };
+    const body = main({
+      env: [
+        { name: "DB_PASSWORD", value: null, valueFrom },
+        { name: "DATABASE", $patch: "delete" },
+      ],
+    });
+    const patch = driver();
+    const plans: unknown[] = [await patch.preview(web.args(body))];
+    await patch.up(web.args(body));
+    assert.match(patch.warnings.join(), /DB_PASSWORD.*DATABASE.* looks like a credential.*restoreOnDelete: false/);
+    plans.push(patch.warnings, await patch.previewDestroy());
+    assert.doesNotMatch(JSON.stringify(plans), /hunter/);
+    await patch.destroy();
+    assert.deepEqual((await web.container()).env, passwords);
+
+    await patch.up(web.args(body));
+    await patch.up(web.args(body, { restoreOnDelete: false }));
+    assert.doesNotMatch(JSON.stringify([await web.get(), patch.state]), /hunter/);
+  });
+
   test("a secret value is not kept as the earlier value of the plain one that follows it", async () => {
     const keyed = await add(app("keyed"));
     const hidden = driver({ secretPaths: [["patch", "spec", "template", "spec", "containers", 0, "env", 0, "value"]] });

@@ -172,6 +172,16 @@ describe("lists", { concurrency: true }, () => {
     assert.deepEqual(await policy.content(), original);
   });
 
+  test("removing one of the ports that share a number is refused, since the others would go too", async () => {
+    const ports = ["UDP", "TCP"].map((protocol) => ({ containerPort: 53, protocol }));
+    const dns = await add(app("two-ports", { ports }));
+    for (const restoreOnDelete of [true, false]) {
+      const args = dns.args(main({ ports: [{ ...ports[1], $patch: "delete" }] }), { restoreOnDelete });
+      await assert.rejects(driver().up(args), /containerPort=53\] more than once.*removes them all/);
+    }
+    assert.equal(await dns.writes(), 0);
+  });
+
   test("a repeated variable is refused, and the advice works", async () => {
     const web = await add(app("repeated", { env: env("W=1", "W=2", "Z=1") }));
     const original = await web.content();

@@ -1,7 +1,10 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
+import type { Values } from "../../../provider/core/values";
 import { startSandbox } from "../../sandbox";
-import { kubeconfig } from "../../sandbox/kubernetes/kubeconfig";
+import { inNamespace, kubeconfig } from "../../sandbox/kubernetes/kubeconfig";
+import type { Driver } from "../../support/driver";
+import { gp2 } from "./support/eks-defaults";
 import { app, configMap, env, LEDGER, main, useWorld } from "./support/setup";
 
 const world = useWorld();
@@ -48,17 +51,83 @@ describe("ownership", { concurrency: true }, () => {
     assert.deepEqual([patch.announced, (await map.get()).data], [changes, { a: "0", shared: "1" }]);
   });
 
-  test("the state stands in for a lost annotation, when a field is dropped and on destroy", async () => {
+  test("a claim that is rebuilt from state undoes nothing that another owner declares, and says so", async () => {
+    const endings: Record<string, (a: Driver, args: (...pairs: string[]) => Values) => Promise<unknown>> = {
+      destroyed: (a) => a.destroy(),
+      dropped: (a, args) => a.up(args("C=2")),
+      "recorded-again": (a, args) => a.up(args("A=2", "B=2")).then(() => a.destroy()),
+      replaced: async (a, args) => {
+        await driver({ owner: "a" }).up(args("A=2", "B=2"));
+        await a.destroy();
+      },
+    };
+    for (const [name, end] of Object.entries(endings)) {
+      const web = await add(app(`lost-${name}`, { env: env("A=1") }));
+      const args = (...pairs: string[]) => web.args(main({ env: env(...pairs) }));
+      const [a, b] = [driver({ owner: "a" }), driver({ owner: "b" })];
+      for (const each of [a, b]) await each.up(args("A=2", "B=2"));
+      await web.edit(loseAnnotation);
+      await end(a, args);
+      assert.deepEqual(
+        (await web.container()).env.filter((each: any) => each.name !== "C"),
+        env("A=2", "B=2"),
+        name,
+      );
+      assert.match(
+        a.warnings.join("\n"),
+        /name=A\]\.value is left.*was lost.*it was "1"\.\n.*name=B.*it was unset/,
+        name,
+      );
+    }
+  });
+
+  test("the state stands in for a lost annotation once no other owner can declare the field", async () => {
     const web = await add(app("forgetful", { env: env("A=1") }));
     const original = await web.content();
     const patch = driver();
-    await patch.up(web.args(main({ env: env("A=2", "B=2", "C=2") })));
+    const args = (...pairs: string[]) => web.args(main({ env: env(...pairs) }));
+    await patch.up(args("A=2", "B=2", "C=2"));
     await web.edit(loseAnnotation);
-    await patch.up(web.args(main({ env: env("A=2", "B=2") })));
-    assert.deepEqual((await web.container()).env, env("A=2", "B=2"));
+    await patch.up(args("A=2", "B=2", "C=2"));
+    assert.match(patch.warnings.join(), /was lost.*not be restored.*takeOverFrom: \["test"\]/);
+    await patch.up({ ...args("A=2", "B=2"), takeOverFrom: ["test"] });
+    assert.deepEqual([(await web.container()).env, patch.warnings], [env("A=2", "B=2"), []]);
+
     await web.edit(loseAnnotation);
+    await patch.up(args("A=3", "B=3"));
     await patch.destroy();
     assert.deepEqual([await web.content(), patch.warnings], [original, []]);
+  });
+
+  test("a missing namespace is refused if the context names another, and giving it replaces nothing", async () => {
+    const map = await add(configMap("ambiguous", { a: "0" }));
+    const kubeconfig = inNamespace(world.sandbox.kubernetes.adminKubeconfig, "staging");
+    const args = map.args({ data: { a: "1" } }, { clusterName: undefined, kubeconfig });
+    const patch = driver();
+    const refusal = /target\.namespace:? is required.*ambiguous.*"default".*"staging"/;
+    await assert.rejects(patch.preview(args), refusal);
+    await assert.rejects(patch.up(args), refusal);
+    assert.deepEqual((await map.get()).data, { a: "0" });
+
+    const storage = await add({ ...gp2, metadata: { name: "no-namespace" } });
+    await driver().up(storage.args({ metadata: { labels: { a: "1" } } }, { clusterName: undefined, kubeconfig }));
+    await patch.up({ ...args, kubeconfig: inNamespace(kubeconfig, "default") });
+
+    // This is the state that an earlier release stored.
+    const stored = { ...patch.state!, inputs: args };
+    patch.state = stored;
+    assert.match((await patch.refresh()).drift.join(), refusal);
+    assert.match((await patch.preview(args)).refusals.join(), refusal);
+    await assert.rejects(patch.up(args), refusal);
+    const explicit = (namespace: string) => ({ ...args, target: { ...args.target, namespace } });
+    assert.deepEqual((await patch.preview(explicit("staging"))).replaces, ["target"]);
+    const { replaces, changes } = await patch.preview(explicit("default"));
+    const patched = await map.get();
+    await patch.up(explicit("default"));
+    assert.deepEqual([replaces, changes, await map.get()], [[], [], patched]);
+    patch.state = stored;
+    await patch.destroy();
+    assert.deepEqual((await map.get()).data, { a: "0" });
   });
 
   test("a lost annotation that the state cannot stand in for is a warning, and no diff", async () => {

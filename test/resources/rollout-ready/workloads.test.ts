@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
 import { type Sandbox, startSandbox } from "../../sandbox";
-import { kubeconfig } from "../../sandbox/kubernetes/kubeconfig";
+import { addDefinition } from "../../sandbox/kubernetes/admission";
+import { inNamespace, kubeconfig } from "../../sandbox/kubernetes/kubeconfig";
 import { type Kubelet, startKubelet } from "../../sandbox/kubernetes/kubelet";
 import { deployment, job } from "../../support/workloads";
 import { eventually, subject } from "./support/subject";
@@ -132,6 +133,48 @@ describe("RolloutReady with the real controllers", { concurrency: true }, () => 
 
     await cluster.recreate();
     await assert.rejects(it.up({ ...byName, stallTimeout: "1s" }), /Job default\/brief does not exist/);
+  });
+
+  for (const seen of [true, false]) {
+    test(`a later Job that failed ${seen ? "in a run" : "unseen"} and was removed does not pass for the earlier one`, async () => {
+      const name = seen ? "again-seen" : "again-unseen";
+      const { admin } = sandbox.kubernetes;
+      const first = subject(sandbox, job(name));
+      const later = subject(sandbox, job(name, { image: "failing", spec: { backoffLimit: 0 } }));
+      const events = `/api/v1/namespaces/default/events?fieldSelector=involvedObject.name=${name}`;
+      const removeAfter = async (reason: string) => {
+        await eventually(async () => JSON.stringify((await admin.request("GET", events)).body).includes(`"${reason}"`));
+        await first.patch({ spec: { ttlSecondsAfterFinished: 0 } });
+        await eventually(async () => !(await first.exists()));
+      };
+      kubelet.decide(({ image }) => (image === "failing" ? { exitCode: 1 } : undefined));
+      await first.create();
+      await first.up();
+      await removeAfter("Completed");
+      assert.equal((await first.driver.preview(first.inputs())).changed, false);
+
+      await later.create();
+      if (seen) await assert.rejects(first.up(), /the Job failed/);
+      await removeAfter("BackoffLimitExceeded");
+      if (!seen) await assert.rejects(first.up(), /a later Job of this name failed \(BackoffLimitExceeded/);
+      // Events expire, and the failure must outlast them.
+      await admin.request("DELETE", events);
+      await assert.rejects(first.up({ stallTimeout: "1s" }), /does not exist/);
+    });
+  }
+
+  test("a missing namespace is refused if the context names another, also for a kind that is served late", async () => {
+    const it = subject(sandbox, { apiVersion: "late.example.com/v1", kind: "Gadget", metadata: { name: "g" } });
+    const kubeconfig = inNamespace(sandbox.kubernetes.adminKubeconfig, "staging");
+    const refusal = /target\.namespace: is required.*ambiguous/;
+    const target = { apiVersion: "apps/v1", kind: "Deployment", name: "web" };
+    await assert.rejects(it.driver.preview({ kubeconfig, target }), refusal);
+    const late = { kubeconfig, target: { ...it.target, namespace: undefined }, condition: "Ready", stallTimeout: "1m" };
+    const { result } = await it.waiting(late);
+    await Promise.all([
+      assert.rejects(result, refusal),
+      addDefinition(sandbox.kubernetes, { group: "late.example.com", kind: "Gadget" }),
+    ]);
   });
 
   test("a Job's running pod is progress only while the cluster answers", async () => {

@@ -99,6 +99,24 @@ describe("a release", { concurrency: 16 }, () => {
     assert.deepEqual(world.ran(), ["migrate", "backfill"]);
   });
 
+  it("leaves a rollback alone while someone keeps it paused, until the program asks for a rollout", async () => {
+    const world = await createWorld(cluster);
+    const driver = newDriver();
+    const inputs = world.inputs(NO_JOBS);
+    await driver.up(inputs);
+    await world.edit("web", { spec: { paused: true } });
+    await newDriver()
+      .preview(inputs)
+      .then(({ changes }) => assert.doesNotMatch(changes.join(), /paused/));
+    await world.edit("web", setImage("app:1"));
+    assert.equal((await driver.preview(inputs)).changed, false);
+    await driver.up({ ...inputs, stallTimeout: "9m" });
+    assert.match(driver.warnings.join(), /web was paused after this revision rolled out.*"triggers"/);
+    assert.deepEqual([(await world.get("web")).spec.paused, await world.images()], [true, ["app:1", "app:2"]]);
+    await driver.up({ ...inputs, triggers: "go on" });
+    assert.deepEqual([(await world.get("web")).spec.paused, await world.images()], [undefined, ["app:2", "app:2"]]);
+  });
+
   it("runs only the Job that is added under the same revision", async () => {
     const world = await createWorld(cluster);
     const driver = newDriver();
@@ -252,7 +270,7 @@ describe("a release", { concurrency: 16 }, () => {
     assert.ok(LEDGER in (await world.get("web")).metadata.annotations);
   });
 
-  it("shows no diff for a release that recorded no claims, and its destroy writes nothing", async () => {
+  it("shows no diff for a release that recorded no claims until a patch claims its field, and its destroy writes nothing", async () => {
     const world = await createWorld(cluster);
     const inputs = world.inputs(NO_JOBS);
     const driver = newDriver();
@@ -262,8 +280,9 @@ describe("a release", { concurrency: 16 }, () => {
     await world.send("PATCH", world.paths.record, { data: { progress: JSON.stringify(progress) } });
     const { claimsAs: __, ...memory } = driver.state!.memory as any;
     driver.state = { ...driver.state!, memory };
-    await patchDriver().up(patchOf(world, { ...setImage("app:2"), metadata: { labels: { a: "b" } } }));
     assert.deepEqual([(await driver.preview(inputs)).changed, driver.warnings], [false, []]);
+    await patchDriver().up(patchOf(world, { ...setImage("app:2"), metadata: { labels: { a: "b" } } }));
+    assert.deepEqual((await driver.preview(inputs)).changes, ["= record who owns the fields (in Deployment web)"]);
     const requests = async () =>
       (await cluster.sandbox.kubernetes.writes()).filter(({ namespace }) => namespace === world.namespace).length;
     const before = await requests();

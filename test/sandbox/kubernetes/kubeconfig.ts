@@ -9,3 +9,10 @@ export function kubeconfig({ server, ca, token }: { server: string; ca?: string;
     "current-context": "sandbox",
   });
 }
+
+/** The same kubeconfig, after `kubectl config set-context --current --namespace`. */
+export function inNamespace(text: string, namespace: string): string {
+  const config = JSON.parse(text);
+  config.contexts[0].context.namespace = namespace;
+  return JSON.stringify(config);
+}
