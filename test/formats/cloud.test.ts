@@ -38,13 +38,12 @@ for (const { set, stored } of SETS) {
       assert.equal(exists(), false);
     });
 
-    if (state.memory?.made) {
-      it("may be lost, since the state proves that the entry was made here", async () => {
-        const { mapping, exists } = restored({});
-        await mapping.destroy();
-        assert.equal(exists(), false);
-      });
-    }
+    it("may be lost, and then the entry stays, whatever the state remembers of it", async () => {
+      const { mapping, exists } = restored({});
+      await mapping.destroy();
+      assert.match(mapping.warnings.join(), /keeps its access entry/);
+      assert.equal(exists(), true);
+    });
 
     const newer = {
       owner: (value: string) => value.replace("v1", "v2"),

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { describe, it } from "node:test";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { ClusterAccess } from "../../provider/cluster/access";
@@ -6,6 +7,8 @@ import { noEffect } from "../../provider/kubernetes/patch/effect";
 import { readLedger } from "../../provider/kubernetes/patch/ledger";
 import { planPatch } from "../../provider/kubernetes/patch/plan";
 import { restore } from "../../provider/kubernetes/patch/restore";
+import { isRetired, RETIRED_ANNOTATION } from "../../provider/resources/aws-auth-mapping/config-map/retired";
+import { Snapshot } from "../../provider/resources/aws-auth-mapping/config-map/snapshot";
 import { rolloutReady } from "../../provider/resources/rollout-ready";
 import { stagedRollout } from "../../provider/resources/staged-rollout";
 import { remainingJobs } from "../../provider/resources/staged-rollout/jobs";
@@ -13,6 +16,15 @@ import { progressOf } from "../../provider/resources/staged-rollout/progress";
 import { ProgressRecord } from "../../provider/resources/staged-rollout/record";
 import { Memory } from "../resources/aws-auth-mapping/support/in-memory";
 import { asVersion2, NEWER, SETS } from "./support/fixtures";
+
+it("v1.2: the annotation of retired access entries names the entry, and none that is made later", () => {
+  const { configMap, entry } = JSON.parse(readFileSync("test/fixtures/formats/v1.2/aws-auth-retired.json", "utf8"));
+  const awsAuth = new Snapshot(configMap);
+  const later = { ...entry, createdAt: entry.createdAt + 1 };
+  assert.deepEqual([isRetired(awsAuth, entry), isRetired(awsAuth, later)], [true, false]);
+  const newer = asVersion2(configMap.metadata.annotations[RETIRED_ANNOTATION]);
+  assert.throws(() => isRetired(awsAuth.withAnnotation(RETIRED_ANNOTATION, newer), entry), NEWER);
+});
 
 for (const { set, stored, stateOf } of SETS) {
   describe(`${set}: the aws-auth annotation`, () => {

@@ -72,11 +72,11 @@ for (const [title, list] of page) {
 }
 
 test("a list with one permission too few and one too many is caught, even if the resource does without", async () => {
-  const swap = (each: Permission) => (each.id === "eks:DescribeAccessEntry" ? { ...each, id: "eks:ListAddons" } : each);
+  const swap = (each: Permission) => (each.id === "iam:GetRole" ? { ...each, id: "eks:ListAddons" } : each);
   const found = await disagreements(page.get("AwsAuthMapping: In aws-auth")!.map(swap), mapping.inAwsAuth);
   assert.deepEqual(found, [
-    "Preview calls eks:DescribeAccessEntry, which is not listed",
+    "Preview calls iam:GetRole, which is not listed",
     "Preview lists eks:ListAddons, which is never called",
-    "Apply calls eks:DescribeAccessEntry, which is not listed",
+    "Apply calls iam:GetRole, which is not listed",
   ]);
 });

@@ -19,6 +19,8 @@ export interface Decision {
   /** The conflict is that IAM lacks the principal, which an earlier step of the same run may create. */
   readonly notInIam?: boolean | undefined;
   readonly warning?: string | undefined;
+  /** The resource begins to share an entry that nobody owns. */
+  readonly unowned?: boolean | undefined;
   /** The resource gives up its claim on the principal in this backend. */
   readonly released?: boolean | undefined;
   /** Why the entry stays, although it is released. */
@@ -39,7 +41,7 @@ export type Kept = ReadonlyMap<string, string>;
 
 export const RESOLVE_CONFLICT =
   'Make them agree, or set onConflict: "overwrite" (destroy restores it) or adopt: true (destroy removes it).';
-export const NOT_MADE_HERE = "this resource did not make it";
+export const NOT_MADE_HERE = "nothing records that this resource made it";
 export const NO_CLAIM =
   "nothing records that this resource made it. The record of owners may have been lost, so remove the entry by hand if it should go";
 

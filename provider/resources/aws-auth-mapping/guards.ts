@@ -1,67 +1,151 @@
 import { canonicalArn, isRole, principalKey } from "../../aws/arn";
+import { orUserError, UserError } from "../../core/errors";
+import { type Entry, whyDead } from "./access-entries/entry";
+import { originIn } from "./access-entries/tags";
+import { isRetired } from "./config-map/retired";
 import { changesAccess } from "./decision";
+import type { LiveAccess } from "./live";
 import { loginInWords, loginOf, NODE_GROUP } from "./model/access";
-import type { Grant } from "./model/effective";
+import type { EffectiveAccess, Grant } from "./model/effective";
 import { type LockoutRisk, lockoutRisk, outcomeOf } from "./model/lockout";
 import { type NodeRisk, nodeRisk, whyInUse } from "./model/nodes";
-import type { KeptByBackend, Proposal } from "./proposal";
+import { Proposal } from "./proposal";
+import type { Request } from "./request";
+
+/** A way in which a proposal may harm a principal. `harm` is what the principal would lose. */
+interface Risk<Harm> {
+  readonly harm: Harm;
+  /** Set if the harm is done to aws-auth behind an access entry. It says why that entry is no protection. */
+  readonly doubt?: string;
+  /** Set if the harm follows only if aws-auth changes too. Retiring this entry rules that out. */
+  readonly retires?: Entry | undefined;
+}
+
+type Judge<Harm> = (before: EffectiveAccess, after: EffectiveAccess) => Harm | undefined;
+
+/** The principals that the guards protect and the proposal affects: the caller, and roles that may be node roles. */
+export function guardedBy(proposal: Proposal): { readonly caller: string[]; readonly roles: string[] } {
+  const { live, request, before } = proposal;
+  const joins = ({ access }: Grant): boolean => !!access && loginOf(access).groups.includes(NODE_GROUP);
+  const mayBeNode = (arn: string): boolean => request.backend === "accessEntries" || before.grantsOf(arn).some(joins);
+  const changed = proposal.decisions.filter(changesAccess).map(({ principal }) => canonicalArn(principal));
+  return {
+    caller: !request.allowLockout && proposal.touches(live.caller.arn) ? [live.caller.arn] : [],
+    roles: [...new Set(changed)].filter((arn) => isRole(arn) && mayBeNode(arn)),
+  };
+}
 
 /** Whose access a proposal may break. RBAC and the nodes take extra requests, so they are read only for these risks. */
-export interface Risks {
-  readonly lockout: LockoutRisk | undefined;
-  readonly nodes: readonly NodeRisk[];
-}
-
-export function risksOf(proposal: Proposal): Risks {
-  const { live, request, before } = proposal;
-  const guardsCaller = !request.allowLockout && proposal.touches(live.caller.arn);
-  const mayBeNode = (arn: string): boolean => {
-    const access = before.of(arn)?.access;
-    return (!!access && loginOf(access).groups.includes(NODE_GROUP)) || request.backend === "accessEntries";
-  };
-  const changed = proposal.decisions.filter(changesAccess).map(({ principal }) => canonicalArn(principal));
-  const roles = [...new Set(changed)].filter((arn) => isRole(arn) && mayBeNode(arn));
+export function risksOf(proposal: Proposal): { lockouts: Risk<LockoutRisk>[]; nodes: Risk<NodeRisk>[] } {
+  const { caller, roles } = guardedBy(proposal);
   return {
-    lockout: guardsCaller ? lockoutRisk(before, proposal.after, live.caller) : undefined,
-    nodes: roles.flatMap((arn) => nodeRisk(before, proposal.after, arn) ?? []),
+    lockouts: caller.flatMap((arn) =>
+      risksFor(proposal, arn, (from, to) => lockoutRisk(from, to, proposal.live.caller)),
+    ),
+    nodes: roles.flatMap((arn) => risksFor(proposal, arn, (from, to) => nodeRisk(from, to, arn))),
   };
 }
 
-/** Applies the lock-out and node guards. An unsafe release keeps its entry, and an unsafe change is refused. */
-export function guard(proposal: Proposal): { readonly kept: KeptByBackend; readonly refusals: readonly string[] } {
-  const { live, request } = proposal;
-  const { lockout, nodes } = risksOf(proposal);
-  const kept = { configMap: new Map<string, string>(), accessEntries: new Map<string, string>() };
-  const refusals: string[] = [];
-  const keep = ({ source, principal }: Grant, reason: string): void => {
-    if (request.only) refusals.push(`${principal} cannot be removed, because ${reason}.`);
-    else kept[source === "accessEntries" ? source : "configMap"].set(principalKey(principal), reason);
-  };
+/** Judges the proposal as things stand, and as they would be if another run removed the grant that it relies on. */
+function risksFor<Harm>(proposal: Proposal, arn: string, judge: Judge<Harm>): Risk<Harm>[] {
+  const { live, request, before, after } = proposal;
+  const risk = (harm: Harm | undefined, more: object = {}): Risk<Harm>[] => (harm ? [{ harm, ...more }] : []);
+  const actual = risk(judge(before, after));
+  const [grant, next] = [before.of(arn), after.of(arn)];
+  if (next?.source !== "accessEntries") {
+    const retires = next && grant?.source === "accessEntries" && live.entries.read.get(grant.principal);
+    return retires ? [...actual, ...risk(judge(before, after.onlyEntries), { retires })] : actual;
+  }
+  const hidden = before.onlyAwsAuth.of(arn) && judge(before.onlyAwsAuth, after.onlyAwsAuth);
+  if (!hidden) return actual;
+  const declared = request.declared.some(({ principal }) => principalKey(principal) === principalKey(arn));
+  const movesToEntry = declared && request.backend === "accessEntries";
+  const doubt = whyUnreliable(proposal, next.principal, movesToEntry);
+  if (doubt) return [...actual, ...risk(hidden, { doubt })];
+  return movesToEntry ? actual : [...actual, ...risk(judge(before.onlyAwsAuth, after), { doubt: "it gives less" })];
+}
 
+/** Why an access entry may give nothing, now or in a moment. `declared` is set if this resource maps it. */
+function whyUnreliable({ live, entries }: Proposal, arn: string, declared: boolean): string | undefined {
+  const decision = entries.decisions.find(({ principal }) => principal === arn);
+  // The entry is written and read back before aws-auth changes, and is judged again then.
+  if (declared && decision && changesAccess(decision)) return undefined;
+  const overriding = live.overriding?.find(({ entry }) => entry.principalArn === arn);
+  if (!overriding)
+    return "it could not be read, which takes eks:DescribeAccessEntry and eks:ListAssociatedAccessPolicies";
+  const { entry, inIam } = overriding;
+  if (live.awsAuth && isRetired(live.awsAuth, entry)) return "a run has begun to remove it";
+  const origin = orUserError(() => originIn(entry.tags));
+  if (origin instanceof UserError) return origin.message;
+  // The run that makes an entry deletes it again if EKS refuses one of its policies.
+  if (Object.keys(origin?.policies ?? {}).some((policy) => !entry.policies[policy])) return "it still lacks a policy";
+  if (inIam || declared) return whyDead(entry, inIam);
+  return "it may be a deleted principal's, and IAM did not say, which takes iam:GetRole or iam:GetUser";
+}
+
+/**
+ * Returns the proposal with the lock-out and node guards applied. An unsafe release keeps its entry, and an unsafe
+ * change is refused. Keeping one entry can uncover another risk, so the guards run until they keep nothing more.
+ */
+export function guarded(live: LiveAccess, request: Request): { proposal: Proposal; refusals: readonly string[] } {
+  const kept = { configMap: new Map<string, string>(), accessEntries: new Map<string, string>() };
+  for (;;) {
+    const proposal = new Proposal(live, request, kept);
+    const { keeps, refusals, retiring } = judged(proposal);
+    if (request.only) {
+      const refused = keeps.map(([{ principal }, reason]) => `${principal} cannot be removed, because ${reason}.`);
+      return { proposal: proposal.retiring(retiring), refusals: [...refused, ...refusals] };
+    }
+    const count = kept.configMap.size + kept.accessEntries.size;
+    for (const [{ source, principal }, reason] of keeps) {
+      kept[source === "accessEntries" ? source : "configMap"].set(principalKey(principal), reason);
+    }
+    if (kept.configMap.size + kept.accessEntries.size === count)
+      return { proposal: proposal.retiring(retiring), refusals };
+  }
+}
+
+function judged(proposal: Proposal): { keeps: [Grant, string][]; refusals: string[]; retiring: Entry[] } {
+  const { live, request } = proposal;
+  const { lockouts, nodes } = risksOf(proposal);
+  const [keeps, refusals, retiring]: [[Grant, string][], string[], Entry[]] = [[], [], []];
   const declared = new Set(request.declared.map(({ principal }) => principalKey(principal)));
-  for (const risk of nodes) {
-    const reason = whyInUse(risk, live.nodes);
-    if (!reason) continue;
-    if (risk.grant && !declared.has(principalKey(risk.roleArn))) keep(risk.grant, reason);
-    else if (!risk.stillJoins && !request.allowLockout) {
-      refusals.push(`nodes could no longer log in as ${risk.roleArn}, and ${reason}. Set allowLockout: true to go on.`);
+  const despite = (doubt?: string): string => (doubt ? ` (its access entry cannot be relied on: ${doubt})` : "");
+  const moves = (doubt?: string): boolean => !!doubt && request.backend === "accessEntries";
+
+  for (const { harm, doubt, retires } of nodes) {
+    const use = whyInUse(harm, live.nodes);
+    if (!use) continue;
+    const reason = use + despite(doubt);
+    if (retires) retiring.push(retires);
+    else if (harm.grant && (moves(doubt) || !declared.has(principalKey(harm.roleArn))))
+      keeps.push([harm.grant, reason]);
+    else if (!harm.stillJoins && !request.allowLockout) {
+      refusals.push(`nodes could no longer log in as ${harm.roleArn}, and ${reason}. Set allowLockout: true to go on.`);
     }
   }
 
-  const outcome = lockout ? outcomeOf(lockout, live.review) : "keeps";
-  if (lockout && outcome !== "keeps") {
-    const caveat =
+  for (const { harm, doubt, retires } of lockouts) {
+    const outcome = outcomeOf(harm, live.reviews);
+    if (outcome === "keeps") continue;
+    const unknown =
       outcome === "loses" ? "" : ` (unless RBAC keeps it an admin, which cannot be told: ${outcome.unknown})`;
+    const caveat = unknown + despite(doubt);
     const destroying = request.backend === undefined && !request.only;
-    if (destroying && lockout.grant) {
-      keep(lockout.grant, `removing it would take away the admin access of whoever is running this destroy${caveat}`);
+    if (retires) retiring.push(retires);
+    else if (harm.grant && (destroying || moves(doubt))) {
+      const run = destroying ? "destroy" : "update";
+      keeps.push([
+        harm.grant,
+        `removing it would take away the admin access of whoever is running this ${run}${caveat}`,
+      ]);
     } else {
-      const left = lockout.after ? `with ${loginInWords(lockout.after)}` : "unable to log in";
+      const left = harm.after ? `with ${loginInWords(harm.after)}` : "unable to log in";
       refusals.push(
         `this would take away the admin access of ${canonicalArn(live.caller.arn)}, which is making the change, and leave ` +
           `it ${left}${caveat}. Run it as another administrator, or set allowLockout: true.`,
       );
     }
   }
-  return { kept, refusals };
+  return { keeps, refusals, retiring: retiring.filter((entry) => live.awsAuth && !isRetired(live.awsAuth, entry)) };
 }

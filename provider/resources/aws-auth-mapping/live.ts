@@ -1,4 +1,5 @@
-import type { Entries } from "./access-entries/entry";
+import type { Lookup } from "../../aws/iam";
+import type { Entries, Entry } from "./access-entries/entry";
 import type { Snapshot } from "./config-map/snapshot";
 import type { Caller, RbacReview } from "./model/lockout";
 import type { NodeUse } from "./model/nodes";
@@ -12,7 +13,8 @@ export interface LiveAccess {
   readonly awsAuth: Snapshot | undefined;
   /** Why aws-auth could not be read. */
   readonly awsAuthProblem?: string | undefined;
-  /** `review` and `nodes` are read only if the guards need them to judge a change. */
-  readonly review?: RbacReview | undefined;
+  /** The rest is read only if the guards need it to judge a change. First, the entries that would hide that change. */
+  readonly overriding?: readonly { readonly entry: Entry; readonly inIam: Lookup }[] | undefined;
+  readonly reviews?: readonly RbacReview[] | undefined;
   readonly nodes?: NodeUse | undefined;
 }

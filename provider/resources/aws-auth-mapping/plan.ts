@@ -1,16 +1,18 @@
+import { principalKey } from "../../aws/arn";
 import { disputeRefusals, sharedOwnerWarnings } from "../../core/claim-messages";
 import type { Plan } from "../../core/legacy";
 import type { Change, Refusal } from "../../core/plan";
 import { refusalsFrom } from "../../core/refusals";
+import { listOfFew } from "../../core/text";
 import type { Path } from "../../core/values";
 import { inexpressible } from "./access-entries/declared";
 import { awsAuthWarnings } from "./config-map/advice";
 import type { Decision } from "./decision";
-import { guard } from "./guards";
+import { guarded } from "./guards";
 import type { LiveAccess } from "./live";
 import { changeValue, STANDARD, subjectOf } from "./model/access";
 import { overlapsOf } from "./overlaps";
-import { needsAwsAuth, Proposal, proposalFor } from "./proposal";
+import { needsAwsAuth, type Proposal } from "./proposal";
 import type { Request } from "./request";
 import type { Backend } from "./schema";
 
@@ -35,10 +37,8 @@ export function planAccess(live: LiveAccess, request: Request): AccessPlan {
   const refusals = modeRefusals(live.mode, request);
   if (refusals.length > 0) return { changes: [], refusals };
   try {
-    const proposed = proposalFor(live, request);
-    const { kept, refusals: guardRefusals } = guard(proposed);
-    const keeps = kept.configMap.size + kept.accessEntries.size > 0;
-    return planOf(keeps ? new Proposal(live, request, kept) : proposed, guardRefusals);
+    const { proposal, refusals: guardRefusals } = guarded(live, request);
+    return planOf(proposal, guardRefusals);
   } catch (error) {
     // The parsers throw for a key that cannot be edited, a damaged record of owners and a map that would not fit.
     return { changes: [], refusals: refusalsFrom(error) };
@@ -69,6 +69,7 @@ function planOf(proposal: Proposal, guardRefusals: readonly string[]): AccessPla
       ...(backend === "configMap" && live.awsAuth ? awsAuthWarnings(live.awsAuth) : []),
       ...decisions.flatMap(({ warning }) => warning ?? []),
       ...emptyNameWarnings(proposal),
+      ...lostClaimWarnings(proposal),
       ...overlaps.warnings,
       ...(backend
         ? sharedOwnerWarnings(
@@ -94,7 +95,22 @@ function emptyNameWarnings({ request, decisions }: Proposal): string[] {
     );
 }
 
-function changesOf({ live, request, decisions, awsAuth }: Proposal): Change[] {
+/** Other owners' claims may have been lost with this resource's, so the entry cannot count as its own again. */
+function lostClaimWarnings({ request, decisions }: Proposal): string[] {
+  const former = new Set(request.formerBackend === request.backend ? request.former.map(principalKey) : []);
+  const lost = decisions.filter(({ unowned, principal }) => unowned && former.has(principalKey(principal)));
+  if (lost.length === 0) return [];
+  const subjects = listOfFew(
+    lost.map(({ principal }) => subjectOf(principal)),
+    10,
+  );
+  return [
+    `The record of who owns ${subjects} has been lost. Another resource may rely on that access, so it will stay ` +
+      "after a destroy. If none does, apply once with adopt: true.",
+  ];
+}
+
+function changesOf({ live, request, decisions, awsAuth, retired }: Proposal): Change[] {
   const { backend, formerBackend, done } = request;
   const namesBackend = (decision: Decision): boolean =>
     backend ? backendOf(decision) !== backend : live.mode === "API_AND_CONFIG_MAP";
@@ -103,6 +119,11 @@ function changesOf({ live, request, decisions, awsAuth }: Proposal): Change[] {
   if (awsAuth?.ledger && writing.every(({ source }) => source === "accessEntries")) {
     changes.push({ action: "record", subject: "who owns the entries", within: BACKEND_NAMES.configMap });
   }
+  const retirements = retired.map(({ principalArn }): Change => {
+    const subject = `the end of the access entry of ${subjectOf(principalArn)}`;
+    return { action: "record", subject, within: BACKEND_NAMES.configMap };
+  });
+  changes.push(...retirements);
   if (!live.awsAuth && needsAwsAuth(live, request)) {
     const reason = `its entries are released once it can be read (${live.awsAuthProblem})`;
     changes.push({ action: "wait", subject: BACKEND_NAMES.configMap, reason });

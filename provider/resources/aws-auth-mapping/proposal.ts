@@ -1,10 +1,10 @@
-import { isDeepStrictEqual } from "node:util";
 import { accountOf, principalKey } from "../../aws/arn";
 import { orUserError, UserError } from "../../core/errors";
 import { diffEntries, type EntriesDiff } from "./access-entries/diff";
-import { isDead } from "./access-entries/entry";
+import { type Entry, isDead } from "./access-entries/entry";
 import { type AwsAuthDiff, diffAwsAuth } from "./config-map/diff";
 import { editAwsAuth } from "./config-map/edit";
+import { withRetired } from "./config-map/retired";
 import type { Snapshot } from "./config-map/snapshot";
 import type { Decision, Kept } from "./decision";
 import type { LiveAccess } from "./live";
@@ -40,6 +40,8 @@ export class Proposal {
   /** The decisions in the order that they are carried out, so access is granted before any is removed. */
   readonly decisions: readonly Decision[];
   readonly before: EffectiveAccess;
+  /** The access entries that are to be deleted in favour of aws-auth, which must record that first. */
+  retired: readonly Entry[] = [];
   private edited: { readonly awsAuth: Snapshot | undefined; readonly access: EffectiveAccess } | undefined;
 
   /** Throws a `UserError` for a record or a key that it needs and cannot read. */
@@ -56,10 +58,15 @@ export class Proposal {
     const [inEntries, inAwsAuth] = [this.entries.decisions, this.awsAuth?.decisions ?? []];
     this.decisions = request.backend === "accessEntries" ? [...inEntries, ...inAwsAuth] : [...inAwsAuth, ...inEntries];
 
-    const read = [...entries.read.values()].sort((a, b) => a.createdAt - b.createdAt);
+    const overriding = (live.overriding ?? []).map(({ entry }) => entry);
+    const read = [...overriding, ...entries.read.values()].sort((a, b) => a.createdAt - b.createdAt);
+    const known = new Set(read.map(({ principalArn }) => principalArn));
+    // An account has one role of a name, so an older entry under another spelling stays dead when the newest is removed.
+    const newest = new Map(read.map((entry) => [principalKey(entry.principalArn), entry]));
+    const working = [...newest.values()].filter((entry) => !isDead(entry, entries));
     const accessEntries = new Map<string, Access | undefined>([
-      ...entries.listed.filter((arn) => !entries.read.has(arn)).map((arn) => [arn, undefined] as const),
-      ...read.filter((entry) => !isDead(entry, entries)).map((entry) => [entry.principalArn, entry] as const),
+      ...entries.listed.filter((arn) => !known.has(arn)).map((arn) => [arn, undefined] as const),
+      ...working.map((entry) => [entry.principalArn, entry] as const),
     ]);
     this.before = new EffectiveAccess({ mode, accessEntries, awsAuth: awsAuth?.lists });
   }
@@ -69,12 +76,17 @@ export class Proposal {
   }
 
   get nextAwsAuth(): Snapshot | undefined {
-    return this.edit().awsAuth;
+    const { awsAuth } = this.edit();
+    return awsAuth && withRetired(awsAuth, this.retired);
   }
 
-  /** Returns a copy that also has the facts that the guards need. */
-  withFacts(facts: Pick<LiveAccess, "review" | "nodes">): Proposal {
-    return Object.assign(Object.create(Proposal.prototype), this, { live: { ...this.live, ...facts } });
+  get writesAwsAuth(): boolean {
+    return !!this.awsAuth?.ledger || this.retired.length > 0;
+  }
+
+  retiring(entries: readonly Entry[]): this {
+    this.retired = [...new Set(entries)];
+    return this;
   }
 
   /** Whether any decision is about this principal's entries, or its account's. */
@@ -96,18 +108,4 @@ export class Proposal {
     this.edited = { awsAuth, access: new EffectiveAccess({ mode, accessEntries, awsAuth: awsAuth?.lists }) };
     return this.edited;
   }
-}
-
-/** Observing builds a proposal to learn what else to read. It is cached so that the plan need not build it again. */
-const cachedProposals = new WeakMap<LiveAccess, Proposal>();
-
-export function proposalFor(live: LiveAccess, request: Request): Proposal {
-  const known = cachedProposals.get(live);
-  return known && isDeepStrictEqual(known.request, request) ? known : new Proposal(live, request);
-}
-
-/** Caches the proposal for `proposalFor`, and returns the live state that it was made from. */
-export function cacheProposal(proposal: Proposal): LiveAccess {
-  cachedProposals.set(proposal.live, proposal);
-  return proposal.live;
 }

@@ -9,11 +9,6 @@ import type { Args, Backend, Outputs } from "./schema";
 
 /** What the last apply saw, as digests. Hosts store it, so its fields must not be renamed. */
 export interface Memory {
-  /**
-   * A digest of each entry that this resource alone owned and would remove. It proves ownership if the record of owners
-   * is lost.
-   */
-  readonly made?: readonly string[];
   /** A digest of the list of principals that had an access entry. */
   readonly listing?: string | undefined;
   /** A digest of each access entry's ARN that the arguments spell without its path, or in another case. */
@@ -22,13 +17,15 @@ export interface Memory {
 
 /** What a run has written so far. */
 export interface CompletedWrites {
-  /** aws-auth as the write left it. It is not read again, because the caller may have just removed itself. */
+  /** aws-auth as the write left it. */
   readonly awsAuth?: ConfigMap | undefined;
   /** The principals whose access entries were written. */
   readonly entries: ReadonlySet<string>;
   /** The access entries that were found to concern the run, so that they need not be searched for again. */
   readonly found?: readonly string[];
   readonly lastWriteAt?: number;
+  /** The access that replaces what is to be released has had time to take effect. */
+  readonly waited?: boolean;
   /** The backends that an entry was removed from. */
   readonly removedFrom: readonly Backend[];
 }

@@ -45,6 +45,16 @@ export const inAwsAuth: Scenario = async (trial) => {
   await dropNodeRole(trial, driver, inputs);
   await trial.destroy(driver);
 
+  // A node role in use, or the caller, leaves aws-auth only if its access entry is known to work.
+  const nodes = cluster.nodegroups[0]!.nodeRole!;
+  cluster.accessEntries.push({ principalArn: nodes, type: "EC2" });
+  for (const entry of cluster.accessEntries) entry.modifiedAt = new Date(0);
+  const userMappings = [{ userArn: trial.callers.Apply.arn }];
+  const hidden = { clusterName: cluster.name, nodeRoles: [{ roleArn: nodes }], userMappings };
+  await trial.up(driver, hidden);
+  await trial.preview(driver, { clusterName: cluster.name }, "changes");
+  await trial.destroy(driver);
+
   // A caller that logs in through aws-auth, and takes a group from its own entry, asks RBAC what it would lose.
   const { name: clusterName } = await trial.addCluster(
     { authenticationMode: "CONFIG_MAP", accessEntries: [] },
@@ -99,4 +109,11 @@ export const asAccessEntries: Scenario = async (trial) => {
   const beside = new Driver(awsAuthMapping);
   await trial.create(beside, { clusterName: both.name, backend: "accessEntries", roleMappings: [dev] });
   await trial.destroy(beside);
+
+  // An access entry that aws-auth takes the place of is retired there first.
+  const nodes = both.nodegroups[0]!.nodeRole!;
+  await trial.sandbox.kubernetes.admin.addNodeRole(nodes);
+  await trial.create(beside, { clusterName: both.name, backend: "accessEntries", nodeRoles: [{ roleArn: nodes }] });
+  await trial.destroy(beside);
+  assert.ok(!both.accessEntries.some(({ principalArn }) => principalArn === nodes));
 };

@@ -86,6 +86,21 @@ test("of two owners that overwrite one access entry at once, one wins, and its d
   assert.deepEqual(await groupsOf(team.arn), ["theirs"]);
 });
 
+test("an owner that shares an entry while its last owner deletes it makes the entry again", async () => {
+  const { driver, inputs, clock, team, groupsOf } = await setUp(API);
+  const wanted = inputs(mapping(team.arn, "g"));
+  const [leaving, joining] = [driver({ owner: "a" }), driver({ owner: "b" })];
+  await leaving.up(wanted);
+  let joined: Promise<unknown> | undefined;
+  leaving.onWrite = () => {
+    joined ??= joining.up(wanted);
+    return clock.sleep(1000);
+  };
+  await leaving.destroy();
+  await joined;
+  assert.deepEqual(await groupsOf(team.arn), ["g"]);
+});
+
 test("a plain up removes the access entry that a killed run left, once the inputs are as they were", async () => {
   const { driver, inputs, team, caller, entryOf } = await setUp(API);
   const access = driver();

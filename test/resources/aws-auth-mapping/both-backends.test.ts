@@ -41,27 +41,33 @@ for (const mode of MODES) {
       assert.deepEqual([await groupsOf(caller.arn), await groupsOf(team.arn)], [undefined, []]);
     });
 
-    test("when the record of owners is lost, what the state proves is removed, and the rest is named", async () => {
-      const { driver, inputs, admin, cluster, team, caller, groupsOf, entryOf } = await setUp(mode);
-      const lose = async () => {
+    for (const next of ["destroy", "drop", "up, then destroy", "change"]) {
+      test(`once the record of owners is lost, an entry that another owner shared outlives: ${next}`, async () => {
+        const { driver, inputs, admin, cluster, team, groupsOf } = await setUp(mode);
+        const wanted = inputs(mapping(team.arn, "g"));
+        const first = driver({ owner: "a" });
+        await first.up(wanted);
+        await driver({ owner: "b" }).up(wanted);
         for (const entry of cluster.accessEntries) entry.tags = {};
         await admin.request("PATCH", AWS_AUTH, { metadata: { annotations: null } });
-      };
-      const roles = (...arns: string[]) =>
-        inputs({ roleMappings: arns.map((roleArn) => ({ roleArn, groups: ["g"] })) });
-      const access = driver();
-      await access.up(roles(team.arn, caller.arn, arn("edited")));
-      await lose();
-      await access.up(roles(team.arn, arn("edited")));
-      assert.equal(await groupsOf(caller.arn), undefined);
 
-      await lose();
-      if (mode === API) entryOf(arn("edited"))!.kubernetesGroups = ["theirs"];
-      else await admin.editAwsAuth(({ mapRoles }) => ({ mapRoles: mapRoles!.replace(/g\n$/, "theirs\n") }));
-      await access.destroy();
-      assert.match(access.warnings.join("\n"), /^role .*edited keeps its access.*nothing records[^\n]*$/);
-      assert.deepEqual([await groupsOf(team.arn), await groupsOf(arn("edited"))], [undefined, ["theirs"]]);
-    });
+        if (next === "change") {
+          await assert.rejects(first.up(inputs(mapping(team.arn, "other"))), /has a different .*entry.*adopt: true/s);
+        } else {
+          if (next.startsWith("up")) {
+            await first.up(wanted);
+            assert.match(first.warnings.join(), /^The record of who owns role .*team-.* has been lost.*adopt: true/);
+          }
+          await (next === "drop" ? first.up(inputs()) : first.destroy());
+          assert.match(first.warnings.join("\n"), /^role .*team-.* keeps its access.*nothing records[^\n]*$/);
+        }
+        assert.deepEqual(await groupsOf(team.arn), ["g"]);
+
+        await first.up({ ...wanted, adopt: true });
+        await first.destroy();
+        assert.equal(await groupsOf(team.arn), undefined);
+      });
+    }
 
     test("an account's root is mapped and removed like a user, and a secret field is masked", async () => {
       const { driver, inputs, groupsOf } = await setUp(mode);

@@ -8,7 +8,7 @@ import { Runtime } from "../../../provider/core/runtime";
 import { AWS_AUTH } from "../../sandbox/kubernetes/client";
 import { seededRandom } from "../../sandbox/random";
 import { arn, byHand } from "./support/in-memory";
-import { mapping, useSandbox } from "./support/setup";
+import { API, BOTH, mapping, useSandbox } from "./support/setup";
 
 const setUp = useSandbox();
 
@@ -77,6 +77,35 @@ describe("writing", () => {
     assert.match(changes.join(), /^~ role .*"drift"\] becomes .*"ours"\]$/);
     assert.equal((await writes()).length, 2);
   });
+});
+
+describe("what changes just as it writes", () => {
+  for (const backend of ["auto", "configMap"]) {
+    test(`a switch to API mode is noticed with backend ${backend}`, async () => {
+      const { driver, inputs, cluster, team, groupsOf } = await setUp(BOTH);
+      const access = driver();
+      access.onWrite = () => Object.assign(cluster, API);
+      const up = access.up(inputs({ ...mapping(team.arn, "g"), backend }));
+      if (backend === "configMap") return assert.rejects(up, /mode is API/);
+      assert.deepEqual([(await up).backend, await groupsOf(team.arn)], ["accessEntries", ["g"]]);
+    });
+  }
+
+  for (const times of [1, Infinity]) {
+    test(`a tool that restores aws-auth ${times === 1 ? "once is outlasted" : "every time fails the run"}`, async () => {
+      const { driver, inputs, admin, clock, team, groupsOf } = await setUp();
+      const theirs = { mapRoles: byHand("x") };
+      await admin.setAwsAuth(theirs);
+      let restores = 0;
+      const restore = () => clock.within(MINUTE, "restore", () => admin.setAwsAuth(theirs));
+      const access = driver();
+      access.onWrite = () => restores++ < times && clock.after(100, restore);
+      const up = access.up(inputs(mapping(team.arn, "g")));
+      if (times > 1) return assert.rejects(up, /Something else keeps undoing it/);
+      await up;
+      assert.deepEqual([restores, await groupsOf(team.arn)], [2, ["g"]]);
+    });
+  }
 });
 
 describe("refusals write nothing", () => {

@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { canonicalArn } from "../../../provider/aws/arn";
 import { ACCOUNT } from "../../sandbox";
-import { MASTERS, mapping, NODE, useSandbox } from "./support/setup";
+import type { Driver } from "../../support/driver";
+import { API, BOTH, MASTERS, mapping, NODE, policy, useSandbox } from "./support/setup";
 
 const setUp = useSandbox();
 const LOCKOUT = /take away the admin access of .*caller-\d+.*allowLockout: true/;
@@ -203,5 +204,120 @@ describe("node roles", () => {
     await access.destroy();
     assert.match(access.warnings.join(), /nodes may be using it.*eks:ListNodegroups/);
     assert.deepEqual(await groupsOf(team.arn), NODE);
+  });
+});
+
+describe("a principal in both backends", () => {
+  const BACKENDS = ["configMap", "accessEntries"] as const;
+
+  /** One mapping in each backend holds the caller, or a node role in use. `held` says which backends still have it. */
+  async function inBoth(who: "caller" | "nodes") {
+    const sandbox = await setUp(BOTH);
+    const { driver, inputs, asCaller, admin, cluster, caller, team, entryOf } = sandbox;
+    cluster.nodegroups.push({ nodegroupName: "web", nodeRole: team.arn });
+    const arn = who === "caller" ? caller.arn : team.arn;
+    const lists = who === "caller" ? mapping(arn, ...MASTERS) : { nodeRoles: [{ roleArn: arn }] };
+    const wanted = (backend: string) => (who === "caller" ? asCaller : inputs)({ ...lists, backend });
+    const mappings = { configMap: driver({ owner: "map" }), accessEntries: driver({ owner: "entries" }) };
+    for (const backend of BACKENDS) {
+      await mappings[backend].up(inputs({ ...lists, backend }));
+      await mappings[backend].up(wanted(backend));
+    }
+    const held = async () => [
+      ...((await admin.getAwsAuth())?.mapRoles?.includes(canonicalArn(arn)) ? ["configMap"] : []),
+      ...(entryOf(arn) ? ["accessEntries"] : []),
+    ];
+    return { ...sandbox, mappings, wanted, held };
+  }
+
+  /** Runs `other` to its end just before the given write of `paused`, counted from 1. */
+  function interrupt(paused: Driver, write: number, other: () => Promise<unknown>): void {
+    let writes = 0;
+    paused.onWrite = () => ++writes === write && other();
+  }
+
+  for (const who of ["caller", "nodes"] as const) {
+    for (const [paused, write, other, stays] of [
+      ["configMap", 1, "accessEntries", "configMap"],
+      ["accessEntries", 1, "configMap", "accessEntries"],
+      ["accessEntries", 2, "configMap", "configMap"],
+    ] as const) {
+      test(`${who}: one grant stays if ${other} is destroyed before write ${write} of the other destroy`, async () => {
+        const { mappings, held } = await inBoth(who);
+        interrupt(mappings[paused], write, () => mappings[other].destroy());
+        await mappings[paused].destroy();
+        assert.deepEqual([await held(), mappings[other].state], [[stays], undefined]);
+        assert.match(mappings[stays].warnings.join(), /keeps its access( entry)?, because/);
+      });
+    }
+  }
+
+  test("two moves of one owner in opposite directions leave a grant", async () => {
+    const { driver, inputs, cluster, team, groupsOf } = await setUp(BOTH);
+    cluster.nodegroups.push({ nodegroupName: "web", nodeRole: team.arn });
+    const to = (backend: string) => inputs({ nodeRoles: [{ roleArn: team.arn }], backend });
+    await driver().up(to("configMap"));
+    const there = driver();
+    const logins: unknown[] = [];
+    let writes = 0;
+    there.onWrite = async () => {
+      if (++writes === 2) await driver().up(to("configMap"));
+      logins.push(await groupsOf(team.arn));
+    };
+    await there.up(to("accessEntries"));
+    assert.deepEqual([...logins, await groupsOf(team.arn)], Array(writes + 1).fill(NODE));
+  });
+
+  test("an update cannot demote the caller in aws-auth behind an entry that is being deleted", async () => {
+    const { mappings, asCaller, caller, groupsOf } = await inBoth("caller");
+    const demote = () => mappings.configMap.up(asCaller({ ...mapping(caller.arn, "viewers"), backend: "configMap" }));
+    interrupt(mappings.accessEntries, 2, () => assert.rejects(demote(), /a run has begun to remove it/));
+    await mappings.accessEntries.destroy();
+    assert.deepEqual(await groupsOf(caller.arn), MASTERS);
+  });
+
+  test("an entry that is deleted again because EKS refuses its policy is not relied on", async () => {
+    const { driver, inputs, asCaller, caller, groupsOf } = await setUp(BOTH);
+    const [inMap, inEntries] = [driver({ owner: "map" }), driver({ owner: "entries" })];
+    await inMap.up(inputs(mapping(caller.arn, ...MASTERS)));
+    await inMap.up(asCaller(mapping(caller.arn, ...MASTERS)));
+    interrupt(inEntries, 3, () => inMap.destroy());
+    const roleMappings = [{ roleArn: caller.arn, groups: MASTERS, policies: [policy("Veiw")] }];
+    await assert.rejects(inEntries.up(asCaller({ roleMappings, takeOverFrom: ["map"] })), /VeiwPolicy/);
+    assert.deepEqual(await groupsOf(caller.arn), MASTERS);
+  });
+
+  for (const [mode, iam] of [
+    [BOTH, true],
+    [BOTH, false],
+    [API, true],
+  ] as const) {
+    test(`an earlier role's entry is not relied on in ${mode.authenticationMode} mode, ${iam ? "with" : "without"} IAM`, async () => {
+      const { driver, inputs, asCaller, aws, clock, cluster, caller, groupsOf } = await setUp(mode);
+      const policies = [{ ...policy("ClusterAdmin"), accessScope: { type: "cluster" as const } }];
+      const principalArn = caller.arn.replace("/ci/", "/old/");
+      cluster.accessEntries.push({
+        principalArn,
+        principalId: "deleted",
+        policies,
+        createdAt: new Date(aws.now() - 1),
+      });
+      clock.skip(60_000);
+      if (!iam) caller.deny.push("iam:GetRole");
+      const access = driver();
+      await access.up(inputs(mapping(caller.arn, ...MASTERS)));
+      await access.up(asCaller(mapping(caller.arn, ...MASTERS)));
+      await access.destroy();
+      assert.deepEqual(await groupsOf(caller.arn), MASTERS);
+    });
+  }
+
+  test("aws-auth is released only once another mapping's new entry has taken effect", async () => {
+    const { driver, inputs, team, groupsOf } = await setUp({ ...BOTH, accessEntryDelayMs: 10_000 });
+    const old = driver({ owner: "old" });
+    await old.up(inputs(mapping(team.arn, "g")));
+    await driver({ owner: "new" }).up(inputs({ ...mapping(team.arn, "g"), backend: "accessEntries" }));
+    await old.destroy();
+    assert.deepEqual(await groupsOf(team.arn), ["g"]);
   });
 });

@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Claim, isOwnClaim, type Settlement } from "../../../core/claims";
-import { digest } from "../../../core/values";
 import { subjectOf } from "../model/access";
 import { type Request, settle } from "../request";
 import { contentDigest, type EntryGrant } from "./declared";
@@ -39,14 +38,7 @@ export function claimsOn(
     return { owner: named ?? owner, instance, key: arn, value: content };
   };
   const validTags = entry ? winningTags(tags, entry) : [];
-  const recovered = entry && tags.length === 0 ? originFromState(entry, request) : undefined;
-  const own = {
-    owner: claimant.owner,
-    instance: claimant.instance ?? "",
-    key: arn,
-    value: grant ? contentDigest(grant) : "",
-  };
-  const currentClaims = recovered ? [own] : validTags.map(claimIn);
+  const currentClaims = validTags.map(claimIn);
   const declarations = grant ? [{ key: arn, value: contentDigest(grant), subject: subjectOf(arn) }] : [];
   const settled = settle(currentClaims, request, declarations, mappedElsewhere ? [arn] : []);
 
@@ -62,7 +54,7 @@ export function claimsOn(
   return {
     ...settled,
     claimed: currentClaims.length > 0,
-    origin: recovered ?? (entry && currentClaims.length > 0 ? originIn(entry.tags) : undefined),
+    origin: entry && currentClaims.length > 0 ? originIn(entry.tags) : undefined,
     releasesClaim: !grant && (lostRace || settled.released.length + settled.leftToOthers.length > 0),
     others,
     othersTags,
@@ -83,27 +75,6 @@ function winningTags(tags: readonly OwnerTag[], entry: Entry): readonly OwnerTag
   const ordered = tags.toSorted((a, b) => (a.key < b.key ? -1 : 1));
   const winner = ordered.find(({ content }) => inEffect.includes(content)) ?? ordered[0];
   return tags.filter(({ content }) => content === winner?.content);
-}
-
-/** A digest that differs once the entry is changed, or deleted and created again. */
-function fingerprintOf(entry: Entry): string {
-  return digest(`${entry.principalArn} ${entry.createdAt} ${contentDigest(entry)}`);
-}
-
-/** If only this resource claims the entry and its destroy would delete it, the state keeps the entry's fingerprint. */
-export function proofIfMade(entry: Entry, request: Request): string[] {
-  const [tag, ...more] = ownersIn(entry.tags);
-  if (!tag || more.length > 0 || tag.instance !== request.claimant.instance) return [];
-  const origin = originIn(entry.tags);
-  const whole = origin?.entry === "made" && Object.keys(entry.policies).every((arn) => arn in origin.policies);
-  return whole ? [fingerprintOf(entry)] : [];
-}
-
-/** If an entry has lost its tags but the state holds its fingerprint, this resource created it. */
-function originFromState(entry: Entry, { memory, done }: Request): Origin | undefined {
-  if (done?.entries.has(entry.principalArn) || !memory?.made?.includes(fingerprintOf(entry))) return undefined;
-  const policies = Object.fromEntries(Object.keys(entry.policies).map((arn) => [arn, null]));
-  return { version: 1, entry: "made", policies };
 }
 
 /**

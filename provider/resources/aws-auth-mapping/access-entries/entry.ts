@@ -27,6 +27,8 @@ export interface Entries {
   readonly listed: readonly string[];
   /** The entries that the run wants or may own, by principal. */
   readonly read: ReadonlyMap<string, Entry>;
+  /** When each entry that was described last changed, by `principalKey` and by AWS's clock. */
+  readonly changedAt?: ReadonlyMap<string, number>;
   /** The principals that were looked up and that IAM has, by `principalKey`. */
   readonly inIam: ReadonlyMap<string, Principal>;
   /** What decides whether an entry can be created. Unset until the cluster is up. */
@@ -88,6 +90,6 @@ export function callsToChange(from: Access, to: Access): EksCall[] {
 export function whyDead({ principalArn, createdAt }: Entry, found: Lookup): string | undefined {
   const noun = isRole(principalArn) ? "role" : "user";
   if (found === MISSING) return `IAM no longer has that ${noun}`;
-  if (!found || createdAt >= found.createdAt) return undefined;
+  if (!found || (createdAt >= found.createdAt && found.arn === principalArn)) return undefined;
   return `the ${noun} has been deleted and created again since the entry was made`;
 }

@@ -106,7 +106,9 @@ function decideRecreate(grant: EntryGrant, { ownTag, othersTags }: EntryClaims):
 function claimAction({ claimed, others }: EntryClaims, stored: Origin, origin: Origin): Partial<EntryDecision> {
   if (origin.entry === "made" && stored.entry !== "made") return { action: "adopt" };
   if (others.length > 0) return { action: "share", reason: "with its other owners" };
-  return claimed ? { action: "record", reason: "as this resource's" } : { action: "share", reason: "which is there" };
+  return claimed
+    ? { action: "record", reason: "as this resource's" }
+    : { action: "share", reason: "which is there", unowned: true };
 }
 
 /** Other people's associations stay. A plan warns of them when it writes the entry, and always of the admin policy. */

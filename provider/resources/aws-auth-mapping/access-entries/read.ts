@@ -30,11 +30,14 @@ export async function readEntries(eks: EksCluster, request: Request, search: boo
   if (cluster.authenticationMode === "CONFIG_MAP" || (only && namedBackend === "configMap")) return NO_ENTRIES;
   const needed = backend === "accessEntries" || only !== undefined || mappedBefore(request) === "accessEntries";
   const named = new Set([...concerned(request), ...(done?.found ?? []).map(principalKey)]);
+  const changedAt = new Map<string, number>();
   const read = async (arn: string): Promise<Entry | undefined> => {
     const isNamed = named.has(principalKey(arn));
     if (isNamed && needed) return readEntry(aws, cluster.name, arn);
     if (!isNamed && !search) return undefined;
-    const { tags = {} } = (await describeEntry(aws, cluster.name, arn, isNamed ? undefined : SEARCH_MAX_AGE)) ?? {};
+    const { tags = {}, modifiedAt } =
+      (await describeEntry(aws, cluster.name, arn, isNamed ? undefined : SEARCH_MAX_AGE)) ?? {};
+    if (modifiedAt) changedAt.set(principalKey(arn), modifiedAt.getTime());
     const owners = [claimant, ...(isNamed ? request.takeOverFrom : []).map((owner) => ({ ...claimant, owner }))];
     return owners.some((owner) => mayBelongTo(tags, owner)) ? readEntry(aws, cluster.name, arn) : undefined;
   };
@@ -47,7 +50,8 @@ export async function readEntries(eks: EksCluster, request: Request, search: boo
     // A listing may go on showing an entry that has just been deleted.
     const exists = (arn: string): boolean => entries.has(arn) || !done?.entries.has(arn);
     const iam = await lookUpWanted(aws, request, found);
-    const result = { listed: listed.filter(exists), read: entries, inIam: existingPrincipals(iam), iam };
+    for (const entry of found) changedAt.set(principalKey(entry.principalArn), entry.changedAt);
+    const result = { listed: listed.filter(exists), read: entries, changedAt, inIam: existingPrincipals(iam), iam };
     if (!aws.run.readOnly) retryIfIamLags(result, request);
     return result;
   } catch (error) {
@@ -108,7 +112,10 @@ function retryIfIamLags(entries: Entries & { readonly iam: IamFacts }, request: 
   throw new Obstacle(`IAM does not have ${refused.join(", ")}`, { advice, grace: NEW_PRINCIPAL_GRACE });
 }
 
-async function readEach<T>(arns: readonly string[], read: (arn: string) => Promise<T | undefined>): Promise<T[]> {
+export async function readEach<T>(
+  arns: readonly string[],
+  read: (arn: string) => Promise<T | undefined>,
+): Promise<T[]> {
   const results: (T | undefined)[] = [];
   for (const batch of inBatches(arns, READS_AT_ONCE)) results.push(...(await Promise.all(batch.map(read))));
   return results.filter((result) => result !== undefined);

@@ -9,7 +9,12 @@ import type { EksCall, Entry, EntryDecision } from "./entry";
  * Carries out one planned decision. An entry has no conditional write, and a long plan is minutes old by its end, so
  * the entry is read again first. Returns false, having changed no access, if the plan no longer fits it.
  */
-export function writeEntry(eks: EksCluster, planned: EntryDecision, diff: EntriesDiff): Promise<boolean> {
+export function writeEntry(
+  eks: EksCluster,
+  planned: EntryDecision,
+  seen: Entry | undefined,
+  diff: EntriesDiff,
+): Promise<boolean> {
   const { aws, cluster } = eks;
   const { run } = aws;
   const arn = planned.principal;
@@ -35,8 +40,11 @@ export function writeEntry(eks: EksCluster, planned: EntryDecision, diff: Entrie
   return oneAtATime(eks, arn, () =>
     run.wait.until<boolean>(`writing the access entry of ${arn}`, async () => {
       // EKS itself refuses to create an entry that has appeared since the plan.
-      const skipsRead = attempts++ === 0 && planned.calls[0]?.to === "create";
+      const first = attempts++ === 0;
+      const skipsRead = first && planned.calls[0]?.to === "create";
       const entry = skipsRead ? undefined : await readEntry(aws, cluster.name, arn);
+      // The guards judged the entry as it was planned from, so they must see one that has changed.
+      if (first && !skipsRead && !sameAccess(entry, seen)) return { done: false };
       const decision = diff.decideAgain(arn, entry);
       if (!decision || decision.conflict || !sameAccess(decision.result, planned.result)) return { done: false };
       for (const call of decision.calls) await send(entry, call);

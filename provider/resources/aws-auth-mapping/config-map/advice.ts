@@ -7,6 +7,13 @@ const WHOLE_KEY_WRITERS: readonly (readonly [RegExp, string])[] = [
   [/aws\.cdk\.eks/, "the AWS CDK"],
 ];
 
+/** Whether anything but this package and EKS, whose field manager is `vpcLambda`, has written the map. */
+export function hasOtherWriters({ configMap }: Snapshot): boolean {
+  return !!configMap.metadata.managedFields?.some(
+    ({ manager }) => manager !== "eks-converge" && manager !== "vpcLambda",
+  );
+}
+
 /** Warns of problems in aws-auth that this resource must leave alone, and of tools that rewrite whole keys. */
 export function awsAuthWarnings(snapshot: Snapshot): string[] {
   const { managedFields = [], labels = {} } = snapshot.configMap.metadata;

@@ -1,7 +1,6 @@
 import { canonicalArn, isRole } from "../../../aws/arn";
-import type { EntryList, ListKey } from "../../../aws-auth";
+import type { ListKey } from "../../../aws-auth";
 import { type Claim, isOwnClaim } from "../../../core/claims";
-import { digest } from "../../../core/values";
 import type { Declared } from "../declared";
 import type { Request } from "../request";
 import { contentId, isIdOf, principalId } from "./ledger";
@@ -44,41 +43,4 @@ export function relevantClaims(snapshot: Snapshot, { claimant, only }: Request, 
   );
   const own = only ? [] : records.flatMap(({ claims }) => Object.keys(claims));
   return [...new Set([...own, ...ids])].flatMap((id) => snapshot.claims.get(id) ?? []);
-}
-
-/** Digests the entry's exact text, so that an equal entry that someone else wrote is not mistaken for it. */
-function entryDigest({ layout }: EntryList, { index }: Match): string {
-  const { start, end } = layout.items[index] ?? {};
-  return digest(layout.body.slice(start, end).trim());
-}
-
-function entryDigestsAt(snapshot: Snapshot, id: string): [string, Match][] {
-  const list = snapshot.read(keyOf(id));
-  return "layout" in list ? matchesOf(snapshot, id).map((match) => [entryDigest(list, match), match]) : [];
-}
-
-/** Returns digests of the entries that only this resource claims, and that its destroy would remove. */
-export function ownEntryDigests(snapshot: Snapshot, request: Request): string[] {
-  return relevantClaims(snapshot, request, []).flatMap((claim) => {
-    const { key } = claim;
-    const soleOwner = isOwnClaim(claim, request.claimant) && snapshot.claims.get(key)?.length === 1;
-    const digests = soleOwner && !snapshot.ledger.origins[key] ? entryDigestsAt(snapshot, key) : [];
-    return digests.length === 1 ? digests.map(([hash]) => hash) : [];
-  });
-}
-
-/** Rebuilds claims that are missing from the annotation, for entries whose digests are in this resource's state. */
-export function lostClaims(snapshot: Snapshot, { claimant, memory, former, done }: Request): Claim[] {
-  const { owner, instance } = claimant;
-  const made = new Set(memory?.made);
-  if (made.size === 0 || instance === undefined || done?.awsAuth) return [];
-  // The state of a failed update keeps the digests but not the principals, so then every entry is compared.
-  const everyEntry = (): string[] =>
-    KEYS.flatMap((key) => snapshot.entries(key).map(({ principal }) => principalId(key, principal)));
-  const ids = new Set(former.length > 0 ? former.flatMap(idsOf) : everyEntry());
-  return [...ids].flatMap((key) => {
-    const [, match] =
-      (snapshot.claims.has(key) ? [] : entryDigestsAt(snapshot, key)).find(([hash]) => made.has(hash)) ?? [];
-    return match ? [{ owner, instance, key, value: contentId(match.entry) }] : [];
-  });
 }

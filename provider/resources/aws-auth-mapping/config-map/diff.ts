@@ -5,7 +5,7 @@ import { type Claim, isOwnClaim } from "../../../core/claims";
 import { type BackendDiff, type Kept, leftTo, NO_CLAIM } from "../decision";
 import { subjectOf } from "../model/access";
 import { mappedBefore, type Request, settle } from "../request";
-import { idsOf, keyOf, lostClaims, matchesOf, relevantClaims, targetIdFor } from "./claims";
+import { idsOf, keyOf, matchesOf, relevantClaims, targetIdFor } from "./claims";
 import {
   decideGrant,
   decideRelease,
@@ -31,17 +31,16 @@ export function diffAwsAuth(snapshot: Snapshot, request: Request, kept: Kept): A
   const wanted = new Map(granted.map((declared) => [targetIdFor(snapshot, declared, request), declared]));
   const leaving = only ? [only] : backend === "accessEntries" ? request.declared.map(({ principal }) => principal) : [];
   const leavingIds = leaving.flatMap(idsOf);
-  const lost = lostClaims(snapshot, request);
   const recorded = relevantClaims(snapshot, request, [...wanted.keys(), ...leavingIds]);
   const declarations = [...wanted].map(([key, { mapping }]) => ({
     key,
     value: contentId(mapping),
     subject: subjectOf(mapping.principal),
   }));
-  const settled = settle([...recorded, ...lost], request, declarations, leavingIds);
+  const settled = settle(recorded, request, declarations, leavingIds);
 
   const byKey = (claims: readonly Claim[]): Map<string, Claim[]> => Map.groupBy(claims, ({ key }) => key);
-  const [claimsBefore, claimsAfter] = [byKey([...recorded, ...lost]), byKey(settled.claims)];
+  const [claimsBefore, claimsAfter] = [byKey(recorded), byKey(settled.claims)];
   const origins = { ...snapshot.ledger.origins };
   const entriesAt = (id: string, principal = ""): PrincipalEntries => {
     const list = snapshot.read(keyOf(id));
@@ -75,9 +74,7 @@ export function diffAwsAuth(snapshot: Snapshot, request: Request, kept: Kept): A
     if (principal === undefined) continue;
     const keptBecause = kept.get(principalKey(principal));
     const purges = purged.includes(id) && !keptBecause;
-    const decision = purges ? decideRemoveAll(mapped, principal) : decideRelease(mapped, principal, keptBecause);
-    // Where the claim is lost already, leaving the entry writes nothing.
-    decisions.push(decision.edits || snapshot.claims.has(id) ? decision : { ...decision, action: undefined });
+    decisions.push(purges ? decideRemoveAll(mapped, principal) : decideRelease(mapped, principal, keptBecause));
   }
   if (only && request.adopt) decisions.push(...snapshot.nonCanonical(only).map(decideUnmatched));
   for (const id of settled.leftToOthers) {
@@ -87,8 +84,9 @@ export function diffAwsAuth(snapshot: Snapshot, request: Request, kept: Kept): A
   }
   const decided = new Set([...granted, ...decisions].map(({ principal }) => principalKey(principal)));
   const unclaimed = request.former.filter((principal) => !decided.has(principalKey(principal)));
-  if (mappedBefore(request) === "configMap" && !request.done?.awsAuth)
-    decisions.push(...unclaimed.flatMap((each) => withoutClaim(snapshot, each, request)));
+  const written = snapshot.refreshed(request.done?.awsAuth);
+  if (mappedBefore(request) === "configMap")
+    decisions.push(...unclaimed.flatMap((each) => withoutClaim(snapshot, written, each, request)));
 
   const ledger = { ...snapshot.ledger, owners: withClaims(snapshot.ledger.owners, recorded, settled.claims), origins };
   const writes = decisions.some(({ action }) => action) || !isDeepStrictEqual(ledger, snapshot.ledger);
@@ -103,8 +101,9 @@ export function diffAwsAuth(snapshot: Snapshot, request: Request, kept: Kept): A
 }
 
 /** Explains why a formerly mapped principal's entry stays: its claim has been lost or taken over. */
-function withoutClaim(snapshot: Snapshot, principal: string, { claimant }: Request): ListDecision[] {
-  const id = idsOf(principal).find((each) => matchesOf(snapshot, each).length > 0);
+function withoutClaim(snapshot: Snapshot, written: Snapshot, principal: string, { claimant }: Request): ListDecision[] {
+  // What this run's own write left has been reported already. Anything more has been put back since.
+  const id = idsOf(principal).find((each) => matchesOf(snapshot, each).length > matchesOf(written, each).length);
   if (!id) return [];
   const others = snapshot.claims.get(id);
   const why = others ? leftTo(others, claimant.owner) : { released: true, stays: NO_CLAIM };

@@ -55,7 +55,7 @@ export function decideGrant(mapped: PrincipalEntries, { mapping, from }: Declare
 
   const own = ownMatch(mapped);
   if (equal) {
-    const share = { ...about, action: "share", reason: "which is there", origin: "found" } as const;
+    const share = { ...about, action: "share", reason: "which is there", unowned: true, origin: "found" } as const;
     if (origin === "found") return { ...about, origin };
     if (!own) return share;
     // Someone else's later duplicate already says what is wanted; the shadowed entry must not be left behind.

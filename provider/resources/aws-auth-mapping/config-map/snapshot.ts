@@ -98,12 +98,19 @@ export class Snapshot {
       else delete data[key];
       lists.set(key, list ?? readList(key, ""));
     }
-    const { [LEDGER_ANNOTATION]: _, ...others } = this.configMap.metadata.annotations ?? {};
-    const annotation = writeLedger(ledger);
-    const annotations = annotation === undefined ? others : { ...others, [LEDGER_ANNOTATION]: annotation };
-    const configMap = { ...this.configMap, metadata: { ...this.configMap.metadata, annotations }, data };
+    return new Snapshot({ ...this.configMap, data }, lists, ledger).withAnnotation(
+      LEDGER_ANNOTATION,
+      writeLedger(ledger),
+    );
+  }
+
+  /** `undefined` removes the annotation. Throws if the map would be too large. */
+  withAnnotation(name: string, value: string | undefined): Snapshot {
+    const { [name]: _, ...others } = this.configMap.metadata.annotations ?? {};
+    const annotations = value === undefined ? others : { ...others, [name]: value };
+    const configMap = { ...this.configMap, metadata: { ...this.configMap.metadata, annotations } };
     checkConfigMapSize(configMap);
-    return new Snapshot(configMap, lists, ledger);
+    return new Snapshot(configMap, this.parsed, this.parsedLedger);
   }
 
   /** The map as the server now has it, keeping whatever has been parsed and has not changed. */

@@ -47,11 +47,6 @@ export class AwsAuthStore {
     return this.reads.get(maxAgeMs, () => this.fetch());
   }
 
-  /** A version that was read or written earlier. It shares what has been parsed of the latest one. */
-  snapshotOf(configMap: ConfigMap): Snapshot {
-    return this.latest.refreshed(configMap);
-  }
-
   /** Tries the write once. If someone else wrote first it throws an `Obstacle`, and the caller's retry merges again. */
   update(write: Write): Promise<Snapshot> {
     return new Promise((resolve, reject) => {

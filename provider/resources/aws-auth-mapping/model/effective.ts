@@ -41,6 +41,7 @@ export interface AccessState {
  */
 export class EffectiveAccess {
   private entryArns: Map<string, string> | undefined;
+  private entriesAlone: EffectiveAccess | undefined;
 
   constructor(readonly state: AccessState) {}
 
@@ -51,6 +52,17 @@ export class EffectiveAccess {
   /** Whether aws-auth counts but was not read, so that it may hold grants that are missing here. */
   get incomplete(): boolean {
     return this.usesAwsAuth && !this.state.awsAuth;
+  }
+
+  /** The access that there would be without any access entry. */
+  get onlyAwsAuth(): EffectiveAccess {
+    return new EffectiveAccess({ ...this.state, accessEntries: new Map() });
+  }
+
+  /** The access that there would be without aws-auth. */
+  get onlyEntries(): EffectiveAccess {
+    this.entriesAlone ??= new EffectiveAccess({ ...this.state, awsAuth: undefined });
+    return this.entriesAlone;
   }
 
   /** The grant that is in effect for a role, a session of one, a user or an account id. */

@@ -64,10 +64,10 @@ export function needsReview({ admin, after }: LockoutRisk): boolean {
   return !admin || after !== undefined;
 }
 
-/** Returns the review's outcome if it was made for this same risk. Otherwise the outcome is unknown. */
-export function outcomeOf(risk: LockoutRisk, review: RbacReview | undefined): RbacReview["outcome"] {
+/** Returns the outcome of the review that was made for this same risk. Without one, the outcome is unknown. */
+export function outcomeOf(risk: LockoutRisk, reviews: readonly RbacReview[] = []): RbacReview["outcome"] {
   if (!needsReview(risk)) return "loses";
   const question = ({ grant: _, ...rest }: LockoutRisk): unknown => rest;
-  const applies = review && isDeepStrictEqual(question(review.risk), question(risk));
-  return applies ? review.outcome : { unknown: "it was not asked" };
+  const review = reviews.find((each) => isDeepStrictEqual(question(each.risk), question(risk)));
+  return review?.outcome ?? { unknown: "it was not asked" };
 }
