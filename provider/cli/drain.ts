@@ -1,6 +1,6 @@
 import { fieldsOf } from "../core/shape";
 import type { Values } from "../core/values";
-import { confirmedDrain } from "../resources/cluster-drain";
+import { drainConfirmedBy } from "../resources/cluster-drain";
 import { type Command, STATEFUL_ARGUMENTS, switchField, UsageError } from "./command";
 import { dryRunResult, planOf } from "./plans";
 import { destroyOnce } from "./stateless";
@@ -8,7 +8,9 @@ import { destroyOnce } from "./stateless";
 /** A kubeconfig is a credential, which does not belong on a command line. `destroy -f` takes one. */
 const WITHOUT_FLAG = [...STATEFUL_ARGUMENTS, "kubeconfig", "context"];
 
-/** The destroy of a ClusterDrain, confirmed by `--yes` alone. */
+/** The command checks `--yes` itself, and its dry run shows what that would do. */
+const confirmedDrain = drainConfirmedBy(() => true);
+
 export const drainCommand: Command = {
   operand: "clusterName",
   fields: [

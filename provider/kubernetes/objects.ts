@@ -1,3 +1,5 @@
+import type { V1LabelSelector } from "@kubernetes/client-node" with { "resolution-mode": "import" };
+
 export interface ManagedFields {
   readonly manager?: string;
   readonly time?: string;
@@ -27,4 +29,17 @@ export interface KubeObject {
 export interface ConfigMap extends KubeObject {
   readonly data?: Readonly<Record<string, string>>;
   readonly binaryData?: Readonly<Record<string, string>>;
+}
+
+export function selects(
+  { matchLabels = {}, matchExpressions = [] }: V1LabelSelector,
+  labels: Readonly<Record<string, unknown>>,
+): boolean {
+  return (
+    Object.entries(matchLabels).every(([key, value]) => labels[key] === value) &&
+    matchExpressions.every(({ key, operator, values }) => {
+      const found = values?.length ? values.some((value) => labels[key] === value) : Object.hasOwn(labels, key);
+      return found === (operator === "In" || operator === "Exists");
+    })
+  );
 }

@@ -1,6 +1,6 @@
-import type { V1LabelSelector } from "@kubernetes/client-node" with { "resolution-mode": "import" };
 import { isRecord } from "../../core/values";
 import type { Location } from "../../kubernetes/discovery";
+import { selects } from "../../kubernetes/objects";
 import type { Webhook } from "../../kubernetes/webhooks";
 import type { Check } from "./checks";
 
@@ -44,14 +44,4 @@ export function selectsByNamespace({
 
 function labelsOf({ manifest }: Check): Labels {
   return isRecord(manifest.metadata?.labels) ? manifest.metadata.labels : {};
-}
-
-function selects({ matchLabels = {}, matchExpressions = [] }: V1LabelSelector, labels: Labels): boolean {
-  return (
-    Object.entries(matchLabels).every(([key, value]) => labels[key] === value) &&
-    matchExpressions.every(({ key, operator, values }) => {
-      const found = values?.length ? values.some((value) => labels[key] === value) : Object.hasOwn(labels, key);
-      return found === (operator === "In" || operator === "Exists");
-    })
-  );
 }

@@ -1,5 +1,4 @@
 import type {
-  V1LabelSelector,
   V1NodeSpec,
   V1PodDisruptionBudgetSpec,
   V1PodDisruptionBudgetStatus,
@@ -7,9 +6,9 @@ import type {
   V1PodStatus,
 } from "@kubernetes/client-node" with { "resolution-mode": "import" };
 import { inBatches } from "../../core/batches";
-import type { ClusterApi } from "./api";
+import { selects } from "../../kubernetes/objects";
 import { DISRUPTION_BUDGET, type Kind, NODE, POD } from "./kinds";
-import { type Drainable, isTerminating, type ListedObject, listAll, nameOf } from "./objects";
+import { type ClusterApi, type Drainable, isTerminating, type ListedObject, listAll, nameOf } from "./objects";
 
 export type Pod = ListedObject<Kind, V1PodSpec, V1PodStatus>;
 export type Budget = ListedObject<Kind, V1PodDisruptionBudgetSpec, V1PodDisruptionBudgetStatus>;
@@ -17,6 +16,7 @@ export type Budget = ListedObject<Kind, V1PodDisruptionBudgetSpec, V1PodDisrupti
 const DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt";
 /** Karpenter taints a node before it evicts its pods. The second key is that of its releases before v1. */
 const DRAIN_TAINTS = ["karpenter.sh/disrupted", "karpenter.sh/disruption"];
+const OF_KARPENTER = { labelSelector: "karpenter.sh/nodepool" };
 const NODES_AT_ONCE = 10;
 
 /** A pod that must leave its node before Karpenter terminates that node. */
@@ -24,27 +24,26 @@ export interface Eviction {
   readonly pod: Pod;
   /** What keeps Karpenter from evicting it. */
   readonly blockedBy: string | undefined;
+  /** Karpenter has begun to drain the node. A pod that is deleted from any other node may be scheduled there again. */
+  readonly draining: boolean;
 }
 
 export function nodesOf(objects: readonly Drainable[]): string[] {
   return objects.flatMap(({ type, status }) => (type.kind === "NodeClaim" && status?.nodeName) || []);
 }
 
-export async function readEvictions(api: ClusterApi, nodes: readonly string[]): Promise<Eviction[]> {
+/** Nodes are read only with `force`, so without it none counts as draining. */
+export async function readEvictions(api: ClusterApi, nodes: string[], force: boolean): Promise<Eviction[]> {
   const pods: Pod[] = [];
   const podsOn = (node: string): Promise<Pod[]> => listAll(api, [POD], { fieldSelector: `spec.nodeName=${node}` });
   for (const batch of inBatches(nodes, NODES_AT_ONCE)) pods.push(...(await Promise.all(batch.map(podsOn))).flat());
   const budgets: Budget[] = pods.length > 0 ? await listAll(api, [DISRUPTION_BUDGET]) : [];
-  return pods.filter(needsEviction).map((pod) => ({ pod, blockedBy: blockerOf(pod, budgets) }));
-}
-
-/**
- * The nodes that Karpenter has begun to drain. A pod that is deleted from any other node may be scheduled there again.
- */
-export async function readTaintedNodes(api: ClusterApi): Promise<string[]> {
-  const nodes = await listAll<Kind, V1NodeSpec>(api, [NODE], { labelSelector: "karpenter.sh/nodepool" });
-  const tainted = nodes.filter(({ spec }) => spec?.taints?.some(({ key }) => DRAIN_TAINTS.includes(key)));
-  return tainted.map(({ metadata }) => metadata.name);
+  const listed = force && pods.length > 0 ? await listAll<Kind, V1NodeSpec>(api, [NODE], OF_KARPENTER) : [];
+  const tainted = listed.filter(({ spec }) => spec?.taints?.some(({ key }) => DRAIN_TAINTS.includes(key)));
+  const draining = new Set(tainted.map(({ metadata }) => metadata.name));
+  return pods
+    .filter(needsEviction)
+    .map((pod) => ({ pod, blockedBy: blockerOf(pod, budgets), draining: draining.has(pod.spec?.nodeName ?? "") }));
 }
 
 /** Karpenter does not wait for a pod that has ended, a static pod, or one that tolerates its taint. */
@@ -69,15 +68,4 @@ export function blockerOf(pod: Pod, budgets: readonly Budget[]): string | undefi
   // The API server evicts no pod that has several budgets, whatever they allow.
   const blocks = covering.length > 1 || covering.some(({ status }) => !status?.disruptionsAllowed);
   return blocks ? covering.map(nameOf).join(" and ") : undefined;
-}
-
-function selects(selector: V1LabelSelector, labels: Readonly<Record<string, string>>): boolean {
-  const { matchLabels = {}, matchExpressions = [] } = selector;
-  return (
-    Object.entries(matchLabels).every(([key, value]) => labels[key] === value) &&
-    matchExpressions.every(({ key, operator, values }) => {
-      const has = Object.hasOwn(labels, key) && (!values?.length || values.includes(labels[key] ?? ""));
-      return has === (operator === "In" || operator === "Exists");
-    })
-  );
 }

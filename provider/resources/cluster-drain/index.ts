@@ -1,20 +1,18 @@
-import { namesOneCluster, usesAws } from "../../cluster/access";
-import type { Resource } from "../../core/legacy";
-import { isConfirmedByEnvironment, nameToConfirm } from "./confirmation";
+import { usesAws } from "../../cluster/access";
+import type { Resource } from "../../core/resource";
 import { execute } from "./execute";
 import { observe } from "./observe";
-import { type DrainPlan, PERMISSION_CHECK, plan } from "./plan";
-import { type Args, args, exclusionsCanMatch, type Outputs, outputs } from "./schema";
-import type { Done, Live, Memory } from "./state";
+import { PERMISSION_CHECK, plan } from "./plan";
+import { type Args, args, isConfirmedByEnvironment, nameToConfirm, type Outputs, outputs, rules } from "./schema";
+import type { Live, Memory, Operation } from "./state";
 
-type ClusterDrain = Resource<Args, Outputs, Memory, Live, DrainPlan, Done>;
+type ClusterDrain = Resource<Args, Outputs, Memory, Live, Operation, Memory | undefined>;
 
-/** No host can tell a stack's destroy from the removal of this one resource, so the environment must confirm it. */
-export const clusterDrain: ClusterDrain = {
+export const drainConfirmedBy = (isConfirmed: (given: Args) => boolean): ClusterDrain => ({
   kind: "ClusterDrain",
   description: "On a confirmed destroy, deletes what holds load balancers and nodes while the controllers still run.",
   args,
-  rules: [namesOneCluster, exclusionsCanMatch],
+  rules,
   outputs,
   replaceOn: [],
   stableOutputs: { clusterName: ["clusterName"] },
@@ -22,15 +20,15 @@ export const clusterDrain: ClusterDrain = {
   subject: (given) => `Drain of ${given.clusterName ? "cluster" : "context"} ${nameToConfirm(given)}`,
   usesAws,
   outline: () => [PERMISSION_CHECK],
-  observe: (run) => observe(run, isConfirmedByEnvironment(run.args)),
+  observe: (run) => observe(run, isConfirmed(run.args)),
   isGone: ({ gone }) => gone,
   plan,
   execute,
-  outcome: (_, { args: { clusterName }, done, prior }) => ({
+  outcome: (_, { args: { clusterName }, finished, prior }) => ({
     outputs: { clusterName },
-    ...(done?.checked ? { memory: done.checked } : prior?.memory && { memory: prior.memory }),
+    memory: finished[0]?.result ?? prior?.memory,
   }),
-};
+});
 
-/** For a caller that has the user's confirmation already. */
-export const confirmedDrain: ClusterDrain = { ...clusterDrain, observe: (run) => observe(run, true) };
+/** No host can tell a stack's destroy from the removal of this one resource, so the environment must confirm it. */
+export const clusterDrain = drainConfirmedBy(isConfirmedByEnvironment);

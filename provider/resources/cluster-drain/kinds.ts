@@ -6,13 +6,9 @@ export interface Kind {
   readonly namespaced: boolean;
 }
 
-/** A wave is deleted only once the one before it is gone. */
-export const WAVES = ["Gateways", "Ingresses and Services", "target group bindings", "nodes", "node classes"] as const;
-
-export type Wave = (typeof WAVES)[number];
-
 export interface DrainedKind extends Kind {
-  readonly wave: Wave;
+  /** A wave is deleted only once the one before it is gone. */
+  readonly wave: "Gateways" | "Ingresses and Services" | "target group bindings" | "nodes" | "node classes";
 }
 
 export const AUTO_MODE_GROUP = "eks.amazonaws.com";
@@ -37,9 +33,7 @@ export const DRAINED_KINDS: readonly DrainedKind[] = [
   { ...clusterScoped("NodeClass", AUTO_MODE_GROUP, "nodeclasses"), wave: "node classes" },
 ];
 
-/**
- * These kinds are read but never deleted. They can turn on deletion protection for the load balancers of a whole class.
- */
+/** These are read but never deleted. They can turn on deletion protection for the load balancers of a whole class. */
 export const SETTINGS_KINDS: readonly Kind[] = [
   clusterScoped("IngressClass", "networking.k8s.io", "ingressclasses"),
   clusterScoped("IngressClassParams", CONTROLLER_GROUP, "ingressclassparams"),
@@ -47,6 +41,10 @@ export const SETTINGS_KINDS: readonly Kind[] = [
   clusterScoped("GatewayClass", GATEWAY_GROUP, "gatewayclasses"),
   namespaced("LoadBalancerConfiguration", "gateway.k8s.aws", "loadbalancerconfigurations"),
 ];
+
+export function settingsFor(kinds: readonly Kind[]): readonly Kind[] {
+  return kinds.some(({ kind }) => kind === "Ingress" || kind === "Gateway") ? SETTINGS_KINDS : [];
+}
 
 export const POD = namespaced("Pod", "", "pods");
 export const NODE = clusterScoped("Node", "", "nodes");

@@ -1,7 +1,9 @@
+import type { ClusterAccess } from "../../cluster/access";
 import { SECOND } from "../../core/duration";
-import { apiPath, isBuiltIn, targetInWords } from "../../kubernetes/discovery";
+import { Obstacle, UserError } from "../../core/errors";
+import type { KubeClient } from "../../kubernetes/client";
+import { apiPath, isBuiltIn, type ResourceList, targetInWords } from "../../kubernetes/discovery";
 import type { Metadata } from "../../kubernetes/objects";
-import type { ClusterApi } from "./api";
 import type { DrainedKind, Kind } from "./kinds";
 
 const DISCOVERY_MAX_AGE = 5 * SECOND;
@@ -58,8 +60,48 @@ export function isTerminating({ metadata }: AnyObject): boolean {
   return metadata.deletionTimestamp !== undefined;
 }
 
+export function kindsOf(objects: readonly Drainable[]): DrainedKind[] {
+  return [...new Set(objects.map(({ type }) => type))];
+}
+
 export function collectionOf({ type, apiVersion, metadata: { namespace } }: AnyObject): string {
   return `${apiPath(apiVersion)}${namespace ? `/namespaces/${namespace}` : ""}/${type.plural}`;
+}
+
+/** A request has failed as often as its `ClusterApi` allows. */
+export class UnansweredError extends UserError {}
+
+/**
+ * Retries each request by itself. Reading a cluster takes about twenty, and on a poor network they never all succeed at
+ * once.
+ */
+export class ClusterApi {
+  constructor(
+    private readonly access: ClusterAccess,
+    private readonly phase: string,
+    private readonly maxAttempts?: number,
+  ) {}
+
+  /** False if the cluster is gone or being deleted. */
+  async exists(): Promise<boolean> {
+    return (await this.access.unlessGone(this.phase, async () => true)) ?? false;
+  }
+
+  async call<Reply>(request: (client: KubeClient) => Promise<Reply>): Promise<Reply> {
+    const { maxAttempts } = this;
+    let attempts = 0;
+    const answered = await this.access.unlessGone(this.phase, async (client) => {
+      try {
+        return { reply: await request(client) };
+      } catch (error) {
+        if (maxAttempts === undefined) throw error;
+        const isLast = error instanceof UserError || (error instanceof Obstacle && ++attempts >= maxAttempts);
+        throw isLast ? new UnansweredError(error.message) : error;
+      }
+    });
+    if (!answered) throw new Obstacle("the cluster has just been deleted");
+    return answered.reply;
+  }
 }
 
 /** The objects of these kinds in all namespaces, kind by kind. A kind that the cluster does not serve has none. */
@@ -93,7 +135,6 @@ export async function servedVersion(api: ClusterApi, { group, plural }: Kind): P
     api.call((client) => client.document<Reply>(path, DISCOVERY_MAX_AGE));
   const { groups } = (await discover<GroupList>("/apis")) ?? {};
   for (const { groupVersion } of groups?.find(({ name }) => name === group)?.versions ?? []) {
-    type ResourceList = { readonly resources?: readonly { readonly name: string }[] };
     const list = await discover<ResourceList>(apiPath(groupVersion));
     if (list?.resources?.some(({ name }) => name === plural)) return groupVersion;
   }

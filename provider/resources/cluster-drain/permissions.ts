@@ -1,26 +1,18 @@
 import { AccessObstacle } from "../../kubernetes/errors";
-import type { ClusterApi } from "./api";
-import { DISRUPTION_BUDGET, type DrainedKind, type Kind, NODE, POD, SETTINGS_KINDS } from "./kinds";
-import { servedVersion } from "./objects";
-
-type Permission = readonly [verb: string, kind: Kind];
+import { DISRUPTION_BUDGET, type DrainedKind, type Kind, NODE, POD, settingsFor } from "./kinds";
+import { type ClusterApi, servedVersion } from "./objects";
 
 /** Throws unless the caller may drain each of these kinds that the cluster serves. An access review stores nothing. */
 export async function checkPermissions(api: ClusterApi, kinds: readonly DrainedKind[], force: boolean): Promise<void> {
   const drained = await served(api, kinds);
   const hasNodes = drained.some(({ kind }) => kind === "NodeClaim");
-  const hasClasses = drained.some(({ kind }) => kind === "Ingress" || kind === "Gateway");
-  const listed = [
-    ...drained,
-    ...(hasClasses ? await served(api, SETTINGS_KINDS) : []),
-    ...(hasNodes ? [POD, DISRUPTION_BUDGET, ...(force ? [NODE] : [])] : []),
+  const forced = hasNodes && force;
+  const read = [...(await served(api, settingsFor(drained))), ...(hasNodes ? [POD, DISRUPTION_BUDGET] : [])];
+  const reviews = [
+    ...[...drained, ...read, ...(forced ? [NODE] : [])].map((kind) => missingPermission(api, "list", kind)),
+    ...[...drained, ...(forced ? [POD] : [])].map((kind) => missingPermission(api, "delete", kind)),
   ];
-  const deleted = [...drained, ...(hasNodes && force ? [POD] : [])];
-  const permissions = [
-    ...listed.map((kind): Permission => ["list", kind]),
-    ...deleted.map((kind): Permission => ["delete", kind]),
-  ];
-  const missing = (await Promise.all(permissions.map((permission) => missingPermission(api, permission)))).flat();
+  const missing = (await Promise.all(reviews)).flat();
   if (missing.length === 0) return;
   const endpoint = await api.call(async (client) => client.endpoint);
   throw new AccessObstacle(403, endpoint, `the caller may not, cluster-wide: ${missing.join(", ")}`);
@@ -31,7 +23,7 @@ async function served<Of extends Kind>(api: ClusterApi, kinds: readonly Of[]): P
   return kinds.filter((_, at) => versions[at] !== undefined);
 }
 
-async function missingPermission(api: ClusterApi, [verb, { group, plural }]: Permission): Promise<string[]> {
+async function missingPermission(api: ClusterApi, verb: string, { group, plural }: Kind): Promise<string[]> {
   const { status } = await api.call((client) =>
     client.request<{ readonly status?: { readonly allowed?: boolean } }>({
       method: "POST",

@@ -1,105 +1,101 @@
 import { KEEP_TAG } from "../../core/keep";
-import type { Plan } from "../../core/legacy";
-import type { Change, Goal, Refusal } from "../../core/plan";
+import { type Change, changesOf, type Goal, type Plan, type Refusal, type Step } from "../../core/plan";
 import { inWords } from "../../core/render";
+import { shellWord } from "../../core/text";
 import { digest } from "../../core/values";
 import { targetInWords } from "../../kubernetes/discovery";
-import { confirmationFor, DRAIN_VARIABLE } from "./confirmation";
-import { nodesOf, type Pod } from "./evictions";
-import { type Drainable, isTerminating, nameOf } from "./objects";
+import { type Eviction, nodesOf } from "./evictions";
+import { DRAINED_KINDS } from "./kinds";
+import { type AnyObject, type Drainable, isTerminating, kindsOf, nameOf } from "./objects";
 import { protectedBy } from "./protection";
 import { podsToForce, recreationRefusals } from "./recreated";
 import { isMadeByController } from "./relations";
-import type { Args } from "./schema";
-import type { ClusterContents, DrainIntent, Live } from "./state";
+import { type Args, DRAIN_VARIABLE, nameToConfirm } from "./schema";
+import type { ClusterContents, DrainIntent, Finished, Live, Operation } from "./state";
 import { isTarget, verdicts } from "./verdict";
 
-export interface DrainPlan extends Plan {
-  /** All that is to be deleted. */
-  readonly remove: readonly Drainable[];
-  /** What this round deletes and waits for: the earliest wave that is not gone. */
-  readonly wave: readonly Drainable[];
-  /** The pods that this round deletes. */
-  readonly pods: readonly Pod[];
-}
+type DrainStep = Step<Operation>;
 
 export const PERMISSION_CHECK: Change = { action: "wait", subject: "the rights that a drain needs" };
-const EMPTY_PLAN: DrainPlan = { changes: [], remove: [], wave: [], pods: [] };
 const KUBECONFIG_WARNING =
   "With a kubeconfig, deletion protection that is set in AWS, on the cluster or a load balancer, is not seen and " +
   'does not stop the drain. For an EKS cluster, give "clusterName" instead.';
 
-export function plan(live: Live, goal: Goal, intent: DrainIntent): DrainPlan {
+export function plan(live: Live, goal: Goal, intent: DrainIntent): Plan<Operation> {
   return goal === "present" ? planCheck(live, intent) : planDrain(live, intent);
 }
 
-function planCheck({ contents }: Live, { args, done, edited, prior }: DrainIntent): DrainPlan {
-  if (done) return EMPTY_PLAN;
-  const checked = !edited && contents !== undefined && contents.incarnation === prior?.memory?.incarnation;
+function planCheck({ contents }: Live, { args, edited, prior }: DrainIntent): Plan<Operation> {
   const { refusals, warnings } = unmatchedExclusions(contents?.objects, args);
-  const changes = checked ? [] : [{ ...PERMISSION_CHECK, satisfied: contents !== undefined }];
-  return { ...EMPTY_PLAN, changes, refusals, warnings: checked ? [] : warnings };
+  if (!edited && contents && contents.incarnation === prior?.memory?.incarnation) return { steps: [], refusals };
+  const changes = [{ ...PERMISSION_CHECK, satisfied: contents !== undefined }];
+  const operation: Operation = { kind: "check", kinds: DRAINED_KINDS };
+  return { steps: [{ id: "check", changes, operation, afterwards: "finish" }], refusals, warnings };
 }
 
-function planDrain({ confirmed, contents, unreadable }: Live, { args, done, prior }: DrainIntent): DrainPlan {
-  const unconfirmed = `Nothing is drained, because ${DRAIN_VARIABLE} does not list this cluster.`;
-  const howToConfirm = `To drain it, destroy with ${confirmationFor(args)}.`;
-  if (unreadable) {
-    return {
-      ...EMPTY_PLAN,
-      warnings: [`${unconfirmed} ${howToConfirm} What that deletes is not known: ${unreadable}`],
-    };
-  }
-  if (!contents) return EMPTY_PLAN;
+function planDrain({ confirmed, contents, unreadable }: Live, { args, finished, prior }: DrainIntent): Plan<Operation> {
+  const unconfirmed =
+    `Nothing is drained, because ${DRAIN_VARIABLE} does not list this cluster. ` +
+    `To drain it, destroy with ${DRAIN_VARIABLE}=${shellWord(nameToConfirm(args))}.`;
+  if (unreadable) return { steps: [], warnings: [`${unconfirmed} What that deletes is not known: ${unreadable}`] };
+  if (!contents) return { steps: [] };
 
   const { remove, kept } = verdicts(contents.objects, args.exclude, contents.awsTags);
-  const changes = changesFor(remove, contents);
+  const keeping = [...kept].map(([object, reason]) => `${nameOf(object)}: ${reason}`);
+  const warnings = confirmed && keeping.length > 0 ? [["The drain keeps:", ...keeping].join("\n  ")] : [];
+  if (remove.length === 0) return { steps: [], warnings };
+
+  const waves = [...Map.groupBy(remove, ({ type }) => type.wave).values()];
+  const steps = waves.flatMap((wave) => stepsForWave(wave, contents.evictions, finished));
   const unchecked = args.clusterName ? [] : [KUBECONFIG_WARNING];
-  if (changes.length > 0 && !confirmed) {
-    const lines = [`${unconfirmed} ${howToConfirm} That would:`, ...changes.map(inWords)];
-    return { ...EMPTY_PLAN, warnings: [lines.join("\n  "), ...unchecked] };
+  if (!confirmed) {
+    const lines = [`${unconfirmed} That would:`, ...changesOf(steps).map(inWords)];
+    return { steps: [], warnings: [lines.join("\n  "), ...unchecked] };
   }
-  if (changes.length > 0 && prior?.memory && prior.memory.incarnation !== contents.incarnation) {
+  if (prior?.memory && prior.memory.incarnation !== contents.incarnation) {
     const warning =
       "Nothing is drained, because the cluster has been created again since the last apply, and may be someone " +
       "else's. To drain the new one, run eks-converge drain.";
-    return { ...EMPTY_PLAN, warnings: [warning] };
+    return { steps: [], warnings: [warning] };
   }
 
-  const keeping = [...kept].map(([object, reason]) => `${nameOf(object)}: ${reason}`);
-  const warnings = confirmed && keeping.length > 0 ? [["The drain keeps:", ...keeping].join("\n  ")] : [];
-  if (changes.length === 0) return { ...EMPTY_PLAN, warnings };
-
-  const wave = remove.filter(({ type }) => type.wave === remove[0]?.type.wave);
-  const draining = nodesOf(wave.filter(isTerminating)).filter((node) => contents.taintedNodes.includes(node));
-  const pods = podsToForce(contents.evictions, draining, done);
   // Once the drain has begun, an excluded object may have been removed by someone else.
-  const unmatched = unmatchedExclusions(done ? undefined : contents.objects, args);
+  const unmatched = unmatchedExclusions(finished.length > 0 ? undefined : contents.objects, args);
   return {
-    changes,
-    remove,
-    wave,
-    pods,
-    stage: digest([...wave, ...pods].map(({ metadata }) => metadata.uid).join()),
-    refusals: [...protectionRefusals(remove, contents), ...unmatched.refusals, ...recreationRefusals(remove, done)],
+    // A permission that is missing for a later wave would leave the cluster half drained, so all are checked first.
+    steps: [{ id: "check", changes: [], operation: { kind: "check", kinds: kindsOf(remove) }, once: true }, ...steps],
+    refusals: [...protectionRefusals(remove, contents), ...unmatched.refusals, ...recreationRefusals(remove, finished)],
     warnings: [...unmatched.warnings, ...warnings, ...unchecked],
   };
 }
 
-/** An object that is already terminating stays in the plan, so that the plan reads the same until it is gone. */
-function changesFor(remove: readonly Drainable[], { evictions }: ClusterContents): Change[] {
-  return remove.flatMap((object): Change[] => {
-    const [node] = nodesOf([object]);
-    const forced = evictions.filter(({ pod, blockedBy }) => blockedBy && node && pod.spec?.nodeName === node);
-    const isUserMade = object.type.kind === "TargetGroupBinding" && !isMadeByController(object);
-    const reason = isUserMade ? "which deregisters its targets and leaves the target group" : undefined;
-    return [
-      { action: "delete", subject: nameOf(object), reason },
-      ...forced.map(({ pod, blockedBy }): Change => {
-        return { action: "delete", subject: nameOf(pod), reason: `in spite of ${blockedBy}` };
-      }),
-    ];
-  });
+/** Deletes the wave's objects, and waits until they are gone. That wait also ends when a pod can be forced. */
+function stepsForWave(wave: Drainable[], evictions: readonly Eviction[], finished: readonly Finished[]): DrainStep[] {
+  const blockedOn = (nodes: readonly string[]): Eviction[] =>
+    evictions.filter(({ pod, blockedBy }) => blockedBy && nodes.includes(pod.spec?.nodeName ?? ""));
+  const terminating = wave.filter(isTerminating);
+  const now = podsToForce(blockedOn(nodesOf(terminating)), finished);
+  const later = blockedOn(nodesOf(wave)).filter((each) => !now.includes(each));
+  const podStep = ({ pod, blockedBy }: Eviction): DrainStep => deleteStep(pod, `in spite of ${blockedBy}`);
+  const wait: DrainStep = {
+    id: `wait ${digest([...wave, ...now.map(({ pod }) => pod)].map(({ metadata }) => metadata.uid).join())}`,
+    // An object that is already terminating stays in the plan, so that the plan reads the same until it is gone.
+    changes: changesOf(terminating.map(objectStep)),
+    operation: { kind: "wait", wave },
+    afterwards: "replan",
+  };
+  const deletes = wave.filter((object) => !isTerminating(object)).map(objectStep);
+  return [...deletes, ...now.map(podStep), wait, ...later.map(podStep)];
+}
+
+function objectStep(object: Drainable): DrainStep {
+  const isUserMade = object.type.kind === "TargetGroupBinding" && !isMadeByController(object);
+  return deleteStep(object, isUserMade ? "which deregisters its targets and leaves the target group" : undefined);
+}
+
+function deleteStep(object: AnyObject, reason: string | undefined): DrainStep {
+  const changes: Change[] = [{ action: "delete", subject: nameOf(object), reason }];
+  return { id: `delete ${object.metadata.uid}`, changes, operation: { kind: "delete", object } };
 }
 
 /**

@@ -1,27 +1,37 @@
 import type { Refusal } from "../../core/plan";
 import type { Eviction, Pod } from "./evictions";
 import { type AnyObject, type Drainable, isTerminating, nameOf } from "./objects";
-import type { Done } from "./state";
+import type { Finished } from "./state";
 
 const MAX_DELETIONS = 3;
 /** This ends a run in which objects keep being recreated under new names. An undisturbed run needs five rounds. */
 const MAX_ROUNDS = 20;
 
 /** What stays the same when an object is created again, even under a generated name. */
-export function identityOf({ type, metadata: { namespace, name, generateName }, spec }: AnyObject): string {
+function identityOf({ type, metadata: { namespace, name, generateName }, spec }: AnyObject): string {
   const node = (spec as Pod["spec"])?.nodeName;
   return JSON.stringify([type.group, type.kind, namespace, generateName ?? name, node]);
 }
 
-function mayDeleteAgain(object: AnyObject, done: Done | undefined): boolean {
-  return (done?.deletions.get(identityOf(object)) ?? 0) < MAX_DELETIONS;
+/** What each round has deleted, as identities. A round ends with a wait, and may delete several of one identity. */
+function roundsOf(finished: readonly Finished[], counts: (object: AnyObject) => boolean): Set<string>[] {
+  const rounds = [new Set<string>()];
+  for (const { operation } of finished) {
+    if (operation.kind === "wait") rounds.push(new Set());
+    if (operation.kind === "delete" && counts(operation.object)) rounds.at(-1)?.add(identityOf(operation.object));
+  }
+  return rounds.filter(({ size }) => size > 0);
 }
 
-export function recreationRefusals(objects: readonly Drainable[], done: Done | undefined): Refusal[] {
+function keepsComingBack(object: AnyObject, rounds: readonly ReadonlySet<string>[]): boolean {
+  return rounds.filter((round) => round.has(identityOf(object))).length >= MAX_DELETIONS;
+}
+
+export function recreationRefusals(objects: readonly Drainable[], finished: readonly Finished[]): Refusal[] {
+  const rounds = roundsOf(finished, ({ type }) => type.kind !== "Pod");
   return objects.flatMap((object) => {
-    if (isTerminating(object)) return [];
-    const again = !mayDeleteAgain(object, done);
-    if (!again && (done?.rounds ?? 0) < MAX_ROUNDS) return [];
+    const again = keepsComingBack(object, rounds);
+    if (isTerminating(object) || (!again && rounds.length < MAX_ROUNDS)) return [];
     const seen = again ? `was deleted ${MAX_DELETIONS} times and is back` : `is there after ${MAX_ROUNDS} rounds`;
     const advice = "Stop or suspend whatever creates it, such as Argo CD, Flux or an operator.";
     return { message: `${nameOf(object)} ${seen}, written by ${managersOf(object)}. ${advice}` };
@@ -29,9 +39,9 @@ export function recreationRefusals(objects: readonly Drainable[], done: Done | u
 }
 
 /** The pods to delete now. One that keeps being recreated on its node is left, and the stall error names it. */
-export function podsToForce(evictions: readonly Eviction[], taintedNodes: readonly string[], done?: Done): Pod[] {
-  const blocked = evictions.filter(({ blockedBy }) => blockedBy).map(({ pod }) => pod);
-  return blocked.filter((pod) => taintedNodes.includes(pod.spec?.nodeName ?? "") && mayDeleteAgain(pod, done));
+export function podsToForce(evictions: readonly Eviction[], finished: readonly Finished[]): Eviction[] {
+  const rounds = roundsOf(finished, ({ type }) => type.kind === "Pod");
+  return evictions.filter(({ pod, blockedBy, draining }) => blockedBy && draining && !keepsComingBack(pod, rounds));
 }
 
 /** Whoever created the object manages its spec, while its controllers manage only finalizers and status. */

@@ -1,10 +1,11 @@
 import { z } from "zod";
 import { awsArguments } from "../../aws/arguments";
-import { accessArguments, accessOutputs } from "../../cluster/access";
+import { accessArguments, accessOutputs, namesOneCluster } from "../../cluster/access";
 import { target } from "../../cluster/target";
 import { commonArguments } from "../../core/arguments";
 import type { ArgumentProblem } from "../../core/errors";
 import type { Rule } from "../../core/resource";
+import { selectContext } from "../../kubernetes/kubeconfig/context";
 import { DRAINED_KINDS } from "./kinds";
 
 export const args = z.strictObject({
@@ -21,7 +22,7 @@ export const args = z.strictObject({
 });
 
 /** An exclusion that can match nothing would let the drain delete the object that the user meant, so it is refused. */
-export const exclusionsCanMatch: Rule<Args> = {
+const exclusionsCanMatch: Rule<Args> = {
   reads: ["exclude"],
   check: ({ exclude }) =>
     exclude.flatMap(({ kind, namespace }, at): ArgumentProblem[] => {
@@ -35,7 +36,23 @@ export const exclusionsCanMatch: Rule<Args> = {
     }),
 };
 
+export const rules = [namesOneCluster, exclusionsCanMatch];
 export const outputs = z.strictObject(accessOutputs);
 
 export type Args = z.output<typeof args>;
 export type Outputs = z.output<typeof outputs>;
+
+export const DRAIN_VARIABLE = "EKS_CONVERGE_DRAIN";
+
+/** The name that confirms a drain: the cluster's, or with a kubeconfig the context's. */
+export function nameToConfirm({ clusterName, kubeconfig, context }: Args): string {
+  if (clusterName) return clusterName;
+  const selected = selectContext(kubeconfig, context);
+  return "message" in selected ? "" : selected.name;
+}
+
+/** Only the whole name counts. There is no wildcard, because the variable may outlive the command it was set for. */
+export function isConfirmedByEnvironment(args: Args): boolean {
+  const name = nameToConfirm(args);
+  return name !== "" && (process.env[DRAIN_VARIABLE] ?? "").split(",").some((listed) => listed.trim() === name);
+}

@@ -1,7 +1,9 @@
 import type { Tags } from "../../aws/tags";
-import type { Intent, Run } from "../../core/legacy";
+import type { FinishedStep } from "../../core/plan";
+import type { Intent, Run } from "../../core/run";
 import type { Eviction } from "./evictions";
-import type { Drainable, ListedObject } from "./objects";
+import type { DrainedKind } from "./kinds";
+import type { AnyObject, Drainable, ListedObject } from "./objects";
 import type { Args, Outputs } from "./schema";
 
 export interface Memory {
@@ -9,23 +11,23 @@ export interface Memory {
   readonly incarnation: string;
 }
 
-/** What the drain has read from a reachable cluster. */
-export interface ClusterContents {
+export interface ClusterFacts {
   /** Differs for a cluster that is created again under the same name. */
   readonly incarnation: string;
   readonly deletionProtection: boolean;
+}
+
+/** What the drain has read from a reachable cluster. */
+export interface ClusterContents extends ClusterFacts {
   readonly objects: readonly Drainable[];
-  /**
-   * The classes of Ingresses and Gateways, and their parameters. This and the fields below are read only for a destroy.
-   */
+  /** The classes of Ingresses and Gateways, and their parameters. This and all below are read only for a destroy. */
   readonly settings: readonly ListedObject[];
   /** The DNS names of the load balancers that have deletion protection in AWS. */
   readonly protectedHostnames: readonly string[];
   /** By DNS name, the tags that the load balancers have in AWS. Unset if AWS was not asked. */
   readonly awsTags?: ReadonlyMap<string, Tags> | undefined;
-  /** These two are read only with `forceEviction`. */
+  /** Read only with `forceEviction`. */
   readonly evictions: readonly Eviction[];
-  readonly taintedNodes: readonly string[];
 }
 
 export interface Live {
@@ -38,14 +40,12 @@ export interface Live {
   readonly unreadable?: string | undefined;
 }
 
-export interface Done {
-  /** Set once a create or an update has checked its permissions. */
-  readonly checked?: Memory;
-  /** By `identityOf`: in how many rounds such an object has been deleted. */
-  readonly deletions: ReadonlyMap<string, number>;
-  /** The number of rounds that have deleted something other than pods. */
-  readonly rounds: number;
-}
+export type Operation =
+  /** Checks that the caller may drain these kinds. Its result is what a create or an update remembers. */
+  | { readonly kind: "check"; readonly kinds: readonly DrainedKind[] }
+  | { readonly kind: "delete"; readonly object: AnyObject }
+  | { readonly kind: "wait"; readonly wave: readonly Drainable[] };
 
-export type DrainRun = Run<Args, Outputs, Memory, Done>;
-export type DrainIntent = Intent<Args, Outputs, Memory, Done>;
+export type Finished = FinishedStep<Operation, Memory | undefined>;
+export type DrainRun = Run<Args, Outputs, Memory, Finished>;
+export type DrainIntent = Intent<Args, Outputs, Memory, Finished>;

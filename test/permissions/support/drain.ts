@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { confirmedDrain } from "../../../provider/resources/cluster-drain";
+import { drainConfirmedBy } from "../../../provider/resources/cluster-drain";
 import * as k from "../../sandbox/kubernetes/controller-objects";
 import { Controllers, installControllerKinds } from "../../sandbox/kubernetes/controllers";
 import { Driver } from "../../support/driver";
@@ -26,7 +26,7 @@ export const drain: Scenario = async (trial) => {
   ];
   for (const object of objects) await controllers.add(object);
 
-  const driver = new Driver(confirmedDrain);
+  const driver = new Driver(drainConfirmedBy(() => true));
   await trial.create(driver, { clusterName: cluster.name, forceEviction: true });
   await trial.previewDestroy(driver);
   await trial.destroy(driver);

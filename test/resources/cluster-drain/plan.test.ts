@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { it } from "node:test";
+import { changesOf } from "../../../provider/core/plan";
 import { findProblems } from "../../../provider/core/validate";
 import { clusterDrain } from "../../../provider/resources/cluster-drain";
 import { blockerOf } from "../../../provider/resources/cluster-drain/evictions";
@@ -30,10 +31,12 @@ function planFor(objects: k.Manifest[], { exclude = [] as object[], settings = [
     settings: settings.map(listed),
     protectedHostnames: [],
     evictions: [],
-    taintedNodes: [],
   };
   const args = clusterDrain.args.parse({ clusterName: "main", exclude });
-  return clusterDrain.plan({ confirmed: true, gone: false, contents }, "absent", { args, ...rest } as never);
+  const intent: any = { args, finished: [], ...rest };
+  const { steps = [], ...plan } = clusterDrain.plan({ confirmed: true, gone: false, contents }, "absent", intent);
+  const remove = steps.flatMap(({ operation }) => (operation.kind === "delete" ? [operation.object] : []));
+  return { ...plan, steps, remove, changes: changesOf(steps) };
 }
 
 const deleted = (objects: k.Manifest[], ...exclude: k.Manifest[]) =>
@@ -214,8 +217,19 @@ it("does not let a slip in exclude cost the object", () => {
 });
 
 it("gives up on objects that keep coming back under new names", () => {
-  assert.equal(refusals([k.service("web-19")], { done: { deletions: new Map(), rounds: 19 } } as never), "");
-  assert.match(refusals([k.service("web-20")], { done: { deletions: new Map(), rounds: 20 } } as never), /20 rounds/);
+  const after = (rounds: number) => {
+    const finished = Array.from({ length: rounds }, (_, at) => planFor([k.service(`web-${at}`)]).steps).flat();
+    return refusals([k.service(`web-${rounds}`)], { finished } as never);
+  };
+  assert.equal(after(19), "");
+  assert.match(after(20), /20 rounds/);
+});
+
+it("does not take the nodes of one pool, whose names are generated, for one that keeps coming back", () => {
+  const claims = ["a", "b", "c", "d"]
+    .map((name) => k.nodeClaim(`pool-${name}`, "pool"))
+    .map((claim) => ({ ...claim, metadata: { ...claim.metadata, generateName: "pool-" } }));
+  assert.equal(refusals(claims.slice(3), { finished: planFor(claims.slice(0, 3)).steps } as never), "");
 });
 
 it("matches a budget to a pod as the Eviction API does", () => {

@@ -1,7 +1,14 @@
 import { Obstacle } from "../../core/errors";
-import type { Eviction } from "./evictions";
-import { type Drainable, isTerminating, nameOf } from "./objects";
+import { firstFew } from "../../core/text";
+import { digest } from "../../core/values";
+import type { Poll } from "../../core/wait";
+import { type Eviction, nodesOf, readEvictions } from "./evictions";
+import { type ClusterApi, type Drainable, isTerminating, kindsOf, listAll, nameOf } from "./objects";
+import { podsToForce } from "./recreated";
+import type { DrainRun } from "./state";
 
+/** Without `forceEviction` pods only explain a stall, and a few nodes are enough for that. */
+const NODES_EXPLAINED = 10;
 const MAX_NAMED = 3;
 const CONTROLLERS: readonly (readonly [finalizer: RegExp, controller: string])[] = [
   [/^karpenter\./, "Karpenter"],
@@ -10,13 +17,26 @@ const CONTROLLERS: readonly (readonly [finalizer: RegExp, controller: string])[]
   [/^service\.kubernetes\.io\//, "EKS's cloud provider"],
 ];
 
-function formatFirstFew(items: readonly string[]): string {
-  const more = items.length - MAX_NAMED;
-  return [...items.slice(0, MAX_NAMED), ...(more > 0 ? [`and ${more} more`] : [])].join("; ");
+const formatFirstFew = (items: readonly string[]): string => firstFew(items, MAX_NAMED).join("; ");
+
+/** Done once the wave is gone, or as soon as there is something more to delete, because that needs a new plan. */
+export async function pollWave(api: ClusterApi, wave: readonly Drainable[], run: DrainRun): Promise<Poll<undefined>> {
+  const { forceEviction } = run.args;
+  if (!(await api.exists())) return { done: undefined };
+  const uids = new Set(wave.map(({ metadata }) => metadata.uid));
+  const left = (await listAll(api, kindsOf(wave))).filter(({ metadata }) => uids.has(metadata.uid));
+  if (left.length === 0 || !left.every(isTerminating)) return { done: undefined };
+
+  const nodes = nodesOf(left).slice(0, forceEviction ? undefined : NODES_EXPLAINED);
+  const evictions = await readEvictions(api, nodes, forceEviction);
+  if (podsToForce(evictions, run.finished).length > 0) return { done: undefined };
+  // Only the number of pods counts, because replacing one pod with another is no progress.
+  const state = [left.map(({ metadata }) => [metadata.uid, metadata.finalizers]), evictions.length];
+  return { waiting: obstacleFor(left, evictions, forceEviction), reached: digest(JSON.stringify(state)) };
 }
 
 /** What stops these terminating objects from being removed, and what to do if that lasts. */
-export function obstacleFor(left: readonly Drainable[], evictions: readonly Eviction[], force: boolean): Obstacle {
+function obstacleFor(left: readonly Drainable[], evictions: readonly Eviction[], force: boolean): Obstacle {
   const onNode = ({ pod }: Eviction): string => `${nameOf(pod)} on node ${pod.spec?.nodeName}`;
   const blocked = evictions.filter(({ blockedBy }) => blockedBy);
   if (blocked.length > 0) {
