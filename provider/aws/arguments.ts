@@ -32,7 +32,12 @@ export const assumeRole = z
       .regex(/^[\w+=,.@-]{2,64}$/, "must be 2 to 64 letters, digits and +=,.@_-")
       .optional()
       .describe("The session's name in CloudTrail."),
-    externalId: text.optional().describe("The external id that the role's trust policy requires."),
+    // STS quotes an external id that breaks its pattern, so one is never sent.
+    externalId: z
+      .string()
+      .regex(/^[\w+=,.@:/-]{1,1224}$/, "must be up to 1,224 letters, digits and +=,.@:/_-")
+      .optional()
+      .describe("The external id that the role's trust policy requires."),
     tags: z.record(text, z.string()).optional().describe("Session tags."),
     transitiveTagKeys: z
       .array(text)

@@ -1,8 +1,7 @@
-import { readFile } from "node:fs/promises";
 import type { AssumeRoleResponse, STS } from "@aws-sdk/client-sts";
 import type { Clock } from "../core/clock";
 import { messageOf, Obstacle } from "../core/errors";
-import { expandHome } from "../core/paths";
+import { expandHome, readCredentialFile } from "../core/paths";
 import type { AssumeRole } from "./arguments";
 import { profileName } from "./profiles";
 import type { WebIdentity } from "./provider-config";
@@ -49,8 +48,8 @@ export async function assumeRoleWithWebIdentity(
 
 /** The file is read for each session, because whoever issues the token replaces it before it expires. */
 function readToken(file: string): Promise<string> {
-  return readFile(expandHome(file), "utf8").catch((error: unknown) => {
-    throw new NoCredentials(`the web identity token file cannot be read (${messageOf(error)})`);
+  return readCredentialFile(expandHome(file), "the web identity token file").catch((error: unknown) => {
+    throw new NoCredentials(messageOf(error));
   });
 }
 

@@ -72,8 +72,8 @@ function shapeOf({ kind, args }: Resource): Shape {
 
 function problemsOf({ name, resource, inputs }: Declaration): ArgumentProblem[] {
   // A selector whose items are all commented out is null. Treating that as absent would select more, so it is refused.
-  const blank = Object.keys(inputs).filter((key) => inputs[key] === null);
-  const invalid = [...findProblems(resource, inputs), ...ownerProblems(resource, inputs)];
+  const blank = Object.keys(resource.args.shape).filter((key) => inputs[key] === null);
+  const invalid = [...findProblems(resource, inputs, "unmarked"), ...ownerProblems(resource, inputs)];
   return [
     ...(name ? [] : [{ path: "name", message: "is required, as a string" }]),
     ...(inputs.onDrift === "warn" ? [{ path: "onDrift", message: NO_DRIFT_WITHOUT_STATE }] : []),

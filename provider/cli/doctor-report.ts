@@ -1,3 +1,4 @@
+import { printable } from "../core/text";
 import { LAYER_NAMES, type LayerReport, type Report } from "../doctor/report";
 
 const MAX_PROBLEMS = 10;
@@ -33,7 +34,7 @@ function shortened(text: string): string {
   return text.length > MAX_MESSAGE_LENGTH ? `${text.slice(0, MAX_MESSAGE_LENGTH)}...` : text;
 }
 
-/** Names and messages come from the cluster. A line break could forge a layer's line, and a format mark reorder one. */
+/** Names and messages come from the cluster. A line break could forge a layer's line. */
 function oneLine(text: string): string {
-  return text.replace(/[\t-\r\p{Zl}\p{Zp}]+/gu, " ").replace(/[\p{Cc}\p{Cf}]/gu, "?");
+  return printable(text.replace(/[\t-\r\p{Zl}\p{Zp}]+/gu, " "));
 }

@@ -12,6 +12,8 @@ import {
   visit,
   type YAMLError,
 } from "yaml";
+import { MASK } from "../core/redaction/redactor";
+import { isPlainName } from "../core/validate";
 import { formatPath, type Path } from "../core/values";
 
 /** A YAML or JSON file as nodes that know their lines, and what has been found wrong with it. */
@@ -99,18 +101,26 @@ function offsetOf(node: unknown): number {
   return (isNode(node) && node.range?.[0]) || 0;
 }
 
+const QUOTE_IT = "If it is a string that starts with a sign such as * & ! | > or %, quote it";
+
+/** The parser's messages for these codes never quote the file. Its others may, and the text may be a password. */
+const SAFE_CODES = /^(BAD_INDENT|BAD_SCALAR_START|BLOCK_\w+|KEY_OVER_1024_CHARS|MISSING_CHAR|MULTI\w+|TAB_AS_INDENT)$/;
+
 /** The parser's message, with the likely cause where that is hard to see. */
 function inWords({ code, message, pos: [start, end] }: YAMLError, text: string): string {
-  if (text.slice(start, end).includes("\u00A0")) return `${message}. There is a no-break space here: type a plain one`;
-  if (text.startsWith("```", start)) return `${message}. Remove the Markdown fence`;
-  return code === "BAD_ALIAS" ? `${message}. If it is a string that starts with * or &, quote it` : message;
+  const problem = SAFE_CODES.test(code) ? message : `is not valid YAML or JSON (${code})`;
+  if (text.slice(start, end).includes("\u00A0")) return `${problem}. There is a no-break space here: type a plain one`;
+  if (text.startsWith("```", start)) return `${problem}. Remove the Markdown fence`;
+  if (code === "BAD_DQ_ESCAPE") return `${problem}. In double quotes, write a backslash as \\\\`;
+  return SAFE_CODES.test(code) ? problem : `${problem}. ${QUOTE_IT}`;
 }
 
 /** The deepest node on the way to a problem's path: a key where there is one, since a value may start a line lower. */
 export function nodeAt(node: unknown, wanted: string, path: Path = []): unknown {
   for (const { step, label, child } of childrenOf(node)) {
     const here = formatPath([...path, step]);
-    if (here === wanted) return label;
+    const isHidden = typeof step === "string" && !isPlainName(step) && wanted === formatPath([...path, MASK]);
+    if (here === wanted || isHidden) return label;
     if (wanted.startsWith(`${here}.`) || wanted.startsWith(`${here}[`)) return nodeAt(child, wanted, [...path, step]);
   }
   return node;

@@ -1,5 +1,4 @@
 import { parseArgs } from "node:util";
-import { messageOf } from "../core/errors";
 import type { Field, Shape } from "../core/shape";
 import { parseJson, type Values } from "../core/values";
 import { type Command, UsageError } from "./command";
@@ -27,7 +26,12 @@ export function parseFlags(words: readonly string[], { fields, operand, aliases 
   for (const token of tokens) {
     if (token.kind === "positional") {
       const field = byFlag.get(kebab(operand ?? ""));
-      if (!field || given.has(field)) throw new UsageError(`"${token.value}" is not expected here`);
+      if (!field || given.has(field)) {
+        // It may be a part of a secret that the shell has split, so it is named by its place.
+        const flag = tokens.filter((each) => each.kind === "option").findLast(({ index }) => index < token.index);
+        const place = flag ? `the word after ${flag.rawName}` : `word ${token.index + 1} after the command`;
+        throw new UsageError(`${place} is not expected. Quote a value that has spaces`);
+      }
       add(field, token.value);
     }
     if (token.kind !== "option") continue;
@@ -81,11 +85,9 @@ function parsedValue(field: Field, shape: Shape, occurrences: readonly string[])
 }
 
 function jsonOf(flag: string, text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch (error) {
-    throw new UsageError(`${flag} is not valid JSON: ${messageOf(error)}`);
-  }
+  const value = parseJson(text);
+  if (value === undefined) throw new UsageError(`${flag} is not valid JSON`);
+  return value;
 }
 
 function itemsOf({ name }: Field, text: string): string[] {

@@ -1,4 +1,4 @@
-import { createReadStream } from "node:fs";
+import { createReadStream, existsSync } from "node:fs";
 import { addAbortSignal } from "node:stream";
 import { messageOf } from "../core/errors";
 import { UsageError } from "./command";
@@ -7,6 +7,8 @@ export const LARGEST_FILE = 5 * 1024 * 1024;
 
 /** The text of a file, or of stdin for "-", in whichever Unicode encoding it was saved. */
 export async function readText(path: string, signal?: AbortSignal): Promise<string> {
+  if (/[\n{]/.test(path) && !existsSync(path))
+    throw new UsageError("-f takes a path. Give content on stdin, with -f -");
   const chunks: Buffer[] = [];
   let size = 0;
   try {

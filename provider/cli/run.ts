@@ -1,10 +1,11 @@
 import { ArgumentError, messageOf, TrippedError, UserError } from "../core/errors";
 import { keepHeapSmall } from "../core/heap";
 import { PartialFailure } from "../core/state";
+import { printable } from "../core/text";
 import { type Command, switchField, UsageError } from "./command";
 import { helpOf, kebab, parseFlags } from "./flags";
 import { type CommandName, SYNOPSES } from "./overview";
-import { printable, Terminal } from "./terminal";
+import { Terminal } from "./terminal";
 
 const files = (): typeof import("./files") => require("./files");
 const shortcuts = (): typeof import("./shortcuts") => require("./shortcuts");
@@ -66,7 +67,7 @@ export async function run(words: readonly string[]): Promise<number> {
     const { json, dryRun, ...values } = parseFlags(words.slice(name.split(" ").length), command);
     const result = await (dryRun && own.dryRun ? own.dryRun(values, terminal) : own.run(values, terminal));
     terminal.clear();
-    const text = json === true ? JSON.stringify(result.json, undefined, 2) : printable(result.text);
+    const text = json === true ? JSON.stringify(result.json, undefined, 2) : result.text;
     return print(text && `${text}\n`, result.exitCode ?? 0);
   } catch (thrown) {
     const error = thrown instanceof PartialFailure ? thrown.cause : thrown;
@@ -82,7 +83,7 @@ export async function run(words: readonly string[]): Promise<number> {
 }
 
 function print(text: string, code: number): number {
-  process.stdout.write(text);
+  process.stdout.write(printable(text));
   return code;
 }
 

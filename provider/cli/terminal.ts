@@ -1,6 +1,7 @@
 import type { WriteStream } from "node:tty";
 import type { Host } from "../core/host";
 import { Runtime } from "../core/runtime";
+import { printable } from "../core/text";
 
 const COLOURS = { warning: 33, error: 31 };
 
@@ -65,9 +66,4 @@ export class Terminal {
     );
     this.statusShown = true;
   }
-}
-
-/** Names and reasons come from the cloud and the cluster, so control characters in them are replaced. */
-export function printable(text: string): string {
-  return text.replace(/[^\P{Cc}\n\t]/gu, "?");
 }

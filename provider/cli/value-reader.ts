@@ -1,11 +1,15 @@
 import { isAlias, isMap, isScalar, isSeq, type Scalar, type YAMLMap } from "yaml";
-import type { Shape } from "../core/shape";
+import { isDocument } from "../core/documents";
+import { optionsOf, partOf, type Shape } from "../core/shape";
+import { isPlainName } from "../core/validate";
 import { isRecord } from "../core/values";
 import { UsageError } from "./command";
 import type { ParsedFile } from "./documents";
 import { LARGEST_FILE } from "./read-file";
 
-const ANY: Shape = { type: "any" };
+/** A field whose children are all commented out is null, and in a patch that would remove it with all that it holds. */
+const BLANK =
+  "this field has no value. To remove it, write null. Otherwise delete the line, or add a space after its colon";
 const MAX_DEPTH = 100;
 /** The bytes that a node counts as beside its source, so that very many empty nodes reach the limit too. */
 const NODE_SIZE = 16;
@@ -31,7 +35,7 @@ export class ValueReader {
     if (isAlias(node)) {
       const target = this.file.resolve(node);
       if (!target)
-        this.file.report(node, `*${node.source} has no anchor above it in its document. If it is a string, quote it`);
+        this.file.report(node, "this alias has no anchor above it. If it is a string that starts with *, quote it");
       const outer = this.outermostAlias;
       this.outermostAlias ??= node;
       const value = this.read(target, shape, depth + 1);
@@ -40,7 +44,7 @@ export class ValueReader {
     }
     if (isScalar(node)) return this.readScalar(node, shape);
     if (isMap(node)) return this.readMap(node, shape, depth);
-    return isSeq(node) ? node.items.map((item) => this.read(item, shapeOfItems(shape), depth + 1)) : null;
+    return isSeq(node) ? node.items.map((item) => this.read(item, shapeWithin(shape, 0), depth + 1)) : null;
   }
 
   private readScalar(node: Scalar, shape: Shape): unknown {
@@ -73,8 +77,13 @@ export class ValueReader {
       const name = this.read(key, { type: "string" }, depth + 1);
       if (typeof name !== "string")
         this.file.report(key ?? node, "a key must be a string. Quote a value such as {{SessionName}}");
-      else if (own.has(name)) this.file.report(key, `${name} is given twice. Is a --- missing between two resources?`);
-      else own.set(name, this.read(value, shapeOfField(shape, name), depth + 1));
+      else if (own.has(name))
+        this.file.report(
+          key,
+          `${isPlainName(name) ? name : "this key"} is given twice. Is a --- missing between two resources?`,
+        );
+      else if (isDocument(shape) && isBlank(value)) this.file.report(key, BLANK);
+      else own.set(name, this.read(value, shapeWithin(shape, name), depth + 1));
     }
     // A map's own keys win, then those of the earliest merge.
     const inherited = merged.filter(isRecord).reverse().flatMap(Object.entries);
@@ -82,19 +91,11 @@ export class ValueReader {
   }
 }
 
-function optionsOf(shape: Shape): readonly Shape[] {
-  return shape.type === "union" ? shape.of.flatMap(optionsOf) : [shape];
+/** All that is in a document counts as a document. */
+function shapeWithin(shape: Shape, step: string | number): Shape {
+  return isDocument(shape) ? shape : partOf(shape, step);
 }
 
-function shapeOfItems(shape: Shape): Shape {
-  for (const option of optionsOf(shape)) if (option.type === "list") return option.of;
-  return ANY;
-}
-
-function shapeOfField(shape: Shape, name: string): Shape {
-  for (const option of optionsOf(shape)) {
-    if (option.type === "map") return option.of;
-    if (option.type === "object") return option.fields.find((field) => field.name === name)?.shape ?? ANY;
-  }
-  return ANY;
+function isBlank(node: unknown): boolean {
+  return node === null || (isScalar(node) && node.value === null && !node.source);
 }

@@ -20,6 +20,7 @@ export function conditionProblems(
   path: string,
 ): ArgumentProblem[] {
   if (condition || hasRollout(target)) return [];
-  const kind = `${target.apiVersion} ${target.kind}`;
-  return [{ path, message: `is required, since ${kind} is not a Deployment, StatefulSet, DaemonSet or Job` }];
+  const because = (kind: string): string =>
+    `is required, since ${kind} is not a Deployment, StatefulSet, DaemonSet or Job`;
+  return [{ path, message: because(`${target.apiVersion} ${target.kind}`), unquoted: because("the target") }];
 }

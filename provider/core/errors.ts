@@ -22,6 +22,8 @@ export interface ArgumentProblem {
   /** Such as `roleMappings[0].roleArn`. */
   readonly path: string;
   readonly message: string;
+  /** For a rule's message that quotes an argument: the same without that, for when the argument may be secret. */
+  readonly unquoted?: string;
 }
 
 /** Arguments that are wrong, by themselves or for the live object. */

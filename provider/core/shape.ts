@@ -18,12 +18,31 @@ export interface Field {
 
 type JsonSchema = z.core.JSONSchema.JSONSchema;
 
+const ANY: Shape = { type: "any" };
 const known = new WeakMap<z.ZodObject, readonly Field[]>();
 
 export function fieldsOf(schema: z.ZodObject): Field[] {
   const fields = known.get(schema) ?? fieldsIn(z.toJSONSchema(schema, { io: "input", unrepresentable: "any" }));
   known.set(schema, fields);
   return [...fields];
+}
+
+/** The shape of a whole object of arguments. */
+export function objectOf(fields: readonly Field[]): Shape {
+  return { type: "object", title: "", fields };
+}
+
+export function optionsOf(shape: Shape): readonly Shape[] {
+  return shape.type === "union" ? shape.of.flatMap(optionsOf) : [shape];
+}
+
+/** The shape of a field, a map's entry or a list's item. It is `any` if the shape has no such part. */
+export function partOf(shape: Shape, step: string | number): Shape {
+  for (const option of optionsOf(shape)) {
+    if (option.type === (typeof step === "number" ? "list" : "map") && "of" in option) return option.of;
+    if (option.type === "object") return option.fields.find(({ name }) => name === step)?.shape ?? ANY;
+  }
+  return ANY;
 }
 
 function fieldsIn(object: JsonSchema): Field[] {
@@ -52,6 +71,6 @@ function shapeOf(schema: JsonSchema): Shape {
       if (schema.title) return { type: "object", title: schema.title, fields: fieldsIn(schema) };
       return { type: "map", of: shapeOf(schema.additionalProperties as JsonSchema) };
     default:
-      return { type: "any" };
+      return ANY;
   }
 }

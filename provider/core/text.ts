@@ -13,3 +13,18 @@ export function listOfFew(items: readonly string[], limit: number): string {
 export function shellWord(text: string): string {
   return /^[\w:/@.,=+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }
+
+/** Escapes line breaks and invisible characters as `\uXXXX`, which JSON, YAML, TypeScript and HCL all read in a string. */
+export function escapeInvisible(text: string): string {
+  return text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Noncharacter_Code_Point}]/gu, (character) =>
+    character.length === 1 ? `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}` : character,
+  );
+}
+
+/**
+ * Names and reasons come from clouds and clusters, and a control character in one could redraw or reorder what a
+ * terminal shows. So every host passes all that it prints through this. It keeps lines and tabs, and JSON stays valid.
+ */
+export function printable(text: string): string {
+  return text.replaceAll("\r\n", "\n").replace(/[^\n\t]+/g, escapeInvisible);
+}

@@ -55,7 +55,20 @@ export function findCredentialSource({
   if (settings.credentials) return keySource("gcp:credentials", String(settings.credentials));
   if (env.GOOGLE_OAUTH_ACCESS_TOKEN) return tokenSource("GOOGLE_OAUTH_ACCESS_TOKEN", env.GOOGLE_OAUTH_ACCESS_TOKEN);
   const variable = KEY_VARIABLES.find((name) => env[name]);
-  return variable ? keySource(variable, env[variable] ?? "") : { name: "GOOGLE_APPLICATION_CREDENTIALS" };
+  return variable ? keySource(variable, env[variable] ?? "") : applicationDefault();
+}
+
+/** Google's library finds these itself. Its errors quote the variable and the file, so both are checked first. */
+function applicationDefault(): CredentialSource {
+  const name = "GOOGLE_APPLICATION_CREDENTIALS";
+  const path = process.env[name];
+  if (path && !existsSync(path)) {
+    throw new DeniedError(
+      `no Google Cloud credentials: ${name} names no file. A key itself goes in GOOGLE_CREDENTIALS.`,
+    );
+  }
+  if (path) keySource(name, path);
+  return { name };
 }
 
 export function findImpersonation({ settings = {} }: GcpProviderConfig): Impersonation | undefined {

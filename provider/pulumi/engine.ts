@@ -2,6 +2,7 @@ import { createRequire } from "node:module";
 import { connect } from "node:net";
 import { SECOND } from "../core/duration";
 import { codeOf, UserError } from "../core/errors";
+import { printable } from "../core/text";
 
 type EngineGrpc = typeof import("@pulumi/pulumi/proto/engine_grpc_pb");
 type EngineProto = typeof import("@pulumi/pulumi/proto/engine_pb");
@@ -9,6 +10,11 @@ type Severity = "INFO" | "WARNING";
 
 const HEARTBEAT = SECOND;
 const LOG_DEADLINE = 2 * SECOND;
+
+/** Text that the engine may print. It reads <{%…%}> as a colour code, so that sequence is broken up. */
+export function forEngine(text: string): string {
+  return printable(text).replaceAll("<{%", "<{ %");
+}
 
 /** The provider process's connection to the engine. Pulumi offers none to dynamic providers, so it makes its own. */
 export class Engine {
@@ -41,7 +47,8 @@ export class Engine {
   }
 
   /** Shows the text under the resource. An ephemeral one is the status on its row, until the next replaces it. */
-  log(urn: string, severity: Severity, text: string, ephemeral: boolean): void {
+  log(urn: string, severity: Severity, message: string, ephemeral: boolean): void {
+    const text = forEngine(message);
     if (ephemeral) this.showingStatus.add(urn);
     this.logged = this.logged
       .then(() => this.send(urn, severity, text, ephemeral))
@@ -69,8 +76,7 @@ export class Engine {
     const request = new proto.LogRequest();
     request.setUrn(urn);
     request.setSeverity(proto.LogSeverity[severity]);
-    // The engine reads <{%…%}> as a colour code, so that sequence is broken up.
-    request.setMessage(text.replaceAll("<{%", "<{ %"));
+    request.setMessage(text);
     request.setEphemeral(ephemeral);
     return new Promise((resolve, reject) => {
       const options = { deadline: Date.now() + LOG_DEADLINE };

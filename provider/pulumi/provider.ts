@@ -1,19 +1,19 @@
 import { setMaxListeners } from "node:events";
 import type { dynamic } from "@pulumi/pulumi";
 import { changesIdentity, withIdentity } from "../core/edits";
-import { type ArgumentProblem, messageOf } from "../core/errors";
+import { messageOf } from "../core/errors";
 import { keepHeapSmall } from "../core/heap";
 import type { Host, Request } from "../core/host";
 import { apply, destroy, newInstance } from "../core/lifecycle";
 import { preview, refresh, type ShownPlan } from "../core/preview";
 import type { Resource } from "../core/resource";
 import { Runtime } from "../core/runtime";
-import { isCredential, Secrets } from "../core/secrets";
+import { isCredential } from "../core/secrets";
 import { PartialFailure, type State } from "../core/state";
 import { firstFew, shellWord } from "../core/text";
 import { findProblems, forStored } from "../core/validate";
 import type { Values } from "../core/values";
-import { Engine } from "./engine";
+import { Engine, forEngine } from "./engine";
 import { Interrupt } from "./interrupt";
 import { type ResourceLogin, ResourceLogins } from "./logins";
 import { withOptions } from "./options";
@@ -97,7 +97,7 @@ function serve(engine: Engine, interrupt: Interrupt, runtime: Runtime): dynamic.
     } catch (error) {
       if (!(error instanceof PartialFailure)) throw error;
       const { id, outs } = result(error.state);
-      throw Object.assign(new Error(error.message), { id, properties: outs, reasons: [error.message] });
+      throw Object.assign(new Error(error.message), { id, properties: outs, reasons: [forEngine(error.message)] });
     }
   };
 
@@ -107,7 +107,7 @@ function serve(engine: Engine, interrupt: Interrupt, runtime: Runtime): dynamic.
     } catch (error) {
       // Pulumi prints `${error}: ${error.stack}` as well as the message, so both are cut down to one line.
       const brief = { stack: "see the resource's error", toString: () => "eks-converge" };
-      throw Object.assign(new Error(messageOf(error)), error, brief);
+      throw Object.assign(new Error(), error, brief, { message: forEngine(messageOf(error)) });
     } finally {
       await engine.flush();
     }
@@ -125,9 +125,14 @@ function serve(engine: Engine, interrupt: Interrupt, runtime: Runtime): dynamic.
         if (engineDiffs) engineDiffed.add(call.context.urn);
         const { preview: previewing, login: _, ...context } = call.context;
         const loginProblems = logins.check(call.resource, call.context, call.request.inputs);
-        const failures = problemsOf(call, loginProblems).map(({ path, message }) => ({
-          property: path,
-          reason: `${path} ${message}`,
+        const problems = [
+          ...findProblems(call.resource, call.request.inputs, call.request.secretPaths),
+          ...loginProblems,
+        ];
+        // The engine prints the whole value of a failure's `property`, secret or not, so none is named.
+        const failures = problems.map(({ path, message }) => ({
+          property: "",
+          reason: forEngine(`${path} ${message}`),
         }));
         // The engine calls nothing else in the preview of a create, so the plan is shown here.
         if (previewing && failures.length === 0 && !(CONTEXT_KEY in olds)) {
@@ -171,7 +176,7 @@ function serve(engine: Engine, interrupt: Interrupt, runtime: Runtime): dynamic.
         const stored = fromOutputs(props);
         const login = logins.ofStored(stored);
         const { gone, drift } = await refresh(resourceOf(stored.kind), hostFor(stored.urn, login), login.state);
-        return gone ? { id: "", props: {} } : { id, props: toOutputs(stored, drift) };
+        return gone ? { id: "", props: {} } : { id, props: toOutputs(stored, drift.map(forEngine)) };
       }),
 
     delete: (_id, props: Values) =>
@@ -204,10 +209,4 @@ function callOf(props: Values): Call {
   const always = [...(resource.secretArguments?.(inputs) ?? []), ...unmarked];
   const secretPaths = [...context.secretPaths, ...always.map((name) => [name])];
   return { resource, context, request: { inputs, secretPaths, owner, instance: newInstance() } };
-}
-
-function problemsOf({ resource, request }: Call, loginProblems: readonly ArgumentProblem[]): ArgumentProblem[] {
-  const problems = [...findProblems(resource, request.inputs, request.secretPaths), ...loginProblems];
-  const secrets = new Secrets(request.inputs, request.secretPaths, resource.args);
-  return problems.map(({ path, message }) => ({ path, message: secrets.redact(message) }));
 }

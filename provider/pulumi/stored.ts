@@ -35,12 +35,13 @@ export function toOutputs(
   const resource = resourceOf(kind);
   const secrets = new Secrets(state.inputs, state.secretPaths, resource.args);
   const revealing = (_: string, value: unknown): boolean => secrets.appearIn(value);
-  const { stateVersion, inputs, outputs, memory, ...rest } = state;
+  const { stateVersion, inputs, outputs, memory, pin, ...rest } = state;
   return {
     ...markSecrets({ ...outputs, ...(drift.length > 0 && { drift }) }, revealing),
     stateVersion,
     [STATE_KEY]: {
       ...rest,
+      ...(pin && markSecrets({ pin }, () => secrets.covers("region"))),
       kind,
       urn,
       ...(origin && markSecrets({ origin }, () => origin.secret === true)),

@@ -22,7 +22,7 @@ export function requestOf({ type: { resource, args }, defaults }: Omit<Call, "ho
   const problems: ArgumentProblem[] = [];
   const given = toInputs(config, args, problems);
   const inputs = (resource.usesAws?.(given) ?? true) ? { ...defaults, ...given } : given;
-  problems.push(...findProblems(resource, inputs));
+  problems.push(...findProblems(resource, inputs, "unmarked"));
   // Terraform turns a number into a string before a provider sees it. EKS began at 1.10, so "1.3" was the number 1.30.
   if (/^1\.\d$/.test(String(inputs.version))) {
     problems.push({ path: "version", message: 'must be in quotes, such as "1.30" (the number 1.30 is 1.3)' });

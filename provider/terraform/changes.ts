@@ -2,6 +2,7 @@ import { withIdentity } from "../core/edits";
 import { apply, destroy } from "../core/lifecycle";
 import { refresh } from "../core/preview";
 import { PartialFailure, type State } from "../core/state";
+import { printable } from "../core/text";
 import { mayGiveUpOn, userAllowsGivingUp } from "../core/unreachable";
 import { type Call, requestOf, stateIn, stateToActOn } from "./call";
 import { showDestroy } from "./destroy-plan";
@@ -30,7 +31,10 @@ export async function read(call: Call, current: Attributes): Promise<Attributes 
   // Partial state lacks some inputs, so its drift would not be what an apply of the configuration does.
   if (state.partial) return { ...current, drift: ["finish the last apply"] };
   // Any `drift` makes Terraform plan an update. With `onDrift: "warn"` the plan warns instead.
-  const attributes: Record<string, unknown> = { ...current, drift: state.inputs.onDrift === "warn" ? [] : drift };
+  const attributes: Record<string, unknown> = {
+    ...current,
+    drift: state.inputs.onDrift === "warn" ? [] : drift.map(printable),
+  };
   // An output that changed during an apply had to be reported as planned. The record has the true value, so it is
   // restored here.
   for (const { name, shape } of type.outputs) {

@@ -3,6 +3,7 @@ import { UserError } from "../core/errors";
 import type { Request } from "../core/host";
 import { type Preview, preview } from "../core/preview";
 import type { State } from "../core/state";
+import { printable } from "../core/text";
 import { hasUnknown } from "../core/values";
 import { type Call, requestOf, stateIn, stateToActOn } from "./call";
 import { knownOutputs } from "./known-outputs";
@@ -38,7 +39,7 @@ export async function plan(call: Call, prior: Attributes | null, config: Attribu
   const request = requestOf(call, config);
   const state = prior ? stateIn(prior) : undefined;
   const seen = await previewUnlessDestroying(call, request, state);
-  const changes = seen.observed && !isDeepStrictEqual(seen.changes, prior?.drift) ? seen.changes : [];
+  const changes = seen.observed && !isDeepStrictEqual(seen.changes.map(printable), prior?.drift) ? seen.changes : [];
 
   // Every attribute that the provider computes starts as unknown. An argument that is also an output stays as
   // configured.

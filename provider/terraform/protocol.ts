@@ -11,7 +11,7 @@ const MESSAGES = `
   message Value { bytes msgpack = 1; bytes json = 2; }
   message Step { oneof selector { string name = 1; string key = 2; int64 index = 3; } }
   message AttributePath { repeated Step steps = 1; }
-  message Diagnostic { int32 severity = 1; string summary = 2; string detail = 3; AttributePath attribute = 4; }
+  message Diagnostic { int32 severity = 1; string summary = 2; string detail = 3; }
   message NestedType { repeated Attribute attributes = 1; int32 nesting = 3; }
   message Attribute {
     string name = 1; bytes type = 2; string description = 3; bool required = 4; bool optional = 5; bool computed = 6;
@@ -91,10 +91,6 @@ export interface Value {
   readonly msgpack?: Uint8Array;
 }
 
-export interface AttributePath {
-  readonly steps: readonly ({ name: string } | { key: string } | { index: number })[];
-}
-
 export const ERROR = 1;
 export const WARNING = 2;
 
@@ -102,7 +98,6 @@ export interface Diagnostic {
   readonly severity: typeof ERROR | typeof WARNING;
   readonly summary: string;
   readonly detail?: string;
-  readonly attribute?: AttributePath | undefined;
 }
 
 export const NESTING = { single: 1, list: 2 } as const;

@@ -4,6 +4,7 @@ import { ArgumentError, UserError } from "../core/errors";
 import type { Host } from "../core/host";
 import { Runtime } from "../core/runtime";
 import { fieldsOf } from "../core/shape";
+import { printable } from "../core/text";
 import { findProblems } from "../core/validate";
 import type { Values } from "../core/values";
 import { resources } from "../resources";
@@ -44,14 +45,15 @@ export function providerMethods(orphaned: () => boolean): Record<string, Method>
   function hostFor({ name, args }: ResourceType, diagnostics: Diagnostic[]): Host {
     // Terraform has no message milder than a warning, so notes are warnings. Progress can go only to its log.
     const warn = (message: string): void => void diagnostics.push(warningOf(message, args));
+    const log = (message: string): void => console.error(`[INFO] ${name}: ${printable(message)}`);
     return {
       runtime,
       signal: stop.signal,
       warn,
       note: warn,
-      announce: (changes) => console.error(changes.map((change) => `[INFO] ${name}: ${change}`).join("\n")),
+      announce: (changes) => changes.forEach(log),
       forgetCommand: "terraform state rm (or tofu state rm) with its address",
-      progress: (status, advice) => console.error(`[INFO] ${name}: ${status}${advice ? `. ${advice}` : ""}`),
+      progress: (status, advice) => log(advice ? `${status}. ${advice}` : status),
       secretsUnmarked: true,
       async confirmAlive() {
         if (orphaned()) throw new UserError("Terraform has stopped");
@@ -113,7 +115,9 @@ function settingsIn({ config }: Message): Values {
 }
 
 function validateSettings(settings: Values): object {
-  return { diagnostics: errorsOf(new ArgumentError(findProblems({ args: SETTINGS }, settings)), SETTING_FIELDS) };
+  return {
+    diagnostics: errorsOf(new ArgumentError(findProblems({ args: SETTINGS }, settings, "unmarked")), SETTING_FIELDS),
+  };
 }
 
 function errorReply(message: string): object {

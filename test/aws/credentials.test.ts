@@ -115,6 +115,15 @@ describe("the identity is the configured one or none", () => {
     assert.equal(elapsed(), 0);
   });
 
+  it("a token in place of its file's path, and an external id that STS would quote, are refused unprinted", async (t) => {
+    const { aws, up, setEnv } = await startWorld(t);
+    const { arn: roleArn } = aws.iam.addRole("web");
+    const assumeRoles = [{ roleArn, externalId: "hunter2\n" }];
+    await assert.rejects(up({ assumeRoles, tokenCommand: "eks-converge" }), /^(?!.*hunter2).*externalId: must be/s);
+    setEnv({ AWS_WEB_IDENTITY_TOKEN_FILE: "hunter2", AWS_ROLE_ARN: roleArn });
+    await assert.rejects(up(), /^(?!.*hunter2).*token file is missing/s);
+  });
+
   it("a role gets its session tags, source identity and policies", async (t) => {
     const { aws, up, callsOf } = await startWorld(t);
     const { arn: roleArn } = aws.iam.addRole("tagged", { requiredTags: { team: "a" } });

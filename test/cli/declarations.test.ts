@@ -117,8 +117,12 @@ const REFUSED: Record<string, [string | Buffer, RegExp]> = {
   "a no-break space": [GATE.replace(" ", "\u00A0"), /f.yaml:1: .*no-break space/],
   "a Markdown fence": [`${GATE}\`\`\`\n`, /f.yaml:4: .*Markdown fence/],
   "a missing ---": [GATE + GATE, /f.yaml:4: kind is given twice/],
-  "an unquoted wildcard": [`${GATE}triggers: [*-disk1]`, /f.yaml:4: \*-disk1 has no anchor.*quote it/],
+  "an unquoted wildcard": [`${GATE}triggers: [*-disk1]`, /f.yaml:4: .* has no anchor.*quote it/],
   "an unquoted template": [`${GATE}profile: {{SessionName}}`, /f.yaml:4: a key must be a string/],
+  "a blank in a patch, which would remove the field": [
+    `${PATCH}patch:\n  metadata:\n    labels:\n    # team: web\n`,
+    /f.yaml:8: .*has no value.*write null/,
+  ],
   "an octal in a patch": [`${PATCH}patch: { mode: 0644 }`, /f.yaml:6: a number with a leading zero/],
   "a number that JSON would make null": [`${PATCH}patch: { a: .inf }`, /f.yaml:6: this number cannot be kept/],
   "one owner twice on one object": [
@@ -136,6 +140,27 @@ const REFUSED: Record<string, [string | Buffer, RegExp]> = {
 for (const [what, [content, message]] of Object.entries(REFUSED)) {
   test(`a file with ${what} is refused`, async () => assert.match(await refusal(content), message));
 }
+
+test("a secret that YAML misreads is refused by its line, and never quoted", async () => {
+  const secrets = [..."*!|>@`%&[{\"'"].map((sign) => `${sign}hunter2`);
+  const typos = [
+    ...secrets.map((secret) => `patch:\n  password: ${secret}`),
+    ...["!!hunter2 a", "!<hunter2", "!a!hunter2", '"\\Uhunter2"', '"a"hunter2', "a: hunter2"].map(
+      (text) => `patch:\n  password: ${text}`,
+    ),
+    "patch: { password:hunter2 }",
+    "patch: {}\npassword=hunter2: a",
+    "patch: { hunter2+a: 1, hunter2+a: 2 }",
+    "patch: {}\n...\n%hunter2\n---",
+    "patch: {}\n]hunter2",
+  ];
+  for (const typo of typos) {
+    const message = await refusal(PATCH + typo);
+    assert.match(message, /^f.yaml:[6-9]: /, typo);
+    assert.doesNotMatch(message, /hunt/);
+  }
+  await assert.rejects(readDeclarations(`${PATCH}patch: { password: hunter2 }`), /^Error: -f takes a path(?!.*hunt)/s);
+});
 
 test("reading stops when interrupted", async () => {
   await assert.rejects(

@@ -31,7 +31,7 @@ test("flags take the types of their arguments", () => {
 test("what could be misread is refused", () => {
   const cases: [string, RegExp][] = [
     ["--no-snapshot=false", /takes no value/],
-    ["--snapshot false", /"false" is not expected/],
+    ["--snapshot false", /the word after --snapshot is not expected/],
     ["--tags a=1,b=2", /takes one KEY=VALUE/],
     ["--tags a=1 --tags a=2", /takes one KEY=VALUE/],
     ["--exclude a,b", /has a comma/],
@@ -40,4 +40,10 @@ test("what could be misread is refused", () => {
     ["--nmaes a", /--nmaes is not a known flag/],
   ];
   for (const [line, message] of cases) assert.throws(() => disks(line), message);
+});
+
+test("a flag that is broken, or split by the shell, is not quoted", () => {
+  for (const line of ['main --assume-roles {"externalId":hunter2}', "main --profile a hunter2"]) {
+    assert.throws(() => upgrade(line), /^Error: .*--(assume-roles|profile)(?!.*hunt)/);
+  }
 });

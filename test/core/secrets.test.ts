@@ -2,7 +2,9 @@ import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import * as fc from "fast-check";
 import { Secrets } from "../../provider/core/secrets";
+import { toOutputs } from "../../provider/pulumi/stored";
 import { kubernetesPatch } from "../../provider/resources/kubernetes-patch";
+import { orphanDiskGuard } from "../../provider/resources/orphan-disk-guard";
 import { assertHidden, awkwardSecret } from "../support/secrets";
 
 const hiding = (...values: unknown[]) => new Secrets({ values }, [["values"]]);
@@ -135,3 +137,19 @@ describe("what counts as secret", () => {
     assert.ok(!secrets.covers("patch"));
   });
 });
+
+it("a secret map's keys are as secret as its values, and a secret region is encrypted where it is pinned", () => {
+  const inputs = { cloud: "aws", region: "ap-hidden-7", tags: { "customer-x9": "yes" } };
+  const secretPaths = [["tags"], ["region"]];
+  assert.equal(new Secrets(inputs, secretPaths, orphanDiskGuard.args).redact("tag customer-x9"), "tag [secret]");
+  assert.equal(new Secrets(inputs, [], orphanDiskGuard.args).redact("tag customer-x9"), "tag customer-x9");
+  const pin = { account: "111122223333", region: inputs.region };
+  const state = { stateVersion: 1, inputs, secretPaths, owner: "me", pin } as const;
+  const stored = toOutputs({ state, kind: "OrphanDiskGuard", urn: "urn" });
+  assert.doesNotMatch(
+    JSON.stringify(stored, (_, value) => (isRpcSecret(value) ? "" : value)),
+    /hidden|customer/,
+  );
+});
+
+const isRpcSecret = (value: any) => value?.["4dabf18193072939515e22adb298388d"] !== undefined;

@@ -21,7 +21,7 @@ test("all problems come together, by path", () => {
     clusterName: "is required",
     "roleMappings[1].roleArn": 'must be an IAM role ARN such as "arn:aws:iam::111122223333:role/name"',
     "roleMappings[1].groups": "must be array, not string",
-    "roleMappings[1].userName": "is not a known argument",
+    "roleMappings[1].userName": 'is not a known argument; did you mean "username"?',
     "accounts[0]": 'must be 12 digits in a string, such as "012345678901"',
     timeout: 'must be a duration such as "90s" or "1h30m"',
   });

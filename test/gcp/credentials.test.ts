@@ -56,9 +56,12 @@ test("Google's variables and the stack's config are followed in the providers' o
 
 test("a setting that cannot be used is named, unprinted, and never falls through", async (t) => {
   const { gce, logins, keyFile, caller } = await start(t);
+  writeFileSync(`${keyFile}.broken`, '{"private_key": hunter2}');
   logins.refused.add("sweeper@p");
   const table: [RegExp, Environment, GcpProviderConfig?][] = [
     [/^(?!.*hunter2).*GOOGLE_CREDENTIALS is neither a key/s, { GOOGLE_CREDENTIALS: '{"private_key": "hunter2' }],
+    [/^(?!.*hunter2).*_CREDENTIALS names no file/s, { GOOGLE_APPLICATION_CREDENTIALS: '{"private_key": "hunter2"}' }],
+    [/^(?!.*hunter2).*_CREDENTIALS is neither a key/s, { GOOGLE_APPLICATION_CREDENTIALS: `${keyFile}.broken` }],
     [/GCLOUD_KEYFILE_JSON is neither a key/, { GCLOUD_KEYFILE_JSON: `${keyFile}.absent` }],
     [/no Google Cloud credentials.*Check gcp:credentials/, {}, { settings: { credentials: "{}" } }],
     [/getAccessToken on sweeper@p was denied/, { GOOGLE_IMPERSONATE_SERVICE_ACCOUNT: "sweeper@p" }],

@@ -17,7 +17,7 @@ describe("the provider, without an API server", { concurrency: 2 }, () => {
   });
   after(() => sandbox.stop());
 
-  it("errors point at the attribute, all at once", async () => {
+  it("errors name the resource and the attribute, all at once", async () => {
     const workspace = new Workspace(sandbox, "terraform").configure(`
       ${gate("main", "version = 1.30")}
       resource "eksconverge_aws_auth_mapping" "it" {
@@ -47,12 +47,12 @@ describe("the provider, without an API server", { concurrency: 2 }, () => {
       }`);
     await workspace.run("init");
     const output = await workspace.fail("validate");
-    assert.match(output, /\d+: version = 1.30 version must be in quotes/);
-    assert.match(output, /\d+: stall_timeout = "soon" stall_timeout must be a duration/);
-    assert.match(output, /"admins" }\] role_mappings\[0\].role_arn must be an IAM role ARN/);
-    assert.match(output, /\d+: patch = "data: {}" patch must be a string of JSON/);
+    assert.match(output, /"eksconverge_cluster_ready" "it" { version must be in quotes/);
+    assert.match(output, /"eksconverge_aws_auth_mapping" "it" { stall_timeout must be a duration/);
+    assert.match(output, /"eksconverge_aws_auth_mapping" "it" { role_mappings\[0\].role_arn must be an IAM role ARN/);
+    assert.match(output, /"eksconverge_kubernetes_patch" "it" { patch must be a string of JSON/);
     assert.match(output, /restore_on_delete must be false/);
-    assert.match(output, /patch = jsonencode\(null\) patch is required/);
+    assert.match(output, /"eksconverge_kubernetes_patch" "null" { patch is required/);
     assert.match(output, /before\[0\] must be /);
     assert.doesNotMatch(output, /deployments\[0\]/);
   });

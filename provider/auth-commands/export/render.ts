@@ -1,4 +1,5 @@
 import { stringify } from "yaml";
+import { escapeInvisible } from "../../core/text";
 import { isRecord } from "../../core/values";
 import type { Format, MappingResource } from "./types";
 
@@ -7,17 +8,6 @@ interface Syntax {
   string(text: string): string;
   /** One line, or several, for each field. The values are rendered already. */
   fields(fields: readonly (readonly [name: string, value: string])[]): string[];
-}
-
-/** Escapes line breaks and invisible characters as `\uXXXX`, which YAML, TypeScript and HCL all read in a string. */
-export function escapeInvisible(text: string): string {
-  return text.replace(/[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Noncharacter_Code_Point}]/gu, (character) =>
-    character.length === 1 ? unicodeEscape(character) : character,
-  );
-}
-
-function unicodeEscape(character: string): string {
-  return `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
 
 function quoted(text: string): string {
@@ -34,7 +24,7 @@ const HCL: Syntax = {
   string: (text) =>
     quoted(text).replace(/[$%]+(\{)?/g, (signs, brace) => {
       if (!brace) return signs;
-      return signs.length === 2 ? signs[0] + signs : signs.replace(/[$%]/g, unicodeEscape);
+      return signs.length === 2 ? signs[0] + signs : signs.replaceAll("$", "\\u0024").replaceAll("%", "\\u0025");
     }),
   // As `terraform fmt` does, this aligns the `=` of neighbouring fields that each take one line.
   fields(fields) {

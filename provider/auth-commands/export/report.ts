@@ -1,4 +1,4 @@
-import { escapeInvisible } from "./render";
+import { escapeInvisible } from "../../core/text";
 import type { Export, LeftOut } from "./types";
 
 /** What the declaration does not show, one line each. It is printed on stderr and kept in the declaration's header. */

@@ -28,7 +28,10 @@ function libraryIssuer(provider: AuthProviderEntry): CredentialIssuer {
     const config = new (await import("@kubernetes/client-node")).KubeConfig();
     config.loadFromClusterAndUser({ name: "only", server: "https://unused.invalid", skipTLSVerify: false }, user);
     const options: RequestOptions = { headers: {} };
-    await config.applyToHTTPSOptions(options);
+    await config.applyToHTTPSOptions(options).catch(() => {
+      // The library's error quotes the command's arguments and its output.
+      throw new Error(`its "${provider.name}" auth-provider could not refresh the token. Try its "cmd-path" by hand`);
+    });
     // The library keeps the token in `user` until it expires, so it can be asked at every login.
     return { token: String(valueAt(options, ["headers", "Authorization"])).replace(/^Bearer /, ""), expiresAt: 0 };
   };

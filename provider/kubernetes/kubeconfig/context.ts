@@ -15,8 +15,8 @@ function pasteMistake(text: string): string | undefined {
 }
 
 /**
- * The context to use, or why there is none. Messages give paths and names but never a value, which might be a
- * credential.
+ * The context to use, or why there is none. Messages name only the contexts that exist. Any other value might be a
+ * credential in the wrong place.
  */
 export function selectContext(kubeconfig: unknown, wanted: string | undefined): KubeContext | KubeconfigProblem {
   const invalid = (message: string): KubeconfigProblem => ({ path: "kubeconfig", message });
@@ -55,23 +55,22 @@ export function selectContext(kubeconfig: unknown, wanted: string | undefined): 
   const context = contexts?.find((each) => each.name === name)?.context;
   if (!context) {
     if (names.length === 0) return invalid("has no contexts");
-    const problem =
-      name === undefined ? "is needed, since there is no current-context" : `"${name}" is not in the kubeconfig`;
+    const problem = wanted ? "is not in the kubeconfig" : "is needed, since current-context names none";
     return { path: "context", message: `${problem}. Choose one of: ${names.join(", ")}` };
   }
   const cluster = clusters?.find((each) => each.name === context.cluster)?.cluster;
   const user = users?.find((each) => each.name === context.user);
-  if (!cluster) return invalid(`has no cluster "${context.cluster}", which context "${name}" names`);
-  if (context.user && !user) return invalid(`has no user "${context.user}", which context "${name}" names`);
+  if (!cluster) return invalid(`lacks the cluster that context "${name}" names`);
+  if (context.user && !user) return invalid(`lacks the user that context "${name}" names`);
   const problem = userProblem(user?.user ?? {});
-  if (problem) return invalid(`gives user "${context.user}" ${problem}`);
+  if (problem) return invalid(`gives the user of context "${name}" ${problem}`);
   if (cluster["proxy-url"] && !isProxyAddress(cluster["proxy-url"])) {
-    return invalid(`gives cluster "${context.cluster}" a "proxy-url" that is not ${PROXY_SCHEMES}`);
+    return invalid(`gives the cluster of context "${name}" a "proxy-url" that is not ${PROXY_SCHEMES}`);
   }
   // kubectl takes a bare host and port for plain HTTP.
   const server = URL.parse((cluster.server ?? "").replace(/^(?=[^/]+:\d+\/?$)/, "http://"));
   if (!server || !/^https?:$/.test(server.protocol)) {
-    return invalid(`gives cluster "${context.cluster}" no server URL that starts with https://`);
+    return invalid(`gives the cluster of context "${name}" no server URL that starts with https://`);
   }
   return { name: name ?? "", namespace: context.namespace || undefined, server, cluster, user: user?.user ?? {} };
 }

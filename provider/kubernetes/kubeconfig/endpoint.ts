@@ -1,6 +1,6 @@
 import type { Clock } from "../../core/clock";
 import { MINUTE, SECOND } from "../../core/duration";
-import { codeOf, DeniedError, messageOf, Obstacle } from "../../core/errors";
+import { DeniedError, messageOf, Obstacle } from "../../core/errors";
 import { SharedRead } from "../../core/shared-read";
 import { clusterProxyFor } from "../../network/proxy";
 import type { Endpoint, KubeLogin, Layer } from "../transport";
@@ -81,8 +81,7 @@ export class KubeconfigEndpoint implements Endpoint {
         .catch((error: unknown) => {
           this.issued = undefined;
           if (error instanceof Obstacle) throw error;
-          const hint = codeOf(error) === "ENOENT" ? " A file that it names is missing." : "";
-          const message = `the kubeconfig's login failed: ${messageOf(error).replace(/\.$/, "")}.${hint}`;
+          const message = `the kubeconfig's login failed: ${messageOf(error).replace(/\.$/, "")}.`;
           throw this.worked ? new Obstacle(message, { grace: LOGIN_GRACE }) : new DeniedError(message);
         }),
     );

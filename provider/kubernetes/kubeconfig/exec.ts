@@ -48,7 +48,9 @@ export function execIssuer(exec: ExecEntry, context: KubeContext, show: (message
       if (signal.aborted) throw error;
       // Node's own message may quote the arguments, so only its code is shown.
       const why = codeOf(error) === "ENOENT" ? "is missing" : `cannot be run (${codeOf(error)})`;
-      throw new Error(`its exec plugin "${command}" ${why}${exec.installHint ? `. ${redact(exec.installHint)}` : ""}`);
+      const [program, ...words] = command.trim().split(/\s+/);
+      const hint = words.length > 0 ? 'If "command" holds arguments, move them to "args"' : exec.installHint;
+      throw new Error(`its exec plugin "${program}" ${why}${hint ? `. ${redact(hint)}` : ""}`);
     });
     const status = execCredential.safeParse(parseOutput(exit.stdout)).data?.status;
     const { token, clientCertificateData: cert, clientKeyData: key, expirationTimestamp } = status ?? {};

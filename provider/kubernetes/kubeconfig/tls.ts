@@ -1,6 +1,6 @@
-import { readFile } from "node:fs/promises";
 import tls, { type ConnectionOptions } from "node:tls";
 import { messageOf } from "../../core/errors";
+import { readCredentialFile } from "../../core/paths";
 import type { ClusterEntry } from "./schema";
 
 export interface ClientCertificate {
@@ -15,7 +15,9 @@ export async function readPem<Field extends string>(
 ): Promise<string | undefined> {
   const [data, file] = [entry[`${field}-data`], entry[field]];
   if (!data && !file) return undefined;
-  const pem = data ? Buffer.from(data, "base64").toString() : await readFile(file ?? "", "utf8");
+  const pem = data
+    ? Buffer.from(data, "base64").toString()
+    : await readCredentialFile(file ?? "", `its "${field}" file`);
   if (pem.includes("-----BEGIN ")) return pem;
   throw new Error(data ? `its "${field}-data" is not PEM in base64` : `its "${field}" file is not PEM`);
 }

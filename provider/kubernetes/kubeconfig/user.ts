@@ -1,4 +1,4 @@
-import { readFile } from "node:fs/promises";
+import { readCredentialFile } from "../../core/paths";
 import type { UserEntry } from "./schema";
 import { type ClientCertificate, readPem } from "./tls";
 
@@ -8,7 +8,7 @@ export async function staticAuthorization(user: UserEntry): Promise<string | und
   // The file takes precedence, and `token` is used while the file cannot be read.
   const fromFile =
     tokenFile &&
-    (await readFile(tokenFile, "utf8").catch((error: unknown) => {
+    (await readCredentialFile(tokenFile, 'its "tokenFile" file').catch((error: unknown) => {
       if (!token) throw error;
     }));
   const bearer = fromFile?.trim() || token?.trim();

@@ -94,11 +94,31 @@ describe("RolloutReady's way to the cluster", { concurrency: true }, () => {
     [/Markdown fence/, () => ({ kubeconfig: `\`\`\`yaml\n${stringify(config())}\`\`\`` })],
     [/not its path/, () => ({ kubeconfig: "~/.kube/config" })],
     [/UTF-16/, () => ({ kubeconfig: Buffer.from(stringify(config()), "utf16le").toString() })],
-    [/"mian" is not in the kubeconfig. Choose one of: other, main/, () => ({ kubeconfig: config(), context: "mian" })],
+    [
+      /context: is not in the kubeconfig. Choose one of: other, main/,
+      () => ({ kubeconfig: config(), context: SECRET }),
+    ],
     [/check users\[1\].user.exec.env/, () => ({ kubeconfig: config({ exec: { command: "sh", env: SECRET } }) })],
     [/"as-groups" without "as"/, () => ({ kubeconfig: config({ token, "as-groups": ["b"] }) })],
     [/not one line/, () => ({ kubeconfig: config({ token: `${SECRET}\nmore` }) })],
     [/is missing/, () => ({ kubeconfig: config({ tokenFile: join(sandbox.directory, "absent") }) })],
+    [/"tokenFile" file is missing/, () => ({ kubeconfig: config({ tokenFile: SECRET }) })],
+    [
+      /"client-certificate" file cannot be read/,
+      () => ({ kubeconfig: config({ "client-certificate": SECRET.repeat(30) }) }),
+    ],
+    [
+      /plugin "login" is missing.*"args"/,
+      () => ({ kubeconfig: config({ exec: { command: `login --key ${SECRET}` } }) }),
+    ],
+    [
+      /login failed: .*refresh/,
+      () => ({
+        kubeconfig: config({
+          "auth-provider": { name: "gcp", config: { "cmd-path": "false", "cmd-args": `--key ${SECRET}` } },
+        }),
+      }),
+    ],
     [/did not print an ExecCredential/, () => ({ kubeconfig: config(plugin(`echo ${SECRET}`)) })],
     [/plugin did not print/, () => ({ kubeconfig: config(plugin("echo {}")) })],
     [/its exec plugin failed/, () => ({ kubeconfig: config(plugin("exit 1")) })],

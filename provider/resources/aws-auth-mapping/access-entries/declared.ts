@@ -31,17 +31,22 @@ export function inexpressible(declared: readonly Declared[]): ArgumentProblem[] 
   const principals = declared.filter(({ key }) => key !== "mapAccounts");
   const accounts = declared.filter(({ key }) => key === "mapAccounts").map(({ principal }) => principal);
   const problems = principals.flatMap(({ from, principal, entry }) =>
-    contentProblems(principal, entry).map(({ field, message }) => ({
+    contentProblems(principal, entry).map(({ field, message, unquoted = message }) => ({
       path: formatPath(field ? [...from, field] : from),
       message: `${message} (${principal})`,
+      unquoted,
     })),
   );
   if (accounts.length > 0)
-    problems.push({ path: "accounts", message: `${ACCOUNTS_UNSUPPORTED} (${accounts.join(", ")})` });
+    problems.push({
+      path: "accounts",
+      message: `${ACCOUNTS_UNSUPPORTED} (${accounts.join(", ")})`,
+      unquoted: ACCOUNTS_UNSUPPORTED,
+    });
   if (problems.length === 0) return [];
   const byName = principals.flatMap(({ from, principal }) => {
     const message = nameProblem(principal);
-    return message ? [{ path: formatPath(from), message: `${message} (${principal})` }] : [];
+    return message ? [{ path: formatPath(from), message: `${message} (${principal})`, unquoted: message }] : [];
   });
   return [...problems, ...byName];
 }

@@ -15,6 +15,7 @@ export interface ContentProblem {
   /** Unset if the problem is with the principal itself. */
   readonly field?: "username" | "groups";
   readonly message: string;
+  readonly unquoted?: string;
 }
 
 export function isServiceLinked(arn: string): boolean {
@@ -29,7 +30,9 @@ export function contentProblems(arn: string, { username = "", groups }: Access):
     const advice = refused.some((group) => /^system:(node|bootstrappers)/.test(group))
       ? 'Map nodes through "nodeRoles"'
       : "Bind the same rights to a group with a plain name";
-    problems.push({ field: "groups", message: `cannot hold ${refused.join(", ")} in an access entry. ${advice}` });
+    const refusal = (what: string): string => `cannot hold ${what} in an access entry. ${advice}`;
+    const unquoted = refusal("a template, or a group with a reserved prefix such as system:,");
+    problems.push({ field: "groups", message: refusal(refused.join(", ")), unquoted });
   }
   return [...problems, ...usernameProblems(username).map((message) => ({ field: "username", message }) as const)];
 }
