@@ -80,6 +80,16 @@ export function listInterfaces(aws: Aws, vpcId: string, ids?: readonly string[])
   return ids ? byFilterValues(ids, list) : list();
 }
 
+export function listInterfacesDescribedAs(aws: Aws, descriptions: readonly string[]): Promise<NetworkInterface[]> {
+  return byFilterValues(descriptions, (Values) =>
+    aws.list(ec2, "DescribeNetworkInterfaces", async (NextToken, api, options) => {
+      const input = { Filters: [{ Name: "description", Values }], MaxResults: PAGE_SIZE, NextToken };
+      const page = await api.describeNetworkInterfaces(input, options);
+      return [page.NetworkInterfaces?.map(interfaceOf), page.NextToken];
+    }),
+  );
+}
+
 export function listGroups(aws: Aws, by: "vpc-id" | "group-id", values: readonly string[]): Promise<SecurityGroup[]> {
   return byFilterValues(values, (Values) =>
     aws.list(ec2, "DescribeSecurityGroups", async (NextToken, api, options) => {

@@ -1,5 +1,7 @@
 import type { EC2 } from "@aws-sdk/client-ec2";
+import type { Aws } from "./connection";
 import type { AwsService } from "./service";
+import type { TagEdit } from "./tags";
 
 export const ec2: AwsService<EC2> = {
   prefix: "ec2",
@@ -7,6 +9,13 @@ export const ec2: AwsService<EC2> = {
   // EC2 has a token bucket for each action. These limits stay just under its size and its refill rate.
   buckets: (action) => ({ [action]: { burst: 45, perSecond: action.startsWith("Describe") ? 18 : 4.5 } }),
 };
+
+export function setEc2Tag(aws: Aws, Resources: string[], tag: TagEdit): Promise<unknown> {
+  const input = { Resources, Tags: [tag] };
+  return tag.Value === undefined
+    ? aws.write(ec2, "DeleteTags", (api, options) => api.deleteTags(input, options))
+    : aws.write(ec2, "CreateTags", (api, options) => api.createTags(input, options));
+}
 
 /** A request may hold 200 filter values in all, so one filter takes half. */
 export const VALUES_PER_FILTER = 100;

@@ -5,8 +5,9 @@ import { Obstacle } from "../core/errors";
 import type { Limits } from "../core/limiter";
 import type { Aws, LastCheck } from "./connection";
 import type { Described } from "./ec2-network";
+import { isNotFound } from "./errors";
 import type { AwsService } from "./service";
-import { type Tags, tagsOf } from "./tags";
+import { type TagEdit, type Tags, tagsOf } from "./tags";
 
 type ClassicSdk = typeof import("@aws-sdk/client-elastic-load-balancing");
 type V2Sdk = typeof import("@aws-sdk/client-elastic-load-balancing-v2");
@@ -52,7 +53,7 @@ export interface TargetGroup extends Described {
 }
 
 /** The description that ELB gives each of the balancer's network interfaces. */
-export function interfaceDescription({ id }: LoadBalancer): string {
+export function interfaceDescription({ id }: Pick<LoadBalancer, "id">): string {
   return `ELB ${id.replace(/^.*:loadbalancer\//, "")}`;
 }
 
@@ -103,15 +104,15 @@ export async function listTargetGroups(aws: Aws, vpcId: string): Promise<TargetG
   return withTags(aws, groups, v2Tags);
 }
 
-export interface BalancerHostname extends Pick<LoadBalancer, "id" | "classic"> {
+interface BalancerHostname {
+  readonly id: string;
+  /** In lower case. */
   readonly hostname: string;
 }
 
-/** The balancers that have these lower-case DNS names. */
-export async function findBalancers(aws: Aws, hostnames: readonly string[]): Promise<BalancerHostname[]> {
-  const balancer = (id = "", dnsName = ""): BalancerHostname => {
-    return { id, classic: !id.startsWith("arn:"), hostname: dnsName.toLowerCase() };
-  };
+/** Every balancer of the region. */
+export async function listHostnames(aws: Aws): Promise<BalancerHostname[]> {
+  const balancer = (id = "", dnsName = ""): BalancerHostname => ({ id, hostname: dnsName.toLowerCase() });
   const lists = await Promise.all([
     aws.list(elb, "DescribeLoadBalancers", async (Marker, api, options) => {
       const page = await api.describeLoadBalancers({ Marker, PageSize: PAGE_SIZE }, options);
@@ -125,12 +126,42 @@ export async function findBalancers(aws: Aws, hostnames: readonly string[]): Pro
       return [page.LoadBalancers?.map((each) => balancer(each.LoadBalancerArn, each.DNSName)), page.NextMarker];
     }),
   ]);
-  return lists.flat().filter(({ hostname }) => hostnames.includes(hostname));
+  return lists.flat();
 }
 
-export async function readBalancerTags(aws: Aws, balancer: Pick<LoadBalancer, "id" | "classic">): Promise<Tags> {
-  const [tagged] = await withTags(aws, [balancer], balancer.classic ? classicTags : v2Tags);
-  return tagged?.tags ?? {};
+/** The tags of those of these balancers and target groups that still exist. */
+export async function tagsOfExisting(aws: Aws, ids: readonly string[]): Promise<Map<string, Tags>> {
+  const read = async (batch: string[]): Promise<[string, Tags][]> => {
+    try {
+      const items = batch.map((id) => ({ id }));
+      const tagged = await withTags(aws, items, batch[0]?.startsWith("arn:") ? v2Tags : classicTags);
+      return tagged.map(({ id, tags }) => [id, tags]);
+    } catch (error) {
+      if (!isNotFound(error)) throw error;
+      // One that is gone fails its whole batch.
+      return batch.length > 1 ? (await Promise.all(batch.map((id) => read([id])))).flat() : [];
+    }
+  };
+  const byType = Map.groupBy(ids, (id) => /:(loadbalancer|targetgroup)\//.exec(id)?.[1]);
+  const batches = [...byType.values()].flatMap((each) => inBatches(each, TAGGED_PER_CALL));
+  return new Map((await Promise.all(batches.map(read))).flat());
+}
+
+/** Sets a tag of a balancer or a target group, or removes it if it has no value. */
+export function setElbTag(aws: Aws, id: string, tag: TagEdit): Promise<unknown> {
+  const { Key, Value } = tag;
+  const action = Value === undefined ? "RemoveTags" : "AddTags";
+  if (!id.startsWith("arn:")) {
+    const input = { LoadBalancerNames: [id], Tags: [tag] };
+    return aws.write(elb, action, (api, options) =>
+      Value === undefined ? api.removeTags(input, options) : api.addTags(input, options),
+    );
+  }
+  return aws.write(elbV2, action, (api, options) =>
+    Value === undefined
+      ? api.removeTags({ ResourceArns: [id], TagKeys: [Key] }, options)
+      : api.addTags({ ResourceArns: [id], Tags: [tag] }, options),
+  );
 }
 
 export async function hasDeletionProtection(

@@ -1,5 +1,11 @@
 export type Tags = Readonly<Record<string, string>>;
 
+/** A tag to set, or without a value one to remove. */
+export interface TagEdit {
+  readonly Key: string;
+  readonly Value: string | undefined;
+}
+
 /**
  * Only AWS can write a tag that starts with `aws:`. Some of its services mark what they manage with the other forms.
  */

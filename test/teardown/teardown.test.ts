@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { createServer } from "node:http";
 import { after, before, describe, it } from "node:test";
 import { type Sandbox, startSandbox } from "../sandbox";
-import { Controllers, installControllerKinds } from "../sandbox/kubernetes/controllers";
+import * as k from "../sandbox/kubernetes/controller-objects";
+import { Controllers, installControllerKinds, pathOf } from "../sandbox/kubernetes/controllers";
 import { type Listener, listen } from "../sandbox/net";
 import { HOSTS } from "./support/hosts";
 import { type RunningCluster, runningCluster } from "./support/running-cluster";
@@ -16,11 +17,12 @@ before(async () => {
   sandbox = await startSandbox();
   Object.assign(sandbox.aws.network, { lingerMs: 500, targetGroupInUseMs: 300, shutdownMs: 300 });
   await installControllerKinds(sandbox.kubernetes.admin);
-  controllers = new Controllers(sandbox.kubernetes.admin);
+  controllers = new Controllers(sandbox.kubernetes.admin, sandbox.aws.network);
   // Unlike the real provider it never retries, so a destroy passes only if nothing at all is left in its way.
   const server = createServer(async ({ url = "" }, response) => {
     const [, name, part] = url.split("/") as [string, string, keyof RunningCluster["destroy"]];
     try {
+      controllers.reconcileTags(sandbox.aws.network);
       await clusters.get(name)!.destroy[part]();
       response.end();
     } catch (error: any) {
@@ -53,6 +55,44 @@ for (const [title, startHost] of Object.entries(HOSTS)) {
       assert.notEqual(code, 0);
       assert.match(output, /DependencyViolation/);
       assert.ok(sandbox.aws.network.exists(running.vpc));
+    });
+
+    // One run of each host is enough, since the drain's own tests cover the other ways of keeping.
+    const confirmed = title === "Pulumi";
+    it(`what ${confirmed ? "a confirmed" : "an unconfirmed"} drain calls kept outlives the destroy`, async () => {
+      const { network } = sandbox.aws;
+      const running = await addRunning(`kept${title}`);
+      const { classic, tcp, shop, nodes, template } = running;
+      await controllers.reset();
+      await running.addObjects(controllers);
+      const host = newHost();
+      await host.up([{ running, guard: "kept", drain: "kept", excludedIngress: "shop" }]);
+      for (const object of [k.service("web"), k.nodePool("default")]) {
+        await sandbox.kubernetes.admin.request("PATCH", pathOf(object), {
+          metadata: { labels: { "eks-converge-keep": "true" } },
+        });
+      }
+      // A healthy target would keep a balancer by itself, and the foreign tag shows that the controller has run.
+      for (const { targets } of [classic.balancer, tcp.targetGroup, shop.targetGroup]) targets.length = 0;
+      shop.balancer.tags.team = "shop";
+
+      const { code, output } = await host.destroy(confirmed ? { EKS_CONVERGE_DRAIN: running.name } : {});
+      const held = {
+        "Ingress default/shop": [shop.balancer, shop.targetGroup, shop.group, shop.backendGroup, shop.rule],
+        "Service default/web": [classic.balancer, classic.group, classic.rule],
+        "NodePool default": nodes,
+        ...Object.fromEntries(nodes.map((node) => [`NodeClaim ${node.id}`, [node]])),
+        "EC2NodeClass default": [template],
+      };
+      const calledKept = [...output.matchAll(/(\w+ [\w/-]+): (it is (marked|in exclude)|\w+ [\w/-]+ is kept)/g)].map(
+        ([, name]) => name,
+      );
+      assert.deepEqual(new Set(calledKept), new Set(Object.keys(held)), output);
+      for (const item of Object.values(held).flat()) assert.ok(network.exists(item), `${item.id}\n${output}`);
+      assert.deepEqual([shop.balancer.tags.team, network.exists(tcp.balancer)], [undefined, false]);
+      // What is kept still holds the network, which the guard has said.
+      assert.notEqual(code, 0);
+      assert.match(output, /a drain has kept it.*DependencyViolation|DependencyViolation.*a drain has kept it/s);
     });
 
     // Each command costs seconds, so two clusters share one program, and these are the steps of one story.

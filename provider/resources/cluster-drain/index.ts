@@ -2,7 +2,7 @@ import { usesAws } from "../../cluster/access";
 import type { Resource } from "../../core/resource";
 import { execute } from "./execute";
 import { observe } from "./observe";
-import { PERMISSION_CHECK, plan } from "./plan";
+import { outcome, PERMISSION_CHECK, plan } from "./plan";
 import { type Args, args, isConfirmedByEnvironment, nameToConfirm, type Outputs, outputs, rules } from "./schema";
 import type { Live, Memory, Operation } from "./state";
 
@@ -24,10 +24,7 @@ export const drainConfirmedBy = (isConfirmed: (given: Args) => boolean): Cluster
   isGone: ({ gone }) => gone,
   plan,
   execute,
-  outcome: (_, { args: { clusterName }, finished, prior }) => ({
-    outputs: { clusterName },
-    memory: finished[0]?.result ?? prior?.memory,
-  }),
+  outcome,
 });
 
 /** No host can tell a stack's destroy from the removal of this one resource, so the environment must confirm it. */

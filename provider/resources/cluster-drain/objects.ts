@@ -1,6 +1,8 @@
+import type { Tags } from "../../aws/tags";
 import type { ClusterAccess } from "../../cluster/access";
 import { SECOND } from "../../core/duration";
 import { Obstacle, UserError } from "../../core/errors";
+import { findKeepTag } from "../../core/keep";
 import type { KubeClient } from "../../kubernetes/client";
 import { apiPath, isBuiltIn, type ResourceList, targetInWords } from "../../kubernetes/discovery";
 import type { Metadata } from "../../kubernetes/objects";
@@ -24,13 +26,17 @@ interface Spec {
   readonly parametersRef?: Reference;
   readonly infrastructure?: { readonly parametersRef?: Reference };
   readonly loadBalancerAttributes?: readonly { readonly key?: string; readonly value?: string }[];
+  /** A list in IngressClassParams, and a map in the other kinds. */
+  readonly tags?: Tags | readonly { readonly key: string; readonly value?: string }[];
   readonly serviceRef?: Reference;
+  readonly targetGroupARN?: string;
   readonly nodeClassRef?: Reference;
   readonly template?: { readonly spec?: { readonly nodeClassRef?: Reference } };
 }
 
 interface Status {
   readonly nodeName?: string;
+  readonly providerID?: string;
   readonly addresses?: readonly { readonly value?: string }[];
   readonly loadBalancer?: { readonly ingress?: readonly { readonly hostname?: string }[] };
 }
@@ -58,6 +64,11 @@ export function nameOf({ type, apiVersion, metadata: { namespace, name } }: AnyO
 
 export function isTerminating({ metadata }: AnyObject): boolean {
   return metadata.deletionTimestamp !== undefined;
+}
+
+/** The keep label or annotation, worded for a message. */
+export function keepLabelOf({ metadata: { labels = {}, annotations = {} } }: AnyObject): string | undefined {
+  return findKeepTag(labels) ?? findKeepTag(annotations);
 }
 
 export function kindsOf(objects: readonly Drainable[]): DrainedKind[] {
@@ -118,6 +129,17 @@ export async function listAll<Of extends Kind, OwnSpec = Spec, OwnStatus = Statu
     return items.map((item) => ({ ...item, type, apiVersion }));
   };
   return (await Promise.all(kinds.map(listOne))).flat();
+}
+
+/** The object as it is now, unless it is gone or has been replaced. It lists, so that `get` need not be granted. */
+export async function readAgain<Listed extends AnyObject>(
+  api: ClusterApi,
+  object: Listed,
+): Promise<Listed | undefined> {
+  const { type, apiVersion, metadata } = object;
+  const query = { fieldSelector: `metadata.name=${metadata.name}` };
+  const [live] = await api.call((client) => client.list<Listed>(collectionOf(object), query));
+  return live?.metadata.uid === metadata.uid ? { ...live, type, apiVersion } : undefined;
 }
 
 interface GroupList {

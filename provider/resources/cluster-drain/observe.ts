@@ -2,18 +2,18 @@ import { Aws } from "../../aws/connection";
 import { describeCluster } from "../../aws/eks";
 import { ClusterAccess, isGone } from "../../cluster/access";
 import { SECOND } from "../../core/duration";
-import { Obstacle } from "../../core/errors";
+import { DeniedError, Obstacle } from "../../core/errors";
 import { digest } from "../../core/values";
-import { readBalancers } from "./balancers";
 import { nodesOf, readEvictions } from "./evictions";
+import { readHoldings, readProtected } from "./holdings";
 import { DRAINED_KINDS, settingsFor } from "./kinds";
 import { ClusterApi, kindsOf, listAll, UnansweredError } from "./objects";
-import { hostnamesOf } from "./protection";
+import { hasBalancerFinalizer } from "./relations";
 import type { ClusterContents, ClusterFacts, DrainRun, Live } from "./state";
 import { verdicts } from "./verdict";
 
 const PHASE = "listing what the controllers hold";
-/** Without confirmation the listing is only for the log, so a cluster that does not answer must not block a destroy. */
+/** Without confirmation nothing is deleted, so the destroy does not wait long for a cluster that does not answer. */
 const UNCONFIRMED_ATTEMPTS = 5;
 
 export async function observe(run: DrainRun, confirmed: boolean): Promise<Live> {
@@ -46,15 +46,21 @@ export function readCluster(api: ClusterApi, run: DrainRun): Promise<ClusterFact
 }
 
 async function readContents(api: ClusterApi, run: DrainRun, confirmed: boolean): Promise<ClusterContents> {
-  const { clusterName, exclude, forceEviction } = run.args;
+  const { exclude, forceEviction } = run.args;
   const cluster = await readCluster(api, run);
   const objects = await listAll(api, DRAINED_KINDS);
-  const remove = run.goal === "absent" ? verdicts(objects, exclude).remove : [];
-  return {
-    ...cluster,
-    objects,
-    settings: await listAll(api, settingsFor(kindsOf(remove))),
-    ...(await readBalancers(run, clusterName && confirmed ? remove.flatMap(hostnamesOf) : [])),
-    evictions: await readEvictions(api, forceEviction ? nodesOf(remove) : [], forceEviction),
-  };
+  const listed = { ...cluster, objects, settings: [], holdings: new Map(), protectedIds: [], evictions: [] };
+  if (run.goal === "present") return listed;
+
+  const settings = await listAll(api, settingsFor(kindsOf(objects.filter(hasBalancerFinalizer))));
+  try {
+    const basis = { objects, settings, holdings: await readHoldings(run, objects) };
+    const { remove } = verdicts(basis, exclude);
+    const protectedIds = confirmed ? await readProtected(run, remove, basis.holdings) : [];
+    const evictions = await readEvictions(api, forceEviction ? nodesOf(remove) : [], forceEviction);
+    return { ...cluster, ...basis, protectedIds, evictions };
+  } catch (error) {
+    if (error instanceof DeniedError) return { ...listed, settings, denied: error.message };
+    throw error;
+  }
 }

@@ -1,101 +1,130 @@
 import { KEEP_TAG } from "../../core/keep";
-import { type Change, changesOf, type Goal, type Plan, type Refusal, type Step } from "../../core/plan";
+import { type Change, changesOf, type Goal, type Plan, type Refusal } from "../../core/plan";
 import { inWords } from "../../core/render";
+import type { Outcome } from "../../core/run";
 import { shellWord } from "../../core/text";
-import { digest } from "../../core/values";
-import { targetInWords } from "../../kubernetes/discovery";
-import { type Eviction, nodesOf } from "./evictions";
+import { protectedBy } from "./balancer-settings";
+import { checkExclusions } from "./exclusions";
 import { DRAINED_KINDS } from "./kinds";
-import { type AnyObject, type Drainable, isTerminating, kindsOf, nameOf } from "./objects";
-import { protectedBy } from "./protection";
-import { podsToForce, recreationRefusals } from "./recreated";
-import { isMadeByController } from "./relations";
-import { type Args, DRAIN_VARIABLE, nameToConfirm } from "./schema";
-import type { ClusterContents, DrainIntent, Finished, Live, Operation } from "./state";
-import { isTarget, verdicts } from "./verdict";
-
-type DrainStep = Step<Operation>;
+import { markSteps, unkeepableRefusals } from "./marks";
+import { type Drainable, isTerminating, kindsOf, nameOf } from "./objects";
+import { recreationRefusals } from "./recreated";
+import { belongsTo } from "./relations";
+import { type Args, DRAIN_VARIABLE, nameToConfirm, type Outputs } from "./schema";
+import type { ClusterContents, DrainIntent, DrainStep, Live, Memory, Operation } from "./state";
+import { type Verdicts, verdicts } from "./verdict";
+import { waveSteps } from "./waves";
 
 export const PERMISSION_CHECK: Change = { action: "wait", subject: "the rights that a drain needs" };
 const KUBECONFIG_WARNING =
-  "With a kubeconfig, deletion protection that is set in AWS, on the cluster or a load balancer, is not seen and " +
-  'does not stop the drain. For an EKS cluster, give "clusterName" instead.';
+  "With a kubeconfig, deletion protection or a keep tag that is set in AWS is not seen and does not stop the drain. " +
+  'For an EKS cluster, give "clusterName" instead.';
+const RECREATED_WARNING =
+  "Nothing is drained, because the cluster has been created again since the last apply, and may be someone else's. " +
+  "To drain the new one, run eks-converge drain.";
 
 export function plan(live: Live, goal: Goal, intent: DrainIntent): Plan<Operation> {
-  return goal === "present" ? planCheck(live, intent) : planDrain(live, intent);
+  if (goal === "present") return planCheck(live, intent);
+  if (live.unreadable) return planUnreadable(live.unreadable, intent);
+  return live.contents ? planDrain(live.contents, live.confirmed, intent) : { steps: [] };
+}
+
+export function outcome({ contents }: Live, { args, finished, prior }: DrainIntent): Outcome<Outputs, Memory> {
+  const checked = finished[0]?.result ?? prior?.memory;
+  const keeps = contents && verdicts(contents, args.exclude).kept.size > 0;
+  return { outputs: { clusterName: args.clusterName }, memory: checked && { ...checked, keeps: keeps || undefined } };
 }
 
 function planCheck({ contents }: Live, { args, edited, prior }: DrainIntent): Plan<Operation> {
-  const { refusals, warnings } = unmatchedExclusions(contents?.objects, args);
-  if (!edited && contents && contents.incarnation === prior?.memory?.incarnation) return { steps: [], refusals };
+  const slips = contents && checkExclusions(args.exclude, contents.objects, verdicts(contents, args.exclude));
+  if (!edited && contents && contents.incarnation === prior?.memory?.incarnation) {
+    // These arguments have been accepted, and what has changed in the cluster since must not fail an unrelated apply.
+    return { steps: [], warnings: slips?.refusals.map(({ message }) => message) };
+  }
   const changes = [{ ...PERMISSION_CHECK, satisfied: contents !== undefined }];
   const operation: Operation = { kind: "check", kinds: DRAINED_KINDS };
-  return { steps: [{ id: "check", changes, operation, afterwards: "finish" }], refusals, warnings };
+  return { steps: [{ id: "check", changes, operation, afterwards: "finish" }], ...slips };
 }
 
-function planDrain({ confirmed, contents, unreadable }: Live, { args, finished, prior }: DrainIntent): Plan<Operation> {
-  const unconfirmed =
-    `Nothing is drained, because ${DRAIN_VARIABLE} does not list this cluster. ` +
-    `To drain it, destroy with ${DRAIN_VARIABLE}=${shellWord(nameToConfirm(args))}.`;
-  if (unreadable) return { steps: [], warnings: [`${unconfirmed} What that deletes is not known: ${unreadable}`] };
-  if (!contents) return { steps: [] };
-
-  const { remove, kept } = verdicts(contents.objects, args.exclude, contents.awsTags);
-  const keeping = [...kept].map(([object, reason]) => `${nameOf(object)}: ${reason}`);
-  const warnings = confirmed && keeping.length > 0 ? [["The drain keeps:", ...keeping].join("\n  ")] : [];
-  if (remove.length === 0) return { steps: [], warnings };
-
-  const waves = [...Map.groupBy(remove, ({ type }) => type.wave).values()];
-  const steps = waves.flatMap((wave) => stepsForWave(wave, contents.evictions, finished));
-  const unchecked = args.clusterName ? [] : [KUBECONFIG_WARNING];
-  if (!confirmed) {
-    const lines = [`${unconfirmed} That would:`, ...changesOf(steps).map(inWords)];
-    return { steps: [], warnings: [lines.join("\n  "), ...unchecked] };
+function planUnreadable(problem: string, { args, prior }: DrainIntent): Plan<Operation> {
+  if (args.exclude.length === 0 && !prior?.memory?.keeps) {
+    return { steps: [], warnings: [`${notConfirmed(args)} What that deletes or keeps is not known: ${problem}`] };
   }
-  if (prior?.memory && prior.memory.incarnation !== contents.incarnation) {
-    const warning =
-      "Nothing is drained, because the cluster has been created again since the last apply, and may be someone " +
-      "else's. To drain the new one, run eks-converge drain.";
-    return { steps: [], warnings: [warning] };
-  }
+  const message = `the objects that it keeps cannot be read, so the network guard would delete what they hold: ${problem}`;
+  return { steps: [], refusals: [{ message }] };
+}
+
+function planDrain(contents: ClusterContents, confirmed: boolean, intent: DrainIntent): Plan<Operation> {
+  const { args, finished, prior } = intent;
+  const found = verdicts(contents, args.exclude);
+  const { remove } = found;
+  const isRecreated = prior?.memory !== undefined && prior.memory.incarnation !== contents.incarnation;
+  const draining = confirmed && !isRecreated && remove.length > 0;
+  const marks = markSteps(contents, found, draining);
+  const deletes = waveSteps(contents, found, finished);
 
   // Once the drain has begun, an excluded object may have been removed by someone else.
-  const unmatched = unmatchedExclusions(finished.length > 0 ? undefined : contents.objects, args);
-  return {
-    // A permission that is missing for a later wave would leave the cluster half drained, so all are checked first.
-    steps: [{ id: "check", changes: [], operation: { kind: "check", kinds: kindsOf(remove) }, once: true }, ...steps],
-    refusals: [...protectionRefusals(remove, contents), ...unmatched.refusals, ...recreationRefusals(remove, finished)],
-    warnings: [...unmatched.warnings, ...warnings, ...unchecked],
+  const slips = checkExclusions(finished.length > 0 ? [] : args.exclude, contents.objects, found);
+  const doomed = doomedAmong([...found.kept.keys()], contents);
+  const kept = [...found.kept.keys()].filter((object) => !doomed.includes(object));
+  const refusals = [
+    ...(draining ? [...protectionRefusals(remove, contents), ...recreationRefusals(remove, finished)] : []),
+    ...slips.refusals,
+    ...unkeepableRefusals(kept, contents, args.clusterName !== undefined),
+  ];
+  const warnings = [...slips.warnings];
+  if (contents.denied) {
+    const message = `keep tags and deletion protection in AWS cannot be read: ${contents.denied}`;
+    if (draining || kept.length > 0) refusals.push({ message, tripped: true });
+    else warnings.push(`The ${message}`);
+  }
+  if (remove.length > 0) {
+    if (!confirmed) warnings.push(...list(`${notConfirmed(args)} That would:`, changesOf(deletes).map(inWords)));
+    else if (isRecreated) warnings.push(RECREATED_WARNING);
+    if (!args.clusterName) warnings.push(KUBECONFIG_WARNING);
+  }
+  // Nothing is called kept until the guard can tell.
+  const isMarked = marks.every((step) => finished.some(({ id }) => id === step.id));
+  warnings.push(...sparedWarnings(refusals.length === 0 && isMarked ? kept : [], doomed, found, draining));
+
+  // A permission that is missing for a later wave would leave the cluster half drained, so all are checked first.
+  const check: DrainStep = {
+    id: "check",
+    changes: [],
+    operation: { kind: "check", kinds: kindsOf(remove) },
+    once: true,
   };
+  return { steps: [...marks, ...(draining ? [check, ...deletes] : [])], refusals, warnings };
 }
 
-/** Deletes the wave's objects, and waits until they are gone. That wait also ends when a pod can be forced. */
-function stepsForWave(wave: Drainable[], evictions: readonly Eviction[], finished: readonly Finished[]): DrainStep[] {
-  const blockedOn = (nodes: readonly string[]): Eviction[] =>
-    evictions.filter(({ pod, blockedBy }) => blockedBy && nodes.includes(pod.spec?.nodeName ?? ""));
-  const terminating = wave.filter(isTerminating);
-  const now = podsToForce(blockedOn(nodesOf(terminating)), finished);
-  const later = blockedOn(nodesOf(wave)).filter((each) => !now.includes(each));
-  const podStep = ({ pod, blockedBy }: Eviction): DrainStep => deleteStep(pod, `in spite of ${blockedBy}`);
-  const wait: DrainStep = {
-    id: `wait ${digest([...wave, ...now.map(({ pod }) => pod)].map(({ metadata }) => metadata.uid).join())}`,
-    // An object that is already terminating stays in the plan, so that the plan reads the same until it is gone.
-    changes: changesOf(terminating.map(objectStep)),
-    operation: { kind: "wait", wave },
-    afterwards: "replan",
-  };
-  const deletes = wave.filter((object) => !isTerminating(object)).map(objectStep);
-  return [...deletes, ...now.map(podStep), wait, ...later.map(podStep)];
+function notConfirmed(args: Args): string {
+  return (
+    `Nothing is drained, because ${DRAIN_VARIABLE} does not list this cluster. ` +
+    `To drain it, destroy with ${DRAIN_VARIABLE}=${shellWord(nameToConfirm(args))}.`
+  );
 }
 
-function objectStep(object: Drainable): DrainStep {
-  const isUserMade = object.type.kind === "TargetGroupBinding" && !isMadeByController(object);
-  return deleteStep(object, isUserMade ? "which deregisters its targets and leaves the target group" : undefined);
+/** The objects whose deletion, or whose parent's, has begun. That cannot be cancelled. */
+function doomedAmong(kept: readonly Drainable[], { objects }: ClusterContents): Drainable[] {
+  const terminating = objects.filter(isTerminating);
+  return kept.filter((object) => terminating.some((each) => each === object || belongsTo(object, each)));
 }
 
-function deleteStep(object: AnyObject, reason: string | undefined): DrainStep {
-  const changes: Change[] = [{ action: "delete", subject: nameOf(object), reason }];
-  return { id: `delete ${object.metadata.uid}`, changes, operation: { kind: "delete", object } };
+function sparedWarnings(kept: Drainable[], doomed: Drainable[], found: Verdicts, draining: boolean): string[] {
+  const withReason = (object: Drainable): string => `${nameOf(object)}: ${found.kept.get(object)?.reason}`;
+  const left = draining ? [...found.left].map(([object, reason]) => `${nameOf(object)}: ${reason}`) : [];
+  return [
+    ...list("The drain keeps:", kept.map(withReason)),
+    ...list(
+      "It is too late to keep these, which are being deleted. The drain does not wait for them:",
+      doomed.map(nameOf),
+    ),
+    ...list("The drain leaves these until the cluster is deleted:", left),
+  ];
+}
+
+function list(title: string, lines: readonly string[]): string[] {
+  return lines.length > 0 ? [[title, ...lines].join("\n  ")] : [];
 }
 
 /**
@@ -104,7 +133,7 @@ function deleteStep(object: AnyObject, reason: string | undefined): DrainStep {
  */
 function protectionRefusals(remove: readonly Drainable[], contents: ClusterContents): Refusal[] {
   const ofBalancers = remove.flatMap((object) => {
-    const where = protectedBy(object, contents.settings, contents.protectedHostnames);
+    const where = protectedBy(object, contents, contents.protectedIds);
     const advice = `Turn it off there, or keep the ${object.type.kind} with "exclude" or the label ${KEEP_TAG}.`;
     return where ? `the load balancer of ${nameOf(object)} has deletion protection, from ${where}. ${advice}` : [];
   });
@@ -113,26 +142,4 @@ function protectionRefusals(remove: readonly Drainable[], contents: ClusterConte
     message,
     tripped: true,
   }));
-}
-
-/**
- * An exclusion without a namespace means "default". If it matches nothing there but would in another namespace, the
- * user probably meant that object, so the drain refuses.
- */
-function unmatchedExclusions(
-  objects: readonly Drainable[] | undefined,
-  { exclude }: Args,
-): { readonly refusals: Refusal[]; readonly warnings: string[] } {
-  const refusals: Refusal[] = [];
-  const warnings: string[] = [];
-  if (!objects) return { refusals, warnings };
-  const { remove } = verdicts(objects, exclude);
-  for (const [at, target] of exclude.entries()) {
-    if (objects.some((object) => isTarget(object, target))) continue;
-    const problem = `exclude[${at}] names ${targetInWords(target)}, which does not exist`;
-    const meant = remove.find(({ type, metadata }) => type.kind === target.kind && metadata.name === target.name);
-    if (!meant || target.namespace) warnings.push(`${problem}.`);
-    else refusals.push({ message: `${problem} in "default". To keep ${nameOf(meant)}, give its namespace.` });
-  }
-  return { refusals, warnings };
 }

@@ -1,6 +1,6 @@
 import type { Refusal } from "../../core/plan";
 import type { Eviction, Pod } from "./evictions";
-import { type AnyObject, type Drainable, isTerminating, nameOf } from "./objects";
+import { type AnyObject, type Drainable, isTerminating, keepLabelOf, nameOf } from "./objects";
 import type { Finished } from "./state";
 
 const MAX_DELETIONS = 3;
@@ -38,10 +38,12 @@ export function recreationRefusals(objects: readonly Drainable[], finished: read
   });
 }
 
-/** The pods to delete now. One that keeps being recreated on its node is left, and the stall error names it. */
+/** The pods to delete now. One that is marked as kept or keeps coming back is left, and the stall error names it. */
 export function podsToForce(evictions: readonly Eviction[], finished: readonly Finished[]): Eviction[] {
   const rounds = roundsOf(finished, ({ type }) => type.kind === "Pod");
-  return evictions.filter(({ pod, blockedBy, draining }) => blockedBy && draining && !keepsComingBack(pod, rounds));
+  return evictions.filter(
+    ({ pod, blockedBy, draining }) => blockedBy && draining && !keepLabelOf(pod) && !keepsComingBack(pod, rounds),
+  );
 }
 
 /** Whoever created the object manages its spec, while its controllers manage only finalizers and status. */

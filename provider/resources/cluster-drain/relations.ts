@@ -1,4 +1,5 @@
-import type { Drainable } from "./objects";
+import { AUTO_MODE_GROUP } from "./kinds";
+import type { Drainable, Reference } from "./objects";
 
 /** A controller adds its finalizer before it creates a load balancer, and removes it once that is deleted. */
 const BALANCER_FINALIZER =
@@ -10,6 +11,35 @@ const STACK_LABEL = /^(ingress|service|gateway)\.(k8s\.aws(\.alb|\.nlb)?|eks\.am
 
 export function hasBalancerFinalizer({ metadata }: Drainable): boolean {
   return metadata.finalizers?.some((name) => BALANCER_FINALIZER.test(name)) ?? false;
+}
+
+/** The DNS names of the object's load balancer. */
+export function hostnamesOf({ status }: Drainable): string[] {
+  const names = [
+    ...(status?.loadBalancer?.ingress ?? []).map(({ hostname }) => hostname),
+    ...(status?.addresses ?? []).map(({ value }) => value),
+  ];
+  return names.flatMap((name) => name?.toLowerCase() ?? []);
+}
+
+/** The object as its controller names it in the tags of its load balancer. */
+export function stackOf(object: Drainable): string {
+  const { namespace, name } = object.metadata;
+  return `${object.type.kind} ${groupFinalizerOf(object)?.split("/")[1] ?? `${namespace}/${name}`}`;
+}
+
+/** The Ingresses of a group share one load balancer, and each has the group's finalizer. */
+function groupFinalizerOf({ metadata }: Drainable): string | undefined {
+  return metadata.finalizers?.find((name) => name.startsWith("group.ingress."));
+}
+
+function nodeClassOf({ spec }: Drainable): Reference | undefined {
+  return spec?.nodeClassRef ?? spec?.template?.spec?.nodeClassRef;
+}
+
+export function isAutoMode(object: Drainable): boolean {
+  if ([object.type.group, nodeClassOf(object)?.group].includes(AUTO_MODE_GROUP)) return true;
+  return object.metadata.finalizers?.some((name) => name.includes(`.${AUTO_MODE_GROUP}/`)) ?? false;
 }
 
 export function isMadeByController({ metadata }: Drainable): boolean {
@@ -34,17 +64,31 @@ export function belongsTo(child: Drainable, parent: Drainable): boolean {
 /** Whether deleting `other` would delete `object`, stop it from working, or only make it create `other` again. */
 export function needs(object: Drainable, other: Drainable): boolean {
   if (belongsTo(object, other) || belongsTo(other, object)) return true;
-  // The Ingresses of a group share one load balancer, and each has the group's finalizer.
-  const group = object.metadata.finalizers?.find((name) => name.startsWith("group.ingress."));
+  const group = groupFinalizerOf(object);
   if (group && other.metadata.finalizers?.includes(group)) return true;
   if (other.type.kind === "TargetGroupBinding") return bindsFor(other, object);
-  const nodeClass = object.spec?.nodeClassRef ?? object.spec?.template?.spec?.nodeClassRef;
+  // An Ingress of a proxy in the cluster, such as ingress-nginx, shows the address of the proxy's Service.
+  if (object.type.kind === "Ingress" && other.type.kind === "Service") {
+    return hostnamesOf(other).some((name) => hostnamesOf(object).includes(name));
+  }
+  const nodeClass = nodeClassOf(object);
   if (nodeClass) {
     const { name, kind = other.type.kind } = nodeClass;
     return other.type.wave === "node classes" && other.type.kind === kind && other.metadata.name === name;
   }
   // A binding's targets are the endpoints of its Service, and a controller deletes its bindings with their balancer.
   return object.type.kind === "TargetGroupBinding" && bindsFor(object, other);
+}
+
+/** The other objects that would keep this one if they were kept. */
+export function keepersOf(object: Drainable, objects: readonly Drainable[]): Drainable[] {
+  const found = new Set([object]);
+  for (const each of found) {
+    // A NodePool is deleted first and takes its NodeClaims with it, so by their turn one cannot save another.
+    if (each !== object && each.type.wave === "nodes") continue;
+    for (const other of objects) if (!found.has(other) && needs(other, each)) found.add(other);
+  }
+  return [...found].slice(1);
 }
 
 function bindsFor(binding: Drainable, { type, metadata: { namespace, name, finalizers = [] } }: Drainable): boolean {

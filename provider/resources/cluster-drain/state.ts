@@ -1,5 +1,6 @@
+import type { Cause } from "../../aws/drain-mark";
 import type { Tags } from "../../aws/tags";
-import type { FinishedStep } from "../../core/plan";
+import type { FinishedStep, Step } from "../../core/plan";
 import type { Intent, Run } from "../../core/run";
 import type { Eviction } from "./evictions";
 import type { DrainedKind } from "./kinds";
@@ -9,6 +10,8 @@ import type { Args, Outputs } from "./schema";
 export interface Memory {
   /** The cluster in which the permissions were last checked. */
   readonly incarnation: string;
+  /** Set if the user kept some object at the last apply. */
+  readonly keeps?: true | undefined;
 }
 
 export interface ClusterFacts {
@@ -17,15 +20,36 @@ export interface ClusterFacts {
   readonly deletionProtection: boolean;
 }
 
-/** What the drain has read from a reachable cluster. */
-export interface ClusterContents extends ClusterFacts {
+/** Something in AWS that exists for a Kubernetes object. */
+export interface Holding {
+  readonly type: "load balancer" | "network interface" | "target group" | "instance" | "launch template";
+  readonly id: string;
+  readonly hostname?: string;
+  readonly tags: Tags;
+}
+
+/** An ARN is shortened to its end, which holds the name. */
+export function holdingInWords({ type, id, hostname }: Holding): string {
+  return `${type} ${hostname || id.replace(/^arn:[^/]*\//, "")}`;
+}
+
+/** By the object's uid. */
+export type Holdings = ReadonlyMap<string, readonly Holding[]>;
+
+/** All that decides which objects are kept. */
+export interface Basis {
   readonly objects: readonly Drainable[];
-  /** The classes of Ingresses and Gateways, and their parameters. This and all below are read only for a destroy. */
+  /** The classes of Ingresses and Gateways, and their parameters. This and the holdings are read only for a destroy. */
   readonly settings: readonly ListedObject[];
-  /** The DNS names of the load balancers that have deletion protection in AWS. */
-  readonly protectedHostnames: readonly string[];
-  /** By DNS name, the tags that the load balancers have in AWS. Unset if AWS was not asked. */
-  readonly awsTags?: ReadonlyMap<string, Tags> | undefined;
+  readonly holdings: Holdings;
+}
+
+/** What the drain has read from a reachable cluster. */
+export interface ClusterContents extends ClusterFacts, Basis {
+  /** The load balancers that have deletion protection in AWS. */
+  readonly protectedIds: readonly string[];
+  /** Why AWS would not show the holdings or their protection. */
+  readonly denied?: string | undefined;
   /** Read only with `forceEviction`. */
   readonly evictions: readonly Eviction[];
 }
@@ -40,12 +64,37 @@ export interface Live {
   readonly unreadable?: string | undefined;
 }
 
-export type Operation =
-  /** Checks that the caller may drain these kinds. Its result is what a create or an update remembers. */
-  | { readonly kind: "check"; readonly kinds: readonly DrainedKind[] }
-  | { readonly kind: "delete"; readonly object: AnyObject }
-  | { readonly kind: "wait"; readonly wave: readonly Drainable[] };
+export interface Deletion {
+  readonly kind: "delete";
+  readonly object: AnyObject;
+  /** The object whose verdict decides: the object itself, or a pod's NodeClaim. */
+  readonly judged: Drainable;
+  readonly basis: Basis;
+}
 
+/** Without a cause the mark is removed. */
+export interface Marking {
+  readonly kind: "mark";
+  readonly holdings: readonly Holding[];
+  readonly cause: Cause | undefined;
+}
+
+export interface WaveWait {
+  readonly kind: "wait";
+  readonly wave: readonly Drainable[];
+  readonly settings: readonly ListedObject[];
+  /** The uids of the objects that are kept already. */
+  readonly kept: readonly string[];
+}
+
+/** It checks that the caller may drain these kinds. Its result is what a create or an update remembers. */
+interface PermissionCheck {
+  readonly kind: "check";
+  readonly kinds: readonly DrainedKind[];
+}
+
+export type Operation = PermissionCheck | Marking | Deletion | WaveWait;
+export type DrainStep = Step<Operation>;
 export type Finished = FinishedStep<Operation, Memory | undefined>;
 export type DrainRun = Run<Args, Outputs, Memory, Finished>;
 export type DrainIntent = Intent<Args, Outputs, Memory, Finished>;

@@ -3,9 +3,12 @@ import { firstFew } from "../../core/text";
 import { digest } from "../../core/values";
 import type { Poll } from "../../core/wait";
 import { type Eviction, nodesOf, readEvictions } from "./evictions";
-import { type ClusterApi, type Drainable, isTerminating, kindsOf, listAll, nameOf } from "./objects";
+import { readHoldings } from "./holdings";
+import { DRAINED_KINDS } from "./kinds";
+import { type ClusterApi, type Drainable, isTerminating, listAll, nameOf } from "./objects";
 import { podsToForce } from "./recreated";
-import type { DrainRun } from "./state";
+import type { DrainRun, WaveWait } from "./state";
+import { verdicts } from "./verdict";
 
 /** Without `forceEviction` pods only explain a stall, and a few nodes are enough for that. */
 const NODES_EXPLAINED = 10;
@@ -19,13 +22,20 @@ const CONTROLLERS: readonly (readonly [finalizer: RegExp, controller: string])[]
 
 const formatFirstFew = (items: readonly string[]): string => firstFew(items, MAX_NAMED).join("; ");
 
-/** Done once the wave is gone, or as soon as there is something more to delete, because that needs a new plan. */
-export async function pollWave(api: ClusterApi, wave: readonly Drainable[], run: DrainRun): Promise<Poll<undefined>> {
-  const { forceEviction } = run.args;
+/** Done once the wave is gone, or as soon as there is something more to keep or delete, because that needs a new plan. */
+export async function pollWave(
+  api: ClusterApi,
+  { wave, settings, kept }: WaveWait,
+  run: DrainRun,
+): Promise<Poll<undefined>> {
+  const { exclude, forceEviction } = run.args;
   if (!(await api.exists())) return { done: undefined };
+  const objects = await listAll(api, DRAINED_KINDS);
   const uids = new Set(wave.map(({ metadata }) => metadata.uid));
-  const left = (await listAll(api, kindsOf(wave))).filter(({ metadata }) => uids.has(metadata.uid));
+  const left = objects.filter(({ metadata }) => uids.has(metadata.uid));
   if (left.length === 0 || !left.every(isTerminating)) return { done: undefined };
+  const now = verdicts({ objects, settings, holdings: await readHoldings(run, objects) }, exclude);
+  if ([...now.kept.keys()].some(({ metadata }) => !kept.includes(metadata.uid))) return { done: undefined };
 
   const nodes = nodesOf(left).slice(0, forceEviction ? undefined : NODES_EXPLAINED);
   const evictions = await readEvictions(api, nodes, forceEviction);
@@ -41,7 +51,7 @@ function obstacleFor(left: readonly Drainable[], evictions: readonly Eviction[],
   const blocked = evictions.filter(({ blockedBy }) => blockedBy);
   if (blocked.length > 0) {
     const advice = force
-      ? "A pod is deleted once Karpenter has tainted its node, three times at most. Check that Karpenter runs, and that nothing pins the pod to the node."
+      ? "A pod is deleted once Karpenter has tainted its node, three times at most, unless it has the keep label. Check that Karpenter runs, and that nothing pins the pod to the node."
       : "Remove that budget or annotation, delete the pod, or set forceEviction.";
     return new Obstacle(formatFirstFew(blocked.map((each) => `${onNode(each)} is held by ${each.blockedBy}`)), {
       advice,

@@ -2,8 +2,9 @@ import type { Instance } from "../../aws/ec2-instances";
 import type { NetworkInterface, SecurityGroup, SecurityGroupRule } from "../../aws/ec2-network";
 import { interfaceDescription, type LoadBalancer } from "../../aws/elb";
 import { byAddress, inCidrs } from "./addresses";
-import type { Inventory } from "./inventory";
+import { type Inventory, type Item, itemsOf } from "./inventory";
 import { whySharedOrManaged } from "./keep-reasons";
+import { keptByDrain } from "./kept-by-drain";
 import type { Args } from "./schema";
 import { clustersOf, hasSignature } from "./signatures";
 
@@ -32,6 +33,7 @@ export class Facts {
   readonly users: ReadonlyMap<string, readonly (NetworkInterface | LoadBalancer)[]>;
   /** By group id: the rules that name the group. */
   readonly references: ReadonlyMap<string | undefined, readonly SecurityGroupRule[]>;
+  readonly whyDrainKept: (item: Item) => string | undefined;
   readonly interfaceWith: (address: string) => NetworkInterface | undefined;
   /** For an address that no listed interface has, whether that proves that nothing uses it. */
   readonly isUnusedAddress: (address: string) => boolean;
@@ -54,6 +56,7 @@ export class Facts {
     this.balancerByInterfaceDescription = new Map(balancers.map((each) => [interfaceDescription(each), each]));
     this.users = byGroup([...balancers, ...interfaces]);
     this.references = Map.groupBy(rules, ({ referencedGroupId }) => referencedGroupId);
+    this.whyDrainKept = keptByDrain(itemsOf(inventory), this.balancerByInterfaceDescription, args.clusterName);
     this.interfaceWith = byAddress(interfaces);
     // In a shared VPC only the owner can list other accounts' interfaces, so only it can tell that an address is
     // unused.

@@ -92,7 +92,7 @@ function whyClusterExists(item: Item, { clusterStatus, liveNode, args }: Facts):
 
 function whyMarked(item: Item, facts: Facts): string | undefined {
   const { exclude, clusterName } = facts.args;
-  const own = whyUserKeeps(item, exclude) ?? whySharedOrManaged(item, clusterName);
+  const own = whyUserKeeps(item, exclude) ?? facts.whyDrainKept(item) ?? whySharedOrManaged(item, clusterName);
   if (own) return own;
   const ofGroups = (ids: readonly string[], why: (group: SecurityGroup) => string | undefined): string | undefined =>
     firstReason(ids, (id) => {

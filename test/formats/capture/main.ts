@@ -1,6 +1,7 @@
 import { saveTo } from "../support/fixtures";
 import { captureAdmission } from "./admission";
 import { captureCloud } from "./cloud";
+import { captureDrain } from "./drain";
 import { captureHosts } from "./hosts";
 
 async function main(set: string | undefined): Promise<void> {
@@ -8,6 +9,7 @@ async function main(set: string | undefined): Promise<void> {
   await captureCloud(saveTo(set));
   await captureHosts(saveTo(set));
   await captureAdmission(saveTo(set));
+  await captureDrain(saveTo(set));
 }
 
 void main(process.argv[2]);

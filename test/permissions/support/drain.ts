@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
+import { markKey, markValue } from "../../../provider/aws/drain-mark";
 import { drainConfirmedBy } from "../../../provider/resources/cluster-drain";
+import { ClusterNetwork } from "../../sandbox";
 import * as k from "../../sandbox/kubernetes/controller-objects";
 import { Controllers, installControllerKinds } from "../../sandbox/kubernetes/controllers";
 import { Driver } from "../../support/driver";
@@ -11,16 +13,23 @@ export const drain: Scenario = async (trial) => {
   const cluster = await trial.addCluster({ rewriteVersion: true });
   const controllers = new Controllers(kubernetes.admin);
   controllers.serve(cluster);
-  const { name } = aws.network.addBalancer([aws.network.addSubnet(aws.network.addVpc())], { kind: "application" });
+  const vpc = aws.network.addVpc();
+  const made = new ClusterNetwork(aws.network, cluster.name, vpc, [aws.network.addSubnet(vpc)]);
+  const { balancer } = made.controllerBalancer();
+  const instance = made.karpenterNode();
+  // An earlier drain has marked these two, and this one removes the marks before it deletes them.
+  for (const { tags } of [balancer, instance]) tags[markKey(tags)] = markValue("label");
+  made.controllerBalancer({ service: "default/kept" });
   const objects = [
     k.gateway("edge"),
-    { ...k.ingress("shop"), status: { loadBalancer: { ingress: [{ hostname: `${name}.elb.test` }] } } },
+    k.servedBy(k.ingress("shop"), balancer),
+    k.ingress("kept", { labels: { "eks-converge-keep": "true" } }),
     k.service("web"),
     k.binding("mine"),
     k.binding("autos", k.stackOf("shop", "ingress.eks.amazonaws.com"), "eks.amazonaws.com/v1"),
     k.nodePool("pool"),
-    k.nodeClaim("karpenter-node", "pool"),
-    k.runningPod("batch", "karpenter-node", { annotations: { "karpenter.sh/do-not-disrupt": "true" } }),
+    k.nodeClaim(instance.id, "pool"),
+    k.runningPod("batch", instance.id, { annotations: { "karpenter.sh/do-not-disrupt": "true" } }),
     k.nodeClass(),
     k.nodeClass("custom", k.AUTO_CLASS),
   ];
@@ -30,5 +39,6 @@ export const drain: Scenario = async (trial) => {
   await trial.create(driver, { clusterName: cluster.name, forceEviction: true });
   await trial.previewDestroy(driver);
   await trial.destroy(driver);
-  assert.deepEqual(await controllers.remaining(), []);
+  assert.deepEqual(await controllers.remaining(), ["Ingress kept"]);
+  await controllers.reset();
 };

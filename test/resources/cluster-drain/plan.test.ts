@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { it } from "node:test";
-import { changesOf } from "../../../provider/core/plan";
+import { changesOf, type Goal } from "../../../provider/core/plan";
 import { findProblems } from "../../../provider/core/validate";
 import { clusterDrain } from "../../../provider/resources/cluster-drain";
 import { blockerOf } from "../../../provider/resources/cluster-drain/evictions";
@@ -9,6 +9,7 @@ import * as k from "../../sandbox/kubernetes/controller-objects";
 import { seededRandom } from "../../sandbox/random";
 
 const KINDS = [...DRAINED_KINDS, ...SETTINGS_KINDS, POD, DISRUPTION_BUDGET];
+const KEEP = { labels: { "eks-converge-keep": "true" } };
 
 function listed(object: k.Manifest): any {
   const group = object.apiVersion.replace(/\/?v\w+$/, "");
@@ -23,18 +24,22 @@ const targetOf = ({ apiVersion, kind, metadata: { name, namespace } }: k.Manifes
   ...(namespace && { namespace }),
 });
 
-function planFor(objects: k.Manifest[], { exclude = [] as object[], settings = [] as k.Manifest[], ...rest } = {}) {
+function planFor(
+  objects: k.Manifest[],
+  { exclude = [] as object[], settings = [] as k.Manifest[], confirmed = true, goal = "absent" as Goal, ...rest } = {},
+) {
   const contents = {
     incarnation: "1",
     deletionProtection: false,
     objects: DRAINED_KINDS.flatMap((kind) => objects.map(listed).filter(({ type }) => type === kind)),
     settings: settings.map(listed),
-    protectedHostnames: [],
+    holdings: new Map(),
+    protectedIds: [],
     evictions: [],
   };
   const args = clusterDrain.args.parse({ clusterName: "main", exclude });
   const intent: any = { args, finished: [], ...rest };
-  const { steps = [], ...plan } = clusterDrain.plan({ confirmed: true, gone: false, contents }, "absent", intent);
+  const { steps = [], ...plan } = clusterDrain.plan({ confirmed, gone: false, contents }, goal, intent);
   const remove = steps.flatMap(({ operation }) => (operation.kind === "delete" ? [operation.object] : []));
   return { ...plan, steps, remove, changes: changesOf(steps) };
 }
@@ -203,9 +208,14 @@ it("finds deletion protection on a Service, a default class, a Gateway and a Gat
 it("does not let a slip in exclude cost the object", () => {
   const objects = [k.service("web", { namespace: "shop" })];
   const web = { apiVersion: "v1", kind: "Service", name: "web" };
-  assert.match(refusals(objects, { exclude: [web] }), /To keep Service shop\/web, give its namespace/);
+  assert.match(refusals(objects, { exclude: [web] }), /To keep Service shop\/web, give its kind, namespace and name/);
   assert.deepEqual(planFor(objects, { exclude: [{ ...web, apiVersion: "apps/v1", namespace: "shop" }] }).changes, []);
-  assert.match(planFor(objects, { exclude: [{ ...web, name: "wbe" }] }).warnings!.join(), /wbe, which does not exist/);
+  assert.deepEqual(planFor(objects, { exclude: [{ ...web, namespace: "shop", name: "Web " }] }).changes, []);
+  const unrelated = planFor(objects, { exclude: [{ ...web, name: "billing" }] });
+  assert.deepEqual(
+    [unrelated.refusals, unrelated.warnings],
+    [[], ["exclude[0] names Service billing, which does not exist."]],
+  );
   const exclude = [
     { ...web, kind: "service" },
     { ...web, kind: "NodePool", namespace: "default" },
@@ -214,6 +224,79 @@ it("does not let a slip in exclude cost the object", () => {
     findProblems(clusterDrain, { clusterName: "main", exclude }).map(({ path }) => path),
     ["exclude[0].kind", "exclude[1].namespace"],
   );
+});
+
+it("refuses an entry of exclude that nearly names an object, in an apply and in any destroy", () => {
+  const objects = [
+    k.ingress("shop", { namespace: "prod" }),
+    k.service("shop", { namespace: "prod", finalizers: [] }),
+    k.service("api", { namespace: "prod" }),
+    k.nodePool("gpu-workers"),
+  ];
+  const slips = [
+    ["Ingress", "production", "shop", "Ingress prod/shop"],
+    ["Ingress", "prod", "shpo", "Ingress prod/shop"],
+    ["Ingress", "prod", "shop-ingress", "Ingress prod/shop"],
+    ["Ingress", "shop", "prod", "Ingress prod/shop"],
+    ["Gateway", "prod", "shop", "Ingress prod/shop"],
+    ["Service", "prod", "shop", "Ingress prod/shop"],
+    ["Service", undefined, "aip", "Service prod/api"],
+    ["NodePool", undefined, "gpu_worker", "NodePool gpu-workers"],
+  ];
+  for (const [kind, namespace, name, meant] of slips) {
+    const exclude = [{ apiVersion: "v1", kind, namespace, name }];
+    for (const when of [{}, { confirmed: false }, { goal: "present" as const, edited: true }]) {
+      assert.match(refusals(objects, { exclude, ...when }), new RegExp(`To keep ${meant},`), `${kind} ${name}`);
+    }
+  }
+});
+
+it("keeps the Service of the proxy that serves a kept Ingress", () => {
+  const shop = k.servedBy(k.ingress("shop", { finalizers: [] }), { name: "proxy" });
+  const services = ["proxy", "other"].map((name) => k.servedBy(k.service(name), { name }));
+  assert.deepEqual(deleted([shop, ...services], shop), ["other"]);
+});
+
+it("refuses to call kept what EKS deletes with an Auto Mode cluster", () => {
+  const custom = { ...k.AUTO_CLASS, name: "custom" };
+  const service = k.service("tcp", { ...KEEP, finalizers: ["service.eks.amazonaws.com/resources"] });
+  const { warnings, refusals } = planFor([
+    service,
+    k.nodePool("gpu", custom, KEEP),
+    k.nodeClaim("gpu-a", "gpu", custom),
+  ]);
+  const named = refusals!.map(({ message }) => /^(.*) cannot be kept: EKS deletes/.exec(message)?.[1]);
+  assert.deepEqual([named, warnings], [["Service default/tcp", "NodeClaim gpu-a"], []]);
+});
+
+it("with a kubeconfig, keeps only what its controller tags, and what holds nothing in AWS", () => {
+  const args = clusterDrain.args.parse({ kubeconfig: "{}" });
+  const tags = { "service.beta.kubernetes.io/aws-load-balancer-additional-resource-tags": "eks-converge-keep=true" };
+  const legacy = { ...tags, "service.beta.kubernetes.io/aws-load-balancer-type": "nlb" };
+  const parametersRef = { group: "gateway.k8s.aws", kind: "LoadBalancerConfiguration", name: "kept" };
+  const metadata = { namespace: "default", name: "kept" };
+  const settings = [k.manifest("gateway.k8s.aws/v1", parametersRef.kind, metadata, { tags: KEEP.labels })];
+  const safe = [
+    k.servedBy(k.service("annotated", { annotations: tags }), { name: "a" }),
+    k.gateway("configured", {}, { infrastructure: { parametersRef } }),
+    { ...k.service("other-cloud", KEEP), status: { loadBalancer: { ingress: [{ ip: "192.0.2.1" }] } } },
+  ];
+  const plan = planFor(safe, { args, settings } as never);
+  assert.deepEqual([plan.refusals, plan.steps], [[], []]);
+  assert.match(plan.warnings!.join(), /keeps:.*configured.*annotated.*other-cloud/s);
+
+  const exposed = [
+    k.servedBy(k.service("labelled", KEEP), { name: "b" }),
+    k.servedBy(k.service("never-retagged", { annotations: legacy }), { name: "c" }),
+    k.nodePool("pool", undefined, KEEP),
+    k.nodeClaim("i-0a", "pool"),
+  ];
+  for (const confirmed of [true, false]) {
+    const named = refusals([...safe, ...exposed], { args, settings, confirmed } as never).match(
+      /[\w-]+(?= cannot be kept)/g,
+    );
+    assert.deepEqual(named, ["labelled", "never-retagged", "i-0a"]);
+  }
 });
 
 it("gives up on objects that keep coming back under new names", () => {

@@ -148,7 +148,7 @@ export function networkHandlers(network: Network, page: Pager): Record<string, H
     DescribeNetworkInterfaces: listing(
       "networkInterfaceSet",
       interfaces,
-      { ...BY_VPC, "network-interface-id": byId },
+      { ...BY_VPC, "network-interface-id": byId, description: ({ description }) => [description] },
       interfaceXml,
     ),
     DescribeSecurityGroups: listing("securityGroupInfo", groups, { ...BY_VPC, "group-id": byId }, groupXml),

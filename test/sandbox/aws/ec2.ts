@@ -140,15 +140,30 @@ export function ec2Service(ec2: Ec2, network: Network): Service {
   }
 
   /** All or nothing. */
-  function CreateTags({ Resources = [], Tags }: CreateTagsRequest, place: Place) {
-    if (Resources.length === 0)
-      throw refusal("MissingParameter", "The request must contain the parameter resourceIdSet");
+  /** One unknown id fails them all. */
+  function taggable(ids: string[], place: Place): { tags: Record<string, string> }[] {
+    if (ids.length === 0) throw refusal("MissingParameter", "The request must contain the parameter resourceIdSet");
     const snapshotOf = (id: string) => {
       const snapshot = ec2.snapshots.get(id);
       if (snapshot?.region === place.region) return snapshot;
       throw refusal("InvalidSnapshot.NotFound", `The snapshot '${id}' does not exist.`);
     };
-    const resources = Resources.map((id) => (id.startsWith("snap-") ? snapshotOf(id) : volumeOf(id, place)));
+    return ids.map((id) => {
+      if (id.startsWith("snap-")) return snapshotOf(id);
+      if (!/^(i|eni|lt)-/.test(id)) return volumeOf(id, place);
+      const item = network.instances.get(id) ?? network.interfaces.get(id) ?? network.templates.get(id);
+      if (item && isIn(item, place)) return item;
+      throw refusal("InvalidID.NotFound", `The ID '${id}' does not exist`);
+    });
+  }
+
+  function DeleteTags({ Resources = [], Tags = [] }: CreateTagsRequest, place: Place) {
+    for (const { tags } of taggable(Resources, place)) for (const { Key = "" } of Tags) delete tags[Key];
+    return { return: true };
+  }
+
+  function CreateTags({ Resources = [], Tags }: CreateTagsRequest, place: Place) {
+    const resources = taggable(Resources, place);
     const tagged = resources.map((resource) => ({ resource, tags: withTags(resource.tags, Tags) }));
     for (const { resource, tags } of tagged) resource.tags = tags;
     return { return: true };
@@ -174,6 +189,7 @@ export function ec2Service(ec2: Ec2, network: Network): Service {
     CreateSnapshot,
     DeleteVolume,
     CreateTags,
+    DeleteTags,
     ...networkHandlers(network, page),
   };
 

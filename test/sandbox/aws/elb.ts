@@ -54,7 +54,27 @@ export function elbService(network: Network, settings: Ec2Settings): Service {
   const removeBalancer = (id: string, place: Place) =>
     remove(balancers.get(id), place, (each: Elb) => network.deleteBalancer(each));
 
+  /** ELB changes the tags of one resource in a call, although it takes a list. */
+  const tagging = (list: string): Record<string, Handler> => {
+    const edit =
+      (change: (tags: Tagged["tags"], key: string, value: string) => unknown): Handler =>
+      (input, place) => {
+        const [item, ...others] = tagged(input, list, place);
+        if (others.length > 0) throw refusal("ValidationError", "Only one resource can be tagged at a time");
+        for (const [path, key] of Object.entries<string>(input)) {
+          if (/^(Tags\..*Key|TagKeys\..*)$/.test(path))
+            change(item!.tags, key, input[path.replace(/Key$/, "Value")] ?? "");
+        }
+        return {};
+      };
+    return {
+      AddTags: edit((tags, key, value) => Object.assign(tags, { [key]: value })),
+      RemoveTags: edit((tags, key) => delete tags[key]),
+    };
+  };
+
   const classicHandlers: Record<string, Handler> = {
+    ...tagging("LoadBalancerNames"),
     DescribeLoadBalancers(input, place): classic.DescribeAccessPointsOutput {
       const { items, nextToken } = page(balancers, input, (each) => each.kind === "classic" && isIn(each, place));
       const LoadBalancerDescriptions = items.map(({ name, vpcId, subnetIds, groupIds, targets }) => ({
@@ -87,6 +107,7 @@ export function elbService(network: Network, settings: Ec2Settings): Service {
   };
 
   const v2Handlers: Record<string, Handler> = {
+    ...tagging("ResourceArns"),
     DescribeLoadBalancers(input, place): v2.DescribeLoadBalancersOutput {
       const { items, nextToken } = page(balancers, input, (each) => each.kind !== "classic" && isIn(each, place));
       const LoadBalancers = items.map(

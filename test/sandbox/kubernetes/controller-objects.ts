@@ -51,6 +51,12 @@ export const ingress = (name: string, metadata = {}, spec = {}) =>
 export const gateway = (name: string, metadata = {}, spec = {}) =>
   manifest("gateway.networking.k8s.io/v1", "Gateway", inDefault(name, "gateway.k8s.aws/alb", metadata), spec);
 
+/** The Service or Ingress with the address of the load balancer of that name. */
+export const servedBy = (object: Manifest, { name }: { name: string }): Manifest => ({
+  ...object,
+  status: { loadBalancer: { ingress: [{ hostname: `${name}.elb.test` }] } },
+});
+
 /** Without `stack` labels it is a user's own. */
 export const binding = (name: string, labels = {}, apiVersion = "elbv2.k8s.aws/v1beta1") =>
   manifest(apiVersion, "TargetGroupBinding", inDefault(name, "elbv2.k8s.aws/resources", { labels }), {
@@ -65,14 +71,14 @@ export const stackOf = (name: string, prefix = "ingress.k8s.aws") => ({
 export const nodePool = (name: string, nodeClassRef = EC2_CLASS, metadata = {}) =>
   manifest("karpenter.sh/v1", "NodePool", { name, ...metadata }, { template: { spec: { nodeClassRef } } });
 
-/** Its Node has the same name. */
+/** Its Node has the same name, and so has its instance if the name is an id. */
 export const nodeClaim = (name: string, pool: string, nodeClassRef = EC2_CLASS) =>
   manifest(
     "karpenter.sh/v1",
     "NodeClaim",
     { name, labels: { "karpenter.sh/nodepool": pool }, finalizers: [KARPENTER] },
     { nodeClassRef },
-    { nodeName: name },
+    { nodeName: name, providerID: name.startsWith("i-") ? `aws:///zone-a/${name}` : undefined },
   );
 
 export const nodeClass = (name = "default", { group, kind } = EC2_CLASS) =>

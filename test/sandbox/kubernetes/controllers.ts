@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Network } from "../aws/network-state";
 import type { Cluster } from "../cluster";
 import type { KubernetesClient } from "./client";
 import { CUSTOM_KINDS, type Manifest } from "./controller-objects";
@@ -8,6 +9,12 @@ import { CUSTOM_KINDS, type Manifest } from "./controller-objects";
 type CleanUp = () => boolean;
 
 const TAINT = { key: "karpenter.sh/disrupted", effect: "NoSchedule" };
+const CLUSTER_TAG = "elbv2.k8s.aws/cluster";
+/** The tags by which the load balancer controller tracks what it has made, and those that only AWS can remove. */
+const OWN_TAG = /^(elbv2\.k8s\.aws\/|(ingress|service|gateway)\.k8s\.aws(\.[an]lb)?\/(stack|resource)$|aws:)/;
+/** With the cluster's ownership tag, these are its `LegacyTagKeys`, which it neither writes nor removes. */
+const LEGACY_TAG =
+  /^(kubernetes\.io\/(cluster-name|namespace|ingress-name|service-name|service-port)|ingress\.k8s\.aws\/cluster)$/;
 
 function collectionOf({ apiVersion, kind, metadata: { namespace } }: Manifest): string {
   const plural = kind.toLowerCase().replace(/(?<!params)$/, kind.endsWith("ss") ? "es" : "s");
@@ -60,7 +67,40 @@ export class Controllers {
   private readonly deleted = new Set<string>();
   private turn: Promise<void> | undefined;
 
-  constructor(private readonly admin: KubernetesClient) {}
+  /** Turn it off to play a release of the load balancer controller that has dropped its list of legacy tags. */
+  sparesLegacyTags = true;
+
+  /** Given the `network`, each turn also reconciles the tags in it. */
+  constructor(
+    private readonly admin: KubernetesClient,
+    private readonly network?: Network,
+  ) {}
+
+  /**
+   * The load balancer controller gives its balancers, target groups and security groups the tags of the object's
+   * annotation, and removes all others. The cloud provider and Karpenter remove none.
+   */
+  reconcileTags({ balancers, targetGroups, groups }: Network): void {
+    const annotated = new Map(
+      [...this.objects.keys()].map(({ metadata: { namespace, name, annotations = {} } }) => {
+        const text: string =
+          annotations["alb.ingress.kubernetes.io/tags"] ??
+          annotations["service.beta.kubernetes.io/aws-load-balancer-additional-resource-tags"] ??
+          "";
+        return [`${namespace}/${name}`, text.split(",").flatMap((pair) => (pair ? [pair.trim().split("=")] : []))];
+      }),
+    );
+    for (const item of [...balancers.values(), ...targetGroups.values(), ...groups.values()]) {
+      const { [CLUSTER_TAG]: cluster } = item.tags;
+      if (!cluster) continue;
+      const isLegacy = (key: string) => LEGACY_TAG.test(key) || key === `kubernetes.io/cluster/${cluster}`;
+      const spared = Object.entries(item.tags).filter(
+        ([key]) => OWN_TAG.test(key) || (this.sparesLegacyTags && isLegacy(key)),
+      );
+      const [, stack = ""] = spared.find(([key]) => key.endsWith("/stack")) ?? [];
+      item.tags = Object.fromEntries([...spared, ...(annotated.get(stack) ?? [])]);
+    }
+  }
 
   async add(object: Manifest, cleanUp?: CleanUp, manager = "kubectl"): Promise<Manifest> {
     await this.send("POST", `${collectionOf(object)}?fieldManager=${manager}`, object);
@@ -74,7 +114,7 @@ export class Controllers {
   }
 
   /**
-   * The controllers take a turn before each read through the cluster's endpoint, so they keep up with a simulated
+   * The controllers take a turn before each listing through the cluster's endpoint, so they keep up with a simulated
    * clock. The cluster needs `rewriteVersion`, and any `fault` of its own must be set first.
    */
   serve(cluster: Cluster): void {
@@ -82,7 +122,7 @@ export class Controllers {
     cluster.fault = async (request) => {
       const verdict = await fault?.(request);
       if (request.method === "DELETE") this.deleted.add(request.url!);
-      else if (request.url!.includes("limit=")) await this.reconcile();
+      else if (request.url!.includes("limit=") && !request.url!.includes("metadata.name")) await this.reconcile();
       return verdict;
     };
   }
@@ -100,6 +140,7 @@ export class Controllers {
     await this.turn;
     await Promise.all([...this.objects.keys()].map((object) => this.remove(object)));
     this.down.clear();
+    this.sparesLegacyTags = true;
     this.onRemoved = undefined;
   }
 
@@ -111,6 +152,7 @@ export class Controllers {
   }
 
   private async finalizeAll(): Promise<void> {
+    if (this.network) this.reconcileTags(this.network);
     for (const [object, cleanUp] of [...this.objects]) {
       if (!this.deleted.has(pathOf(object))) continue;
       const live = await this.read(object);

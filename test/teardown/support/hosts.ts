@@ -7,6 +7,7 @@ export interface Stack {
   running: RunningCluster;
   guard?: string;
   drain?: string;
+  excludedIngress?: string;
 }
 
 export interface Host {
@@ -19,7 +20,7 @@ export type StartHost = (sandbox: Sandbox, url: string) => Host;
 
 const pulumi: StartHost = (sandbox, url) => {
   const project = sandbox.project();
-  const declare = ({ running: { name, vpc }, guard, drain }: Stack) => `{
+  const declare = ({ running: { name, vpc }, guard, drain, excludedIngress }: Stack) => `{
     const part = (part, dependsOn) =>
       new pulumi.dynamic.Resource(aws, "${name}-" + part, { url: "${url}/${name}/" + part }, { dependsOn });
     const vpc = part("vpc", []);
@@ -27,7 +28,8 @@ const pulumi: StartHost = (sandbox, url) => {
     const guard = { clusterName: "${name}", vpcId: "${vpc.id}", action: "delete" };
     ${guard ? `before.push(new converge.OrphanNetworkGuard("${guard}", guard, { dependsOn: [...before] }));` : ""}
     const cluster = part("cluster", before);
-    ${drain ? `new converge.ClusterDrain("${drain}", { clusterName: "${name}" }, { dependsOn: [cluster] });` : ""}
+    const exclude = [${excludedIngress ? `{ apiVersion: "networking.k8s.io/v1", kind: "Ingress", name: "${excludedIngress}" }` : ""}];
+    ${drain ? `new converge.ClusterDrain("${drain}", { clusterName: "${name}", exclude }, { dependsOn: [cluster] });` : ""}
   }`;
   return {
     async up(stacks) {
@@ -56,7 +58,7 @@ const DELETE_SCRIPT = `fetch(process.argv[2], { method: "DELETE" }).then(async (
 const openTofu: StartHost = (sandbox, url) => {
   const workspace = new Workspace(sandbox, "tofu").write("delete.js", DELETE_SCRIPT);
   let initialized: Promise<unknown> | undefined;
-  const declare = ({ running: { name, vpc }, guard, drain }: Stack) => {
+  const declare = ({ running: { name, vpc }, guard, drain, excludedIngress }: Stack) => {
     const address = (part: string) => `terraform_data.${name}_${part}`;
     const part = (kind: string, after: string[]) => `
       resource "terraform_data" "${name}_${kind}" {
@@ -82,6 +84,7 @@ const openTofu: StartHost = (sandbox, url) => {
       drain &&
         `resource "eksconverge_cluster_drain" "${drain}" {
           cluster_name = "${name}"
+          exclude      = [${excludedIngress ? `{ api_version = "networking.k8s.io/v1", kind = "Ingress", name = "${excludedIngress}" }` : ""}]
           depends_on   = [${address("cluster")}]
         }`,
     ].join("\n");

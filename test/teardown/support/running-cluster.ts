@@ -53,26 +53,28 @@ export function runningCluster({ aws: { network } }: Sandbox, cluster: Pick<Clus
     name: cluster.name,
     vpc,
     leaked,
+    made,
+    nodes,
+    template,
+    classic,
+    tcp,
+    shop,
     /** Of all that is in the VPC. */
     ids: allIds().filter((id) => !earlier.has(id)),
     ofControllers: [...nodes, template, classic.balancer, tcp.balancer, shop.balancer, classic.group, shop.group],
 
     /** Creates the Kubernetes objects that all this was made for, so that a drain has the controllers remove it. */
     async addObjects(controllers: Controllers): Promise<void> {
-      const served = (object: k.Manifest, { name }: Elb) => ({
-        ...object,
-        status: { loadBalancer: { ingress: [{ hostname: `${name}.elb.test` }] } },
-      });
       await controllers.add(
-        served(k.service("web"), classic.balancer),
+        k.servedBy(k.service("web"), classic.balancer),
         cleanUp(classic.balancer, [classic.rule], [classic.group]),
       );
       await controllers.add(
-        served(k.service("tcp"), tcp.balancer),
+        k.servedBy(k.service("tcp"), tcp.balancer),
         cleanUp(tcp.balancer, [...tcp.rules, tcp.mtuRule], [], tcp.targetGroup),
       );
       await controllers.add(
-        served(k.ingress("shop"), shop.balancer),
+        k.servedBy(k.ingress("shop"), shop.balancer),
         cleanUp(shop.balancer, [shop.rule], [shop.group, shop.backendGroup], shop.targetGroup),
       );
       await controllers.add(k.nodeClass(), () => network.templates.delete(template.id));

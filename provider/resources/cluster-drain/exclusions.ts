@@ -1,0 +1,40 @@
+import { isNearMiss } from "../../core/keep";
+import type { Refusal } from "../../core/plan";
+import { type Target, targetInWords } from "../../kubernetes/discovery";
+import { type Drainable, nameOf } from "./objects";
+import { needs } from "./relations";
+import { isTarget, type Verdicts } from "./verdict";
+
+/**
+ * What to say of the entries of `exclude` that keep nothing. One that resembles an object to be deleted is probably a
+ * slip that would cost the user that object, so it is refused.
+ */
+export function checkExclusions(
+  exclude: readonly Target[],
+  objects: readonly Drainable[],
+  { remove, kept }: Verdicts,
+): { readonly refusals: Refusal[]; readonly warnings: string[] } {
+  const refusals: Refusal[] = [];
+  const warnings: string[] = [];
+  for (const [at, target] of exclude.entries()) {
+    const named = objects.filter((object) => isTarget(object, target));
+    if (named.some((object) => [...kept.keys()].some((other) => other === object || needs(object, other)))) continue;
+    const fact = named.length > 0 ? "holds nothing that the drain deletes" : "does not exist";
+    const problem = `exclude[${at}] names ${targetInWords(target)}, which ${fact}`;
+    const meant = remove.find((object) => resembles(target, object));
+    if (!meant) warnings.push(`${problem}.`);
+    else {
+      const advice = `To keep ${nameOf(meant)}, give its kind, namespace and name. Otherwise remove the entry.`;
+      refusals.push({ message: `${problem}. ${advice}`, tripped: true });
+    }
+  }
+  return { refusals, warnings };
+}
+
+function resembles(target: Target, { type, metadata: { namespace = "", name } }: Drainable): boolean {
+  // It is easy to name the Service behind an Ingress for the Ingress, or a NodePool's class for the NodePool.
+  if (target.kind !== type.kind) return target.name.toLowerCase() === name;
+  if (target.name.toLowerCase() === name || isNearMiss(target.name, name) || isNearMiss(name, target.name)) return true;
+  // A name alone may be too short to tell a typing error from another name.
+  return type.namespaced && isNearMiss(`${target.namespace ?? namespace}/${target.name}`, `${namespace}/${name}`);
+}
