@@ -1,15 +1,37 @@
-// Loads TypeScript through tsx, and everything else as Node does. Left to itself, tsx also resolves and scans each
-// module in node_modules, which makes every test process start much later.
-const Module = require("node:module");
+// Lets `require` load TypeScript. Each version of a file is compiled once, and kept in .sandbox/ for every later process.
+const { hash } = require("node:crypto");
+const { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } = require("node:fs");
+const { enableCompileCache, setSourceMapsSupport } = require("node:module");
 const { join } = require("node:path");
 
-Module.enableCompileCache?.(join(__dirname, "../.sandbox/compile-cache-tests"));
+const CACHE = join(__dirname, "../.sandbox/compiled");
+const OPTIONS = {
+  loader: "ts",
+  format: "cjs",
+  platform: "node",
+  target: "node22",
+  sourcemap: "inline",
+  sourcesContent: false,
+};
 
-const { _resolveFilename } = Module;
-const loaders = { ...Module._extensions };
-require("tsx/cjs");
-Module._resolveFilename = _resolveFilename;
-Object.assign(Module._extensions, loaders);
-// Node tries only the enumerable extensions, and tsx hides its own.
-Object.defineProperty(Module._extensions, ".ts", { value: Module._extensions[".ts"], enumerable: true });
-Module.setSourceMapsSupport?.(true, { nodeModules: false });
+function compile(file) {
+  const source = readFileSync(file, "utf8");
+  const cached = join(CACHE, hash("sha1", JSON.stringify(OPTIONS) + file + source));
+  if (!existsSync(cached)) {
+    const { code } = require("esbuild").transformSync(source, {
+      ...OPTIONS,
+      sourcefile: file,
+      banner: '"use strict";',
+    });
+    mkdirSync(CACHE, { recursive: true });
+    writeFileSync(`${cached}.${process.pid}`, code);
+    renameSync(`${cached}.${process.pid}`, cached);
+  }
+  return readFileSync(cached, "utf8");
+}
+
+require.extensions[".ts"] = (module, file) => module._compile(compile(file), file, "commonjs");
+enableCompileCache(join(__dirname, "../.sandbox/compile-cache/tests"));
+setSourceMapsSupport(true, { nodeModules: false });
+
+module.exports = { compile };

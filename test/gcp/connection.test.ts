@@ -122,6 +122,8 @@ test("with an access token, a sweep loads no cloud library", async (t) => {
       console.log(Object.keys(require.cache).filter((file) => /google-auth-library|@googleapis|@aws-sdk/.test(file)));
     });`;
   const run = promisify(execFile);
-  const { stdout } = await run(process.execPath, ["--import", "tsx", "-e", script], { cwd: REPOSITORY, env });
+  // The sandbox's options for Node load the libraries in advance.
+  const options = { cwd: REPOSITORY, env: { ...env, NODE_OPTIONS: undefined } };
+  const { stdout } = await run(process.execPath, ["-r", "./scripts/load-ts.js", "-e", script], options);
   assert.deepEqual([stdout.trim(), gce.disks.size], ["[]", 0]);
 });

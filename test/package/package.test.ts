@@ -27,7 +27,8 @@ describe("the package, installed outside the checkout", { concurrency: true }, (
   }
 
   async function node(cwd: string, ...args: string[]): Promise<string> {
-    const { code, stdout, output } = await sandbox.run("node", args, { cwd });
+    // The sandbox's options for Node load the checkout's libraries in advance.
+    const { code, stdout, output } = await sandbox.run("node", args, { cwd, env: { NODE_OPTIONS: undefined } });
     assert.equal(code, 0, output);
     return stdout;
   }

@@ -1,11 +1,16 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 import type { Credentials } from "./aws/iam";
+import { type SnapshotKind, snapshotFile } from "./node/snapshots";
 
 export const REPOSITORY = resolve(__dirname, "../..");
 
 /** Tests take shortcuts through Pulumi's start-up. The benchmark and the demo do not, so they time what a user gets. */
 export const UNDER_TEST = process.env.NODE_TEST_CONTEXT !== undefined;
+
+/** Node's options for starting a program of this kind quickly. */
+export const snapshotOptions = (kind: SnapshotKind): string[] =>
+  UNDER_TEST ? [`--snapshot-blob=${snapshotFile(kind)}`] : [];
 
 /** Variables to set; `undefined` removes one. */
 export type Environment = Record<string, string | undefined>;
@@ -20,13 +25,16 @@ export function cleanEnvironment(): Environment {
   return Object.fromEntries(Object.entries(inherited).filter(([name]) => !UNWANTED.test(name)));
 }
 
+export const shellLine = (...words: string[]): string =>
+  words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" ");
+
 /** The commands that give `env` to another shell, whatever real account or proxy that shell was set up for. */
 export function shellCommands(env: Environment): string[] {
   const inherited = cleanEnvironment();
   const own = Object.entries(env).filter(([name, value]) => value !== undefined && value !== inherited[name]);
   return [
     `for name in $(env | grep -oE '^[A-Za-z_][A-Za-z0-9_]*=' | tr -d = | grep -iE '${UNWANTED.source}'); do unset "$name"; done`,
-    ...own.map(([name, value]) => `export ${name}='${value!.replaceAll("'", "'\\''")}'`),
+    ...own.map(([name, value]) => `export ${name}=${shellLine(value!)}`),
   ];
 }
 
@@ -52,14 +60,16 @@ export function writeCredentialsFile(path: string, profiles: Record<string, Cred
 }
 
 function nodeOptions(...preloads: string[]): string {
-  const shortcuts = UNDER_TEST ? ["no-optimizer.js", "resolution-cache.js"] : [];
-  const files = [...shortcuts.map((name) => join(__dirname, name)), ...preloads];
-  return files.map((file) => `--require ${JSON.stringify(file)}`).join(" ");
+  const options = [...snapshotOptions("command"), ...preloads.map((file) => `--require=${file}`)];
+  return options.map((option) => JSON.stringify(option)).join(" ");
 }
 
 /** Variables with which each Node program in a command's tree keeps a compile cache, and first loads `preloads`. */
 export function compileCacheVariables(...preloads: string[]): Environment {
-  return { NODE_COMPILE_CACHE: undefined, NODE_OPTIONS: nodeOptions(join(__dirname, "compile-cache.js"), ...preloads) };
+  return {
+    NODE_COMPILE_CACHE: undefined,
+    NODE_OPTIONS: nodeOptions(join(__dirname, "node/compile-cache.js"), ...preloads),
+  };
 }
 
 /** Puts the built command line in `bin`, as an install does. */

@@ -20,7 +20,7 @@ import { kubeconfig } from "./kubernetes/kubeconfig";
 import { createAuthority } from "./pki";
 import { Child, type Exit, temporaryDirectory } from "./processes";
 import { type HttpProxy, startProxy } from "./proxy";
-import { installLaunchers } from "./pulumi/install";
+import { startNodePlugins } from "./pulumi/install";
 import { type Plugins, startPlugins } from "./pulumi/plugins";
 import { Project, type ProjectOptions } from "./pulumi/project";
 import { startVault } from "./pulumi/vault";
@@ -103,7 +103,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
     const tlsFront = keep(await startTlsFront(aws, authority));
     const proxy = keep(await startProxy());
     keep(await wrapAwsCli(join(directory, "bin"), tlsFront.port, authority));
-    installLaunchers(env.PULUMI_HOME!);
+    keep(await startNodePlugins(env.PULUMI_HOME!));
     const shared = options.kubernetes === false ? undefined : keep(await startKubernetes(aws, options));
 
     const newestCluster = () => {

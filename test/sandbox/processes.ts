@@ -7,21 +7,27 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 const tree: { descendants(pid: number): number[]; killTree(pid: number): void } = require("./reaper.js");
 
+export const { killTree } = tree;
+
 const pids = new Set<number>();
 const paths = new Set<string>();
 let reaper: ChildProcess | undefined;
 
+/** Reads what this process owns, one line per change, until the pipe closes, which no signal can prevent. */
+const WATCH = 'while read -r line; do owned=$line; done; [ -z "$owned" ] || NODE_OPTIONS= exec "$@" "$owned"';
+
 function tellReaper(): void {
   if (!reaper) {
     // Detached, so that Ctrl-C on the terminal does not reach it.
-    reaper = spawn(process.execPath, [join(__dirname, "reaper.js")], {
+    reaper = spawn("sh", ["-c", WATCH, "sh", process.execPath, join(__dirname, "reaper.js")], {
       detached: true,
       stdio: ["pipe", "ignore", "ignore"],
     });
     reaper.unref();
     (reaper.stdin as Socket).unref();
   }
-  reaper.stdin!.write(`${JSON.stringify({ pids: [...pids], paths: [...paths] })}\n`);
+  const owned = pids.size + paths.size > 0 ? JSON.stringify({ pids: [...pids], paths: [...paths] }) : "";
+  reaper.stdin!.write(`${owned}\n`);
 }
 
 /** Has the path removed when this process ends, however it ends, or earlier by the function returned. */

@@ -1,8 +1,6 @@
-// Cleans up after a test process that was killed. That process sends what it still owns, one JSON line per change,
-// and this one acts on the last line when the pipe closes, which no signal can prevent.
+// Cleans up after a test process that was killed. Its argument is what that process still owned, as JSON.
 const { execFileSync } = require("node:child_process");
 const { rmSync } = require("node:fs");
-const { createInterface } = require("node:readline");
 
 /** Pulumi gives each plugin a process group of its own, so only the parent links find them all. */
 function descendants(pid) {
@@ -28,15 +26,9 @@ function killTree(pid) {
 }
 
 if (require.main === module) {
-  let owned = { pids: [], paths: [] };
-  createInterface({ input: process.stdin })
-    .on("line", (line) => {
-      owned = JSON.parse(line);
-    })
-    .on("close", () => {
-      for (const pid of owned.pids) killTree(pid);
-      for (const path of owned.paths) rmSync(path, { recursive: true, force: true, maxRetries: 5 });
-    });
+  const owned = JSON.parse(process.argv[2]);
+  for (const pid of owned.pids) killTree(pid);
+  for (const path of owned.paths) rmSync(path, { recursive: true, force: true, maxRetries: 5 });
 }
 
 module.exports = { descendants, killTree };

@@ -1,6 +1,15 @@
 import { existsSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
-import { compileCacheVariables, type Environment, REPOSITORY, UNDER_TEST } from "../environment";
+import {
+  compileCacheVariables,
+  type Environment,
+  REPOSITORY,
+  shellLine,
+  snapshotOptions,
+  UNDER_TEST,
+} from "../environment";
+import { languageHost } from "./language-host";
+import { installPlugin, servePlugin } from "./serve";
 
 function onPath(program: string): string | undefined {
   const candidates = (process.env.PATH ?? "").split(delimiter).map((directory) => join(directory, program));
@@ -15,25 +24,21 @@ function isInstalled(plugin: string): boolean {
   );
 }
 
-/** The SDK's launcher starts Node once only to find this folder, which in most projects is in the obvious place. */
-const PROVIDER_SHORTCUT = `provider=$PWD/node_modules/@pulumi/pulumi/cmd/dynamic-provider
-if [ -d "$provider" ]; then node "$provider" "$@"; exit; fi
-`;
+/** The SDK's launcher starts Node once only to find its folder, which in most projects is the checkout's. */
+function providerLauncher(): string {
+  const sdk = join(REPOSITORY, "node_modules/@pulumi/pulumi");
+  const provider = shellLine(process.execPath, ...snapshotOptions("provider"), join(sdk, "cmd/dynamic-provider"));
+  const shortcut = `if [ node_modules/@pulumi/pulumi -ef ${shellLine(sdk)} ]; then ${provider} "$@"; exit; fi\n`;
+  return `#!/bin/sh\n${UNDER_TEST ? shortcut : ""}exec sh ${shellLine(join(sdk, "pulumi-resource-pulumi-nodejs"))} "$@"\n`;
+}
 
-/** Installs whichever of the two Node.js launchers this Pulumi lacks. On `PATH` they would cause a warning each run. */
-export function installLaunchers(pulumiHome: string): void {
-  const launchers = {
-    "language-nodejs": [process.execPath, join(__dirname, "language-host.js")],
-    "resource-pulumi-nodejs": ["sh", join(REPOSITORY, "node_modules/@pulumi/pulumi/pulumi-resource-pulumi-nodejs")],
-  };
-  for (const [name, command] of Object.entries(launchers)) {
-    if (isInstalled(`pulumi-${name}`)) continue;
-    const directory = join(pulumiHome, "plugins", `${name}-v0.0.0`);
-    const shortcut = UNDER_TEST && name === "resource-pulumi-nodejs" ? PROVIDER_SHORTCUT : "";
-    const script = `#!/bin/sh\n${shortcut}exec ${command.map((word) => `'${word}'`).join(" ")} "$@"\n`;
-    mkdirSync(directory, { recursive: true });
-    writeFileSync(join(directory, `pulumi-${name}`), script, { mode: 0o755 });
-  }
+/** Provides whichever of the two Node.js plugins this Pulumi lacks. On `PATH` they would cause a warning each run. */
+export async function startNodePlugins(home: string): Promise<{ stop(): unknown }> {
+  const provider = "resource-pulumi-nodejs";
+  if (!isInstalled(`pulumi-${provider}`)) installPlugin({ home, name: provider }, providerLauncher());
+  return isInstalled("pulumi-language-nodejs")
+    ? { stop() {} }
+    : servePlugin({ home, name: "language-nodejs" }, languageHost);
 }
 
 /** Creates an empty file backend, and gives the variables for a pulumi command that uses it. */

@@ -2,11 +2,11 @@ import type { Sandbox } from "../..";
 import type { SandboxClusterOptions } from "../../cluster";
 import type { Environment } from "../../environment";
 import type { Kubernetes } from "../../kubernetes";
+import { servePlugin } from "../serve";
 import { awsPlugin } from "./aws";
 import { EksRules } from "./aws-eks-rules";
 import { kubernetesPlugin } from "./kubernetes";
-import type { Plugin, Subject } from "./protocol";
-import { servePlugin } from "./serve";
+import { methodsOf, type Plugin, type Subject } from "./protocol";
 
 /** Stand-ins for the `aws` and `kubernetes` resource plugins. */
 export interface Plugins {
@@ -37,10 +37,15 @@ export async function startPlugins(sandbox: Sandbox): Promise<Plugins> {
     update: (subject, olds, news) => logged("update", subject, () => plugin.update(subject, olds, news)),
     delete: (subject, outputs) => logged("delete", subject, () => plugin.delete(subject, outputs)),
   });
-  const home = sandbox.env.PULUMI_HOME!;
+  /** The engine looks for the installed SDK's version. Each provider instance gets a `Plugin`. */
+  function serve(name: string, create: (env: Environment) => Plugin) {
+    const { version } = require(`@pulumi/${name}/package.json`);
+    const place = { home: sandbox.env.PULUMI_HOME!, name: `resource-${name}`, version };
+    return servePlugin(place, ({ env }) => methodsOf(withLog(create(env)), version));
+  }
   const servers = [
-    await servePlugin(home, "aws", (env) => withLog(awsPlugin(sandbox, plugins, { ...env, ...plugins.awsEnv }))),
-    await servePlugin(home, "kubernetes", (env) => withLog(kubernetesPlugin(sandbox, env))),
+    await serve("aws", (env) => awsPlugin(sandbox, plugins, { ...env, ...plugins.awsEnv })),
+    await serve("kubernetes", (env) => kubernetesPlugin(sandbox, env)),
   ];
   const plugins: Plugins = {
     log: [],

@@ -5,7 +5,7 @@ const { enableCompileCache, flushCompileCache } = require("node:module");
 const { join } = require("node:path");
 
 const program = /cmd\/(run|dynamic-provider)|terraform-provider/.exec(process.argv[1])?.[0] ?? "other";
-enableCompileCache?.(join(__dirname, "../../.sandbox/compile-cache", program));
+enableCompileCache?.(join(__dirname, "../../../.sandbox/compile-cache", program));
 
 // Node saves the cache on exit, but the engine ends a provider with SIGKILL.
 if (flushCompileCache) setInterval(flushCompileCache, 250).unref();
