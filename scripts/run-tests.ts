@@ -1,21 +1,42 @@
-// Runs every test file, or with --quick only those that need no server and no compiler.
+// Runs every test file, or those named, or with --quick only those that need no server and no compiler.
+import { globSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import { resolve } from "node:path";
+import { pipeline } from "node:stream/promises";
 import { run } from "node:test";
 import { spec } from "node:test/reporters";
 import { parseArgs } from "node:util";
-import { isQuick, isTestFile, testSources } from "../test/support/test-files";
+import { POOL_VARIABLE, startPool } from "../test/sandbox/kubernetes/pool";
+import { SNAPSHOT_KINDS, snapshotFile } from "../test/sandbox/node/snapshots";
+import { isQuick, isTestFile, longestFirst, testSources } from "../test/support/test-files";
+import { compile } from "./load-ts.js";
 
-const { quick } = parseArgs({ options: { quick: { type: "boolean" } } }).values;
-const all = testSources().filter(isTestFile);
-const short = all.filter(isQuick);
-const long = all.filter((file) => !short.includes(file));
+/** A file spends about half its time waiting for a server or a timer. */
+const FILES_AT_ONCE = Math.min(2 * availableParallelism() + 1, 12);
 
-// With this set the sandbox refuses to start a server, so a file that was wrongly taken for quick fails.
-if (quick) process.env.SANDBOX_NO_SERVERS = "true";
+async function main(): Promise<void> {
+  const { values, positionals } = parseArgs({
+    options: { quick: { type: "boolean" }, concurrency: { type: "string" } },
+    allowPositionals: true,
+  });
+  const named = positionals.length > 0 ? positionals : testSources().filter(isTestFile);
+  const files = longestFirst(values.quick ? named.filter(isQuick) : named);
 
-// The short files come last, where they keep every core busy while the last long ones end.
-run({ files: quick ? short : [...long, ...short], concurrency: 3 })
-  .on("test:fail", ({ todo }) => {
+  // Otherwise the first files to start would each do all of this.
+  for (const file of globSync("{components,provider,test}/**/*.ts")) compile(resolve(file));
+  for (const kind of SNAPSHOT_KINDS) snapshotFile(kind);
+
+  const pool = await startPool();
+  process.env[POOL_VARIABLE] = String(pool.port);
+  // With this set the sandbox refuses to start a server, so a file that was wrongly taken for quick fails.
+  if (values.quick) process.env.SANDBOX_NO_SERVERS = "true";
+
+  const execArgv = [`--snapshot-blob=${snapshotFile("test")}`];
+  const tests = run({ files, execArgv, concurrency: Number(values.concurrency ?? FILES_AT_ONCE) });
+  tests.on("test:fail", ({ todo }) => {
     if (!todo) process.exitCode = 1;
-  })
-  .compose(new spec())
-  .pipe(process.stdout);
+  });
+  await pipeline(tests, new spec(), process.stdout, { end: false }).finally(pool.stop);
+}
+
+main();

@@ -28,3 +28,12 @@ export function isQuick(file: string): boolean {
   for (const each of files) for (const helper of helpersOf(each)) files.add(helper);
   return ![...files].map(readSource).some((source) => STARTS_SERVER.test(source) || RUNS_COMPILER.test(source));
 }
+
+/** These take the longest. One that began late would leave the other cores idle at the end. */
+const LONG = /^test\/(package|rules|teardown|access-model|components|examples|faults|resources\/staged-rollout)\//;
+
+/** The quick files come last, where they keep every core busy while the last of the others end. */
+export function longestFirst(files: string[]): string[] {
+  const ranks = new Map(files.map((file) => [file, isQuick(file) ? 2 : LONG.test(file) ? 0 : 1]));
+  return files.toSorted((a, b) => ranks.get(a)! - ranks.get(b)!);
+}

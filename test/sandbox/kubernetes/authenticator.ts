@@ -14,7 +14,7 @@ export interface Login {
 }
 
 export interface Authenticator {
-  url: string;
+  port: number;
   /** The clusters that this API server serves. A token must be signed for one of them. */
   clusters: Set<ClusterState>;
   /** The reviews that the API server asked for, which leaves out those it answered from its cache. */
@@ -57,5 +57,5 @@ export async function startAuthenticator(
     }
   });
   const { port, stop } = await listen(server);
-  return { url: `http://127.0.0.1:${port}`, clusters, logins, stop };
+  return { port, clusters, logins, stop };
 }
