@@ -8,11 +8,13 @@
  *
  * Limits: the value before an ignored tail is that of the longest prefix that parses; `%TAG` handles give an error;
  * content on the `---` line must not be a block scalar; whole numbers past 2^53 lose digits.
- * A batch of valid texts costs one kubectl run. Each invalid or unusual text costs one or two more.
+ * A batch of valid texts costs one kubectl run, and a single one none. Each invalid or unusual text costs up to two more.
  */
-import { execFile } from "node:child_process";
+import { type ChildProcessWithoutNullStreams, execFile, spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import type { Socket } from "node:net";
+import { devNull, tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 
 export type GoResult = { value: unknown } | { error: string };
@@ -31,7 +33,11 @@ const MARKER = new RegExp(`(?<=^|[${BREAK}])(?:---|\\.\\.\\.)(?=[ \\t${BREAK}]|$
 const HEAD = new RegExp(`^(?:(?:%[^${BREAK}]*| *(?:#[^${BREAK}]*)?)[${BREAK}])*---(?=[ \\t${BREAK}]|$)[ \\t]*`);
 
 /** What Go makes of each text as a stand-alone YAML document. */
-export function goYaml(texts: string[]): Promise<GoResult[]> {
+export async function goYaml(texts: string[]): Promise<GoResult[]> {
+  const [only = ""] = texts;
+  const isPlain = texts.length === 1 && firstDocument(only) === only && !endsInBlockScalar(only);
+  const streamed = isPlain && (await stream.read(only));
+  if (streamed) return [streamed];
   return inFolder(async (folder) => {
     const bodies = texts.map(firstDocument);
     const batch = await readNested(folder, bodies);
@@ -118,13 +124,65 @@ function endsInBlockScalar(body: string): boolean {
   return !body.endsWith("\n") && /[|>][-+\d]*(\s|$)/.test(body);
 }
 
+function nest(body: string, name = 0): string {
+  return `apiVersion: test/v1\nkind: Text\nmetadata: {name: "${name}"}\nvalue:\n${body.replace(LINE_START, " ")}`;
+}
+
+/**
+ * One kubectl that reads documents from a pipe, since starting it costs a hundred times as much as a parse. It exits at
+ * an invalid text, and when this process ends.
+ */
+class KubectlStream {
+  private child: ChildProcessWithoutNullStreams | undefined;
+  private last: Promise<unknown> = Promise.resolve();
+
+  /** `undefined` if the text does not parse when nested. */
+  read(body: string): Promise<{ value: unknown } | undefined> {
+    const result = this.last.then(() => this.exchange(nest(body)));
+    this.last = result.catch(() => {});
+    return result;
+  }
+
+  private exchange(document: string): Promise<{ value: unknown } | undefined> {
+    const child = this.child ?? this.start();
+    const stdout = child.stdout as Socket;
+    return new Promise((done, fail) => {
+      let printed = "";
+      const finish = (result?: { value: unknown }) => {
+        stdout.off("data", onData).unref();
+        child.off("close", onClose).off("error", fail).unref();
+        done(result);
+      };
+      const onClose = () => finish();
+      const onData = (chunk: string) => {
+        printed += chunk;
+        if (printed.endsWith("\n}\n")) finish({ value: JSON.parse(printed).value });
+      };
+      stdout.on("data", onData).ref();
+      child.on("close", onClose).on("error", fail).ref();
+      child.stdin.write(`${document}${document.endsWith("\n") ? "" : "\n"}---\n`);
+    });
+  }
+
+  private start(): ChildProcessWithoutNullStreams {
+    const env = { HOME: join(tmpdir(), randomUUID()), KUBECONFIG: devNull };
+    const child = spawn(KUBECTL, ["label", "--local", "-f", "-", "a=b", "-o", "json"], { env });
+    child.stdout.setEncoding("utf8");
+    child.stderr.resume();
+    for (const pipe of [child.stdin, child.stderr]) (pipe as Socket).on("error", () => {}).unref();
+    // kubectl waits for the first 4,096 bytes, to tell JSON from YAML.
+    child.stdin.write(`${"#".repeat(4096)}\n`);
+    this.child = child.on("close", () => (this.child = undefined));
+    return child;
+  }
+}
+
+const stream = new KubectlStream();
+
 async function readNested(folder: string, bodies: string[]): Promise<Array<{ value: unknown } | undefined>> {
   if (bodies.length === 0) return [];
   const files = await mkdtemp(join(folder, "batch-"));
-  for (const [index, body] of bodies.entries()) {
-    const head = `apiVersion: test/v1\nkind: Text\nmetadata: {name: "${index}"}\nvalue:\n`;
-    await writeFile(join(files, `${index}.yaml`), head + body.replace(LINE_START, " "));
-  }
+  for (const [index, body] of bodies.entries()) await writeFile(join(files, `${index}.yaml`), nest(body, index));
   const { stdout } = await kubectl(folder, ["label", "--local", "-f", files, "a=b", "-o", "json"]);
   const results = new Array<{ value: unknown } | undefined>(bodies.length).fill(undefined);
   for (const printed of stdout.split(/(?<=\n\}\n)/).filter(Boolean)) {
