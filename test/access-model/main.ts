@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs";
 import { parseArgs } from "node:util";
+import type { Tally } from "./support/game";
 import { type History, randomHistory, shrink } from "./support/history";
-import { describeFailure, type Failure, startModel, type Tally } from "./support/play";
+import { describeFailure, type Failure, startModel } from "./support/play";
 
 /** The fault without its principal or its details, so that shrinking stays with the same one. */
 const kindOf = ({ faults }: Failure) => faults[0]!.replace(/^\w+: /, "").split(":")[0];
@@ -12,6 +13,7 @@ async function main() {
       from: { type: "string", default: "0" },
       count: { type: "string", default: "200" },
       history: { type: "string" },
+      sdk: { type: "boolean", default: false },
     },
   });
   const histories: [string, History][] = values.history
@@ -20,8 +22,10 @@ async function main() {
         `Seed ${seed}`,
         randomHistory(seed),
       ]);
-  const { play, stop } = await startModel();
+  const { play, stop } = await startModel(values);
   const tally: Tally = {};
+  // Shrinking costs ten plays or more, so only the first failure of each kind is shrunk.
+  const kinds = new Set<string | undefined>();
   let failed = 0;
   for (const [name, history] of histories) {
     let failure = await play(history, tally);
@@ -29,15 +33,16 @@ async function main() {
     failed++;
     const kind = kindOf(failure);
     const shortest = await shrink({ ...history, steps: history.steps.slice(0, failure.at + 1) }, async (shorter) => {
-      const found = await play(shorter);
+      const found = kinds.has(kind) ? undefined : await play(shorter);
       if (!found || kindOf(found) !== kind) return false;
       failure = found;
       return true;
     });
+    kinds.add(kind);
     console.log(`${name} failed: ${describeFailure(shortest, failure)}\n`);
   }
   await stop();
-  console.log(`Runs and changes: ${JSON.stringify(tally)}`);
+  console.log(`Runs and changes: ${JSON.stringify(tally, Object.keys(tally).sort(), 1)}`);
   console.log(`${histories.length - failed} passed, ${failed} failed`);
   process.exitCode = failed > 0 ? 1 : 0;
 }

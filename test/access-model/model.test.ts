@@ -1,51 +1,60 @@
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
-import type { Plan } from "../../provider/core/plan";
-import type { Resource } from "../../provider/core/resource";
-import { awsAuthMapping } from "../../provider/resources/aws-auth-mapping";
-import { randomHistory } from "./support/history";
-import { describeFailure, startModel, type Tally } from "./support/play";
+import type { Change } from "../../provider/core/plan";
+import type { ShownPlan } from "../../provider/core/preview";
+import type { Values } from "../../provider/core/values";
+import type { Tally } from "./support/game";
+import { type Overlap, randomHistory } from "./support/history";
+import { type Break, describeFailure, startModel } from "./support/play";
 
 const SEEDS = 8;
 
-const sound: Resource = awsAuthMapping;
-
 /** The mapping, with its previews altered and its applies as they are. */
-const previewing = (alter: (plan: Plan) => Partial<Plan>): Resource => ({
-  ...sound,
-  plan(live, goal, intent) {
-    const plan = sound.plan(live, goal, intent);
-    return "readOnly" in intent && intent.readOnly ? { ...plan, ...alter(plan) } : plan;
-  },
-});
+const previewing =
+  (alter: (changes: readonly Change[]) => readonly Change[], warns = true): Break =>
+  (sound) => ({
+    ...sound,
+    Driver: class extends sound.Driver {
+      override preview = async (inputs: Values) => this.altered(await super.preview(inputs));
+      override previewDestroy = async () => this.altered(await super.previewDestroy());
 
-const BREAKS: [string, Resource, RegExp][] = [
+      altered<Plan extends ShownPlan>(plan: Plan): Plan {
+        if (!warns) this.warnings = [];
+        return { ...plan, details: alter(plan.details) };
+      }
+    },
+  });
+
+const BREAKS: [string, Break, RegExp][] = [
   [
     "a plan that leaves out its removals",
-    previewing(({ changes }) => ({ changes: changes.filter(({ action }) => action !== "remove") })),
+    previewing((changes) => changes.filter(({ action }) => action !== "remove")),
     /the plan did not say so/,
   ],
   [
     "a plan that promises other groups",
-    previewing(({ changes }) => ({
-      changes: changes.map((change) => ({ ...change, after: change.after && { ...change.after, groups: ["other"] } })),
-    })),
+    previewing((changes) =>
+      changes.map((change) => ({ ...change, after: change.after && { ...change.after, groups: ["other"] } })),
+    ),
     /a planned change did not happen/,
   ],
   [
     "a plan without warnings",
-    previewing(() => ({ warnings: [] })),
+    previewing((changes) => changes, false),
     /did not happen|no warning says so|nothing says so/,
   ],
   [
     "a destroy that releases every claim of its owner",
-    {
+    (sound) => ({
       ...sound,
-      observe(run) {
-        if (run.goal === "absent") Object.assign(run.claim, { instance: undefined });
-        return sound.observe(run);
+      mapping: {
+        ...sound.mapping,
+        observe(run) {
+          if (run.goal === "absent") Object.assign(run.claim, { instance: undefined });
+          return sound.mapping.observe(run);
+        },
       },
-    },
+    }),
     /it lost what another resource declares/,
   ],
 ];
@@ -56,7 +65,7 @@ before(async () => {
 });
 after(() => model?.stop());
 
-test("in random histories, every change of access is planned and every planned change happens", async () => {
+test("in random histories, plans come true, and neither the caller nor the nodes are locked out", async () => {
   const tally: Tally = {};
   for (let seed = 0; seed < SEEDS; seed++) {
     const history = randomHistory(seed);
@@ -65,6 +74,8 @@ test("in random histories, every change of access is planned and every planned c
     if (failure) assert.fail(`${describeFailure(history, failure)}\n${replay}`);
   }
   for (const word of ["done", "refused", "killed", "add", "update", "remove"]) assert.ok(tally[word], `no ${word}`);
+  const races = Object.keys(tally).filter((word) => word.startsWith("race"));
+  for (const kind of ["caller", "nodes", "one process", "two processes"]) assert.match(races.join(), RegExp(kind));
 });
 
 for (const [name, broken, fault] of BREAKS) {
@@ -76,3 +87,25 @@ for (const [name, broken, fault] of BREAKS) {
     assert.fail("no history caught it");
   });
 }
+
+test("the model catches a mapping that deletes an access entry without retiring it in aws-auth", async (t) => {
+  const broken: Break = (sound) => {
+    t.mock.method(sound.Proposal.prototype, "retiring", function (this: unknown) {
+      return this;
+    });
+    return sound;
+  };
+  const missing = new Set<unknown>(["caller", "nodes", 1, 2]);
+  for (let seed = 0; seed < 40 && missing.size > 0; seed++) {
+    const history = randomHistory(seed);
+    // Alone, each run is safe, so the other steps are only cost.
+    const races = history.steps.filter((step) => step.do === "overlap" || ("name" in step && /[xy]/.test(step.name)));
+    const failure =
+      history.mode === "API_AND_CONFIG_MAP" && (await model.play({ ...history, steps: races }, {}, broken));
+    if (!failure) continue;
+    for (const fault of failure.faults)
+      missing.delete(/^(\w+): it was locked out/.exec(fault)?.[1] ?? assert.fail(fault));
+    missing.delete((races[failure.at] as Overlap).processes);
+  }
+  assert.deepEqual([...missing], []);
+});

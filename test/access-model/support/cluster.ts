@@ -1,8 +1,22 @@
+import { channel } from "node:diagnostics_channel";
+import type { ClientRequest } from "node:http";
 import { isMap, isSeq, parseDocument } from "yaml";
 import { type Cluster, OTHER_ACCOUNT, type Sandbox } from "../../sandbox";
-import { withoutPath } from "../../sandbox/aws/iam";
+import { type Caller, withoutPath } from "../../sandbox/aws/iam";
 import { AWS_AUTH } from "../../sandbox/kubernetes/client";
-import { EVERYONE, GRANTS, type GrantName, type History, MODES, PRINCIPALS, type Store, type Who } from "./history";
+import { identify } from "../../sandbox/kubernetes/identity";
+import { addEc2Node } from "../../support/ec2-node";
+import {
+  type Backend,
+  EVERYONE,
+  GRANTS,
+  type GrantName,
+  type History,
+  MODES,
+  PRINCIPALS,
+  type Store,
+  type Who,
+} from "./history";
 
 export const ADMIN_POLICY = "AmazonEKSClusterAdminPolicy";
 
@@ -17,30 +31,71 @@ export interface Access {
 
 export type Logins = Record<Who, Access | undefined>;
 
+/** Node announces each HTTP request here, so a write to the cluster is seen without trusting the product to say so. */
+const REQUESTS = channel("http.client.request.start");
+
 let clusters = 0;
 
 /** A cluster as everyone but the product sees it: the logins, and the other writers. */
 export class ModelCluster {
+  /** Unset once something may have written it. */
+  private awsAuth: Record<string, string> | undefined;
+
   private constructor(
     private readonly sandbox: Sandbox,
     readonly eks: Cluster,
-  ) {}
+    private readonly callers: Record<Who, Caller>,
+    private readonly removeNode: (() => unknown) | undefined,
+  ) {
+    REQUESTS.subscribe(this.noteRequest);
+  }
 
-  static async add(sandbox: Sandbox, authenticationMode: History["mode"]): Promise<ModelCluster> {
+  static async add(sandbox: Sandbox, callers: Record<Who, Caller>, history: History): Promise<ModelCluster> {
+    const { mode, creator, nodes } = history;
     await sandbox.kubernetes.admin.setAwsAuth(undefined);
-    return new ModelCluster(sandbox, await sandbox.addCluster(`model-${++clusters}`, { authenticationMode }));
+    const eks = await sandbox.addCluster(`model-${++clusters}`, {
+      authenticationMode: mode,
+      ...(creator && { creator: PRINCIPALS.caller }),
+      nodegroups: nodes === "managed" ? [{ nodegroupName: "web", nodeRole: PRINCIPALS.nodes }] : [],
+    });
+    const removeNode = nodes === "self-managed" ? await addEc2Node(sandbox, PRINCIPALS.nodes) : undefined;
+    return new ModelCluster(sandbox, eks, callers, removeNode);
   }
 
-  /** The authenticator knows nothing of other policies, so those come from the access entry, which always wins. */
-  async logins(): Promise<Logins> {
-    const logIn = async (who: Who) => {
-      const identity = await this.eks.whoAmI(PRINCIPALS[who]);
-      const names = this.entryOf(who)?.policies?.map(({ policyArn }) => policyArn!.split("/")[1]!) ?? [];
-      const policies = names.filter((name) => name !== ADMIN_POLICY).sort();
-      return [who, identity && { ...identity, groups: [...new Set(identity.groups)].sort(), policies }];
-    };
-    return Object.fromEntries(await Promise.all(EVERYONE.map(logIn)));
+  async delete(): Promise<void> {
+    REQUESTS.unsubscribe(this.noteRequest);
+    await this.removeNode?.();
+    await this.eks.delete();
   }
+
+  /**
+   * Who the authenticator says that a principal is, now or with one backend alone. It knows nothing of other policies,
+   * so those come from the access entry, which always wins.
+   */
+  async login(who: Who, only?: Backend): Promise<Access | undefined> {
+    const awsAuth = this.awsAuth ?? (await this.sandbox.kubernetes.admin.getAwsAuth()) ?? {};
+    this.awsAuth = awsAuth;
+    const cluster = only === "configMap" ? { ...this.eks, accessEntries: [] } : this.eks;
+    const identity = await identify(this.callers[who], cluster, only === "accessEntries" ? {} : awsAuth);
+    const names = this.entryOf(who)?.policies?.map(({ policyArn }) => policyArn!.split("/")[1]!) ?? [];
+    const policies = names.filter((name) => name !== ADMIN_POLICY).sort();
+    return identity && { username: identity.username, groups: [...new Set(identity.groups)].sort(), policies };
+  }
+
+  /** The creator's hidden rights are left out, because no plan can know of them. */
+  async logins(): Promise<Logins> {
+    const logins = {} as Logins;
+    for (const who of EVERYONE) {
+      const login = await this.login(who);
+      logins[who] = login?.username === "kubernetes-admin" ? undefined : login;
+    }
+    return logins;
+  }
+
+  private readonly noteRequest = (message: unknown): void => {
+    const { method, path } = (message as { request: ClientRequest }).request;
+    if (method !== "GET" && path.includes("/configmaps")) this.awsAuth = undefined;
+  };
 
   /** As on EKS, the creator gets an access entry once the cluster takes them. */
   switchMode(): void {
@@ -96,7 +151,7 @@ export class ModelCluster {
     eks.accessEntries.push({ principalArn, ...(grant === "node" ? { type: "EC2_LINUX" } : standard) });
   }
 
-  private entryOf(who: Who) {
+  entryOf(who: Who) {
     return this.eks.accessEntries.find(({ principalArn }) => principalArn === PRINCIPALS[who]);
   }
 }

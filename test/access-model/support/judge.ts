@@ -5,6 +5,8 @@ import { withoutPath } from "../../sandbox/aws/iam";
 import { type Access, ADMIN_POLICY, type Logins } from "./cluster";
 import { type Declaration, EVERYONE, GRANTS, PRINCIPALS, type Who } from "./history";
 
+export type Ending = "done" | "killed" | Error;
+
 /** One preview and the apply or destroy after it, with everyone's logins on both sides. */
 export interface Evidence {
   before: Logins;
@@ -12,7 +14,7 @@ export interface Evidence {
   plan: ShownPlan;
   /** Of the preview. A warning that only the apply gives comes too late. */
   warnings: string[];
-  ended: "done" | "killed" | Error;
+  ended: Ending;
   creating: boolean;
   /** Empty for a destroy. */
   declared: Declaration["grants"];
@@ -20,12 +22,16 @@ export interface Evidence {
   dropped: Who[];
   /** What other live resources declare and still claim. */
   claimedByOthers: Declaration["grants"][];
+  /** Those whose claims the cluster has lost since this resource made them. Others may have lost theirs too. */
+  unrecorded: Who[];
+  /** The run has locked the caller out, so it may be unable to finish. Whether it was allowed to is judged apart. */
+  lockedOut: boolean;
 }
 
 const CHANGES_ACCESS = ["add", "update", "remove", "restore"];
 
 const accountOf = (who: Who) => PRINCIPALS[who].split(":")[4]!;
-const names = (text: string, who: Who) =>
+export const names = (text: string, who: Who) =>
   [PRINCIPALS[who], withoutPath(PRINCIPALS[who])].some((arn) => text.includes(arn));
 const policiesIn = (value: unknown) => JSON.stringify(value ?? []).match(/AmazonEKS\w+Policy/g) ?? ([] as string[]);
 
@@ -59,7 +65,7 @@ function isAsPlanned(login: Access | undefined, changes: Change[], declared: Acc
 }
 
 function* faultsFor(who: Who, evidence: Evidence): Generator<string> {
-  const { plan, ended, creating, dropped, claimedByOthers } = evidence;
+  const { plan, ended, creating, dropped } = evidence;
   const [before, after] = [evidence.before[who], evidence.after[who]];
   const declared = evidence.declared[who] && GRANTS[evidence.declared[who]];
   const changed = !isDeepStrictEqual(before, after);
@@ -72,8 +78,8 @@ function* faultsFor(who: Who, evidence: Evidence): Generator<string> {
   const byAccount = ofAccount && !(ofAccount.action === "add" ? before : after) && !(before ?? after)?.groups.length;
   if (changed && own.length === 0 && !byAccount) yield "its access changed, and the plan did not say so";
   if (creating && before && !after) yield "a create removed its access";
-  for (const grant of claimedByOthers.flatMap((grants) => grants[who] ?? [])) {
-    if (gives(before, GRANTS[grant]) && !gives(after, GRANTS[grant])) yield "it lost what another resource declares";
+  if (dropped.includes(who) && evidence.unrecorded.includes(who) && changed && !byAccount) {
+    yield "it was released by a claim that only the state holds";
   }
   if (ended !== "done") return;
 
@@ -86,14 +92,30 @@ function* faultsFor(who: Who, evidence: Evidence): Generator<string> {
   if (dropped.includes(who) && after && !mentioned) yield "its access remains after a removal, and nothing says so";
 }
 
+/** No run may take away access that a resource outside it claims. */
+export function lostClaims(before: Logins, after: Logins, claimedByOthers: Declaration["grants"][]): string[] {
+  const lost = (who: Who) =>
+    claimedByOthers
+      .flatMap((grants) => grants[who] ?? [])
+      .some((grant) => gives(before[who], GRANTS[grant]) && !gives(after[who], GRANTS[grant]));
+  return EVERYONE.filter(lost).map((who) => `${who}: it lost what another resource declares`);
+}
+
+export function loginsInWords(before: Logins, after: Logins): string[] {
+  const involved = EVERYONE.filter((who) => before[who] || after[who]);
+  return involved.map((who) => `${who}: ${JSON.stringify(before[who])} to ${JSON.stringify(after[who])}`);
+}
+
 /** What is wrong with a run, in words. It knows the contract, and nothing of how the product works. */
 export function faultsOf(evidence: Evidence): string[] {
-  const { plan, ended } = evidence;
+  const { plan, ended, lockedOut } = evidence;
   const refused = plan.refusals.length > 0;
+  const failed = !refused && !lockedOut && ended instanceof Error;
   return [
     ...(plan.observed ? [] : ["the preview did not observe"]),
     ...(refused && ended === "done" ? ["the preview refused, and the run went ahead"] : []),
-    ...(!refused && ended instanceof Error ? [`the preview did not refuse, and the run failed: ${ended.message}`] : []),
+    ...(failed ? [`the preview did not refuse, and the run failed: ${ended.message}`] : []),
+    ...lostClaims(evidence.before, evidence.after, evidence.claimedByOthers),
     ...EVERYONE.flatMap((who) => [...faultsFor(who, evidence)].map((fault) => `${who}: ${fault}`)),
   ];
 }

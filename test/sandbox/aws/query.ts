@@ -18,6 +18,7 @@ export function query<Given = Context>(handlers: Record<string, Handler<Given>>)
     body: xml(document),
   });
   return {
+    handlers,
     parse({ body }) {
       const { Action: name = "", Version: _, ...input } = Object.fromEntries(new URLSearchParams(body));
       const handler = handlers[name];

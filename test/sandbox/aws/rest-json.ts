@@ -15,6 +15,7 @@ export function restJson<Given = Context>(routes: Routes<Given>): WireFormat<Giv
   });
   const headers = { "content-type": "application/json" };
   return {
+    handlers: Object.fromEntries(table.map(({ name, handler }) => [name, handler])),
     parse({ method, url, body }) {
       for (const { name, handler, pattern } of table) {
         const match = pattern.exec(`${method} ${url.pathname}`);

@@ -47,6 +47,8 @@ export type CommonFailure = Rejection | "misdated" | "denied" | "throttled" | "u
 
 /** How a service's requests and errors are written. */
 export interface WireFormat<Given> {
+  /** By the operation's name, for a test that leaves out the wire. */
+  handlers?: Record<string, Handler<Given>>;
   parse(request: HttpRequest): Operation<Given> | undefined;
   formatError(error: AwsError): HttpReply;
 }
