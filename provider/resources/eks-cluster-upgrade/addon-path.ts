@@ -17,6 +17,18 @@ export function isCompatible(addon: Pick<Addon, "releases">, version: string, ku
   return addon.releases.some((release) => release.version === version && release.compatibleWith.includes(kubernetes));
 }
 
+/** Whether the version is only for later Kubernetes versions, as after a rollback, which leaves add-ons as they are. */
+export function isTooNew(addon: Addon, version: string, kubernetes: string): boolean {
+  const runsOn = addon.releases.find((release) => release.version === version)?.compatibleWith ?? [];
+  return runsOn.length > 0 && runsOn.every((each) => compareVersions(each, kubernetes) > 0);
+}
+
+/** The version to move down to. An add-on that moves one minor version at a time takes the nearest. */
+export function stepDown(addon: Addon, kubernetes: string): string | undefined {
+  const offered = offeredFor(addon, kubernetes);
+  return ONE_MINOR_AT_A_TIME.includes(addon.name) ? offered.at(-1) : (defaultOf(addon, kubernetes) ?? offered.at(-1));
+}
+
 /** Whether an interrupted run may have left the add-on between its old version and the default. */
 export function isAtIntermediateVersion(addon: Addon, kubernetes: string): boolean {
   if (!ONE_MINOR_AT_A_TIME.includes(addon.name)) return false;
@@ -50,10 +62,11 @@ export function addonPath(addon: Addon, current: string, goal: AddonGoal): Path 
     ? (goal.followDefault && eksDefault) || current
     : (eksDefault ?? upward[0]);
   if (destination) return pathTo(destination, addon, current, kubernetes);
+  if (isTooNew(addon, current, kubernetes)) return { versions: [] };
   return {
     problem:
       `add-on ${addon.name} ${current} does not run on Kubernetes ${kubernetes}, and EKS offers no later version that ` +
-      `does${pin ? ` up to its pin, ${pin}. Raise the pin` : ". Remove the add-on, or choose a lower target"}.`,
+      `does${pin ? ` up to its pin, ${pin}. Raise the pin` : ". Choose a lower target, until its maker publishes one"}.`,
   };
 }
 

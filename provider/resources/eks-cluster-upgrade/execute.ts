@@ -18,7 +18,7 @@ import { minorOf } from "./versions";
 export async function execute({ live, next }: UpgradePlan, run: UpgradeRun): Promise<Done> {
   const { clusterName, stableFor, checkEndpoint } = run.args;
   const aws = await Aws.connect(run);
-  const began = { at: aws.now(), version: live.cluster?.version };
+  const began = { at: aws.now(), version: live.cluster?.version, endedUpdates: live.endedUpdates };
   const done: Done = { began, log: live.log, taken: [], waitedOut: 0, ...run.done };
   switch (next.to) {
     case "wait for the cluster": {

@@ -3,7 +3,7 @@ import type { Resource } from "../../core/legacy";
 import { execute } from "./execute";
 import type { Done, Live } from "./live";
 import { observe } from "./observe";
-import { plan, type UpgradePlan } from "./plan";
+import { outcome, plan, type UpgradePlan } from "./plan";
 import { type Args, args, type Memory, type Outputs, outputs, rules } from "./schema";
 
 export const eksClusterUpgrade: Resource<Args, Outputs, Memory, Live, UpgradePlan, Done> = {
@@ -20,9 +20,6 @@ export const eksClusterUpgrade: Resource<Args, Outputs, Memory, Live, UpgradePla
   isGone: ({ cluster }) => !cluster,
   plan: (live, _goal, intent) => plan(live, intent),
   execute,
-  outcome: ({ endedUpdates }, { args: { clusterName, version }, done }) => ({
-    outputs: { clusterName, version, steps: [...(done?.taken ?? [])] },
-    memory: { endedUpdates },
-  }),
+  outcome,
   destroyOnlyChecks: Aws.checkAccount,
 };

@@ -1,22 +1,28 @@
 import { HOUR } from "../../core/duration";
 import { isAtIntermediateVersion } from "./addon-path";
-import type { Addon, ControlPlaneUpdate, Inventory, UpgradeIntent } from "./live";
+import type { Addon, Inventory, UpgradeIntent, VersionChange } from "./live";
+import { compareVersions } from "./versions";
 
 /** Without other evidence, an upgrade of the control plane that is this recent is assumed to have been interrupted. */
 const INTERRUPTED_WITHIN = 24 * HOUR;
 
-/** Whether the stored state or the start of this run had the control plane at another version. */
+/** Whether the stored state or the start of this run had the control plane at a lower version. */
 function isKnownToHaveMoved({ cluster }: Inventory, { prior, done }: UpgradeIntent): boolean {
-  return [prior?.outputs.version, done?.began.version].some((known) => known && known !== cluster.version);
+  return [prior?.outputs.version, done?.began.version].some(
+    (known) => known && compareVersions(known, cluster.version) < 0,
+  );
 }
 
 /** The recent update that brought the control plane to its version. */
-function recentUpgradeOf(live: Inventory, { done }: UpgradeIntent): ControlPlaneUpdate | undefined {
+function recentUpgradeOf(live: Inventory, { done }: UpgradeIntent): VersionChange | undefined {
   // The age is counted from the start of the run, so that slow node groups cannot change the answer halfway.
   const since = (done?.began.at ?? live.now) - INTERRUPTED_WITHIN;
-  return live.updates.findLast(
-    ({ version, status, createdAt }) =>
-      version === live.cluster.version && ["InProgress", "Successful"].includes(status) && createdAt > since,
+  return live.history.findLast(
+    ({ type, version, status, createdAt }) =>
+      type === "VersionUpdate" &&
+      version === live.cluster.version &&
+      ["InProgress", "Successful"].includes(status) &&
+      createdAt > since,
   );
 }
 

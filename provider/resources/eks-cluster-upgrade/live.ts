@@ -2,6 +2,7 @@ import type { Cluster } from "../../aws/eks";
 import type { UpdateLog } from "../../cluster/updates";
 import type { Intent, Run } from "../../core/legacy";
 import type { Args, Memory, Outputs } from "./schema";
+import type { Step } from "./step";
 
 export interface NodeGroup {
   readonly name: string;
@@ -24,6 +25,7 @@ export interface Addon {
   readonly version: string;
   readonly status: string;
   readonly modifiedAt: number;
+  readonly roleArn?: string | undefined;
   readonly releases: readonly AddonRelease[];
 }
 
@@ -41,12 +43,11 @@ export interface ClusterNode {
   readonly nodeGroup: string | undefined;
 }
 
-/** An update of the control plane. */
-export interface ControlPlaneUpdate {
+/** An update that moves the control plane, a node group or an add-on to a version. */
+export interface VersionChange {
   readonly id: string;
   readonly type: string;
-  /** The version that it moves to, if it is an upgrade. */
-  readonly version: string | undefined;
+  readonly version: string;
   readonly status: string;
   readonly createdAt: number;
 }
@@ -55,8 +56,14 @@ export interface Inventory {
   /** The time of the read, by AWS's clock. */
   readonly now: number;
   readonly cluster: Cluster;
-  /** The control plane's updates that are running, or have ended since this resource last finished. */
-  readonly updates: readonly ControlPlaneUpdate[];
+  readonly region: string;
+  /** Whether any update of the control plane is running, and the ids of those that have ended. */
+  readonly isUpdating: boolean;
+  readonly endedUpdates: readonly string[];
+  /** The control plane's changes that are running, or have ended since this resource last finished. Oldest first. */
+  readonly history: readonly VersionChange[];
+  /** The changes of each node group and add-on that would catch up with the control plane. */
+  readonly partHistories: readonly (Pick<Step, "part" | "name"> & Pick<Inventory, "history">)[];
   readonly nodeGroups: readonly NodeGroup[];
   readonly addons: readonly Addon[];
   /** What EKS offers of each pinned add-on that the cluster does not have. */
@@ -80,8 +87,12 @@ export interface Live {
 
 /** What a run has done. A run that resumes starts without it, and checks again. */
 export interface Done {
-  /** When the run began, and the control plane's version then. */
-  readonly began: { readonly at: number; readonly version: string | undefined };
+  /** When the run began, and the control plane's version and ended updates then. */
+  readonly began: {
+    readonly at: number;
+    readonly version: string | undefined;
+    readonly endedUpdates: readonly string[];
+  };
   /** The log is kept between plans, so that each update is described only once. */
   readonly log: UpdateLog;
   /** The steps that were taken, in words. */

@@ -10,8 +10,10 @@ import { DeniedError } from "../../core/errors";
 import { allPages } from "../../core/paging";
 import type { KubeObject } from "../../kubernetes/objects";
 import { failingChecks } from "./health";
-import type { Addon, AddonRelease, ClusterNode, Insight, Inventory, Live, UpgradeRun } from "./live";
+import type { Addon, AddonRelease, ClusterNode, Insight, Inventory, Live, UpgradeRun, VersionChange } from "./live";
 import { pinsOf } from "./preflight";
+import { catchUpSteps } from "./rollbacks";
+import { planSteps } from "./routes";
 import type { Args } from "./schema";
 import { compareVersions } from "./versions";
 
@@ -23,7 +25,8 @@ export async function observe(run: UpgradeRun): Promise<Live> {
   const aws = await Aws.connect(run);
   const log = done?.log ?? new UpdateLog(aws, { name: args.clusterName }, prior?.memory?.endedUpdates);
   const found = await describeCluster(aws, args.clusterName);
-  const inventory = found && hasEndpoint(found) ? await readInventory(aws, args, found, log) : undefined;
+  const read = found && hasEndpoint(found) ? await readInventory(aws, args, found, log) : undefined;
+  const inventory = read && { ...read, partHistories: await readPartHistories(aws, read, run) };
   const upgrading = inventory && !done && inventory.cluster.version !== args.version;
   return {
     cluster: inventory?.cluster ?? found,
@@ -46,13 +49,11 @@ async function readInventory(aws: Aws, args: Args, found: Cluster, log: UpdateLo
   return {
     now: aws.now(),
     cluster,
-    updates: [...running, ...log.finished].map((update) => ({
-      id: update.id ?? "",
-      type: update.type ?? "",
-      version: versionIn(update, "VersionUpdate", "Version"),
-      status: update.status ?? "",
-      createdAt: update.createdAt?.getTime() ?? 0,
-    })),
+    region: aws.region,
+    isUpdating: running.length > 0,
+    endedUpdates: [...log.ended],
+    history: historyOf([...log.finished, ...running]),
+    partHistories: [],
     nodeGroups: groups
       .filter(({ status }) => status !== "DELETING")
       .map(({ nodegroupName = "", version = "", status = "", amiType = "", health }) => ({
@@ -69,6 +70,28 @@ async function readInventory(aws: Aws, args: Args, found: Cluster, log: UpdateLo
     insights: ahead ? await listInsights(aws, clusterName) : [],
     nodes: args.checkEndpoint && (ahead || args.otherNodes === "wait") ? await listNodes(aws, cluster) : [],
   };
+}
+
+/** Only a node group or an add-on that is about to move can have a rollback undone, so no other's updates are read. */
+async function readPartHistories(aws: Aws, live: Inventory, run: UpgradeRun): Promise<Inventory["partHistories"]> {
+  const moving = new Map(catchUpSteps(planSteps(live, run).steps).map((step) => [`${step.part} ${step.name}`, step]));
+  const histories: Inventory["partHistories"][number][] = [];
+  for (const { part, name } of moving.values()) {
+    const scope = { name: live.cluster.name, [part === "add-on" ? "addonName" : "nodegroupName"]: name };
+    const log = new UpdateLog(aws, scope);
+    const running = await log.running();
+    histories.push({ part, name, history: historyOf([...log.finished, ...running]) });
+  }
+  return histories;
+}
+
+function historyOf(updates: readonly Update[]): VersionChange[] {
+  return updates.flatMap((update) => {
+    const { id = "", type = "", status = "", createdAt } = update;
+    const version = versionIn(update, type, type === "AddonUpdate" ? "AddonVersion" : "Version");
+    const moves = ["VersionUpdate", "VersionRollback", "AddonUpdate"].includes(type);
+    return moves && version ? [{ id, type, version, status, createdAt: createdAt?.getTime() ?? 0 }] : [];
+  });
 }
 
 /** EKS's own PlatformVersionUpdate carries a version too, so the type must match. */
@@ -91,7 +114,7 @@ export async function describeAddon(
   aws: Aws,
   clusterName: string,
   addonName: string,
-): Promise<(Omit<Addon, "releases"> & { readonly roleArn: string | undefined }) | undefined> {
+): Promise<Omit<Addon, "releases"> | undefined> {
   const request = aws.read(eks, "DescribeAddon", (api, options) =>
     api.describeAddon({ clusterName, addonName }, options),
   );

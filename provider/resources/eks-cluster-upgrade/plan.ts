@@ -1,8 +1,12 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Plan } from "../../core/legacy";
 import type { Change } from "../../core/plan";
+import type { Outcome } from "../../core/run";
 import { isMidUpgrade } from "./left-behind";
 import { controlPlaneRevision, type Done, type Inventory, type Live, type UpgradeIntent } from "./live";
+import { controlPlaneRollback, holdInWords, holdOf, type Rollback, rollbacksToKeep } from "./rollbacks";
 import { planSteps, runningUpgradeVersion } from "./routes";
+import type { Memory, Outputs } from "./schema";
 import { changeOf, inWords, type Step } from "./step";
 
 /** What `execute` does next. Only steps are shown as changes, because the waits and checks are part of taking them. */
@@ -25,6 +29,9 @@ export function plan(live: Live, intent: UpgradeIntent): UpgradePlan {
   }
 
   const { steps, refusals, warnings } = planSteps(inventory, intent);
+  const kept = rollbacksToKeep(inventory, steps, intent);
+  const rollback = controlPlaneRollback(inventory);
+  if (kept.length > 0 || rollback?.status === "InProgress") return planHold(live, inventory, kept, intent);
   const [first] = steps;
   const undone = steps.filter((step) => !step.onlyWait && done?.taken.includes(inWords(step)));
   const undoneMessages = undone.map(
@@ -35,7 +42,7 @@ export function plan(live: Live, intent: UpgradeIntent): UpgradePlan {
   );
   const next = whatNext(live, inventory, intent, first, refusals.length > 0) ?? { to: "take steps", steps, inventory };
   // With no step left, what depends on the upgrade must still find a stable endpoint and healthy workloads.
-  const onlyConfirmsReadiness = !first && (done ? next.to !== "take steps" : edited);
+  const onlyConfirmsReadiness = !first && (done ? next.to !== "take steps" : edited || isOutOfDate(inventory, intent));
   return {
     live,
     next,
@@ -43,6 +50,39 @@ export function plan(live: Live, intent: UpgradeIntent): UpgradePlan {
     changes: onlyConfirmsReadiness ? [{ ...ready, satisfied: !isBusy(inventory) }] : steps.map(changeOf),
     refusals: [...refusals, ...undoneMessages.map((message) => ({ message }))],
     warnings: [...warnings, ...(first ? unhealthy : [])],
+  };
+}
+
+/** A held run only waits for the cluster, and then stores the hold and the live version. */
+function planHold(live: Live, inventory: Inventory, kept: readonly Rollback[], intent: UpgradeIntent): UpgradePlan {
+  const { args, prior, claim, done, edited } = intent;
+  const messages = kept.length > 0 ? [holdInWords(kept, intent)] : [];
+  // The CLI cannot store a hold, and a run that was upgrading has not done what it was asked to.
+  const fails = !claim.instance || Boolean(done?.taken.length);
+  const isStored = !edited && isDeepStrictEqual(holdOf(kept, intent), prior?.memory?.heldBy);
+  const waits = isBusy(inventory) || (done ? done.stableAt !== controlPlaneRevision(live) : !isStored);
+  return {
+    live,
+    next: { to: "wait for the cluster" },
+    stage: controlPlaneRevision(live),
+    changes: waits ? [{ action: "wait", subject: args.clusterName, after: "ready" }] : [],
+    ...(fails ? { refusals: messages.map((message) => ({ message })) } : { warnings: messages }),
+  };
+}
+
+/** Whether the state lacks a rollback or the end of one, which would make a later change of `version` doubtful. */
+function isOutOfDate(inventory: Inventory, { prior }: UpgradeIntent): boolean {
+  return controlPlaneRollback(inventory) !== undefined || prior?.memory?.heldBy !== undefined;
+}
+
+export function outcome({ inventory, endedUpdates }: Live, intent: UpgradeIntent): Outcome<Outputs, Memory> {
+  const { clusterName, version } = intent.args;
+  const kept = inventory ? rollbacksToKeep(inventory, planSteps(inventory, intent).steps, intent) : [];
+  const heldBy = holdOf(kept, intent);
+  return {
+    outputs: { clusterName, version: inventory?.cluster.version ?? version, steps: [...(intent.done?.taken ?? [])] },
+    // A rollback that holds is left out, so that the next run describes it again.
+    memory: { endedUpdates: endedUpdates.filter((id) => !heldBy?.rollbacks.includes(id)), heldBy },
   };
 }
 
@@ -75,6 +115,6 @@ function needsInsights({ cluster }: Inventory, target: string, first: Step | und
   );
 }
 
-function isBusy({ cluster, updates }: Inventory): boolean {
-  return cluster.status !== "ACTIVE" || updates.some(({ status }) => status === "InProgress");
+function isBusy({ cluster, isUpdating }: Inventory): boolean {
+  return cluster.status !== "ACTIVE" || isUpdating;
 }

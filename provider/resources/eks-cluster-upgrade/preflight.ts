@@ -1,5 +1,5 @@
-import { isCompatible, pinNotOffered } from "./addon-path";
-import type { ClusterNode, Inventory, NodeGroup } from "./live";
+import { isCompatible, isTooNew, pinNotOffered, stepDown } from "./addon-path";
+import type { Addon, ClusterNode, Inventory, NodeGroup } from "./live";
 import type { Args } from "./schema";
 import type { Step } from "./step";
 import { compareVersions, minorOf, versionOf } from "./versions";
@@ -49,9 +49,7 @@ export function upgradeProblems(live: Inventory, args: Args, from: number, steps
     ...live.nodeGroups.filter(({ name }) => groups.has(name)).flatMap((group) => whyNotUpgradable(group, args) ?? []),
     ...live.addons
       .filter(({ name, status }) => addons.has(name) && FAILED_ADDON_STATUSES.includes(status))
-      .map(
-        ({ name, status }) => `add-on ${name} is ${status}, so EKS cannot update it. Delete it and create it again.`,
-      ),
+      .map(({ name, status }) => `add-on ${name} is ${status}, so EKS cannot update it. ${recreateAdvice(live, name)}`),
     ...pinnedBeforeInstall(live, args)
       .filter((addon) => !isCompatible(addon, addon.pin, args.version))
       .map((addon) => pinNotOffered(addon, addon.pin, args.version)),
@@ -93,18 +91,29 @@ export function upgradeWarnings(live: Inventory, args: Args, steps: readonly Ste
     ahead &&
       selfManaged.length > 0 &&
       `These are not EKS add-ons here, so if the cluster runs them they are self-managed and are left behind: ${selfManaged.join(", ")}. ` +
-        "Make them add-ons, as EksCluster's addons argument does, or upgrade them yourself.",
+        "Upgrade them yourself, or make them add-ons in a run of its own, as EksCluster's addons argument does. Put " +
+        "your own settings in their configuration values first, since resolving conflicts with OVERWRITE drops them.",
     ...pinnedBeforeInstall(live, args).map(
       ({ name }) => `Add-on ${name} is not installed yet, so the upgrade has nothing to move to its pin.`,
     ),
     ...live.addons.flatMap(({ name, version, status }) => [
       compareVersions(pinsOf(args).get(name) ?? version, version) < 0 &&
         `Add-on ${name} stays at ${version}, above its pin: add-ons never move down.`,
-      ahead &&
-        !addons.has(name) &&
-        [...FAILED_ADDON_STATUSES, "DEGRADED"].includes(status) &&
-        `Add-on ${name} is ${status}, and is not updated here.`,
+      ahead && !addons.has(name) && status === "DEGRADED" && `Add-on ${name} is DEGRADED, and is not updated here.`,
+      !addons.has(name) &&
+        FAILED_ADDON_STATUSES.includes(status) &&
+        `Add-on ${name} is ${status}, and is not updated here. ${recreateAdvice(live, name)}`,
     ]),
+    ...live.addons
+      .filter((addon) => isTooNew(addon, addon.version, args.version))
+      .map((addon) => tooNewWarning(live, addon, args)),
+    ...live.nodeGroups
+      .filter(({ version }) => minorOf(version) > target)
+      .map(
+        ({ name, version }) =>
+          `Node group ${name} is at ${version}, ahead of the control plane, which Kubernetes does not support. ` +
+          `Roll it back to ${args.version} in EKS, or replace it.`,
+      ),
     ...live.nodeGroups
       .filter((group) => !groups.has(group.name) && hasNoImageForTarget(group, args))
       .map(
@@ -112,6 +121,30 @@ export function upgradeWarnings(live: Inventory, args: Args, steps: readonly Ste
       ),
   ];
   return warnings.filter((warning) => warning !== false);
+}
+
+function addonCommand(verb: string, { region, cluster }: Inventory, name: string): string {
+  return `aws eks ${verb}-addon --region ${region} --cluster-name ${cluster.name} --addon-name ${name}`;
+}
+
+/** Without `--preserve`, deleting an add-on also deletes its software, which may be the cluster's network or DNS. */
+function recreateAdvice(live: Inventory, name: string): string {
+  return (
+    `\`${addonCommand("describe", live, name)}\` says why. After a ConfigurationConflict, put the settings that it lists ` +
+    `in the add-on's configuration values. Then run \`${addonCommand("delete", live, name)} --preserve\`, which ` +
+    "leaves its software running, and create it again."
+  );
+}
+
+function tooNewWarning(live: Inventory, addon: Addon, args: Args): string {
+  const { name, version, roleArn } = addon;
+  const problem = `Add-on ${name} stays at ${version}, which is too new for Kubernetes ${args.version}.`;
+  const lower = stepDown(addon, args.version);
+  if (!lower) return problem;
+  // Unless the role is sent again, the add-on falls back on the node's.
+  const keeping = `--resolve-conflicts PRESERVE${roleArn ? ` --service-account-role-arn ${roleArn}` : ""}`;
+  const first = pinsOf(args).has(name) ? "lower its pin and " : "";
+  return `${problem} To move it down with its settings, ${first}run: ${addonCommand("update", live, name)} --addon-version ${lower} ${keeping}`;
 }
 
 function hasNoImageForTarget({ amiType, version }: NodeGroup, args: Args): boolean {

@@ -72,8 +72,8 @@ function groupsInOrder({ nodeGroups }: Inventory, args: Args): readonly NodeGrou
 }
 
 /** The version that a running update is taking the control plane to. */
-export function runningUpgradeVersion({ updates }: Inventory): string | undefined {
-  return updates.find(({ status, version }) => status === "InProgress" && version)?.version;
+export function runningUpgradeVersion({ history }: Inventory): string | undefined {
+  return history.find(({ status, type }) => status === "InProgress" && type === "VersionUpdate")?.version;
 }
 
 /** Node groups and add-ons first catch up with the control plane's version, unless it is being upgraded already. */

@@ -29,6 +29,12 @@ export const args = z.strictObject({
     .describe("What to do at each version about Nodes outside those groups, such as Karpenter's and Fargate's."),
   ignoreInsights: z.array(text).default([]).describe("Ids or names of failing upgrade insights to go ahead despite."),
   forceEviction: z.boolean().default(false).describe("Replace nodes even when a disruption budget forbids draining."),
+  ignoreRollback: z
+    .boolean()
+    .default(false)
+    .describe(
+      "Upgrade despite a rollback in the last 7 days. It counts only without state, as in the CLI or a create.",
+    ),
   healthChecks: z
     .array(z.strictObject(rolloutArguments).meta({ title: "HealthCheck" }))
     .default([])
@@ -59,7 +65,7 @@ export const rules = [otherNodesNeedEndpoint, healthChecksAreValid];
 
 export const outputs = z.strictObject({
   clusterName: z.string().describe("The cluster's name, once the upgrade is complete. Pass it to whatever must wait."),
-  version: z.string().describe("The version that was reached."),
+  version: z.string().describe("The control plane's version: the target, unless a rollback holds the upgrade."),
   steps: z.array(z.string()).describe("The steps that the last run took, in words."),
 });
 
@@ -69,4 +75,6 @@ export type Outputs = z.output<typeof outputs>;
 export interface Memory {
   /** Ids of control plane updates that had ended by the last run, which a diff need not describe again. */
   readonly endedUpdates: readonly string[];
+  /** The ids of the rollbacks that held the last run, and a digest of that run's `version` and `triggers`. */
+  readonly heldBy?: { readonly rollbacks: readonly string[]; readonly request: string } | undefined;
 }

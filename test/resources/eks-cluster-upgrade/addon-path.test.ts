@@ -52,5 +52,5 @@ test("a pin is reached at the last version, and is a ceiling before it", () => {
 test("with no way up, it says what to do", () => {
   assert.throws(() => path("coredns", "v1.18.0", { pin: "v1.22.0" }), /Pin one of: .*v1.21.0/);
   assert.throws(() => path("coredns", "v1.17.0", { pin: "v1.17.0" }), /Raise the pin/);
-  assert.throws(() => path("coredns", "v1.21.0", { kubernetes: "1.33" }), /choose a lower target/);
+  assert.throws(() => path("coredns", "v1.21.0", { kubernetes: "1.33" }), /Choose a lower target/);
 });

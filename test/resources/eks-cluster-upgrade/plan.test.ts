@@ -39,7 +39,7 @@ test("lagging groups catch up, then each minor takes the control plane, node gro
 });
 
 test("a running upgrade comes first, whichever version EKS shows meanwhile", () => {
-  const rest = { nodeGroups: [group("a", "1.32")], updates: move("1.34", "InProgress") };
+  const rest = { nodeGroups: [group("a", "1.32")], history: move("1.34", "InProgress") };
   const nodes = "upgrade node group a from 1.32 to 1.34";
   assert.deepEqual(changes(inventory("1.33", rest)), ["upgrade control plane from 1.33 to 1.34", nodes]);
   assert.deepEqual(changes(inventory("1.34", rest)), ["wait until the update of control plane is finished", nodes]);
@@ -59,21 +59,21 @@ test("at the target, a new default moves nothing", () => {
   const live = inventory("1.34", { addons: dns("v1.2.0") });
   assert.deepEqual(changes(live), []);
   assert.deepEqual(changes(live, {}, stored("1.34")), []);
-  assert.deepEqual(changes({ ...live, updates: move("1.34", "Successful", 25 * HOUR) }), []);
+  assert.deepEqual(changes({ ...live, history: move("1.34", "Successful", 25 * HOUR) }), []);
   const followed = dns("v1.2.0", { modifiedAt: NOW });
-  assert.deepEqual(changes({ ...live, addons: followed, updates: move("1.34", "Successful") }), []);
+  assert.deepEqual(changes({ ...live, addons: followed, history: move("1.34", "Successful") }), []);
 });
 
 test("add-ons that an interruption left behind go to the default", () => {
   const live = inventory("1.34", { addons: dns("v1.2.0") });
   assert.deepEqual(changes(live, {}, stored("1.33")), toDefault);
-  assert.deepEqual(changes({ ...live, updates: move("1.34", "Successful") }), toDefault);
-  const betweenHops = { ...live, addons: cni("v1.2.0", { modifiedAt: NOW }), updates: move("1.34", "Successful") };
+  assert.deepEqual(changes({ ...live, history: move("1.34", "Successful") }), toDefault);
+  const betweenHops = { ...live, addons: cni("v1.2.0", { modifiedAt: NOW }), history: move("1.34", "Successful") };
   assert.deepEqual(changes(betweenHops), ["upgrade add-on vpc-cni from v1.2.0 to v1.3.0"]);
 });
 
 test("so do those of a re-created cluster, and those of a resumed run that takes a day", () => {
-  const live = inventory("1.34", { addons: dns("v1.2.0"), updates: move("1.34", "Successful", 30 * HOUR) });
+  const live = inventory("1.34", { addons: dns("v1.2.0"), history: move("1.34", "Successful", 30 * HOUR) });
   assert.deepEqual(changes(live, {}, { ...stored("1.34"), began: { at: NOW, version: "1.33" } }), toDefault);
   assert.deepEqual(changes(live, {}, { began: { at: NOW - 10 * HOUR, version: "1.34" } }), toDefault);
 });

@@ -10,6 +10,7 @@ import { AwsError } from "./service";
 const UPDATABLE_DESPITE =
   /^(AsgInstanceLaunchFailures|InstanceLimitExceeded|InsufficientFreeAddresses|ClusterUnreachable|Ec2LaunchTemplateVersionMismatch)$/;
 const ONE_MINOR_AT_A_TIME = ["vpc-cni", "eks-pod-identity-agent"];
+const ROLLBACK_WINDOW = 7 * 24 * 3_600_000;
 
 const invalid = (message: string) => new AwsError(400, "InvalidParameterException", message);
 const inUse = (message: string) => new AwsError(409, "ResourceInUseException", message);
@@ -97,7 +98,12 @@ export class Upgrades {
     if (minorOf(to) > minorOf(cluster.version)) {
       throw invalid(`Requested Nodegroup Kubernetes version ${to} is newer than the cluster's, ${cluster.version}`);
     }
-    if (minorOf(to) < minorOf(from)) throw invalid(`Nodegroup cannot be downgraded from ${from} to ${to}`);
+    // The user guide has people roll their managed node groups back themselves, within 7 days of an upgrade.
+    const mayRollBack = this.updates.started.some(
+      (each) => each.cluster === cluster && each.from === to && this.now() - each.endsAt < ROLLBACK_WINDOW,
+    );
+    if (minorOf(to) < minorOf(from) && !mayRollBack)
+      throw invalid(`Nodegroup cannot be downgraded from ${from} to ${to}`);
     if (group.amiType?.startsWith("AL2_") && minorOf(to) > 32) {
       throw invalid(`AMI Type ${group.amiType} is only supported for kubernetes versions 1.32 or earlier`);
     }

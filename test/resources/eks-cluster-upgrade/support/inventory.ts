@@ -19,6 +19,15 @@ export function group(name: string, version: string, rest?: Partial<NodeGroup>):
 
 export function inventory(version: string, rest?: Partial<Inventory>): Inventory {
   const cluster = { name: "main", status: "ACTIVE", version } as Cluster;
-  const empty = { updates: [], nodeGroups: [], addons: [], uninstalled: [], insights: [], nodes: [] };
-  return { now: NOW, cluster, targetIsOffered: true, ...empty, ...rest };
+  const empty = {
+    endedUpdates: [],
+    history: [],
+    partHistories: [],
+    nodeGroups: [],
+    addons: [],
+    uninstalled: [],
+    insights: [],
+    nodes: [],
+  };
+  return { now: NOW, cluster, region: "us-west-2", isUpdating: false, targetIsOffered: true, ...empty, ...rest };
 }

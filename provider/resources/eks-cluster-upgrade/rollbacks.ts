@@ -1,0 +1,104 @@
+import { HOUR } from "../../core/duration";
+import { digest, leaves } from "../../core/values";
+import type { Inventory, UpgradeIntent, VersionChange } from "./live";
+import type { Memory } from "./schema";
+import type { Step } from "./step";
+import { compareVersions, minorOf, versionOf } from "./versions";
+
+/** Without state nothing shows whether the target was chosen before a rollback or after it, so it counts this long. */
+const COUNTS_WITHOUT_STATE = 7 * 24 * HOUR;
+
+/** An update that took the control plane, a node group or an add-on down, and that no later one has reversed. */
+export interface Rollback extends VersionChange {
+  /** Such as "node group web". */
+  readonly subject: string;
+  readonly from: string;
+  /** An update back up has failed since. */
+  readonly retried: boolean;
+}
+
+/** `history` is oldest first. EKS gives a rollback its own type only sometimes, so the versions are compared too. */
+function rollbackIn(history: readonly VersionChange[], subject: string): Rollback | undefined {
+  let rollback: Rollback | undefined;
+  let reached: string | undefined;
+  for (const update of history) {
+    const { type, version, status } = update;
+    const reverses = rollback !== undefined && compareVersions(version, rollback.from) >= 0;
+    if (status !== "InProgress" && status !== "Successful") {
+      if (rollback && reverses) rollback = { ...rollback, retried: true };
+      continue;
+    }
+    const from = type === "VersionRollback" ? versionOf(minorOf(version) + 1) : (reached ?? version);
+    if (compareVersions(version, from) < 0)
+      rollback = { ...update, subject, from: rollback?.from ?? from, retried: false };
+    else if (reverses) rollback = undefined;
+    reached = version;
+  }
+  return rollback;
+}
+
+export function controlPlaneRollback({ history }: Inventory): Rollback | undefined {
+  return rollbackIn(history, "the control plane");
+}
+
+/** The control plane's latest upgrade, if it has happened since this resource last finished. */
+function latestUpgrade({ history }: Inventory): VersionChange | undefined {
+  return history.findLast(({ type, status }) => type === "VersionUpdate" && status === "Successful");
+}
+
+/** The steps of node groups and add-ons that come before any of the control plane. */
+export function catchUpSteps(steps: readonly Step[]): Step[] {
+  const end = steps.findIndex(({ part }) => part === "control plane");
+  return steps.slice(0, end < 0 ? undefined : end).filter(({ onlyWait }) => !onlyWait);
+}
+
+/** The rollbacks that the upgrade would undo, and that nobody has since asked it to. */
+export function rollbacksToKeep(live: Inventory, steps: readonly Step[], intent: UpgradeIntent): Rollback[] {
+  const ofControlPlane = controlPlaneRollback(live);
+  const ofParts = live.partHistories.flatMap(({ part, name, history }) => {
+    const rollback = rollbackIn(history, `${part} ${name}`);
+    const last = catchUpSteps(steps).findLast((step) => step.part === part && step.name === name);
+    // A later upgrade of the control plane, or a release beyond the one that was rolled back, is a new decision.
+    const isLatest = rollback && rollback.createdAt >= (latestUpgrade(live)?.createdAt ?? 0);
+    return isLatest && last && compareVersions(last.to, rollback.from) <= 0 ? [rollback] : [];
+  });
+  const wouldUndo = ofControlPlane && compareVersions(intent.args.version, ofControlPlane.version) > 0;
+  // The arguments of a run were chosen before any rollback that ends during it.
+  const hadEnded = (intent.done?.began.endedUpdates ?? live.endedUpdates).includes(ofControlPlane?.id ?? "");
+  return [
+    ...(wouldUndo && !(hadEnded && isAskedForAgain(ofControlPlane, live, intent)) ? [ofControlPlane] : []),
+    ...ofParts.filter((rollback) => !isAskedForAgain(rollback, live, intent)),
+  ];
+}
+
+/** Whether `version` or `triggers` has changed since the rollback. In doubt, it has not. */
+function isAskedForAgain(rollback: Rollback, live: Inventory, intent: UpgradeIntent): boolean {
+  const { args, prior, storedInputs: stored, edited } = intent;
+  if (!stored) return args.ignoreRollback || live.now - rollback.createdAt > COUNTS_WITHOUT_STATE;
+  const held = prior?.memory?.heldBy;
+  if (held?.rollbacks.includes(rollback.id)) return requestOf(args) !== held.request;
+  // A failed run stores its inputs. If it had asked again, its own failed update shows that.
+  if (requestOf(args) === requestOf(stored)) return edited && rollback.retried;
+  // A killed run stores nothing. If the stored inputs cannot have made the upgrade, today's may be that run's.
+  const upgrade = latestUpgrade(live);
+  const storedRunFinished = held ? held.request === requestOf(stored) : prior?.outputs.version === stored.version;
+  return !upgrade || (!storedRunFinished && compareVersions(String(stored.version), upgrade.version) >= 0);
+}
+
+/** A digest of the two arguments that end a hold. It is stored, and does not depend on the order of keys. */
+function requestOf({ version, triggers }: { readonly version?: unknown; readonly triggers?: unknown }): string {
+  const values = [...leaves({ version, triggers })].map((leaf) => JSON.stringify(leaf));
+  return digest(values.sort().join());
+}
+
+export function holdOf(kept: readonly Rollback[], { args }: UpgradeIntent): Memory["heldBy"] {
+  return kept.length > 0 ? { rollbacks: kept.map(({ id }) => id), request: requestOf(args) } : undefined;
+}
+
+export function holdInWords(kept: readonly Rollback[], { args, claim }: UpgradeIntent): string {
+  const found = kept.map(({ subject, version, id }) => `${subject} was rolled back to ${version} (update ${id})`);
+  const again = claim.instance
+    ? 'change "triggers" or "version"'
+    : "pass --ignore-rollback once it has ended, or in a file set ignoreRollback: true";
+  return `No step is taken towards ${args.version}, because ${found.join(", and ")}. To upgrade again, ${again}.`;
+}
