@@ -1,16 +1,63 @@
 import * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
 import type { EksClusterUpgradeArgs } from "../provider";
+import { HOUR } from "../provider/core/duration";
+import { shellWord } from "../provider/core/text";
 import { BEFORE_NODES, CORE_ADDONS, listedAddons } from "./addon-arguments";
 import { usesAutoMode } from "./auto-mode";
 import type { ClusterContext } from "./context";
 import type { EksClusterArgs, ManagedAddon } from "./eks-cluster-args";
-import { whenKnown, withDefault } from "./inputs";
+import { isKnown, whenKnown, withDefault } from "./inputs";
+import { CLUSTER_TYPE, resolved, type Stored, type StoredStack, storedOfType } from "./stored";
+
+/** A cluster that is older than this when the state first has it was imported, and not created. */
+const LONGEST_CREATION = HOUR;
+
+/**
+ * The default of `resolveConflictsOnCreate`. A cluster that this run has created has no settings to lose, and even its
+ * untouched self-managed add-ons can conflict. On any other, "NONE" makes EKS fail rather than overwrite an edit.
+ */
+export function conflictResolutionFor(
+  context: ClusterContext,
+  cluster: aws.eks.Cluster,
+  stored: Promise<Stored>,
+): pulumi.Output<string> {
+  const began = Date.now();
+  return cluster.name.apply(async (clusterName) => {
+    const { stack } = await stored;
+    if (!stack) return "NONE";
+    const isStored = storedOfType(stack, CLUSTER_TYPE).some(({ name }) => name === clusterName);
+    const createdAt = (await isKnown(cluster.createdAt)) ? await resolved(cluster.createdAt) : "";
+    if (!isStored && !(began - Date.parse(createdAt) > LONGEST_CREATION)) return "OVERWRITE";
+    await explainTakeOver(context, clusterName, stack);
+    return "NONE";
+  });
+}
+
+/** The program never learns that a resource has failed, so the way out of a conflict is given beforehand. */
+async function explainTakeOver(
+  { name, args, parent }: ClusterContext,
+  cluster: string,
+  stack: StoredStack,
+): Promise<void> {
+  const existing = storedOfType(stack, "aws:eks/addon:Addon").filter(({ clusterName }) => clusterName === cluster);
+  const added = wantedAddons(args)
+    .filter(([, addon]) => addon.resolveConflictsOnCreate === undefined)
+    .map(([addonName]) => addonName)
+    .filter((wanted) => !existing.some(({ addonName }) => addonName === wanted));
+  if (added.length === 0) return;
+  const message =
+    `Adding ${added.join(", ")} to a live cluster overwrites nothing. If an ADDON fails with ConfigurationConflict, put ` +
+    'the settings that EKS lists in its configurationValues, and set its resolveConflictsOnCreate to "OVERWRITE" only ' +
+    `if the rest may be lost. Then run: pulumi up --replace ${shellWord(`**::${name}-ADDON`)}`;
+  await pulumi.log.info(message, parent);
+}
 
 /** Creates those of the add-ons that belong on one side of the node groups. */
 export function createAddons(
   context: ClusterContext,
   cluster: aws.eks.Cluster,
+  onConflict: pulumi.Output<string>,
   when: "before nodes" | "after nodes",
   dependsOn: pulumi.Resource[],
 ): aws.eks.Addon[] {
@@ -21,14 +68,17 @@ export function createAddons(
   return due.map(([addonName, addon]) => {
     const defaults = {
       region: addon.region ?? args.region,
-      // A cluster usually runs self-managed copies already, and without this they make the creation fail.
-      resolveConflictsOnCreate: withDefault(addon.resolveConflictsOnCreate, "OVERWRITE"),
+      resolveConflictsOnCreate: withDefault(addon.resolveConflictsOnCreate, onConflict),
       // This keeps what `patches` has changed, as the upgrade does.
       resolveConflictsOnUpdate: withDefault(addon.resolveConflictsOnUpdate, "PRESERVE"),
       preserve: withDefault(addon.preserve, CORE_ADDONS.includes(addonName)),
     };
-    // After creation only the upgrade changes the version, so the two never undo each other.
-    const ignoreChanges = ["addonVersion"];
+    const ignoreChanges = [
+      // After creation only the upgrade changes the version, so the two never undo each other.
+      "addonVersion",
+      // This default is another one in the cluster's second run.
+      ...(addon.resolveConflictsOnCreate === undefined ? ["resolveConflictsOnCreate"] : []),
+    ];
     return new aws.eks.Addon(
       `${name}-${addonName}`,
       { ...addon, ...defaults, addonName, clusterName: cluster.name },

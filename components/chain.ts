@@ -1,6 +1,12 @@
 import * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
-import { AwsAuthMapping, EksClusterReady, KubernetesPatch, type KubernetesTarget } from "../provider";
+import {
+  AwsAuthMapping,
+  EksClusterReady,
+  type EksClusterUpgrade,
+  KubernetesPatch,
+  type KubernetesTarget,
+} from "../provider";
 import {
   type BootstrapPatch,
   type ChainArgs,
@@ -10,6 +16,7 @@ import {
   pick,
   READINESS_ARGS,
 } from "./arguments";
+import { orInPreview } from "./inputs";
 import { mappingComesFirst } from "./mapping-order";
 
 export interface ChainOptions {
@@ -19,8 +26,8 @@ export interface ChainOptions {
   readonly version: pulumi.Input<string | undefined>;
   /** It is called only if the arguments map a principal. */
   authenticationMode(): pulumi.Input<string | undefined>;
-  /** Creates a resource that logs in to the cluster and must finish before `EksClusterReady` starts. */
-  beforeReady?(dependsOn: pulumi.Output<pulumi.Resource[]>): pulumi.CustomResource;
+  /** Creates the upgrade, which logs in to the cluster and must finish before `EksClusterReady` starts. */
+  upgrade?(dependsOn: pulumi.Output<pulumi.Resource[]>): EksClusterUpgrade;
   /** Creates the resources that come after access is granted and before the patches. */
   afterAccess?(dependsOn: pulumi.Resource[]): pulumi.CustomResource[];
 }
@@ -36,18 +43,20 @@ export interface Chain {
  * the caller's own resources, the patches, and a Kubernetes provider that depends on them all.
  */
 export function buildChain(args: ChainArgs, options: ChainOptions): Chain {
-  const { parent, name, clusterName, version } = options;
+  const { parent, name, clusterName } = options;
   const common = { ...pick(args, COMMON_ARGS), clusterName };
   const hasMappings = PRINCIPAL_ARGS.some((list) => args[list] !== undefined);
 
   // `EksClusterReady` logs in, so it may need the access entries. Writing aws-auth needs the endpoint, so that follows it.
   const mappingFirst = hasMappings ? mappingComesFirst(args, options.authenticationMode()) : pulumi.output(false);
   const accessEntries = mappingFirst.apply((first): pulumi.Resource[] => (first && mapping ? [mapping] : []));
-  const previous = options.beforeReady?.(accessEntries);
+  const upgrade = options.upgrade?.(accessEntries);
+  // After a rollback the upgrade stays below its target, for which `EksClusterReady` would then wait in vain.
+  const version = upgrade ? orInPreview(upgrade.version, options.version) : options.version;
   const ready: EksClusterReady = new EksClusterReady(
     name,
     { ...common, ...pick(args, [...READINESS_ARGS, "tokenCommand"]), version },
-    { parent, dependsOn: accessEntries.apply((resources) => [...resources, ...(previous ? [previous] : [])]) },
+    { parent, dependsOn: accessEntries.apply((resources) => [...resources, ...(upgrade ? [upgrade] : [])]) },
   );
   const mapping: AwsAuthMapping | undefined = hasMappings
     ? new AwsAuthMapping(

@@ -3,7 +3,7 @@ import * as pulumi from "@pulumi/pulumi";
 import { autoModeSettings, usesAutoMode } from "./auto-mode";
 import type { ClusterContext } from "./context";
 import type { EksClusterArgs } from "./eks-cluster-args";
-import { allResources } from "./inputs";
+import { allResources, lateError } from "./inputs";
 import { createClusterRole } from "./roles";
 
 export function accessConfigOf({ clusterArgs }: EksClusterArgs) {
@@ -46,9 +46,18 @@ export function createControlPlane(
     ...(clusterArgs.bootstrapSelfManagedAddons === undefined ? ["bootstrapSelfManagedAddons"] : []),
   ];
   const dependsOn = allResources(guards, policies, autoMode.policies);
-  return new aws.eks.Cluster(
+  const cluster = new aws.eks.Cluster(
     name,
     { ...clusterArgs, ...autoMode.clusterArgs, ...own },
     { parent, provider, dependsOn, ignoreChanges },
   );
+  // A transformation, or a state that could not be read, can give the cluster another name than its guards have.
+  pulumi.all([cluster.name, pulumi.output(clusterName)]).apply(([actual, guarded]) => {
+    if (guards.length === 0 || actual === guarded) return;
+    throw lateError(
+      name,
+      `its cluster is "${actual}", but its guards would sweep "${guarded}". Set name: "${actual}".`,
+    );
+  });
+  return cluster;
 }

@@ -3,7 +3,7 @@ import type * as k8s from "@pulumi/kubernetes";
 import * as pulumi from "@pulumi/pulumi";
 import { EksClusterUpgrade } from "../provider";
 import { addonProblems } from "./addon-arguments";
-import { createAddons, upgradeAddons, warnAboutAddons } from "./addons";
+import { conflictResolutionFor, createAddons, upgradeAddons, warnAboutAddons } from "./addons";
 import { argumentNameProblems, COMMON_ARGS, pick, READINESS_ARGS, throwIfAny } from "./arguments";
 import { createAwsProvider } from "./aws-provider";
 import { buildChain } from "./chain";
@@ -14,8 +14,9 @@ import type { EksClusterArgs } from "./eks-cluster-args";
 import { defaultClusterName } from "./names";
 import { createNetworkGuard } from "./network-guard";
 import { createNodeGroups } from "./node-groups";
-import { refuseProviderChange } from "./provider-change";
+import { afterReadingState } from "./provider-change";
 import { createNodeRole } from "./roles";
+import { findStored } from "./stored";
 
 const TYPE = "eks-converge:index:EksCluster";
 
@@ -33,32 +34,40 @@ export class EksCluster extends pulumi.ComponentResource {
 
   constructor(name: string, given: EksClusterArgs, opts: pulumi.ComponentResourceOptions = {}) {
     throwIfAny(`EksCluster "${name}"`, argumentProblems(given));
-    super(TYPE, name, {}, refuseProviderChange(TYPE, name, given, opts));
+    super(TYPE, name, {}, afterReadingState(TYPE, name, given, opts));
     const args = { ...given, region: given.region ?? given.clusterArgs?.region, backend: backendFor(given) };
     const context: ClusterContext = { name, args, parent: this, provider: createAwsProvider(name, args, this) };
     const addonsToUpgrade = upgradeAddons(context);
     warnAboutAddons(context);
-    const clusterName = args.name ?? defaultClusterName(name, pulumi.getStack());
+    const nodeRole = createNodeRole(context);
+    const stored = findStored(name, this, nodeRole.role);
+    // The guards come before the cluster, so its name must come from the state and not from its outputs.
+    const clusterName =
+      args.name ?? stored.then(({ cluster }) => String(cluster?.name ?? defaultClusterName(name, pulumi.getStack())));
     const cluster = createControlPlane(context, clusterName, [
       ...createSweepingGuard(context, clusterName),
       ...createNetworkGuard(context, clusterName, opts.dependsOn),
     ]);
-    const nodeRole = createNodeRole(context);
+    const onConflict = conflictResolutionFor(context, cluster, stored);
     const chain = buildChain(args, {
       parent: this,
       name,
       clusterName: cluster.name,
       version: args.version,
       authenticationMode: () => accessConfigOf(args).authenticationMode,
-      beforeReady: (dependsOn) => {
+      upgrade: (dependsOn) => {
         const settings = { ...pick(args, [...COMMON_ARGS, ...READINESS_ARGS]), ...args.upgrade };
         const target = { clusterName: cluster.name, version: args.version, addons: addonsToUpgrade };
         return new EksClusterUpgrade(name, { ...settings, ...target }, { parent: this, dependsOn });
       },
       afterAccess: (access) => {
-        const nodeAddons = createAddons(context, cluster, "before nodes", access);
+        const nodeAddons = createAddons(context, cluster, onConflict, "before nodes", access);
         const groups = createNodeGroups(context, cluster, nodeRole, [...access, ...nodeAddons]);
-        const otherAddons = createAddons(context, cluster, "after nodes", [...access, ...nodeAddons, ...groups]);
+        const otherAddons = createAddons(context, cluster, onConflict, "after nodes", [
+          ...access,
+          ...nodeAddons,
+          ...groups,
+        ]);
         return [...nodeAddons, ...groups, ...otherAddons, ...createRecordingGuard(context, cluster.name, access)];
       },
     });

@@ -19,7 +19,7 @@ export function whenKnown<T, Result>(
 }
 
 /** The default also applies to an Output that resolves to `undefined`. */
-export function withDefault<T>(value: pulumi.Input<T | undefined>, fallback: T): pulumi.Input<T> {
+export function withDefault<T>(value: pulumi.Input<T | undefined>, fallback: pulumi.Input<T>): pulumi.Input<T> {
   return whenKnown<T | undefined, T>(value, (known) => known ?? fallback);
 }
 
@@ -28,4 +28,20 @@ export function allResources(...lists: pulumi.Input<pulumi.Resource[]>[]): pulum
   return lists.reduce((all, list) =>
     whenKnown(all, (earlier: pulumi.Resource[]) => whenKnown(list, (more: pulumi.Resource[]) => [...earlier, ...more])),
   );
+}
+
+/** False in a preview that does not know the value. `apply` is then never called, so it cannot tell. */
+export function isKnown(output: pulumi.Output<unknown>): Promise<boolean> {
+  return (output as unknown as { readonly isKnown: Promise<boolean> }).isKnown;
+}
+
+/** The Output's value, or `expected` in a preview that does not know it. */
+export function orInPreview<T>(output: pulumi.Output<T>, expected: pulumi.Input<T>): pulumi.Input<T> {
+  return pulumi.output(isKnown(output)).apply((known) => (known ? output : expected)) as pulumi.Output<T>;
+}
+
+/** An error for a user's problem that is found after the constructor. Pulumi would otherwise print its stack. */
+export function lateError(component: string, message: string): Error {
+  const error = new pulumi.RunError(`EksCluster "${component}": ${message}`);
+  return Object.assign(error, { stack: error.message });
 }

@@ -17,13 +17,14 @@ export function createNodeGroups(
     const name = `${component}-${key}`;
     const { region = args.region, subnetIds = args.subnetIds } = group;
     const { nodeRoleArn = role.arn, scalingConfig = TWO_NODES } = group;
-    const prefix = group.nodeGroupName || group.nodeGroupNamePrefix ? undefined : prefixIfNeeded(name, NODE_GROUP_NAME);
+    const isNamed = Boolean(group.nodeGroupName || group.nodeGroupNamePrefix);
+    const prefix = isNamed ? undefined : prefixIfNeeded(name, NODE_GROUP_NAME);
     const ignoreChanges = [
       "version",
       // The upgrade changes the AMI release too. If the program pins one, the program must be able to change it.
       ...(group.releaseVersion ? [] : ["releaseVersion"]),
-      // A stack may have named the group in another way already, and a new prefix would replace it.
-      ...(prefix ? ["nodeGroupNamePrefix"] : []),
+      // The default prefix follows the component's name, and another prefix, or none, would replace the group.
+      ...(isNamed ? [] : ["nodeGroupNamePrefix"]),
     ];
     const nodeGroupNamePrefix = group.nodeGroupNamePrefix ?? prefix;
     return new aws.eks.NodeGroup(

@@ -1,28 +1,27 @@
 import * as pulumi from "@pulumi/pulumi";
 import type { ChainArgs } from "./arguments";
 import { needsProvider, PROVIDER_SETTINGS } from "./aws-provider";
+import { lateError } from "./inputs";
+import { CLUSTER_TYPE, readStack, resolved } from "./stored";
 
 /**
- * Before 3.151 the engine replaces every resource that gains or loses an explicit provider, which here would be the
- * cluster and its roles. The returned options make the component wait until the stack's state shows no such change.
+ * Returns options that make the component wait until the state has been read, which a rename would otherwise change
+ * first. They also fail it if the cluster gains or loses its provider, since before 3.151 the engine then replaces it.
  */
-export function refuseProviderChange(
+export function afterReadingState(
   type: string,
   name: string,
   args: ChainArgs,
   opts: pulumi.ComponentResourceOptions,
 ): pulumi.ComponentResourceOptions {
-  // The engine crashes when asked for the state of a stack that has none yet, and a preview cannot rule that out.
-  if (engineKeepsResources() || pulumi.runtime.isDryRun()) return opts;
+  if (pulumi.runtime.isDryRun()) return opts;
   const component = pulumi.createUrn(name, type, opts.parent, pulumi.getProject(), pulumi.getStack());
   const urnOf = (childType: string): Promise<string> =>
-    new Promise((resolve) => component.apply((parent) => pulumi.createUrn(name, childType, parent).apply(resolve)));
-  const checked = Promise.all([storedUrns(), urnOf("aws:eks/cluster:Cluster"), urnOf("pulumi:providers:aws")]).then(
-    ([stored, cluster, provider]): pulumi.Resource[] => {
-      if (!stored.includes(cluster) || stored.includes(provider) === needsProvider(args)) return [];
-      const error = new pulumi.RunError(`EksCluster "${name}": ${refusal(args)}`);
-      // Pulumi prints the stack of a late error, even of a RunError.
-      throw Object.assign(error, { stack: error.message });
+    resolved(component.apply((parent) => pulumi.createUrn(name, childType, parent)));
+  const checked = Promise.all([readStack(), urnOf(CLUSTER_TYPE), urnOf("pulumi:providers:aws")]).then(
+    ([stored = {}, cluster, provider]): pulumi.Resource[] => {
+      if (engineKeepsResources() || !stored[cluster] || provider in stored === needsProvider(args)) return [];
+      throw lateError(name, refusal(args));
     },
   );
   return pulumi.mergeOptions(opts, { dependsOn: checked });
@@ -43,18 +42,4 @@ function refusal(args: ChainArgs): string {
 function engineKeepsResources(): boolean {
   const state = require("@pulumi/pulumi/runtime/state") as { getStore(): { supportsResourceHooks?: boolean } };
   return state.getStore().supportsResourceHooks === true;
-}
-
-/** The URNs in the stack's state. The list is empty if the engine cannot give them, as under `setMocks`. */
-async function storedUrns(): Promise<string[]> {
-  try {
-    // An update has written a state once the stack's own resource is registered.
-    const root = pulumi.runtime.getStackResource();
-    if (root) await new Promise((resolve) => root.urn.apply(resolve));
-    const stackName = [pulumi.getOrganization(), pulumi.getProject(), pulumi.getStack()].join("/");
-    const reply = await pulumi.runtime.invoke("pulumi:pulumi:readStackResourceOutputs", { stackName });
-    return Object.keys(pulumi.runtime.unwrapRpcSecret(reply.outputs));
-  } catch {
-    return [];
-  }
 }

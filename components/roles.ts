@@ -56,8 +56,8 @@ function createRole(
   // Auto Mode tags its sessions, so the trust policy must allow that.
   const trust = { Effect: "Allow", Principal: { Service: service }, Action: ["sts:AssumeRole", "sts:TagSession"] };
   const namePrefix = prefixIfNeeded(name, ROLE_NAME);
-  // A stack may have named the role in another way already, and a new prefix would replace it and the cluster.
-  const ignoreChanges = namePrefix ? ["namePrefix"] : undefined;
+  // The prefix follows the component's name, and another prefix, or none, would replace the role and the cluster.
+  const ignoreChanges = ["namePrefix"];
   const role = new aws.iam.Role(
     name,
     { assumeRolePolicy: policyDocument([trust]), namePrefix },

@@ -159,6 +159,7 @@ describe("EksCluster's add-ons under the real engine, in a stack whose name has 
     await assert.rejects(group("empty"), /NodeCreationFailure/);
     await assert.rejects(addon("empty", "coredns"), /DEGRADED/);
     await create("Cluster", { name: "default", kubernetesNetworkConfig: { ipFamily: "ipv6" } });
+    plugins.eksRules.editsIn(cluster("default"))["vpc-cni"] = { env: { WARM_IP_TARGET: "2" } };
     await assert.rejects(addon("default", "vpc-cni"), /ConfigurationConflict/);
     await assert.rejects(group("default"), /lacks ec2:AssignIpv6Addresses/);
     await assert.rejects(create("Cluster", { name: "main-prod.eu" }), /not a valid name/);

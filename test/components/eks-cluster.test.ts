@@ -33,7 +33,7 @@ describe("EksCluster under the real engine, for a creator who is not admin", () 
         },
         userMappings: [{ userArn: "${sandbox.aws.admin.arn}", username: "deployer", groups: ["system:masters"] }],
         roleMappings: [{ roleArn: "${TEAM}", username: "team", groups: ["viewers"] }],
-        nodeGroups: { web: {} },
+        nodeGroups: new pulumi.Config().getObject("nodeGroups") ?? { web: {} },
         patches: {
           cni: {
             target: { apiVersion: "v1", kind: "ConfigMap", namespace: "default", name: "cni" },
@@ -94,6 +94,21 @@ describe("EksCluster under the real engine, for a creator who is not admin", () 
     await project.up();
     assert.deepEqual(sandbox.aws.eks.updates.inWords(), ["control plane 1.34", "node group main-web 1.34"]);
     assert.deepEqual(plugins.log, [], "the AWS resources ignore the version, and the workload is untouched");
+  });
+
+  it("neither undoes a rollback nor waits for the target, and makes a new node group at the live version", async () => {
+    const { upgrades, updates } = sandbox.aws.eks;
+    upgrades.nodeGroup(cluster, { nodegroupName: "main-web", version: "1.33" }).finish();
+    upgrades.controlPlane(cluster, { version: "1.33" }).finish();
+    project.config({ nodeGroups: { web: {}, jobs: {} } });
+    const { output } = await project.up();
+    assert.match(output, /warning: No step is taken towards 1.34, because the control plane was rolled back/);
+    assert.deepEqual(
+      [cluster, ...cluster.nodegroups].map(({ version }) => version),
+      ["1.33", "1.33", "1.33"],
+    );
+    assert.deepEqual([updates.started.length, plugins.log], [4, ["create NodeGroup main-jobs"]]);
+    await project.preview("--expect-no-changes");
   });
 
   it("destroys in the safe order, and sweeps only the volumes whose policy was Delete", async () => {

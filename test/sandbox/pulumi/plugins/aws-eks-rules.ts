@@ -1,5 +1,6 @@
+import { isDeepStrictEqual } from "node:util";
 import type { ClusterState, Clusters } from "../../aws/clusters";
-import type { Properties } from "./protocol";
+import { InitError, type Properties } from "./protocol";
 
 const SELF_MANAGED = ["vpc-cni", "kube-proxy", "coredns"];
 /** Every other add-on is taken to be a Deployment, which needs a Ready node to become healthy. */
@@ -16,12 +17,20 @@ export class EksRules {
   private readonly selfManaged = new WeakMap<ClusterState, string[]>();
   private readonly clusterInputs = new WeakMap<ClusterState, Properties>();
 
+  private readonly edits = new WeakMap<ClusterState, Record<string, Properties>>();
+
   constructor(private readonly eks: Clusters) {}
 
   /** The add-on software that runs in the cluster, whether EKS manages it or not. */
   running(cluster: ClusterState): string[] {
     const managed = cluster.addons.map(({ addonName }) => addonName!);
     return [...new Set([...(this.selfManaged.get(cluster) ?? SELF_MANAGED), ...managed])].sort();
+  }
+
+  /** What people have set with kubectl in each self-managed add-on, named as in its configuration values. Assign to it. */
+  editsIn(cluster: ClusterState): Record<string, Properties> {
+    if (!this.edits.has(cluster)) this.edits.set(cluster, {});
+    return this.edits.get(cluster)!;
   }
 
   /** A node group's nodes are Ready while the CNI runs, which needs kube-proxy to reach the API server. */
@@ -65,9 +74,16 @@ export class EksRules {
     if (cluster.addons.some((addon) => addon.addonName === addonName)) throw new Error("Addon already exists.");
     const release = this.eks.catalogue.releasesOf(addonName).find(({ version }) => version === addonVersion);
     if (!release?.compatibleWith.includes(cluster.version)) throw new Error("Addon version specified is not supported");
-    if (this.running(cluster).includes(addonName) && inputs.resolveConflictsOnCreate !== "OVERWRITE") {
-      throw new Error("unexpected state 'CREATE_FAILED': ConfigurationConflict: Conflicts found when trying to apply");
+    const conflicts = this.conflicts(cluster, { ...inputs, addonVersion });
+    if (conflicts.length > 0) {
+      const message = `Conflicts found when trying to apply. Conflicts: ${conflicts.join(", ")}`;
+      const health = { issues: [{ code: "ConfigurationConflict" as const, message }] };
+      cluster.addons.push({ addonName, addonVersion, status: "CREATE_FAILED", health });
+      throw new InitError(`unexpected state 'CREATE_FAILED': ConfigurationConflict: ${message}`, addonName, {
+        addonVersion,
+      });
     }
+    delete this.editsIn(cluster)[addonName];
     if (!DAEMON_SETS.includes(addonName) && !this.hasReadyNodes(cluster)) {
       throw new Error("timeout while waiting for state to become 'ACTIVE' (last state: 'DEGRADED')");
     }
@@ -77,10 +93,25 @@ export class EksRules {
     return { addonVersion };
   }
 
+  /**
+   * EKS applies an add-on server-side. Only OVERWRITE forces that. With NONE, and on a create with PRESERVE too, each
+   * field of the self-managed copy that would change is a conflict, the image included, and nothing is applied.
+   */
+  private conflicts(cluster: ClusterState, inputs: Properties): string[] {
+    const { addonName, addonVersion, configurationValues = "{}", resolveConflictsOnCreate } = inputs;
+    if (resolveConflictsOnCreate === "OVERWRITE" || !this.running(cluster).includes(addonName)) return [];
+    const installed = this.eks.catalogue.defaultOf(addonName, this.clusterInputs.get(cluster)?.version);
+    const wanted = { image: addonVersion, ...JSON.parse(configurationValues) };
+    const live = { image: installed ?? addonVersion, ...this.editsIn(cluster)[addonName] };
+    return Object.entries(live).flatMap(([field, value]) => (isDeepStrictEqual(value, wanted[field]) ? [] : [field]));
+  }
+
   /** The provider sends a version only if it differs from the one in its state, and EKS accepts a lower one. */
   updateAddon(cluster: ClusterState, olds: Properties, news: Properties): void {
     const { addonName, configurationValues, serviceAccountRoleArn, resolveConflictsOnUpdate: resolveConflicts } = news;
     const addonVersion = news.addonVersion === olds.addonVersion ? undefined : news.addonVersion;
+    const sent = ["addonVersion", "configurationValues", "serviceAccountRoleArn"];
+    if (sent.every((field) => news[field] === olds[field])) return;
     const input = { addonName, addonVersion, configurationValues, serviceAccountRoleArn, resolveConflicts };
     this.eks.upgrades.addon(cluster, input).finish();
   }

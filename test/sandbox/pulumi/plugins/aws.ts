@@ -47,7 +47,7 @@ export function awsPlugin(sandbox: Sandbox, plugins: Plugins, env: Environment):
     });
     rules.created(cluster, inputs);
     const { arn, endpoint, version, certificateAuthority: data } = cluster;
-    return { name, arn, endpoint, version, certificateAuthority: { data } };
+    return { name, arn, endpoint, version, createdAt: cluster.createdAt.toISOString(), certificateAuthority: { data } };
   }
 
   async function createNodeGroup(nodegroupName: string, inputs: Properties): Promise<Properties> {

@@ -23,12 +23,27 @@ export interface Plugin {
   invoke?(token: string, args: Properties): Properties;
 }
 
+/** A create that failed after the thing had come to exist. The engine stores it, and updates it in the next run. */
+export class InitError extends Error {
+  /** An `ErrorResourceInitFailed`, in a `google.rpc.Status`. */
+  details?: Uint8Array;
+
+  constructor(
+    message: string,
+    readonly id: string,
+    readonly outputs: Properties = {},
+  ) {
+    super(message);
+  }
+}
+
 const [DIFF_NONE, DIFF_SOME] = [1, 2];
 
 /** The part of Pulumi's `ResourceProvider` service that a plugin needs, from bytes to bytes. */
 export function methodsOf(plugin: Plugin, version: string): Record<string, (bytes: Buffer) => Promise<Uint8Array>> {
   const proto = require("@pulumi/pulumi/proto/provider_pb");
   const { PluginInfo } = require("@pulumi/pulumi/proto/plugin_pb");
+  const { Status } = require("@pulumi/pulumi/proto/status_pb");
   const { Struct } = require(
     require.resolve("google-protobuf/google/protobuf/struct_pb", { paths: [require.resolve("@pulumi/pulumi")] }),
   );
@@ -40,6 +55,14 @@ export function methodsOf(plugin: Plugin, version: string): Record<string, (byte
   };
   const method = (type: string, answer: (request: any) => any) => async (bytes: Buffer) =>
     (await answer(proto[`${type}Request`].deserializeBinary(bytes)))?.serializeBinary() ?? new Uint8Array();
+  const withDetails = (error: Error, inputs: Properties): never => {
+    if (!(error instanceof InitError)) throw error;
+    const failed = new proto.ErrorResourceInitFailed().setId(error.id).addReasons(error.message);
+    failed.setProperties(write({ ...inputs, ...error.outputs })).setInputs(write(inputs));
+    const status = new Status().setCode(2).setMessage(error.message);
+    status.addDetails().pack(failed.serializeBinary(), "pulumirpc.ErrorResourceInitFailed");
+    throw Object.assign(error, { details: status.serializeBinary() });
+  };
   const check = method("Check", (request) => new proto.CheckResponse().setInputs(request.getNews()));
   const diff = (replaces: Plugin["replaces"]) =>
     method("Diff", (request) => {
@@ -65,7 +88,9 @@ export function methodsOf(plugin: Plugin, version: string): Record<string, (byte
     Diff: diff(plugin.replaces),
     Create: method("Create", async (request) => {
       const inputs = read(request.getProperties());
-      const made = request.getPreview() ? { id: "", outputs: {} } : await plugin.create(subjectOf(request), inputs);
+      const made = request.getPreview()
+        ? { id: "", outputs: {} }
+        : await plugin.create(subjectOf(request), inputs).catch((error) => withDetails(error, inputs));
       return new proto.CreateResponse().setId(made.id).setProperties(write({ ...inputs, ...made.outputs }));
     }),
     Update: method("Update", async (request) => {
