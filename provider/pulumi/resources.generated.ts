@@ -390,6 +390,8 @@ export interface EksClusterUpgradeArgs {
   ignoreInsights?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
   /** Replace nodes even when a disruption budget forbids draining. Default: `false`. */
   forceEviction?: pulumi.Input<boolean | undefined>;
+  /** Upgrade despite a rollback in the last 7 days. It counts only without state, as in the CLI or a create. Default: `false`. */
+  ignoreRollback?: pulumi.Input<boolean | undefined>;
   /** What must be ready, as for RolloutReady, before the first step, after each, and throughout `soak`. */
   healthChecks?: pulumi.Input<Array<pulumi.Input<HealthCheck>> | undefined>;
   /** How long to stay at each version on the way before going on to the next. */
@@ -426,7 +428,7 @@ export interface EksClusterUpgradeArgs {
 export class EksClusterUpgrade extends ConvergeResource {
   /** The cluster's name, once the upgrade is complete. Pass it to whatever must wait. */
   declare readonly clusterName: pulumi.Output<string>;
-  /** The version that was reached. */
+  /** The control plane's version: the target, unless a rollback holds the upgrade. */
   declare readonly version: pulumi.Output<string>;
   /** The steps that the last run took, in words. */
   declare readonly steps: pulumi.Output<Array<string>>;
