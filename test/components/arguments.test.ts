@@ -15,6 +15,8 @@ async function inputsOf(make: () => EksBootstrap | EksCluster, config: Record<st
   pulumi.runtime.setAllConfig(config);
   const { provider } = make();
   await new Promise((resolve) => provider.urn.apply(resolve));
+  // The component's outputs are registered last, and must not reach the next test's mocks.
+  await require("@pulumi/pulumi/runtime/settings").waitForRPCs();
   return made;
 }
 

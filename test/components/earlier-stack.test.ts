@@ -30,13 +30,6 @@ describe("a stack that 26c0ab2 made, previewed by today's code", () => {
   it("shows no diff", () => {
     const counted = stored.filter(({ urn }) => !/::default(_\w+)?$/.test(urn));
     assert.deepEqual(preview.changes, { same: counted.length }, preview.output);
-    assert.doesNotMatch(preview.output, /error|could not/i);
-  });
-
-  it("warns once that a transformation's default profile, which that release ignored, now applies", () => {
-    assert.equal(stored.find(({ urn }) => urn.endsWith("::defaulted")).inputs.profile, undefined);
-    const diagnostics = preview.output.split("Diagnostics:")[1] ?? "";
-    assert.match(diagnostics, /\(defaulted\):\s+warning: .*transformation .* another AWS identity/);
-    assert.equal(diagnostics.match(/warning/g)?.length, 1, diagnostics);
+    assert.doesNotMatch(preview.output, /error|could not|warning/i);
   });
 });

@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 import { applyOnce, previewOnce } from "../../../provider/cli/stateless";
 import { HOUR, MINUTE } from "../../../provider/core/duration";
@@ -198,3 +200,16 @@ for (const way of ["ignoreRollback", "seven days"]) {
     assert.equal((await run({ ...(way === "ignoreRollback" && { ignoreRollback: true }) })).version, "1.34");
   });
 }
+
+test("a stored hold still holds, and still ends when triggers changes", async () => {
+  const { state, updates } = JSON.parse(
+    readFileSync(join(__dirname, "../../fixtures/formats/v1.2/upgrade-held.json"), "utf8"),
+  );
+  const cluster = world.cluster("1.33", [], []);
+  for (const update of updates) world.eks.addUpdate(cluster, { ...update, createdAt: new Date(update.createdAt) });
+  world.upgrade.state = state;
+  assert.equal((await world.upgrade.preview(state.inputs)).changed, false);
+  assert.match(world.upgrade.warnings.join(), ROLLED_BACK);
+  const { changes } = await world.upgrade.preview({ ...state.inputs, triggers: { release: 8 } });
+  assert.deepEqual(changes, ["upgrade control plane from 1.33 to 1.34"]);
+});
