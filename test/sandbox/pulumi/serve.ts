@@ -88,17 +88,24 @@ function grpcServer(methods: Methods) {
   return createHttp2Server(async (request, response) => {
     const method = methods[request.url.split("/").at(-1)!];
     response.setHeader("content-type", "application/grpc");
+    // A reply without a message has its status in the headers, which must also end the stream.
+    const fail = (status: object) =>
+      response.stream.respond({ "content-type": "application/grpc", ...status }, { endStream: true });
     try {
       const message = (await buffer(request)).subarray(5);
       const reply = await method?.(message);
-      response.addTrailers({ "grpc-status": reply ? OK : UNIMPLEMENTED });
-      if (!reply) return void response.end();
+      if (!reply) return fail({ "grpc-status": UNIMPLEMENTED });
+      response.addTrailers({ "grpc-status": OK });
       const prefix = Buffer.alloc(5);
       prefix.writeUInt32BE(reply.length, 1);
       response.end(Buffer.concat([prefix, reply]));
     } catch (error) {
-      response.addTrailers({ "grpc-status": FAILED, "grpc-message": encodeURIComponent((error as Error).message) });
-      response.end();
+      const { message, details } = error as Error & { details?: unknown };
+      fail({
+        "grpc-status": FAILED,
+        "grpc-message": encodeURIComponent(message),
+        ...(details instanceof Uint8Array && { "grpc-status-details-bin": Buffer.from(details).toString("base64") }),
+      });
     }
   });
 }
