@@ -1,8 +1,11 @@
+import { contextNamespace } from "../../cluster/target";
 import { isNearMiss } from "../../core/keep";
 import type { Refusal } from "../../core/plan";
 import { type Target, targetInWords } from "../../kubernetes/discovery";
+import { DRAINED_KINDS } from "./kinds";
 import { type Drainable, nameOf } from "./objects";
 import { needs } from "./relations";
+import type { Args } from "./schema";
 import { isTarget, type Verdicts } from "./verdict";
 
 /**
@@ -10,13 +13,23 @@ import { isTarget, type Verdicts } from "./verdict";
  * slip that would cost the user that object, so it is refused.
  */
 export function checkExclusions(
-  exclude: readonly Target[],
+  args: Args,
   objects: readonly Drainable[],
   { remove, kept }: Verdicts,
 ): { readonly refusals: Refusal[]; readonly warnings: string[] } {
   const refusals: Refusal[] = [];
   const warnings: string[] = [];
-  for (const [at, target] of exclude.entries()) {
+  const other = contextNamespace(args);
+  for (const [at, target] of args.exclude.entries()) {
+    if (
+      other &&
+      !target.namespace &&
+      DRAINED_KINDS.some(({ kind, namespaced }) => namespaced && kind === target.kind)
+    ) {
+      const message = `exclude[${at}] needs a namespace, since it could mean "default" or the context's "${other}".`;
+      refusals.push({ message, tripped: true });
+      continue;
+    }
     const named = objects.filter((object) => isTarget(object, target));
     if (named.some((object) => [...kept.keys()].some((other) => other === object || needs(object, other)))) continue;
     const fact = named.length > 0 ? "holds nothing that the drain deletes" : "does not exist";

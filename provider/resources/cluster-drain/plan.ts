@@ -36,7 +36,7 @@ export function outcome({ contents }: Live, { args, finished, prior }: DrainInte
 }
 
 function planCheck({ contents }: Live, { args, edited, prior }: DrainIntent): Plan<Operation> {
-  const slips = contents && checkExclusions(args.exclude, contents.objects, verdicts(contents, args.exclude));
+  const slips = contents && checkExclusions(args, contents.objects, verdicts(contents, args.exclude));
   if (!edited && contents && contents.incarnation === prior?.memory?.incarnation) {
     // These arguments have been accepted, and what has changed in the cluster since must not fail an unrelated apply.
     return { steps: [], warnings: slips?.refusals.map(({ message }) => message) };
@@ -64,7 +64,7 @@ function planDrain(contents: ClusterContents, confirmed: boolean, intent: DrainI
   const deletes = waveSteps(contents, found, finished);
 
   // Once the drain has begun, an excluded object may have been removed by someone else.
-  const slips = checkExclusions(finished.length > 0 ? [] : args.exclude, contents.objects, found);
+  const slips = checkExclusions(finished.length > 0 ? { ...args, exclude: [] } : args, contents.objects, found);
   const doomed = doomedAmong([...found.kept.keys()], contents);
   const kept = [...found.kept.keys()].filter((object) => !doomed.includes(object));
   const refusals = [

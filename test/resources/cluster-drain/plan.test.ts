@@ -251,6 +251,19 @@ it("refuses an entry of exclude that nearly names an object, in an apply and in 
   }
 });
 
+it("refuses an entry of exclude without a namespace if the kubeconfig's context names one", () => {
+  const kubeconfig = {
+    "current-context": "main",
+    contexts: [{ name: "main", context: { cluster: "main", user: "me", namespace: "staging" } }],
+    clusters: [{ name: "main", cluster: { server: "https://127.0.0.1:1" } }],
+    users: [{ name: "me", user: { token: "token" } }],
+  };
+  const objects = [k.binding("mine"), k.nodePool("pool")];
+  const exclude = objects.map((object) => ({ ...targetOf(object), namespace: undefined }));
+  const args = clusterDrain.args.parse({ kubeconfig, exclude });
+  assert.match(refusals(objects, { args } as never), /^exclude\[0\] needs a namespace.*"staging"\.$/);
+});
+
 it("keeps the Service of the proxy that serves a kept Ingress", () => {
   const shop = k.servedBy(k.ingress("shop", { finalizers: [] }), { name: "proxy" });
   const services = ["proxy", "other"].map((name) => k.servedBy(k.service(name), { name }));
