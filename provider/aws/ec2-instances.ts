@@ -16,6 +16,12 @@ export interface LaunchTemplate extends Described {
   readonly type: "launch-template";
 }
 
+/** A volume that EC2 deletes when its instance is terminated. */
+export interface InstanceVolume extends Described {
+  readonly type: "volume";
+  readonly instanceId: string;
+}
+
 /** The instances that have not been terminated: those of a VPC, or those with these ids. */
 export function listInstances(aws: Aws, by: "vpc-id" | "instance-id", values: readonly string[]): Promise<Instance[]> {
   return byFilterValues(values, (Values) =>
@@ -33,11 +39,28 @@ export function listInstances(aws: Aws, by: "vpc-id" | "instance-id", values: re
             name: tags.Name ?? "",
             tags,
             operator: operatorOf(each),
+            hostname: each.PrivateDnsName,
             state,
             profileArn: each.IamInstanceProfile?.Arn,
           };
         });
       return [instances?.filter(({ state }) => state !== "terminated"), page.NextToken];
+    }),
+  );
+}
+
+export function listInstanceVolumes(aws: Aws, instanceIds: readonly string[]): Promise<InstanceVolume[]> {
+  return byFilterValues(instanceIds, (Values) =>
+    aws.list(ec2, "DescribeVolumes", async (NextToken, api, options) => {
+      const Filters = [{ Name: "attachment.instance-id", Values }];
+      const page = await api.describeVolumes({ Filters, MaxResults: PAGE_SIZE, NextToken, ...WITH_MANAGED }, options);
+      const volumes = page.Volumes?.flatMap(({ VolumeId: id = "", Tags, Attachments = [] }) =>
+        Attachments.filter((each) => each.DeleteOnTermination).map(({ InstanceId = "" }): InstanceVolume => {
+          const tags = tagsOf(Tags);
+          return { type: "volume", id, name: tags.Name ?? "", tags, instanceId: InstanceId };
+        }),
+      );
+      return [volumes, page.NextToken];
     }),
   );
 }

@@ -1,7 +1,14 @@
-import type { NetworkInterface as Ec2Interface, IpPermission } from "@aws-sdk/client-ec2";
+import type {
+  EC2,
+  NetworkInterface as Ec2Interface,
+  SecurityGroupRule as Ec2Rule,
+  IpPermission,
+} from "@aws-sdk/client-ec2";
 import { inBatches } from "../core/batches";
 import type { Aws, LastCheck } from "./connection";
 import { ec2, VALUES_PER_FILTER, WITH_MANAGED } from "./ec2";
+import { unlessRefused } from "./errors";
+import type { AwsRequest } from "./service";
 import { operatorOf, type Tags, tagsOf } from "./tags";
 
 /** Larger pages are allowed, but parsing one takes many times its size in memory. */
@@ -15,6 +22,7 @@ export interface Described {
   readonly tags: Tags;
   /** The service that AWS says manages it. */
   readonly operator?: string | undefined;
+  readonly hostname?: string | undefined;
 }
 
 export interface Vpc {
@@ -39,6 +47,7 @@ export interface NetworkInterface extends Described {
 export interface SecurityGroup extends Described {
   readonly type: "security-group";
   readonly vpcId: string;
+  readonly ownerId: string;
   readonly description: string;
   /** A summary of its rules, without their ids. Only `listRules` gives those. */
   readonly rules: readonly Pick<SecurityGroupRule, "referencedGroupId" | "description">[];
@@ -50,6 +59,12 @@ export interface SecurityGroupRule extends Described {
   readonly egress: boolean;
   readonly referencedGroupId?: string | undefined;
   readonly description: string;
+}
+
+/** It lets a group be used in a VPC other than its own. */
+export interface VpcAssociation {
+  readonly groupId: string;
+  readonly vpcId: string;
 }
 
 /** `undefined` only when EC2 lists no such VPC. */
@@ -102,6 +117,7 @@ export function listGroups(aws: Aws, by: "vpc-id" | "group-id", values: readonly
           name: group.GroupName ?? "",
           tags: tagsOf(group.Tags),
           vpcId: group.VpcId ?? "",
+          ownerId: group.OwnerId ?? "",
           description: group.Description ?? "",
           rules: [...(group.IpPermissions ?? []), ...(group.IpPermissionsEgress ?? [])].flatMap(rulesInBrief),
         }),
@@ -117,22 +133,53 @@ export function listRules(aws: Aws, groupIds: readonly string[]): Promise<Securi
       const input = { Filters: [{ Name: "group-id", Values }], MaxResults: PAGE_SIZE, NextToken };
       const page = await api.describeSecurityGroupRules(input, options);
       const rules = page.SecurityGroupRules?.map((rule): SecurityGroupRule => {
-        const referencedGroupId = rule.ReferencedGroupInfo?.GroupId;
-        const peer = referencedGroupId ?? rule.CidrIpv4 ?? rule.CidrIpv6 ?? rule.PrefixListId;
         return {
           type: "security-group-rule",
           id: rule.SecurityGroupRuleId ?? "",
-          name: `${rule.GroupId} ${rule.IsEgress ? "to" : "from"} ${peer}`,
+          name: ruleInWords(rule),
           tags: tagsOf(rule.Tags),
           groupId: rule.GroupId ?? "",
           egress: rule.IsEgress === true,
-          referencedGroupId,
+          referencedGroupId: rule.ReferencedGroupInfo?.GroupId,
           description: rule.Description ?? "",
         };
       });
       return [rules?.filter(({ groupId }) => Values.includes(groupId)), page.NextToken];
     }),
   );
+}
+
+/** Those of the whole region, since they are rare. One that has failed or ended is left out. */
+export function listVpcAssociations(aws: Aws): Promise<VpcAssociation[]> {
+  return aws.list(ec2, "DescribeSecurityGroupVpcAssociations", async (NextToken, api, options) => {
+    const page = await api.describeSecurityGroupVpcAssociations({ NextToken }, options);
+    const standing = page.SecurityGroupVpcAssociations?.filter(
+      ({ State }) => State !== "disassociated" && State !== "association-failed",
+    );
+    return [standing?.map(({ GroupId = "", VpcId = "" }) => ({ groupId: GroupId, vpcId: VpcId })), page.NextToken];
+  });
+}
+
+/** The tags that these resources, of any types, have now. One without tags is left out. */
+export async function readEc2Tags(aws: Aws, ids: readonly string[]): Promise<Map<string | undefined, Tags>> {
+  const all = await byFilterValues(ids, (Values) =>
+    aws.list(ec2, "DescribeTags", async (NextToken, api, options) => {
+      const page = await api.describeTags({ Filters: [{ Name: "resource-id", Values }], NextToken }, options);
+      return [page.Tags, page.NextToken];
+    }),
+  );
+  return new Map([...Map.groupBy(all, ({ ResourceId }) => ResourceId)].map(([id, tags]) => [id, tagsOf(tags)]));
+}
+
+/** Throws if the credentials may not delete the group or revoke the rule. It is a dry run, and changes nothing. */
+export async function checkMayRemove(aws: Aws, item: SecurityGroup | SecurityGroupRule): Promise<void> {
+  const request =
+    item.type === "security-group"
+      ? aws.read(ec2, "DeleteSecurityGroup", (api, options) =>
+          api.deleteSecurityGroup({ GroupId: item.id, DryRun: true }, options),
+        )
+      : aws.read(ec2, ...revocation(item, true));
+  await unlessRefused("DryRunOperation", request);
 }
 
 export function deleteInterface(aws: Aws, { id }: NetworkInterface, lastCheck: LastCheck): Promise<unknown> {
@@ -153,19 +200,16 @@ export function deleteGroup(aws: Aws, { id }: SecurityGroup, lastCheck: LastChec
   );
 }
 
-export function revokeRule(
-  aws: Aws,
-  { id, groupId, egress }: SecurityGroupRule,
-  lastCheck: LastCheck,
-): Promise<unknown> {
-  const input = { GroupId: groupId, SecurityGroupRuleIds: [id] };
-  return aws.write(
-    ec2,
-    `RevokeSecurityGroup${egress ? "Egress" : "Ingress"}`,
-    (api, options) =>
-      egress ? api.revokeSecurityGroupEgress(input, options) : api.revokeSecurityGroupIngress(input, options),
-    lastCheck,
-  );
+export function revokeRule(aws: Aws, rule: SecurityGroupRule, lastCheck: LastCheck): Promise<unknown> {
+  const [action, request] = revocation(rule);
+  return aws.write(ec2, action, request, lastCheck);
+}
+
+function revocation({ id, groupId, egress }: SecurityGroupRule, DryRun?: true): [string, AwsRequest<EC2, unknown>] {
+  const input = { GroupId: groupId, SecurityGroupRuleIds: [id], DryRun };
+  return egress
+    ? ["RevokeSecurityGroupEgress", (api, options) => api.revokeSecurityGroupEgress(input, options)]
+    : ["RevokeSecurityGroupIngress", (api, options) => api.revokeSecurityGroupIngress(input, options)];
 }
 
 /** A filter without values would select everything, so no values mean no request. */
@@ -201,6 +245,16 @@ function interfaceOf(eni: Ec2Interface): NetworkInterface {
       ...(eni.Ipv6Prefixes ?? []).map(({ Ipv6Prefix }) => Ipv6Prefix),
     ]),
   };
+}
+
+/** All that it takes to add the rule again, such as `sg-1 from sg-2, tcp 5432, "From the shop"`. */
+function ruleInWords(rule: Ec2Rule): string {
+  const { IpProtocol: protocol = "-1", FromPort: from = -1, ToPort: to = -1, Description } = rule;
+  const peer = rule.ReferencedGroupInfo?.GroupId ?? rule.CidrIpv4 ?? rule.CidrIpv6 ?? rule.PrefixListId;
+  // For ICMP the two ports are the type and the code.
+  const ports = protocol.startsWith("icmp") ? `type ${from} code ${to}` : from === to ? from : `${from}-${to}`;
+  const traffic = protocol === "-1" ? "all traffic" : from === -1 ? `protocol ${protocol}` : `${protocol} ${ports}`;
+  return `${rule.GroupId} ${rule.IsEgress ? "to" : "from"} ${peer}, ${traffic}${Description ? `, "${Description}"` : ""}`;
 }
 
 function rulesInBrief({ UserIdGroupPairs = [], IpRanges = [], Ipv6Ranges = [] }: IpPermission): SecurityGroup["rules"] {

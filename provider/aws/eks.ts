@@ -28,6 +28,7 @@ export interface Cluster {
   /** The role of Auto Mode's built-in node pools. */
   readonly autoModeNodeRole?: string | undefined;
   readonly deletionProtection?: boolean | undefined;
+  readonly vpcId?: string | undefined;
   readonly publicAccess: boolean;
   readonly publicAccessCidrs: readonly string[];
   readonly healthIssues: readonly HealthIssue[];
@@ -82,6 +83,7 @@ export async function describeCluster(aws: Aws, name: string, maxAgeMs?: number)
     authenticationMode: reply.accessConfig?.authenticationMode ?? "CONFIG_MAP",
     autoModeNodeRole: reply.computeConfig?.enabled ? reply.computeConfig.nodeRoleArn : undefined,
     deletionProtection: reply.deletionProtection,
+    vpcId: reply.resourcesVpcConfig?.vpcId,
     publicAccess: reply.resourcesVpcConfig?.endpointPublicAccess ?? true,
     publicAccessCidrs: reply.resourcesVpcConfig?.publicAccessCidrs ?? [],
     healthIssues: reply.health?.issues ?? [],

@@ -59,15 +59,15 @@ export function interfaceDescription({ id }: Pick<LoadBalancer, "id">): string {
 
 /** Neither API can filter by VPC, so this lists every balancer of the region and returns those of the VPC. */
 export async function listBalancers(aws: Aws, vpcId: string): Promise<LoadBalancer[]> {
-  const balancer = (id = "", name = "", groupIds: string[] = []): Omit<LoadBalancer, "tags"> => {
-    return { type: "load-balancer", id, name, classic: !id.startsWith("arn:"), groupIds };
+  const balancer = (id = "", name = "", hostname = "", groupIds: string[] = []): Omit<LoadBalancer, "tags"> => {
+    return { type: "load-balancer", id, name, hostname, classic: !id.startsWith("arn:"), groupIds };
   };
   const [old, others] = await Promise.all([
     aws.list(elb, "DescribeLoadBalancers", async (Marker, api, options) => {
       const page = await api.describeLoadBalancers({ Marker, PageSize: PAGE_SIZE }, options);
       const inVpc = page.LoadBalancerDescriptions?.filter(({ VPCId }) => VPCId === vpcId);
       return [
-        inVpc?.map((each) => balancer(each.LoadBalancerName, each.LoadBalancerName, each.SecurityGroups)),
+        inVpc?.map((each) => balancer(each.LoadBalancerName, each.LoadBalancerName, each.DNSName, each.SecurityGroups)),
         page.NextMarker,
       ];
     }),
@@ -75,7 +75,7 @@ export async function listBalancers(aws: Aws, vpcId: string): Promise<LoadBalanc
       const page = await api.describeLoadBalancers({ Marker, PageSize: PAGE_SIZE }, options);
       const inVpc = page.LoadBalancers?.filter(({ VpcId }) => VpcId === vpcId);
       return [
-        inVpc?.map((each) => balancer(each.LoadBalancerArn, each.LoadBalancerName, each.SecurityGroups)),
+        inVpc?.map((each) => balancer(each.LoadBalancerArn, each.LoadBalancerName, each.DNSName, each.SecurityGroups)),
         page.NextMarker,
       ];
     }),

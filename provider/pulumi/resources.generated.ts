@@ -276,7 +276,7 @@ export interface OrphanDiskGuardArgs {
   tags?: pulumi.Input<Record<string, pulumi.Input<string>> | undefined>;
   /** Selects the EBS volumes of this EKS cluster, which need not exist. */
   clusterName?: pulumi.Input<string | undefined>;
-  /** Names or ids of disks to keep. Names may use `*`. */
+  /** Names, ids, ARNs or paths of disks to keep, in any letter case. They may use `*`. */
   exclude?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
   /** Whether to report the orphans, fail if there are any, or delete them. Default: `"report"`. */
   action?: pulumi.Input<"report" | "fail" | "delete" | undefined>;
@@ -620,7 +620,7 @@ export interface OrphanNetworkGuardArgs {
   action?: pulumi.Input<"report" | "fail" | "delete" | undefined>;
   /** The operations in which the guard searches and acts. Default: `["destroy"]`. */
   sweepOn?: pulumi.Input<Array<pulumi.Input<"up" | "destroy">> | undefined>;
-  /** Ids, ARNs or names of resources to keep. They may use `*`. */
+  /** Ids, ARNs, names or DNS names of resources to keep, in any letter case. They may use `*`. */
   exclude?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
   /** If there are more leftovers than this, delete none and fail. Default: `100`. */
   maxDeletes?: pulumi.Input<number | undefined>;

@@ -1,3 +1,4 @@
+import { findKeepTag } from "../../core/keep";
 import type { Change } from "../../core/plan";
 import { type Disk, formatDisk } from "./disk";
 import { type ReclaimRecord, recordOf } from "./reclaim";
@@ -5,6 +6,7 @@ import { type ReclaimRecord, recordOf } from "./reclaim";
 type Policy = ReclaimRecord["policy"];
 
 export interface PersistentVolume {
+  readonly metadata?: { readonly labels?: Readonly<Record<string, string>> };
   readonly spec?: {
     readonly persistentVolumeReclaimPolicy?: string;
     readonly csi?: { readonly volumeHandle?: string };
@@ -25,9 +27,9 @@ export interface ClusterVolumes {
 /** The reclaim policy to write on each volume, by its id. */
 export function policiesToRecord({ clusterName, tagged, persistentVolumes = [] }: ClusterVolumes): Map<string, Policy> {
   const policies = new Map<string, Policy>();
-  for (const { spec } of persistentVolumes) {
+  for (const { metadata, spec } of persistentVolumes) {
     const id = /(?:^|\/)(vol-\w+)$/.exec(spec?.csi?.volumeHandle ?? spec?.awsElasticBlockStore?.volumeID ?? "")?.[1];
-    const deletable = spec?.persistentVolumeReclaimPolicy === "Delete";
+    const deletable = spec?.persistentVolumeReclaimPolicy === "Delete" && !findKeepTag(metadata?.labels ?? {});
     if (id) policies.set(id, deletable && policies.get(id) !== "Retain" ? "Delete" : "Retain");
   }
   // The cluster has outlived the destroy that recorded "Delete". The policy may have been changed to Retain since, so

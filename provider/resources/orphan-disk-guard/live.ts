@@ -8,6 +8,10 @@ import type { Facts } from "./verdict";
 export interface Live extends Facts {
   /** The disks that match, or unset if they were not listed. Only those in a run's first listing can be deleted. */
   readonly disks: readonly Disk[] | undefined;
+  /** Every disk, if an exclusion resembles one that matches. It is no mistake if it names one of these. */
+  readonly unselected?: readonly Disk[] | undefined;
+  /** Set on AWS. `pinned` is the region of the last apply. */
+  readonly region?: { readonly present: string; readonly pinned: string | undefined } | undefined;
   /** When they were listed, by this machine's clock. */
   readonly listedAt: number;
   /** Set if the guard writes reclaim records and its cluster exists. */

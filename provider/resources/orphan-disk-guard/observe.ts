@@ -10,7 +10,7 @@ import type { GuardRun, Live } from "./live";
 import { recordOf } from "./reclaim";
 import { sweepsOn } from "./schema";
 import { matches } from "./selector";
-import type { Facts } from "./verdict";
+import { type Facts, judgeExclusions } from "./verdict";
 
 /** Disks that are deleted in parallel share one DescribeCluster reply. No cluster is created and used this quickly. */
 const CLUSTER_MAX_AGE = 2 * SECOND;
@@ -31,7 +31,12 @@ export async function observe(run: GuardRun): Promise<Live> {
   return {
     ...factsOf(run, connection, cluster, disks ?? []),
     disks,
+    unselected:
+      disks && !swept && judgeExclusions(args, disks, disks).refusals.length > 0
+        ? await connection.cloud.list({})
+        : undefined,
     listedAt,
+    region: connection.ebs && { present: connection.ebs.aws.region, pinned: run.pinned?.region },
     volumes: swept ? undefined : await clusterVolumes(run, connection, cluster, disks),
     outdated: await outdatedSnapshots(run, connection, swept?.keptOnRecheck ?? attached),
   };

@@ -1,3 +1,4 @@
+import { KEEP_TAG } from "../../core/keep";
 import type { Plan } from "../../core/legacy";
 import type { Change, Goal, Refusal } from "../../core/plan";
 import type { Outcome } from "../../core/run";
@@ -7,7 +8,7 @@ import type { GuardIntent, Live, Memory, SweepResult } from "./live";
 import type { ReclaimRecord } from "./reclaim";
 import { type Args, type DiskSummary, type Outputs, sweepsOn } from "./schema";
 import { type Triage, triage } from "./triage";
-import { judge } from "./verdict";
+import { judge, judgeExclusions } from "./verdict";
 
 export interface GuardPlan extends Plan {
   readonly live: Live;
@@ -38,15 +39,41 @@ export function plan(live: Live, goal: Goal, intent: GuardIntent): GuardPlan {
   const sweep = triage(live.disks ?? [], args, live);
   const policies = live.volumes && policiesToRecord(live.volumes);
   const records = live.volumes && policies ? recordChanges(live.volumes, policies) : [];
+  const toDelete = args.action === "delete" ? sweep.candidates : [];
+  // Changing the arguments of a destroy takes an apply, which would create the cluster again.
+  const remedy =
+    goal === "absent" ? `Tag that ${KEEP_TAG} to keep it, or delete it yourself, and destroy again.` : undefined;
+  const exclusions = live.disks && judgeExclusions(args, live.unselected ?? live.disks, toDelete, remedy);
   return {
     live,
     policies,
     sweep,
     changes: [...records, ...marks, ...sweepChanges(sweep, goal, intent)],
-    refusals: maxDeletesRefusals(sweep, args),
-    warnings: goal === "absent" ? destroyWarnings(live, args, policies) : [],
-    notes: sweep.kept.length > 0 ? [`Kept:\n${formatDisks(sweep.kept)}`] : [],
+    refusals: [
+      ...(goal === "present" ? regionRefusals(live, args) : []),
+      ...(exclusions?.refusals ?? []),
+      ...maxDeletesRefusals(sweep, args),
+    ],
+    warnings: [...(exclusions?.warnings ?? []), ...(goal === "absent" ? destroyWarnings(live, args, policies) : [])],
+    notes: sweep.kept.length > 0 ? [`Kept:\n${formatDisks(sweep.kept)}`] : goal === "absent" ? noTraceNotes(live) : [],
   };
+}
+
+/** In the wrong region a guard would miss its own disks, and could delete others that have the same names. */
+function regionRefusals({ region }: Live, args: Args): Refusal[] {
+  if (!region) return [];
+  const { present, pinned = present } = region;
+  if (pinned !== present && args.region === undefined) {
+    return [{ message: `it was created in ${pinned}, but the region is now ${present}. Set "region" to either.` }];
+  }
+  if (!args.zones || args.zones.some((zone) => zone !== present && zone.startsWith(present))) return [];
+  return [{ argument: "zones", message: `has no zone of ${present}, which is the region that is searched` }];
+}
+
+/** A guard is created before its cluster, so it cannot tell a wrong region from a cluster that left nothing. */
+function noTraceNotes({ cluster, disks, region }: Live): string[] {
+  if (!cluster || cluster.latest || disks?.length !== 0) return [];
+  return [`Neither cluster ${cluster.name} nor a volume of it was found in ${region?.present}.`];
 }
 
 /** If no sweep ran, there was nothing to do, so the outputs come from the listing alone. */

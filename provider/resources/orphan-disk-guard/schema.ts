@@ -36,7 +36,10 @@ export const args = z.strictObject({
     .optional()
     .describe("Selects disks that have all of these EBS tags or GCE labels, with exactly these values."),
   clusterName: clusterName.optional().describe("Selects the EBS volumes of this EKS cluster, which need not exist."),
-  exclude: z.array(text).default([]).describe("Names or ids of disks to keep. Names may use `*`."),
+  exclude: z
+    .array(text)
+    .default([])
+    .describe("Names, ids, ARNs or paths of disks to keep, in any letter case. They may use `*`."),
   action: z
     .enum(["report", "fail", "delete"])
     .default("report")

@@ -1,6 +1,6 @@
 import { formatDuration, parseDuration } from "../../core/duration";
-import { findKeepTag, matchesName } from "../../core/keep";
-import type { Disk } from "./disk";
+import { checkExclusions, type Excludable, findKeepTag, isExcluded } from "../../core/keep";
+import { type Disk, formatDisk } from "./disk";
 import { type ClusterFacts, whyKubernetesKeeps } from "./reclaim";
 import type { Args } from "./schema";
 import { matches } from "./selector";
@@ -32,16 +32,25 @@ export function judge(disk: Disk, args: Args, { now, cluster }: Facts): Verdict 
   return { is: "not yet", reason: `it was ${event} less than ${formatDuration(minAge)} ago`, at: changedAt + minAge };
 }
 
-/** Other tools give a disk's id as a path, a URL or an ARN, so `exclude` accepts those forms too. */
-function excludes(entry: string, { id, name }: Disk): boolean {
-  const linked = /(?:\/disks|:volume)\/([^/]+)$/.exec(entry)?.[1];
-  return [entry, linked].some((each) => each !== undefined && (each === id || matchesName(each, name)));
+/** The entries of `exclude`. Other tools give a disk as a path, a URL or an ARN, of which only the end counts. */
+function exclusionsOf({ exclude }: Args): string[] {
+  return exclude.map((entry) => entry.replace(/^.*(?:\/disks|:volume)\/(?=[^/]+$)/i, ""));
+}
+
+export function judgeExclusions(
+  args: Args,
+  existing: readonly Disk[],
+  toDelete: readonly Disk[],
+  remedy?: string,
+): ReturnType<typeof checkExclusions> {
+  const named = (disk: Disk): Excludable => ({ label: formatDisk(disk), names: [disk.id, disk.name] });
+  return checkExclusions(exclusionsOf(args), existing.map(named), toDelete.map(named), remedy);
 }
 
 function whyProtected(disk: Disk, args: Args): string | undefined {
   if (!matches(disk, args)) return "it no longer matches";
   if (disk.state === "attached") return `it is attached to ${disk.attachedTo.join(", ") || "a machine"}`;
-  if (args.exclude.some((entry) => excludes(entry, disk))) return 'it is in "exclude"';
+  if (isExcluded(exclusionsOf(args), [disk.id, disk.name])) return 'it is in "exclude"';
   const keepTag = findKeepTag(disk.tags);
   if (keepTag) return `it is tagged ${keepTag}`;
   if (disk.manager) return `it is managed by ${disk.manager}`;

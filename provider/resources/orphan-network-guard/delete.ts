@@ -1,15 +1,26 @@
 import type { Aws, LastCheck } from "../../aws/connection";
 import { deleteLaunchTemplate, terminateInstance } from "../../aws/ec2-instances";
-import { deleteGroup, deleteInterface, revokeRule } from "../../aws/ec2-network";
+import {
+  checkMayRemove,
+  deleteGroup,
+  deleteInterface,
+  readEc2Tags,
+  revokeRule,
+  type SecurityGroup,
+  type SecurityGroupRule,
+} from "../../aws/ec2-network";
 import { describeCluster } from "../../aws/eks";
-import { deleteBalancer, deleteTargetGroup } from "../../aws/elb";
+import { deleteBalancer, deleteTargetGroup, tagsOfExisting } from "../../aws/elb";
 import { AwsError, isNotFound } from "../../aws/errors";
 import { SECOND } from "../../core/duration";
 import { DeniedError, Obstacle } from "../../core/errors";
 import { KEEP_TAG } from "../../core/keep";
-import type { Item } from "./inventory";
+import type { Facts } from "./facts";
+import type { Item, Keepable } from "./inventory";
+import { whyUserKeeps } from "./keep-reasons";
 import type { Done, GuardRun } from "./live";
 import { formatItem, formatItems, summaryOf } from "./summary";
+import { keepersOf } from "./verdict";
 
 /** The deletes of a wave share one DescribeCluster reply. No cluster is created and used this quickly. */
 const CLUSTER_MAX_AGE = 2 * SECOND;
@@ -27,17 +38,19 @@ export async function deleteAll(
   aws: Aws,
   items: readonly Item[],
   before: Done,
-  clusterWasGone: boolean,
+  facts: Facts,
 ): Promise<Done> {
-  const { clusterName } = run.args;
+  const { clusterName, exclude } = run.args;
   const [sent, accepted, failures] = [new Map(before.sent), new Set(before.accepted), new Map(before.failures)];
   const obstacles: Obstacle[] = [];
 
   const attempt = async (item: Item): Promise<void> => {
     let checked = false;
-    // Rate limits can stretch a wave over minutes, so each delete first checks that the cluster is still gone.
+    // Rate limits can stretch a wave over minutes, so each delete first checks the tags and the cluster again.
     const lastCheck = async (): Promise<void> => {
-      if (clusterWasGone && (await describeCluster(aws, clusterName, CLUSTER_MAX_AGE))) {
+      const kept = await findNewlyKept(aws, keepersOf(item, facts), exclude);
+      if (kept) throw new Obstacle(`${formatItem(kept)} has been tagged ${KEEP_TAG}`);
+      if (!facts.clusterStatus && (await describeCluster(aws, clusterName, CLUSTER_MAX_AGE))) {
         throw new Obstacle(`a cluster named ${clusterName} has been created`);
       }
       checked = true;
@@ -58,6 +71,8 @@ export async function deleteAll(
     }
   };
   const pending = items.filter(({ id }) => !accepted.has(id));
+  const denied = await deniedRemovals(aws, pending, facts);
+  if (denied.length > 0) return { ...before, failures: new Map([...failures, ...denied]) };
   const results = await Promise.allSettled(pending.map(attempt));
   // A destroy has no outputs, and this run may not reach its end, so each wave says what it did.
   const deleted = pending.filter(({ id }) => accepted.has(id));
@@ -73,8 +88,42 @@ export async function deleteAll(
   );
 }
 
+/** The first of the items that the user has asked to keep since they were listed. */
+export async function findNewlyKept(
+  aws: Aws,
+  items: readonly Keepable[],
+  exclude: readonly string[],
+): Promise<Keepable | undefined> {
+  const unkept = items.filter((item) => !whyUserKeeps(item, exclude));
+  const isElb = ({ type }: Keepable): boolean => type === "load-balancer" || type === "target-group";
+  const ids = (ofElb: boolean): string[] => unkept.filter((item) => isElb(item) === ofElb).map(({ id }) => id);
+  const [ofEc2, ofElb] = await Promise.all([readEc2Tags(aws, ids(false)), tagsOfExisting(aws, ids(true))]);
+  const tags = new Map([...ofEc2, ...ofElb]);
+  return unkept.find((item) => whyUserKeeps({ ...item, tags: tags.get(item.id) ?? {} }, exclude));
+}
+
+/**
+ * A rule is revoked only to free the group that it names. So dry runs first show that the credentials may delete that
+ * group, and revoke every other rule that names it. Returns each denial by the id of its group or rule.
+ */
+async function deniedRemovals(aws: Aws, items: readonly Item[], facts: Facts): Promise<[string, string][]> {
+  const rules = items.filter((item) => item.type === "security-group-rule");
+  const needed = [...Map.groupBy(rules, (rule) => rule.referencedGroupId)].flatMap(([id = "", naming]) => {
+    const group = facts.groups.get(id);
+    return group ? [group, ...(naming.length > 1 ? naming : [])] : [];
+  });
+  const denied: [string, string][] = [];
+  const check = (item: SecurityGroup | SecurityGroupRule): Promise<void> =>
+    checkMayRemove(aws, item).catch((error: unknown) => {
+      if (error instanceof DeniedError) denied.push([item.id, error.message]);
+      else if (!isNotFound(error) && !isInUse(error)) throw error;
+    });
+  await Promise.all(needed.map(check));
+  return denied;
+}
+
 /** EC2 also reports an attached interface as an invalid parameter. */
-function isInUse(error: Error): boolean {
+function isInUse(error: unknown): boolean {
   return error instanceof AwsError && (IN_USE.test(error.code) || /currently in use/.test(error.reason));
 }
 

@@ -2,7 +2,7 @@ import type { Instance } from "../../aws/ec2-instances";
 import type { NetworkInterface, SecurityGroup, SecurityGroupRule } from "../../aws/ec2-network";
 import { interfaceDescription, type LoadBalancer } from "../../aws/elb";
 import { byAddress, inCidrs } from "./addresses";
-import { type Inventory, type Item, itemsOf } from "./inventory";
+import { type Inventory, type Item, itemsOf, type Keepable } from "./inventory";
 import { whySharedOrManaged } from "./keep-reasons";
 import { keptByDrain } from "./kept-by-drain";
 import type { Args } from "./schema";
@@ -33,6 +33,8 @@ export class Facts {
   readonly users: ReadonlyMap<string, readonly (NetworkInterface | LoadBalancer)[]>;
   /** By group id: the rules that name the group. */
   readonly references: ReadonlyMap<string | undefined, readonly SecurityGroupRule[]>;
+  /** By an item's id: what AWS deletes together with it. */
+  readonly deletedWith: ReadonlyMap<string | undefined, readonly Keepable[]>;
   readonly whyDrainKept: (item: Item) => string | undefined;
   readonly interfaceWith: (address: string) => NetworkInterface | undefined;
   /** For an address that no listed interface has, whether that proves that nothing uses it. */
@@ -47,7 +49,7 @@ export class Facts {
     readonly clusterStatus: string | undefined,
     readonly history: History = NO_HISTORY,
   ) {
-    const { instances, interfaces, groups, balancers, rules, vpc, account } = inventory;
+    const { instances, interfaces, groups, balancers, rules, volumes, vpc, account } = inventory;
     this.instances = byId(instances);
     this.interfaces = byId(interfaces);
     this.groups = byId(groups);
@@ -56,6 +58,11 @@ export class Facts {
     this.balancerByInterfaceDescription = new Map(balancers.map((each) => [interfaceDescription(each), each]));
     this.users = byGroup([...balancers, ...interfaces]);
     this.references = Map.groupBy(rules, ({ referencedGroupId }) => referencedGroupId);
+    this.deletedWith = Map.groupBy([...interfaces, ...volumes, ...rules], (part) => {
+      if (part.type === "security-group-rule") return part.groupId;
+      if (part.type === "volume" || (part.instanceId && part.deleteOnTermination)) return part.instanceId;
+      return part.operator && this.balancerByInterfaceDescription.get(part.description)?.id;
+    });
     this.whyDrainKept = keptByDrain(itemsOf(inventory), this.balancerByInterfaceDescription, args.clusterName);
     this.interfaceWith = byAddress(interfaces);
     // In a shared VPC only the owner can list other accounts' interfaces, so only it can tell that an address is

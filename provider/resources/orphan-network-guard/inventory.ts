@@ -1,9 +1,12 @@
-import type { Instance, LaunchTemplate } from "../../aws/ec2-instances";
-import type { NetworkInterface, SecurityGroup, SecurityGroupRule, Vpc } from "../../aws/ec2-network";
+import type { Instance, InstanceVolume, LaunchTemplate } from "../../aws/ec2-instances";
+import type { NetworkInterface, SecurityGroup, SecurityGroupRule, Vpc, VpcAssociation } from "../../aws/ec2-network";
 import type { LoadBalancer, TargetGroup } from "../../aws/elb";
 
 export type Item =
   Instance | LoadBalancer | TargetGroup | NetworkInterface | SecurityGroupRule | SecurityGroup | LaunchTemplate;
+
+/** What a user can ask the guard to keep. It deletes no volume itself, but an instance takes its volumes with it. */
+export type Keepable = Item | InstanceVolume;
 
 /** These take a request for each item, so they are read only for instances and balancers that have a signature. */
 export interface Details {
@@ -20,9 +23,14 @@ export interface Inventory {
   readonly balancers: readonly LoadBalancer[];
   readonly targetGroups: readonly TargetGroup[];
   readonly interfaces: readonly NetworkInterface[];
-  /** The rules of the security groups that may refer to a leftover. */
+  /** Those of the instances that have a signature. */
+  readonly volumes: readonly InstanceVolume[];
+  /** The rules of the security groups that may be leftovers, or refer to one. */
   readonly rules: readonly SecurityGroupRule[];
   readonly groups: readonly SecurityGroup[];
+  readonly associations: readonly VpcAssociation[];
+  /** The groups of other VPCs that are associated with this one. */
+  readonly foreignGroups: readonly SecurityGroup[];
   /** The cluster's launch templates, except those that launch into another VPC. */
   readonly templates: readonly LaunchTemplate[];
   readonly details: ReadonlyMap<string, Details>;

@@ -1,18 +1,17 @@
 import { managerByTag, type Tags } from "../../aws/tags";
-import { findKeepTag, matchesName } from "../../core/keep";
-import type { Item } from "./inventory";
-import { clustersOf, EKS_TAG, OWNERSHIP_TAG } from "./signatures";
+import { findKeepTag, isExcluded } from "../../core/keep";
+import type { Item, Keepable } from "./inventory";
+import { clustersOf, EKS_TAG, OWNERSHIP_TAG, objectOf } from "./signatures";
 
-/**
- * How the user has asked for the item to be kept. `exclude` may hold an ARN that ends in the item's id, or the end of
- * an ARN, as messages print it.
- */
-export function whyUserKeeps({ id, name, tags }: Item, exclude: readonly string[]): string | undefined {
-  const names = [id, name, tags.Name].filter((each): each is string => Boolean(each));
-  const excludes = (entry: string): boolean =>
-    names.some((each) => matchesName(entry, each)) || entry.endsWith(`/${id}`) || id.endsWith(`/${entry}`);
-  if (exclude.some(excludes)) return 'it is in "exclude"';
-  const keepTag = findKeepTag(tags);
+/** Every way in which `exclude` can name the item. */
+export function namesOf({ id, name, tags, hostname }: Keepable): string[] {
+  return [id, name, tags.Name, hostname, objectOf(tags)].filter((each) => each !== undefined);
+}
+
+/** How the user has asked for the item to be kept. */
+export function whyUserKeeps(item: Keepable, exclude: readonly string[]): string | undefined {
+  if (isExcluded(exclude, namesOf(item))) return 'it is in "exclude"';
+  const keepTag = findKeepTag(item.tags);
   return keepTag && `it is tagged ${keepTag}`;
 }
 

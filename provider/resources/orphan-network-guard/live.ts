@@ -1,3 +1,4 @@
+import type { Cluster } from "../../aws/eks";
 import type { Intent, Run } from "../../core/legacy";
 import type { History } from "./facts";
 import type { Inventory } from "./inventory";
@@ -5,12 +6,12 @@ import type { Args, Outputs, Summary } from "./schema";
 
 export type Live =
   /** `sweepOn` does not list this operation. */
-  | { readonly is: "not swept" }
+  | { readonly is: "not swept"; readonly cluster?: Cluster | undefined }
   | { readonly is: "no VPC"; readonly account: string; readonly region: string }
   | {
       readonly is: "listed";
       /** Unset if EKS says that there is no such cluster. */
-      readonly clusterStatus: string | undefined;
+      readonly cluster: Cluster | undefined;
       readonly inventory: Inventory;
       /** The plan is only shown, and the same destroy may delete the cluster before it reaches the guard. */
       readonly forecast: boolean;

@@ -2,8 +2,10 @@ import { Aws } from "../../aws/connection";
 import {
   groupsOfTemplate,
   hasTerminationProtection,
+  type Instance,
   type LaunchTemplate,
   listInstances,
+  listInstanceVolumes,
   listLaunchTemplates,
 } from "../../aws/ec2-instances";
 import {
@@ -11,8 +13,8 @@ import {
   listGroups,
   listInterfaces,
   listRules,
+  listVpcAssociations,
   type SecurityGroup,
-  type SecurityGroupRule,
   type Vpc,
 } from "../../aws/ec2-network";
 import { describeCluster } from "../../aws/eks";
@@ -28,18 +30,20 @@ export async function observe(run: GuardRun): Promise<Live> {
   const { args, goal } = run;
   if (run.done?.reported) return run.done.reported;
   const aws = await Aws.connect(run);
-  if (!args.sweepOn.includes(goal === "present" ? "up" : "destroy")) return { is: "not swept" };
+  const sweeps = args.sweepOn.includes(goal === "present" ? "up" : "destroy");
+  if (!sweeps && goal === "absent") return { is: "not swept" };
+  // An apply looks for the VPC and the cluster even if it does not sweep, since a destroy is too late to correct them.
   const vpc = await describeVpc(aws, args.vpcId);
   if (!vpc) return { is: "no VPC", account: aws.account, region: aws.region };
 
   const before = await describeCluster(aws, args.clusterName);
+  if (!sweeps) return { is: "not swept", cluster: before };
   const forecast = goal === "absent" && run.readOnly;
   const partial = await listInterfacesAndUsers(aws, vpc, args);
-  const inventory =
-    before && !forecast ? partial : await completeInventory(aws, partial, args).catch(listAgainIfVanished);
+  const inventory = before && !forecast ? partial : await completeInventory(aws, partial, args).catch(retryIfVanished);
   // A cluster that was created during the listing may own some of what was listed, so EKS is asked again.
   const cluster = before ?? (await describeCluster(aws, args.clusterName));
-  return { is: "listed", clusterStatus: cluster?.status, inventory, forecast };
+  return { is: "listed", cluster, inventory, forecast };
 }
 
 /**
@@ -52,17 +56,33 @@ async function listInterfacesAndUsers(aws: Aws, vpc: Vpc, { vpcId }: Args): Prom
     listInstances(aws, "vpc-id", [vpcId]),
     listGroups(aws, "vpc-id", [vpcId]),
   ]);
-  const unlisted = { balancers: [], targetGroups: [], rules: [], templates: [], details: new Map() };
-  return { vpc, account: aws.account, interfaces, instances, groups, ...unlisted };
+  const unlisted = { balancers: [], targetGroups: [], volumes: [], rules: [], templates: [], associations: [] };
+  return {
+    vpc,
+    account: aws.account,
+    interfaces,
+    instances,
+    groups,
+    ...unlisted,
+    foreignGroups: [],
+    details: new Map(),
+  };
 }
 
 async function completeInventory(aws: Aws, partial: Inventory, args: Args): Promise<Inventory> {
   const { clusterName, vpcId } = args;
-  const [balancers, rules, templates] = await Promise.all([
+  const idsWithSignature = (items: readonly (Instance | SecurityGroup)[]): string[] =>
+    items.filter((item) => hasSignature(item, clusterName)).map(({ id }) => id);
+  const groupIds = idsWithSignature(partial.groups);
+  const [balancers, rules, templates, volumes, associations] = await Promise.all([
     listBalancers(aws, vpcId),
-    rulesThatMayReferToLeftovers(aws, partial.groups, clusterName),
+    listRules(aws, [...groupIds, ...groupsThatMayReferTo(new Set(groupIds), partial.groups)]),
     templatesOf(aws, args),
+    listInstanceVolumes(aws, idsWithSignature(partial.instances)),
+    groupIds.length > 0 ? listVpcAssociations(aws) : [],
   ]);
+  const foreignIds = associations.filter((each) => each.vpcId === vpcId).map(({ groupId }) => groupId);
+  const foreignGroups = await listGroups(aws, "group-id", foreignIds);
   const targetGroups = await listTargetGroups(aws, vpcId);
   const withSignature = [...partial.instances, ...balancers].filter((item) => hasSignature(item, clusterName));
   const details = withSignature.map(async (item): Promise<[string, Details]> => {
@@ -72,26 +92,15 @@ async function completeInventory(aws: Aws, partial: Inventory, args: Args): Prom
     const deletionProtection = await hasDeletionProtection(aws, item);
     return [item.id, { deletionProtection, healthyTargets: await healthyTargets(aws, item, targetGroups) }];
   });
-  return { ...partial, balancers, targetGroups, rules, templates, details: new Map(await Promise.all(details)) };
+  const listed = { balancers, targetGroups, rules, templates, volumes, associations, foreignGroups };
+  return { ...partial, ...listed, details: new Map(await Promise.all(details)) };
 }
 
 /** Only a rule in the same VPC stops a group from being deleted, so other VPCs are not searched. */
-function rulesThatMayReferToLeftovers(
-  aws: Aws,
-  groups: readonly SecurityGroup[],
-  cluster: string,
-): Promise<SecurityGroupRule[]> {
-  const withSignature = new Set(groups.filter((group) => hasSignature(group, cluster)).map(({ id }) => id));
-  const referring = groups.filter(({ id, rules }) =>
-    rules.some((rule) => {
-      const named = rule.referencedGroupId;
-      return named ? named !== id && withSignature.has(named) : balancerOfRule(rule) !== undefined;
-    }),
-  );
-  return listRules(
-    aws,
-    referring.map(({ id }) => id),
-  );
+function groupsThatMayReferTo(leftoverIds: ReadonlySet<string>, groups: readonly SecurityGroup[]): string[] {
+  const refers = (rule: SecurityGroup["rules"][number]): boolean =>
+    rule.referencedGroupId ? leftoverIds.has(rule.referencedGroupId) : balancerOfRule(rule) !== undefined;
+  return groups.filter(({ rules }) => rules.some(refers)).map(({ id }) => id);
 }
 
 /**
@@ -108,6 +117,6 @@ async function templatesOf(aws: Aws, { clusterName, vpcId }: Args): Promise<Laun
 }
 
 /** An item that is deleted between being listed and being described fails a whole batch, so the listing is retried. */
-function listAgainIfVanished(error: unknown): never {
+function retryIfVanished(error: unknown): never {
   throw isNotFound(error) ? new Obstacle(messageOf(error)) : error;
 }

@@ -17,7 +17,10 @@ export const args = z.strictObject({
     .min(1, "must not be empty; leave it out instead")
     .default(["destroy"])
     .describe("The operations in which the guard searches and acts."),
-  exclude: z.array(text).default([]).describe("Ids, ARNs or names of resources to keep. They may use `*`."),
+  exclude: z
+    .array(text)
+    .default([])
+    .describe("Ids, ARNs, names or DNS names of resources to keep, in any letter case. They may use `*`."),
   maxDeletes: z.int().min(0).default(100).describe("If there are more leftovers than this, delete none and fail."),
   ...awsArguments,
   ...commonArguments,

@@ -5,6 +5,7 @@ import type { Item } from "./inventory";
 export const OWNERSHIP_TAG = "kubernetes.io/cluster/";
 export const EKS_TAG = "aws:eks:cluster-name";
 const CONTROLLER_TAG = "elbv2.k8s.aws/cluster";
+const SERVICE_TAG = "kubernetes.io/service-name";
 const CNI_CLUSTER_TAG = "cluster.k8s.amazonaws.com/name";
 /** Karpenter writes the first from v1 on, and the second before that. */
 const KARPENTER_TAGS = ["eks:eks-cluster-name", "karpenter.sh/managed-by"];
@@ -20,6 +21,11 @@ const NAME_TAGS = [
 const STACK_TAGS = ["ingress.k8s.aws", "service.k8s.aws", "gateway.k8s.aws.alb", "gateway.k8s.aws.nlb"].map(
   (prefix) => `${prefix}/stack`,
 );
+
+/** The Service, Ingress or Gateway that the item was made for, as `namespace/name`, or its Ingress group. */
+export function objectOf(tags: Tags): string | undefined {
+  return [SERVICE_TAG, ...STACK_TAGS].map((key) => tags[key]).find(Boolean);
+}
 
 /** Every cluster that the tags mention. */
 export function clustersOf(tags: Tags): string[] {
@@ -51,7 +57,7 @@ export function hasSignature(
       return byKarpenter && has("karpenter.k8s.aws/ec2nodeclass");
     case "load-balancer":
     case "target-group":
-      return byController || (tagged && has("kubernetes.io/service-name"));
+      return byController || (tagged && has(SERVICE_TAG));
     case "security-group":
       return (
         byController ||

@@ -2,7 +2,7 @@ import { isIP } from "node:net";
 import type { NetworkInterface, SecurityGroup, SecurityGroupRule } from "../../aws/ec2-network";
 import type { LoadBalancer } from "../../aws/elb";
 import type { Facts } from "./facts";
-import type { Item } from "./inventory";
+import type { Item, Keepable } from "./inventory";
 import { whyShared, whySharedOrManaged, whyUserKeeps } from "./keep-reasons";
 import { balancerOfRule, clustersOf, cniInstanceOf, hasSignature, isKnownByGroups, trunkOf } from "./signatures";
 import { formatItem } from "./summary";
@@ -22,9 +22,20 @@ export function judge(item: Item, facts: Facts): Verdict {
   const reason =
     whyClusterExists(item, facts) ??
     whyMarked(item, facts) ??
+    whyPartIsKept(item, facts) ??
     whyInUse(item, facts) ??
     facts.history.failures.get(item.id);
   return reason === undefined ? { is: "orphan" } : { is: "kept", reason };
+}
+
+/** The item, and whatever else would save it if the user tagged that. What earlier waves delete is left out. */
+export function keepersOf(item: Item, facts: Facts): Keepable[] {
+  const withParts = (whole: Item): Keepable[] => [whole, ...(facts.deletedWith.get(whole.id) ?? [])];
+  if (item.type !== "security-group-rule") return withParts(item);
+  const named = facts.groups.get(item.referencedGroupId ?? "");
+  const rules = named ? (facts.references.get(named.id) ?? []) : [item];
+  const holders = rules.flatMap(({ groupId }) => facts.groups.get(groupId) ?? []);
+  return [...rules, ...holders, ...(named ? withParts(named) : [])];
 }
 
 /** Whether the item will be gone when the sweep ends. An item that is not listed is already gone. */
@@ -92,7 +103,11 @@ function whyClusterExists(item: Item, { clusterStatus, liveNode, args }: Facts):
 
 function whyMarked(item: Item, facts: Facts): string | undefined {
   const { exclude, clusterName } = facts.args;
-  const own = whyUserKeeps(item, exclude) ?? facts.whyDrainKept(item) ?? whySharedOrManaged(item, clusterName);
+  const own =
+    whyUserKeeps(item, exclude) ??
+    facts.whyDrainKept(item) ??
+    whySharedOrManaged(item, clusterName) ??
+    whyForeign(item, facts);
   if (own) return own;
   const ofGroups = (ids: readonly string[], why: (group: SecurityGroup) => string | undefined): string | undefined =>
     firstReason(ids, (id) => {
@@ -107,8 +122,29 @@ function whyMarked(item: Item, facts: Facts): string | undefined {
   // for a CIDR block does grant access, so there it is kept.
   return ofGroups(
     [item.groupId],
-    (group) => whyUserKeeps(group, exclude) ?? (item.referencedGroupId ? undefined : shared(group)),
+    (group) =>
+      whyUserKeeps(group, exclude) ?? whyForeign(group, facts) ?? (item.referencedGroupId ? undefined : shared(group)),
   );
+}
+
+/** The owner of a shared VPC can list what other accounts have in it, but can change none of that. */
+function whyForeign(item: Item, { inventory }: Facts): string | undefined {
+  return "ownerId" in item && item.ownerId !== inventory.account ? `it belongs to account ${item.ownerId}` : undefined;
+}
+
+function whyPartIsKept({ id }: Item, { deletedWith, args }: Facts): string | undefined {
+  return firstReason(deletedWith.get(id) ?? [], (part) => {
+    const reason = whyUserKeeps(part, args.exclude);
+    return reason && `${formatItem(part)} would be deleted with it, and ${reason}`;
+  });
+}
+
+/** The guard cannot see a group's members in another VPC, and revokes no rule there. */
+function whyTiedToAnotherVpc({ id }: SecurityGroup, { inventory }: Facts): string | undefined {
+  const association = inventory.associations.find(({ groupId }) => groupId === id);
+  if (association) return `it is associated with ${association.vpcId}`;
+  const naming = inventory.foreignGroups.find(({ rules }) => rules.some((rule) => rule.referencedGroupId === id));
+  return naming && `${formatItem(naming)} of ${naming.vpcId} has a rule that names it`;
 }
 
 function whyInUse(item: Item, facts: Facts): string | undefined {
@@ -127,6 +163,7 @@ function whyInUse(item: Item, facts: Facts): string | undefined {
       return whyAttached(item, facts);
     case "security-group":
       return (
+        whyTiedToAnotherVpc(item, facts) ??
         firstReason(facts.users.get(item.id) ?? [], (user) => usedBy(user, facts)) ??
         firstReason(facts.references.get(item.id) ?? [], (rule) => {
           const reason =

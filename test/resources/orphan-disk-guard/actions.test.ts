@@ -81,6 +81,18 @@ for (const cloud of CLOUDS) {
       assert.deepEqual(writes(), []);
     });
 
+    test("an exclusion holds in any case, a near miss stops every delete, and any other warns", async () => {
+      const { world, guard, inputs, writes } = setUp(cloud, { snapshot: false });
+      const [meant, other] = [world.add("data-orders"), world.add("data-1")];
+      await assert.rejects(guard.up({ ...inputs, exclude: ["data-odrers"] }), /resembles disk data-orders/);
+      assert.deepEqual(writes(), []);
+      world.add("data");
+      assert.deepEqual((await guard.preview({ ...inputs, exclude: ["data"] })).refusals, []);
+      await guard.up({ ...inputs, exclude: [" Data-Orders ", "data-2"] });
+      assert.deepEqual([meant.exists(), other.exists()], [true, false]);
+      assert.deepEqual(guard.warnings, ['The exclusion "data-2" matches nothing.']);
+    });
+
     test("young disks are waited for, and the one that a build attaches meanwhile is kept", async () => {
       const { world, guard, inputs } = setUp(cloud, { minAge: "1m" });
       const ripeAt = all.clock.now() + MINUTE;

@@ -23,13 +23,18 @@ beforeEach(() => {
   sandbox.aws.calls.length = 0;
 });
 
-async function bind(volume: Ec2Volume, policy: string, driver: "csi" | "in-tree" = "csi"): Promise<Ec2Volume> {
+async function bind(
+  volume: Ec2Volume,
+  policy: string,
+  driver: "csi" | "in-tree" = "csi",
+  labels = {},
+): Promise<Ec2Volume> {
   const source =
     driver === "csi"
       ? { csi: { driver: "ebs.csi.aws.com", volumeHandle: volume.id } }
       : { awsElasticBlockStore: { volumeID: `aws://${volume.zone}/${volume.id}` } };
   const spec = { capacity: { storage: "10Gi" }, accessModes: ["ReadWriteOnce"], persistentVolumeReclaimPolicy: policy };
-  const object = { metadata: { name: `pv-${randomUUID()}` }, spec: { ...spec, ...source } };
+  const object = { metadata: { name: `pv-${randomUUID()}`, labels }, spec: { ...spec, ...source } };
   const { status, body } = await sandbox.kubernetes.admin.request("POST", PATH, object);
   assert.equal(status, 201, JSON.stringify(body));
   return volume;
@@ -92,7 +97,7 @@ test("two guards around a cluster: destroy removes what was Delete, and says why
   assert.deepEqual(states, [["completed"], ["completed"], ["completed"]]);
 });
 
-test("marking replaces an earlier Delete, never forgets a Retain, and is not done by a report", async () => {
+test("marking replaces an earlier Delete, never forgets a Retain, heeds a keep label, and is not done by a report", async () => {
   await sandbox.addCluster("main");
   const earlier = (policy: string) => ({
     tags: { ...OWNED, [RECORD]: `v1 ${policy} old ${new Date().toISOString()}` },
@@ -101,11 +106,12 @@ test("marking replaces an earlier Delete, never forgets a Retain, and is not don
     await bind(ec2.add(earlier("Delete")), "Retain"),
     ec2.add(earlier("Delete")),
     ec2.add(earlier("Retain")),
+    await bind(ec2.add({ tags: OWNED }), "Delete", "csi", { "eks-converge-keep": "yes" }),
   ];
   await mark({ action: "report" });
   assert.deepEqual(writes(sandbox.aws), []);
   await mark();
-  assert.deepEqual(volumes.map(policyOf), ["Retain", "Unknown", "Retain"]);
+  assert.deepEqual(volumes.map(policyOf), ["Retain", "Unknown", "Retain", "Retain"]);
 });
 
 test("a volume with no room for the record stops a destroy only if it must be retained", async () => {

@@ -33,6 +33,23 @@ test("a destroy's plan names the disks that it deletes, and says so again before
   assert.deepEqual(remaining(ec2), ["data-in-use"]);
 });
 
+test("a guard does not look in the wrong region in silence", async (t) => {
+  const onDestroy = { ...args, sweepOn: ["destroy"] };
+  await assert.rejects(guard().up({ ...onDestroy, zones: ["us-east-1a"] }), /zones: .*us-west-2/);
+
+  const sweeper = guard();
+  await sweeper.up(args);
+  ec2.add({ name: "data", region: "us-east-1" });
+  t.after(world.sandbox.applyEnv({ AWS_REGION: "us-east-1" }));
+  await assert.rejects(sweeper.up(args), /created in us-west-2, but the region is now us-east-1/);
+  assert.deepEqual(writes(aws), []);
+  assert.equal((await sweeper.up({ ...args, region: "us-east-1" })).deleted.length, 1);
+
+  await sweeper.up({ cloud: "aws", clusterName: "main", action: "delete", sweepOn: ["destroy"] });
+  await sweeper.destroy();
+  assert.match(sweeper.notes.join(), /Neither cluster main nor a volume of it was found in us-east-1/);
+});
+
 test("volumes that a service has marked are kept, and those that only say how they were launched are not", async () => {
   const marks = [
     "aws:cloudformation:stack-id",

@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { createServer, request as httpRequest } from "node:http";
+import { text } from "node:stream/consumers";
 import { test } from "node:test";
 import { EC2, type ResourceType } from "@aws-sdk/client-ec2";
 import { ElasticLoadBalancing } from "@aws-sdk/client-elastic-load-balancing";
@@ -7,6 +9,7 @@ import { orphanNetworkGuard } from "../../../provider/resources/orphan-network-g
 import { startSandbox } from "../../sandbox";
 import { endpointVariables } from "../../sandbox/environment";
 import { startMoto } from "../../sandbox/moto";
+import { listen } from "../../sandbox/net";
 import { Driver } from "../../support/driver";
 import { idsOf } from "./support/setup";
 
@@ -24,7 +27,25 @@ test("moto agrees on the calls, the filters and the selection", async (t) => {
   t.after(() => sandbox.stop());
   const moto = await startMoto(sandbox.env);
   t.after(moto.stop);
-  sandbox.applyEnv(endpointVariables(moto.url, ["ec2", "elastic_load_balancing", "elastic_load_balancing_v2"]));
+  // moto lacks one of the guard's calls, so the stand-in answers that one.
+  const relay = createServer(async (request, response) => {
+    const body = await text(request);
+    const url = body.includes("Action=DescribeSecurityGroupVpcAssociations") ? sandbox.aws.url : moto.url;
+    const forwarded = httpRequest(url, { method: request.method, headers: request.headers }, (reply) =>
+      reply.pipe(response.writeHead(reply.statusCode!, reply.headers)),
+    );
+    forwarded.end(body);
+  });
+  const { port, stop } = await listen(relay);
+  t.after(stop);
+  sandbox.applyEnv(
+    endpointVariables(`http://127.0.0.1:${port}`, [
+      "sts",
+      "ec2",
+      "elastic_load_balancing",
+      "elastic_load_balancing_v2",
+    ]),
+  );
   const [ec2, classic, v2] = [new EC2({}), new ElasticLoadBalancing({}), new ElasticLoadBalancingV2({})];
 
   const VpcId = (await ec2.createVpc({ CidrBlock: "10.0.0.0/16" })).Vpc!.VpcId!;

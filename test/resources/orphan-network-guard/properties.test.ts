@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { randomFaults } from "../../sandbox";
+import { type Call, randomFaults } from "../../sandbox";
 import { seededRandom } from "../../sandbox/random";
 import { randomVpc } from "./support/random-vpc";
 import { plannedIds, simulatedNetwork, sweeping } from "./support/setup";
@@ -17,7 +17,7 @@ interface Trial {
   addForeignNode(): void;
 }
 
-const isWrite = (action: string) => /:(Delete|Terminate|Revoke)/.test(action);
+const isWrite = ({ action, input }: Call) => /:(Delete|Terminate|Revoke)/.test(action) && !input.DryRun;
 
 function assertAllGone(doomed: Iterable<string>): void {
   assert.deepEqual(
@@ -43,14 +43,18 @@ const STORIES: Record<string, (trial: Trial) => Promise<void>> = {
       assert.ok(runs < 100, "no run finishes");
       const guard = world.guard();
       const before = world.sandbox.aws.network.deletions.length;
-      const wrote = Promise.withResolvers<void>();
-      let writes = 0;
-      // The first write of each run takes effect, and the run dies before it hears so.
-      guard.onWrite = () => (writes++ > 0 ? wrote.promise : undefined);
-      world.sandbox.aws.fault = ({ action }) => {
-        if (!isWrite(action)) return undefined;
+      // Writes and dry runs go one at a time. The first write takes effect, and the run dies before it hears so.
+      const turns: PromiseWithResolvers<void>[] = [];
+      guard.onWrite = () => {
+        turns.push(Promise.withResolvers());
+        return turns.at(-2)?.promise;
+      };
+      world.sandbox.aws.fault = (call) => {
+        if (call.input.DryRun) turns.shift()?.resolve();
+        if (!isWrite(call)) return undefined;
         guard.kill();
-        wrote.resolve();
+        guard.onWrite = undefined;
+        for (const turn of turns) turn.resolve();
         return undefined;
       };
       try {
@@ -71,12 +75,13 @@ const STORIES: Record<string, (trial: Trial) => Promise<void>> = {
     let wave: string | undefined;
     const late = new Set<string>();
     const waveOf = (action: string) => action.replace(/(In|E)gress$/, "");
-    aws.fault = ({ action }) => {
+    aws.fault = (call) => {
+      const { action } = call;
       if (calls-- === 0) {
         aws.eks.add("main", { status: "CREATING" });
         wave = waveOf(action);
       }
-      if (wave && isWrite(action)) late.add(waveOf(action));
+      if (wave && isWrite(call)) late.add(waveOf(action));
       return undefined;
     };
     await world.guard().up(inputs());

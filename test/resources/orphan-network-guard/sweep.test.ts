@@ -7,17 +7,9 @@ import { writes } from "../orphan-disk-guard/support/ebs";
 import { clusterIn, healthy, idsOf, plannedIds, populate, simulatedNetwork, sweeping } from "./support/setup";
 
 const world = simulatedNetwork();
+const { abandoned } = world;
 
-/** A cluster that EKS has deleted, with one of each leftover. */
-function abandoned() {
-  const { aws } = world.sandbox;
-  const cluster = clusterIn(aws.network);
-  const made = populate(cluster);
-  cluster.deleteControlPlane();
-  return { aws, network: aws.network, cluster, ...made };
-}
-
-test("a guard that only sweeps on destroy lists nothing at create, and loads no ELB SDK beside a live cluster", async () => {
+test("a guard that only sweeps on destroy only looks for its VPC and cluster at create, and loads no ELB SDK beside a live cluster", async () => {
   const { aws } = world.sandbox;
   const cluster = clusterIn(aws.network);
   const guard = world.guard();
@@ -26,7 +18,7 @@ test("a guard that only sweeps on destroy lists nothing at create, and loads no 
   assert.deepEqual(outputs, { orphans: [], deleted: [], kept: [], others: [] });
   assert.deepEqual(
     aws.calls.map(({ action }) => action),
-    ["sts:GetCallerIdentity"],
+    ["sts:GetCallerIdentity", "ec2:DescribeVpcs", "eks:DescribeCluster"],
   );
   await guard.destroy();
   assert.deepEqual(
@@ -66,6 +58,7 @@ test("the network cannot be deleted until the guard's destroy has removed the le
   assert.ok(network.exists(nlb.mtuRule));
   for (const { id } of leftovers) assert.ok(guard.notes.join().includes(id.replace(/.*:\w+\//, "")), id);
   const calls = aws.calls
+    .filter(({ input }) => !input.DryRun)
     .map(({ action }) => action)
     .filter((action) => /^eks|:(Delete|Terminate|Revoke)/.test(action));
   for (const [at, action] of calls.entries()) {

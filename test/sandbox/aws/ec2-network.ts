@@ -4,11 +4,16 @@ import { isIn, type Pager, refusal, showsManaged, tagSet } from "./ec2-replies";
 import type { Place } from "./ec2-state";
 import type { Network } from "./network-state";
 import type { Ec2Instance, Eni, Group, GroupRule, InVpc, Tagged, Template, Vpc } from "./network-types";
-import type { Handler } from "./service";
+import { AwsError, type Handler } from "./service";
 
 const BY_VPC = { "vpc-id": ({ vpcId }: InVpc) => [vpcId] };
 const byId = ({ id }: Tagged) => [id];
 const isGroupId = (peer: string) => peer.startsWith("sg-");
+
+/** A dry run checks the caller's rights, and nothing of what depends on the resource. */
+function endIfDryRun({ DryRun }: { DryRun?: unknown }): void {
+  if (DryRun === "true") throw new AwsError(412, "DryRunOperation", "Request would have succeeded");
+}
 
 const vpcXml = ({ id, ownerId, cidr, tags }: Vpc) => ({
   vpcId: id,
@@ -40,25 +45,27 @@ function interfaceXml(eni: Eni) {
   };
 }
 
-function reservationXml({ id, state, vpcId, subnetId, tags, managedBy, profileArn }: Ec2Instance) {
+function reservationXml({ id, state, vpcId, subnetId, tags, managedBy, profileArn, privateDnsName }: Ec2Instance) {
   const operator = { managed: managedBy !== undefined, principal: managedBy };
-  const place = state === "terminated" ? {} : { vpcId, subnetId };
+  const place = state === "terminated" ? {} : { vpcId, subnetId, privateDnsName };
   const about = { tagSet: tagSet(tags), operator, iamInstanceProfile: profileArn ? { arn: profileArn } : undefined };
   return { instancesSet: [{ instanceId: id, instanceState: { name: state }, ...place, ...about }] };
 }
 
-const ruleXml = ({ id, groupId, egress, peer, description, tags }: GroupRule) => ({
+const trafficXml = (port?: number) => ({ ipProtocol: port ? "tcp" : "-1", fromPort: port ?? -1, toPort: port ?? -1 });
+
+const ruleXml = ({ id, groupId, egress, peer, description, port, tags }: GroupRule) => ({
   securityGroupRuleId: id,
   groupId,
   isEgress: egress,
-  ipProtocol: "-1",
+  ...trafficXml(port),
   ...(isGroupId(peer) ? { referencedGroupInfo: { groupId: peer } } : { cidrIpv4: peer }),
   description,
   tagSet: tagSet(tags) ?? [],
 });
 
-const permissionXml = ({ peer, description }: GroupRule) => ({
-  ipProtocol: "-1",
+const permissionXml = ({ peer, description, port }: GroupRule) => ({
+  ...trafficXml(port),
   groups: isGroupId(peer) ? [{ groupId: peer, description }] : [],
   ipRanges: isGroupId(peer) ? [] : [{ cidrIp: peer, description }],
 });
@@ -105,6 +112,7 @@ export function networkHandlers(network: Network, page: Pager): Record<string, H
       remove: (item: Item) => unknown,
     ): Handler =>
     (input, place) => {
+      endIfDryRun(input);
       remove(find(table, input[parameter], place, code));
       network.deletions.push(input[parameter]);
       return { return: true };
@@ -112,8 +120,10 @@ export function networkHandlers(network: Network, page: Pager): Record<string, H
 
   const revocation =
     (egress: boolean) =>
-    ({ GroupId = "", SecurityGroupRuleIds = [] }: RevokeSecurityGroupIngressRequest, place: Place) => {
-      find(groups, GroupId, place, "InvalidGroup");
+    ({ GroupId = "", SecurityGroupRuleIds = [], DryRun }: RevokeSecurityGroupIngressRequest, place: Place) => {
+      endIfDryRun({ DryRun });
+      if (find(groups, GroupId, place, "InvalidGroup").ownerId)
+        throw refusal("OperationNotPermitted", `You do not own ${GroupId}`);
       for (const id of SecurityGroupRuleIds) {
         const rule = find(rules, id, place, "InvalidSecurityGroupRuleId");
         if (rule.groupId !== GroupId || rule.egress !== egress)
@@ -124,10 +134,10 @@ export function networkHandlers(network: Network, page: Pager): Record<string, H
       return { return: true };
     };
 
-  function groupXml({ id, name, description, vpcId, account, tags }: Group) {
+  function groupXml({ id, name, description, vpcId, account, ownerId = account, tags }: Group) {
     const own = [...rules.values()].filter(({ groupId }) => groupId === id);
     return {
-      ownerId: account,
+      ownerId,
       groupId: id,
       groupName: name,
       groupDescription: description,
@@ -152,6 +162,14 @@ export function networkHandlers(network: Network, page: Pager): Record<string, H
       interfaceXml,
     ),
     DescribeSecurityGroups: listing("securityGroupInfo", groups, { ...BY_VPC, "group-id": byId }, groupXml),
+    DescribeSecurityGroupVpcAssociations(input, place) {
+      const wanted = (group: Group) => isIn(group, place) && Boolean(group.associatedVpcIds?.length);
+      const { items, nextToken } = page(groups.values(), wanted, input, 1000);
+      const securityGroupVpcAssociationSet = items.flatMap(({ id, associatedVpcIds = [] }) =>
+        associatedVpcIds.map((vpcId) => ({ groupId: id, vpcId, state: "associated" })),
+      );
+      return { securityGroupVpcAssociationSet, nextToken };
+    },
     DescribeSecurityGroupRules: listing(
       "securityGroupRuleSet",
       rules,

@@ -13,7 +13,7 @@ export interface Ec2Volume extends Place {
   state: VolumeState;
   createdAt: number;
   tags: Record<string, string>;
-  attachments: { instanceId: string; state: VolumeAttachmentState }[];
+  attachments: { instanceId: string; state: VolumeAttachmentState; deleteOnTermination?: boolean }[];
   /** The service principal in `Operator`. */
   managedBy?: string;
 }
@@ -120,6 +120,15 @@ export class Ec2 extends Ec2Settings {
       if (volume.state === "in-use" && volume.attachments.length === 0) volume.state = "available";
     });
     this.settle();
+  }
+
+  /** What terminating an instance does to its volumes. */
+  releaseVolumesOf(id: string): void {
+    for (const volume of this.volumes.values()) {
+      const attachment = volume.attachments.find(({ instanceId }) => instanceId === id);
+      if (attachment?.deleteOnTermination) this.remove(volume);
+      else if (attachment) this.detach(volume);
+    }
   }
 
   /** Someone else's delete, which `deletions` does not record. */

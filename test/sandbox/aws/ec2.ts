@@ -3,6 +3,7 @@ import type {
   CreateTagsRequest,
   DeleteVolumeRequest,
   DescribeSnapshotsRequest,
+  DescribeTagsRequest,
   DescribeVolumesRequest,
   Tag,
 } from "@aws-sdk/client-ec2";
@@ -13,6 +14,7 @@ import { isIn, pager, refusal, showsManaged, tagSet } from "./ec2-replies";
 import type { Ec2, Ec2Snapshot, Ec2Volume, Place } from "./ec2-state";
 import { type Call, type FaultHook, rateLimit } from "./faults";
 import type { Network } from "./network-state";
+import type { Tagged } from "./network-types";
 import { AwsError, type Handler, type Service } from "./service";
 
 const VOLUME_FIELDS: Fields<Ec2Volume> = {
@@ -48,10 +50,11 @@ const volumeXml = (volume: Ec2Volume) => ({
   availabilityZone: volume.zone,
   status: volume.state,
   createTime: new Date(volume.createdAt),
-  attachmentSet: volume.attachments.map(({ instanceId, state }) => ({
+  attachmentSet: volume.attachments.map(({ instanceId, state, deleteOnTermination = false }) => ({
     volumeId: volume.id,
     instanceId,
     status: state,
+    deleteOnTermination,
   })),
   tagSet: tagSet(volume.tags),
   volumeType: "gp3",
@@ -169,6 +172,18 @@ export function ec2Service(ec2: Ec2, network: Network): Service {
     return { return: true };
   }
 
+  function DescribeTags(input: DescribeTagsRequest, place: Place) {
+    const matches = compileFilters<Tagged>(input.Filters ?? [], { "resource-id": ({ id }) => [id] });
+    const { vpcs, subnets, groups, rules, interfaces, instances, templates } = network;
+    const tables = [ec2.volumes, ec2.snapshots, vpcs, subnets, groups, rules, interfaces, instances, templates];
+    const all = tables.flatMap((table): Tagged[] => [...table.values()]);
+    const { items, nextToken } = page(all, (each) => isIn(each, place) && matches(each), input, 1000);
+    return {
+      tagSet: items.flatMap(({ id, tags }) => (tagSet(tags) ?? []).map((tag) => ({ resourceId: id, ...tag }))),
+      nextToken,
+    };
+  }
+
   const buckets = new Map<string, FaultHook>();
   const admit =
     (name: string, handler: Handler): Handler =>
@@ -189,6 +204,7 @@ export function ec2Service(ec2: Ec2, network: Network): Service {
     CreateSnapshot,
     DeleteVolume,
     CreateTags,
+    DescribeTags,
     DeleteTags,
     ...networkHandlers(network, page),
   };

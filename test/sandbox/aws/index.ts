@@ -45,7 +45,7 @@ export async function startAws({ region = "us-west-2", ...time }: AwsOptions = {
   const stranger = iam.addUser("stranger", { account: OTHER_ACCOUNT });
   const eks = new Clusters({ partition, region, account: ACCOUNT, creator: admin.arn }, now);
   const ec2 = new Ec2({ region, account: ACCOUNT }, now);
-  const network = new Network({ partition, region, account: ACCOUNT }, now);
+  const network = new Network({ partition, region, account: ACCOUNT }, now, (id) => ec2.releaseVolumesOf(id));
   const cloudFormation = new Stacks({ partition, region, account: ACCOUNT }, now);
   const sso = new Sso(iam);
 

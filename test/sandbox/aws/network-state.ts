@@ -48,6 +48,7 @@ export class Network extends NetworkSettings {
   constructor(
     private readonly defaults: Place & { partition: string },
     readonly now: () => number,
+    private readonly onTerminated: (instanceId: string) => void,
   ) {
     super();
   }
@@ -135,6 +136,7 @@ export class Network extends NetworkSettings {
     instance.state = "shutting-down";
     this.after(this.shutdownMs, () => {
       instance.state = "terminated";
+      this.onTerminated(instance.id);
       for (const eni of this.interfacesOf(instance)) {
         for (const each of [eni, ...this.interfacesOf(eni)]) each.attachedTo = undefined;
         if (eni.deleteOnTermination) this.interfaces.delete(eni.id);
@@ -175,15 +177,18 @@ export class Network extends NetworkSettings {
     this.interfaces.delete(id);
   }
 
-  deleteGroup({ id, name, vpcId }: Group): void {
+  deleteGroup({ id, name, vpcId, ownerId, associatedVpcIds = [] }: Group): void {
     this.settle();
     if (name === "default")
       throw refusal("CannotDelete", `the specified group: "${id}" name: "default" cannot be deleted by a user`);
+    if (ownerId) throw refusal("OperationNotPermitted", `You do not own ${id}`);
+    const isHere = (group?: Group) => group?.vpcId === vpcId || group?.associatedVpcIds?.includes(vpcId);
     const used = [...this.interfaces.values()].some(({ groupIds }) => groupIds.includes(id));
     const named = [...this.rules.values()].some(
-      ({ peer, groupId }) => peer === id && groupId !== id && this.groups.get(groupId)?.vpcId === vpcId,
+      ({ peer, groupId }) => peer === id && groupId !== id && isHere(this.groups.get(groupId)),
     );
-    if (used || named) throw refusal("DependencyViolation", `resource ${id} has a dependent object`);
+    if (used || named || associatedVpcIds.length > 0)
+      throw refusal("DependencyViolation", `resource ${id} has a dependent object`);
     this.removeGroup(id);
   }
 

@@ -21,6 +21,10 @@ export type Subnet = InVpc;
 export interface Group extends InVpc {
   name: string;
   description: string;
+  /** Another account, for a group that a participant made in this account's shared VPC. */
+  ownerId?: string;
+  /** The other VPCs that it is associated with. */
+  associatedVpcIds?: string[];
 }
 
 export interface GroupRule extends Tagged {
@@ -29,6 +33,8 @@ export interface GroupRule extends Tagged {
   /** A group's id, or a CIDR block. */
   peer: string;
   description?: string;
+  /** A TCP port. Without one, the rule is for all traffic. */
+  port?: number;
 }
 
 export interface Eni extends InVpc {
@@ -49,6 +55,7 @@ export interface Ec2Instance extends InVpc {
   state: InstanceStateName;
   protected: boolean;
   profileArn?: string;
+  privateDnsName?: string;
   /** The service principal in `Operator`. */
   managedBy?: string;
 }

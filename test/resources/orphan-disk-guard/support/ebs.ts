@@ -15,7 +15,7 @@ export const reasonsOf = (disks: { name: string; reason: string }[]) =>
   Object.fromEntries(disks.map(({ name, reason }) => [name, reason]));
 export const remaining = (ec2: Ec2) => [...ec2.volumes.values()].map(({ tags }) => tags.Name).sort();
 export const writes = (aws: Aws) =>
-  aws.calls.map(({ action }) => action).filter((each) => !/:(Describe|Get)/.test(each));
+  aws.calls.filter(({ action, input }) => !/:(Describe|Get)/.test(action) && !input.DryRun).map(({ action }) => action);
 
 /** One sandbox on a simulated clock for a file's tests, emptied before each. */
 export function simulatedEbs(options: SandboxOptions = {}) {

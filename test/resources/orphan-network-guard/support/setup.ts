@@ -46,7 +46,19 @@ export function simulatedNetwork() {
     Object.assign(network, { lingerMs: 40_000, targetGroupInUseMs: 1_000, shutdownMs: 20_000 });
   };
   beforeEach(reset);
-  return Object.assign(world, { reset, guard: () => new Driver(orphanNetworkGuard, { clock: world.clock }) });
+  /** A cluster that EKS has deleted, with one of each leftover. */
+  const abandoned = () => {
+    const { aws } = world.sandbox;
+    const cluster = clusterIn(aws.network);
+    const made = populate(cluster);
+    cluster.deleteControlPlane();
+    return { aws, network: aws.network, cluster, ...made };
+  };
+  return Object.assign(world, {
+    reset,
+    abandoned,
+    guard: () => new Driver(orphanNetworkGuard, { clock: world.clock }),
+  });
 }
 
 export function sweeping({ name, vpc }: ClusterNetwork, more: object = {}) {
