@@ -12,7 +12,7 @@ import type { Identity } from "./credentials";
 import { defaultRegion } from "./profiles";
 import { type AwsProviderConfig, awsProviderConfig } from "./provider-config";
 import type { AwsRequest, AwsService } from "./service";
-import { AwsSession, type Login } from "./session";
+import { AwsSession, type Caller } from "./session";
 
 /** Hosts diff one resource after another, so a preview accepts replies this old and does not repeat each read. */
 const PREVIEW_MAX_AGE = 5 * SECOND;
@@ -29,7 +29,7 @@ export class Aws {
   private constructor(
     readonly run: Run<AwsArgs>,
     readonly session: AwsSession,
-    login: Login,
+    login: Caller,
   ) {
     this.region = session.identity.region;
     this.account = login.account;
@@ -180,7 +180,7 @@ export class Aws {
   }
 }
 
-function compareWithProvider(run: Run<AwsArgs>, login: Login, { caller, unfollowed = [] }: AwsProviderConfig): void {
+function compareWithProvider(run: Run<AwsArgs>, login: Caller, { caller, unfollowed = [] }: AwsProviderConfig): void {
   if (!caller || samePrincipal(caller.arn, login.callerArn)) return;
   const cause = unfollowed.length > 0 ? unfollowed.join(", ") : "envVarMappings or another setting";
   const difference =

@@ -15,7 +15,7 @@ const RENEW_EARLY = 5 * MINUTE;
 const RENEWAL_GRACE = { kind: "credentials", ms: 2 * MINUTE };
 
 /** One set of credentials, and the identity that STS reported for them. */
-export interface Login {
+export interface Caller {
   readonly credentials: Credentials;
   readonly account: string;
   readonly callerArn: string;
@@ -28,8 +28,8 @@ export interface Login {
 
 /** The credentials of one identity, renewed for as long as the process runs. Every resource that uses it shares it. */
 export class AwsSession {
-  private readonly logins: SharedRead<Login>;
-  private latest: Login | undefined;
+  private readonly logins: SharedRead<Caller>;
+  private latest: Caller | undefined;
   /** The source gives the same keys for as long as the process runs. */
   private fixedKeys = false;
   /** AWS has accepted credentials from this source, if only to assume a role. */
@@ -42,13 +42,13 @@ export class AwsSession {
     this.logins = new SharedRead(clock);
   }
 
-  login(): Promise<Login> {
+  login(): Promise<Caller> {
     const due = this.latest !== undefined && this.clock.now() >= this.latest.renewAt;
     return this.logins.get(due ? 0 : Infinity, () => this.logIn());
   }
 
   /** The next request resolves the credentials afresh. */
-  distrust(login: Login): void {
+  distrust(login: Caller): void {
     if (login === this.latest) this.latest = { ...login, renewAt: 0 };
   }
 
@@ -68,7 +68,7 @@ export class AwsSession {
     }
   }
 
-  clientOf<Client>(service: AwsService<Client>, login: Pick<Login, "clients" | "credentials">): Client {
+  clientOf<Client>(service: AwsService<Client>, login: Pick<Caller, "clients" | "credentials">): Client {
     const { region } = this.identity;
     const profile = profileName(this.identity.profile);
     // The SDK would resolve credentials again when they are about to expire. This class does that, so it hides the
@@ -80,7 +80,7 @@ export class AwsSession {
     return login.clients.get(service) as Client;
   }
 
-  private async logIn(): Promise<Login> {
+  private async logIn(): Promise<Caller> {
     try {
       const { credentials: source, warnings } = await sourceCredentials(this.clock, this.identity);
       const { AWS_ACCESS_KEY_ID } = process.env;
@@ -90,7 +90,7 @@ export class AwsSession {
         credentials = await assumeRole(this.clock, this.identity, role, credentials);
       }
       this.worked ||= credentials !== source;
-      const clients: Login["clients"] = new Map();
+      const clients: Caller["clients"] = new Map();
       const client = this.clientOf(sts, { clients, credentials });
       const { Account: account, Arn: callerArn } = await sendOnce(
         this.clock,

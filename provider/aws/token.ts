@@ -1,7 +1,7 @@
 import { MINUTE } from "../core/duration";
 import { awsClock } from "./clock";
 import { sts } from "./service";
-import type { AwsSession, Login } from "./session";
+import type { AwsSession, Caller } from "./session";
 
 /** EKS accepts a token for 15 minutes. One minute is left as a margin for clock skew. */
 const LIFETIME = 14 * MINUTE;
@@ -14,7 +14,7 @@ export interface EksToken {
 /** A bearer token for the cluster: a presigned `GetCallerIdentity`, which EKS replays to learn who is calling. */
 export async function signEksToken(
   session: AwsSession,
-  login: Login,
+  login: Caller,
   clusterName: string,
   now: number,
 ): Promise<EksToken> {

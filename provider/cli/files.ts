@@ -7,7 +7,7 @@ import { fieldsOf } from "../core/shape";
 import { findProblems } from "../core/validate";
 import type { Values } from "../core/values";
 import { type Command, type Result, switchField, textField, UsageError } from "./command";
-import { type Declaration, readDeclarations } from "./declarations";
+import { type FileResource, readResources } from "./file-resources";
 import { filePlanResult, planOf } from "./plans";
 import { applyOnce, destroyOnce } from "./stateless";
 import type { Terminal } from "./terminal";
@@ -68,12 +68,12 @@ async function planFile(values: Values, terminal: Terminal, goal: Goal): Promise
   return filePlanResult(plans, values.exitCode ? 3 : 0);
 }
 
-function declarationsIn(values: Values, { signal }: Terminal): Promise<Declaration[]> {
+function declarationsIn(values: Values, { signal }: Terminal): Promise<FileResource[]> {
   if (typeof values.file !== "string") throw new UsageError("-f FILE is required");
   const defaults = Object.fromEntries(Object.entries(values).filter(([name]) => name in awsArguments));
   const problems = findProblems({ args: AWS_DEFAULTS }, defaults);
   if (problems.length > 0) throw new ArgumentError(problems);
-  return readDeclarations(values.file, signal, defaults);
+  return readResources(values.file, signal, defaults);
 }
 
 /** A file cannot mark a secret, so any value in a patch or a Job may be one. */
@@ -89,8 +89,8 @@ async function printWhenDone<T>(terminal: Terminal, line: string, work: Promise<
 
 /** Runs `work` for each resource in turn, and stops at the first failure. */
 async function runInOrder<T>(
-  all: readonly Declaration[],
-  work: (declared: Declaration) => Promise<T>,
+  all: readonly FileResource[],
+  work: (declared: FileResource) => Promise<T>,
 ): Promise<[string, T][]> {
   const results: [string, T][] = [];
   for (const declared of all) {

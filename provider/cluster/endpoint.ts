@@ -2,7 +2,7 @@ import { createSecureContext } from "node:tls";
 import { canonicalArn } from "../aws/arn";
 import type { Aws } from "../aws/connection";
 import type { Cluster } from "../aws/eks";
-import type { Login } from "../aws/session";
+import type { Caller } from "../aws/session";
 import { type EksToken, signEksToken } from "../aws/token";
 import { SECOND } from "../core/duration";
 import type { Writer } from "../core/run";
@@ -24,7 +24,7 @@ export function eksEndpoint(aws: Aws, cluster: Cluster): Endpoint {
   return aws.shared(["endpoint", cluster.name, cluster.endpoint, cluster.certificateAuthority], (): Endpoint => {
     const server = new URL(cluster.endpoint);
     const tls = { secureContext: createSecureContext({ ca: Buffer.from(cluster.certificateAuthority, "base64") }) };
-    const tokens = new SharedRead<EksToken & { readonly login: Login }>(clock);
+    const tokens = new SharedRead<EksToken & { readonly login: Caller }>(clock);
     let expiresAt = 0;
     let renewedAt = -Infinity;
     return {

@@ -15,7 +15,7 @@ export const REQUEST_DEADLINE = 35 * SECOND;
 export type Layer = "DNS" | "TCP" | "TLS" | "HTTP" | "login" | "readyz";
 
 /** The credentials and TLS settings for one request. */
-export interface KubeLogin {
+export interface KubeCredentials {
   readonly headers: Readonly<Record<string, string | string[]>>;
   /** Connections are kept for as long as this is the same object. */
   readonly tls: ConnectionOptions;
@@ -30,7 +30,7 @@ export interface KubeLogin {
 export interface Endpoint {
   readonly server: URL;
   readonly proxy: string | undefined;
-  logIn(): Promise<KubeLogin>;
+  logIn(): Promise<KubeCredentials>;
   /** The likely cause of lasting trouble at this layer, and what to do. `code` is that of Node's error. */
   advise(layer: Layer, code?: string): string;
 }
@@ -80,12 +80,12 @@ function limiterFor(endpoint: Endpoint, clock: Clock): Limiter {
   return limiter;
 }
 
-function routeTo({ server, proxy }: Endpoint, { tls, proxyTls }: KubeLogin, address?: string): Route {
+function routeTo({ server, proxy }: Endpoint, { tls, proxyTls }: KubeCredentials, address?: string): Route {
   return { server, proxy: proxy ? parseProxy(proxy, server) : undefined, tls, proxyTls, address };
 }
 
 /** A connection stays logged in with the client certificate that it was opened with, so a new one ends the pool. */
-function poolFor(endpoint: Endpoint, login: KubeLogin, request: KubeRequest): Pool | undefined {
+function poolFor(endpoint: Endpoint, login: KubeCredentials, request: KubeRequest): Pool | undefined {
   if (request.newConnection || request.address) return undefined;
   const pool = pools.get(endpoint);
   if (pool?.tls === login.tls) return pool;
@@ -129,7 +129,7 @@ export async function send(endpoint: Endpoint, request: KubeRequest, clock: Cloc
  * Sends the request and returns as soon as the reply begins. If a kept connection fails or is silent, a read or a dry
  * run is sent once more. A write never is, because it may have taken effect: its caller must look first.
  */
-export async function open(endpoint: Endpoint, login: KubeLogin, request: KubeRequest): Promise<IncomingMessage> {
+export async function open(endpoint: Endpoint, login: KubeCredentials, request: KubeRequest): Promise<IncomingMessage> {
   const { server } = endpoint;
   const { method, address, body, signal } = request;
   const agent = poolFor(endpoint, login, request)?.agent ?? new RouteAgent(routeTo(endpoint, login, address), false);

@@ -1,13 +1,13 @@
 import * as pulumi from "@pulumi/pulumi";
 import { inheritAwsSettings, mayInherit } from "./aws-settings";
-import { presentKubeconfig, programLogin } from "./program-login";
-import { INHERITED, KUBECONFIG_LOGIN } from "./stack-config";
+import { presentKubeconfig, programIdentity } from "./program-identity";
+import { INHERITED, KUBECONFIG_IDENTITY } from "./stack-config";
 import { PROVIDER_STUB } from "./stub";
 import { finalOf, mayOverride, secretPathsIn, Transformed, watchTransforms } from "./transforms";
 import { CONTEXT_KEY, FINAL_KEY, STATE_KEY, TYPE_PREFIX } from "./wire";
 
 /** What the program needs to know of a resource, without loading the resource itself. */
-export interface Declaration {
+export interface ResourceDescription {
   readonly kind: string;
   readonly outputs: readonly string[];
   readonly identifiedBy?: string;
@@ -17,8 +17,13 @@ export interface Declaration {
 
 /** The program's side of every resource: a dynamic resource whose provider is the stub. */
 export abstract class ConvergeResource extends pulumi.CustomResource {
-  protected constructor(declaration: Declaration, name: string, args: object, opts: pulumi.CustomResourceOptions = {}) {
-    const { kind, outputs, identifiedBy, credentials = [] } = declaration;
+  protected constructor(
+    description: ResourceDescription,
+    name: string,
+    args: object,
+    opts: pulumi.CustomResourceOptions = {},
+  ) {
+    const { kind, outputs, identifiedBy, credentials = [] } = description;
     const type = TYPE_PREFIX + kind;
     const given: pulumi.Inputs = { ...args };
     const inherited = inheritAwsSettings(opts);
@@ -42,7 +47,7 @@ export abstract class ConvergeResource extends pulumi.CustomResource {
       urn,
       organization: organization(),
       secretPaths: final.then(({ props }) => secretPathsIn({ ...inOrder, ...props })),
-      login: programLogin(given, inputs, inherited, opts),
+      identity: programIdentity(given, inputs, inherited, opts),
       preview: pulumi.runtime.isDryRun() || undefined,
     };
     const placeholders = Object.fromEntries([...outputs, STATE_KEY].map((output) => [output, undefined]));
@@ -52,8 +57,8 @@ export abstract class ConvergeResource extends pulumi.CustomResource {
     super(type, name, props, { ...servable(`${kind} "${name}"`, opts), transformations });
 
     if (outputs.includes("kubeconfig")) {
-      const overridable = final.then((last) => mayOverride(last, inputs, KUBECONFIG_LOGIN));
-      Object.assign(this, { kubeconfig: presentKubeconfig(this, context.login, overridable) });
+      const overridable = final.then((last) => mayOverride(last, inputs, KUBECONFIG_IDENTITY));
+      Object.assign(this, { kubeconfig: presentKubeconfig(this, context.identity, overridable) });
     }
 
     // In the preview of an update every output is unknown, although these cannot change while the id stays.

@@ -2,7 +2,6 @@ import { setMaxListeners } from "node:events";
 import type { dynamic } from "@pulumi/pulumi";
 import { changesIdentity, withIdentity } from "../core/edits";
 import { messageOf } from "../core/errors";
-import { keepHeapSmall } from "../core/heap";
 import type { Host, Request } from "../core/host";
 import { apply, destroy, newInstance } from "../core/lifecycle";
 import { preview, refresh, type ShownPlan } from "../core/preview";
@@ -14,10 +13,10 @@ import { firstFew, shellWord } from "../core/text";
 import { findProblems, forStored } from "../core/validate";
 import type { Values } from "../core/values";
 import { Engine, forEngine } from "./engine";
+import { ResourceIdentities, type ResourceIdentity } from "./identities";
 import { Interrupt } from "./interrupt";
-import { type ResourceLogin, ResourceLogins } from "./logins";
 import { withOptions } from "./options";
-import { readLoginKeys } from "./stack-config";
+import { readIdentityKeys } from "./stack-config";
 import { fromOutputs, markSecrets, resourceOf, toOutputs } from "./stored";
 import { CONTEXT_KEY, type Context } from "./wire";
 
@@ -34,7 +33,6 @@ let provider: dynamic.ResourceProvider | undefined;
 
 /** The stub calls this. A process has one provider, which serves every resource and every version of the stub. */
 export function createProvider(): dynamic.ResourceProvider {
-  keepHeapSmall();
   provider ??= serve(new Engine(), new Interrupt(), new Runtime());
   return provider;
 }
@@ -45,13 +43,16 @@ function serve(engine: Engine, interrupt: Interrupt, runtime: Runtime): dynamic.
   setMaxListeners(0, signal);
   /** The URNs whose diff is left to the engine. */
   const engineDiffed = new Set<string>();
-  const logins = new ResourceLogins();
+  const identities = new ResourceIdentities();
   /** The URNs whose update only has to store another identity. */
   const identityOnly = new Set<string>();
   const warnOfCtrlC = (urn: string): void =>
     interrupt.warnIfUndetectable((text) => engine.log(urn, "WARNING", text, false));
 
-  const hostFor = (urn: string, { providerConfig }: Pick<ResourceLogin, "providerConfig"> = logins.of(urn)): Host => ({
+  const hostFor = (
+    urn: string,
+    { providerConfig }: Pick<ResourceIdentity, "providerConfig"> = identities.of(urn),
+  ): Host => ({
     runtime,
     providerConfig,
     signal,
@@ -83,7 +84,7 @@ function serve(engine: Engine, interrupt: Interrupt, runtime: Runtime): dynamic.
     const result = (state: State): Required<dynamic.CreateResult> => ({
       id: prior?.id ?? String(identifierIn(resource, state) ?? state.instance),
       outs: {
-        ...toOutputs({ ...context, state, origin: logins.of(context.urn).origin }),
+        ...toOutputs({ ...context, state, source: identities.of(context.urn).source }),
         __provider: props.__provider,
       },
     });
@@ -115,7 +116,7 @@ function serve(engine: Engine, interrupt: Interrupt, runtime: Runtime): dynamic.
 
   return {
     async configure({ config }) {
-      logins.knownConfig = readLoginKeys((key) => config.get(key));
+      identities.knownConfig = readIdentityKeys((key) => config.get(key));
     },
 
     check: (olds: Values, sent: Values) =>
@@ -123,11 +124,11 @@ function serve(engine: Engine, interrupt: Interrupt, runtime: Runtime): dynamic.
         const { news, engineDiffs } = withOptions(olds, sent);
         const call = callOf(news);
         if (engineDiffs) engineDiffed.add(call.context.urn);
-        const { preview: previewing, login: _, ...context } = call.context;
-        const loginProblems = logins.check(call.resource, call.context, call.request.inputs);
+        const { preview: previewing, identity: _, ...context } = call.context;
+        const identityProblems = identities.check(call.resource, call.context, call.request.inputs);
         const problems = [
           ...findProblems(call.resource, call.request.inputs, call.request.secretPaths),
-          ...loginProblems,
+          ...identityProblems,
         ];
         // The engine prints the whole value of a failure's `property`, secret or not, so none is named.
         const failures = problems.map(({ path, message }) => ({
@@ -136,7 +137,7 @@ function serve(engine: Engine, interrupt: Interrupt, runtime: Runtime): dynamic.
         }));
         // The engine calls nothing else in the preview of a create, so the plan is shown here.
         if (previewing && failures.length === 0 && !(CONTEXT_KEY in olds)) {
-          show(call, await preview(call.resource, hostFor(context.urn), logins.request(context.urn, call.request)));
+          show(call, await preview(call.resource, hostFor(context.urn), identities.request(context.urn, call.request)));
         }
         const secret = [...(call.resource.secretArguments?.(news) ?? []), ...credentialsIn(call.resource, news)];
         return { inputs: { ...markSecrets(news, (name) => secret.includes(name)), [CONTEXT_KEY]: context }, failures };
@@ -147,14 +148,14 @@ function serve(engine: Engine, interrupt: Interrupt, runtime: Runtime): dynamic.
         const call = callOf(news);
         const { urn } = call.context;
         const stored = fromOutputs(olds);
-        const { state, origin } = stored;
-        const { request, ...login } = logins.forDiff(urn, call.request, stored);
+        const { state, source } = stored;
+        const { request, ...identity } = identities.forDiff(urn, call.request, stored);
         // A diff without a `check` is a refresh's.
-        const resource = login.origin ? call.resource : forStored(call.resource);
-        const { changed, replaces, ...shown } = await preview(resource, hostFor(urn, login), request, state);
+        const resource = identity.source ? call.resource : forStored(call.resource);
+        const { changed, replaces, ...shown } = await preview(resource, hostFor(urn, identity), request, state);
         // A preview shows no change of identity. An update stores it, since destroy does not run the program.
-        const newIdentity = changesIdentity(call.resource, request, state) || logins.originChanged(urn, origin);
-        if (login.updating && newIdentity && !changed) identityOnly.add(urn);
+        const newIdentity = changesIdentity(call.resource, request, state) || identities.sourceChanged(urn, source);
+        if (identity.updating && newIdentity && !changed) identityOnly.add(urn);
         // An update that could not be previewed may have found the object re-created. It cannot change the id, so the
         // next diff replaces the resource.
         const staleId = (identifierIn(call.resource, state) ?? id) !== id;
@@ -174,16 +175,16 @@ function serve(engine: Engine, interrupt: Interrupt, runtime: Runtime): dynamic.
     read: (id, props: Values = {}) =>
       handleCall(async () => {
         const stored = fromOutputs(props);
-        const login = logins.ofStored(stored);
-        const { gone, drift } = await refresh(resourceOf(stored.kind), hostFor(stored.urn, login), login.state);
+        const identity = identities.ofStored(stored);
+        const { gone, drift } = await refresh(resourceOf(stored.kind), hostFor(stored.urn, identity), identity.state);
         return gone ? { id: "", props: {} } : { id, props: toOutputs(stored, drift.map(forEngine)) };
       }),
 
     delete: (_id, props: Values) =>
       handleCall(async () => {
         const stored = fromOutputs(props);
-        const login = logins.ofStored(stored);
-        await destroy(resourceOf(stored.kind), hostFor(stored.urn, login), login.state);
+        const identity = identities.ofStored(stored);
+        await destroy(resourceOf(stored.kind), hostFor(stored.urn, identity), identity.state);
         engine.endStatus(stored.urn);
       }),
   };

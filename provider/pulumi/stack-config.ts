@@ -4,7 +4,7 @@ import { isRecord, parseJson, type Values } from "../core/values";
 /** The settings of an AWS provider that are also arguments. */
 export const INHERITED = ["region", "profile", "assumeRoles", "allowedAccountIds", "forbiddenAccountIds"] as const;
 /** The arguments that decide how a kubeconfig logs in. */
-export const KUBECONFIG_LOGIN = ["profile", "assumeRoles", "tokenCommand"];
+export const KUBECONFIG_IDENTITY = ["profile", "assumeRoles", "tokenCommand"];
 export const AWS_KEYS = ["accessKey", "secretKey", "token"];
 export const WEB_IDENTITY = "assumeRoleWithWebIdentity";
 /** No kubeconfig or later destroy could find these files again, so these settings are refused. */
@@ -17,16 +17,16 @@ export const GCP_CREDENTIALS = [
 ];
 
 /** The keys of a stack's config that decide the identity, such as `aws:profile`. The region is not one of them. */
-export const LOGIN_KEYS = [
+export const IDENTITY_KEYS = [
   ...[...INHERITED.slice(1), "assumeRole", ...AWS_KEYS, WEB_IDENTITY, ...AWS_FILES].map((name) => `aws:${name}`),
   ...GCP_CREDENTIALS.map((name) => `gcp:${name}`),
 ];
 
-/** The values of those `LOGIN_KEYS` that are set. Lists and objects are JSON strings. */
+/** The values of those `IDENTITY_KEYS` that are set. Lists and objects are JSON strings. */
 export type StackConfig = Readonly<Record<string, string>>;
 
-export function readLoginKeys(get: (key: string) => string | undefined): StackConfig {
-  return Object.fromEntries(LOGIN_KEYS.flatMap((key) => (isUnset(get(key)) ? [] : [[key, String(get(key))]])));
+export function readIdentityKeys(get: (key: string) => string | undefined): StackConfig {
+  return Object.fromEntries(IDENTITY_KEYS.flatMap((key) => (isUnset(get(key)) ? [] : [[key, String(get(key))]])));
 }
 
 /** The credentials in the `aws:` config, not yet validated. */

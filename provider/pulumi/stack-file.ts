@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { isRecord, leaves, parseJson, valueAt } from "../core/values";
-import { LOGIN_KEYS, readLoginKeys, type StackConfig } from "./stack-config";
+import { IDENTITY_KEYS, readIdentityKeys, type StackConfig } from "./stack-config";
 
 /** The identity settings in `Pulumi.<stack>.yaml`. A refresh or a destroy can see the present config nowhere else. */
 export interface StackFile {
@@ -26,14 +26,14 @@ export function readStackFile(urn: string): StackFile | undefined {
  */
 export function matchesConfig(file: StackFile | undefined, config: StackConfig): boolean {
   const parsed = (text = ""): unknown => text && (parseJson(text) ?? text);
-  return LOGIN_KEYS.every((key) =>
+  return IDENTITY_KEYS.every((key) =>
     file?.encrypted.includes(key) ? key in config : isDeepStrictEqual(parsed(file?.plain[key]), parsed(config[key])),
   );
 }
 
 /** The file's config, with those of its encrypted values that `known` has. */
 export function decrypted({ plain, encrypted }: StackFile, known: StackConfig): StackConfig {
-  return readLoginKeys((key) => (encrypted.includes(key) ? known[key] : plain[key]));
+  return readIdentityKeys((key) => (encrypted.includes(key) ? known[key] : plain[key]));
 }
 
 function load(stack: string): StackFile | undefined {
@@ -42,10 +42,13 @@ function load(stack: string): StackFile | undefined {
     // This schema keeps every scalar a string, so that an account id keeps its leading zero.
     const { config } = (require("yaml") as typeof import("yaml")).parse(text, { schema: "failsafe" });
     const settingAt = (key: string): unknown => valueAt(config, [key]);
-    const encrypted = LOGIN_KEYS.filter((key) => [...leaves(settingAt(key))].some(([at]) => at.at(-1) === "secure"));
+    const encrypted = IDENTITY_KEYS.filter((key) => [...leaves(settingAt(key))].some(([at]) => at.at(-1) === "secure"));
     const asText = (value: unknown): string | undefined =>
       isRecord(value) || Array.isArray(value) ? JSON.stringify(value) : (value as string | undefined);
-    return { plain: readLoginKeys((key) => (encrypted.includes(key) ? undefined : asText(settingAt(key)))), encrypted };
+    return {
+      plain: readIdentityKeys((key) => (encrypted.includes(key) ? undefined : asText(settingAt(key)))),
+      encrypted,
+    };
   } catch {
     return undefined;
   }

@@ -4,7 +4,7 @@ import { Secrets } from "../core/secrets";
 import { openState, type State } from "../core/state";
 import { isRecord, type Values } from "../core/values";
 import { LOADERS } from "../resources/by-kind";
-import type { Origin } from "./origin";
+import type { IdentitySource } from "./identity-source";
 import { STATE_KEY } from "./wire";
 
 /** How the engine marks a secret on the wire. */
@@ -14,9 +14,11 @@ export interface Stored {
   readonly state: State;
   readonly kind: string;
   readonly urn: string;
-  /** Older releases stored none. */
-  readonly origin?: Origin | undefined;
+  /** It is stored under the key `origin`. Older releases stored none. */
+  readonly source?: IdentitySource | undefined;
 }
+
+type Hidden = Pick<Stored, "kind" | "urn"> & { readonly origin?: IdentitySource };
 
 export function resourceOf(kind: string): Resource {
   const load = LOADERS[kind];
@@ -29,7 +31,7 @@ export function resourceOf(kind: string): Resource {
  * here.
  */
 export function toOutputs(
-  { state, kind, urn, origin }: Stored,
+  { state, kind, urn, source }: Stored,
   drift: readonly string[] = [],
 ): Record<string, unknown> {
   const resource = resourceOf(kind);
@@ -44,7 +46,7 @@ export function toOutputs(
       ...(pin && markSecrets({ pin }, () => secrets.covers("region"))),
       kind,
       urn,
-      ...(origin && markSecrets({ origin }, () => origin.secret === true)),
+      ...(source && markSecrets({ origin: source }, () => source.secret === true)),
       inputs: markSecrets(inputs, (name) => secrets.covers(name)),
       ...markSecrets(
         memory === undefined ? {} : { memory },
@@ -56,9 +58,9 @@ export function toOutputs(
 
 export function fromOutputs(props: Values): Stored {
   const { stateVersion, [STATE_KEY]: hidden, drift: _, __provider, ...outputs } = props;
-  const { kind, urn, origin, ...rest } = (isRecord(hidden) ? hidden : {}) as Omit<Stored, "state">;
+  const { kind, urn, origin: source, ...rest } = (isRecord(hidden) ? hidden : {}) as Hidden;
   const state = openState({ ...rest, stateVersion, ...(Object.keys(outputs).length > 0 && { outputs }) });
-  return { state, kind, urn, origin };
+  return { state, kind, urn, source };
 }
 
 /** Marks the chosen values as secrets for the engine. */

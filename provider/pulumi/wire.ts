@@ -17,7 +17,7 @@ export interface Context {
    */
   readonly secretPaths: readonly Path[];
   /** Never stored, because it may hold a credential. Only `check` gets it. */
-  readonly login?: ProgramLogin;
+  readonly identity?: ProgramIdentity;
   /** Only in a preview, and never stored. */
   readonly preview?: boolean;
 }
@@ -39,7 +39,7 @@ export function argumentsIn(props: Values): Values {
 }
 
 /** What only the program knows about the identity that a resource must use. */
-export interface ProgramLogin {
+export interface ProgramIdentity {
   /** By name, whether the arguments give the setting. */
   readonly given: Values;
   /** The settings as the program resolved them. A transform or `ignoreChanges` may give the resource others. */

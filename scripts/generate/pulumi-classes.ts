@@ -46,7 +46,7 @@ export function pulumiClasses(resources: readonly Resource[]): string {
   const classes = resources.map(({ kind, description, args, outputs, identifiedBy }) => {
     const fields = fieldsOf(outputs);
     const credentials = Object.keys(args.shape).filter((name) => isCredential(args, name));
-    const declaration = JSON.stringify({
+    const described = JSON.stringify({
       kind,
       outputs: fields.map(({ name }) => name),
       identifiedBy,
@@ -63,7 +63,7 @@ export class ${kind} extends ConvergeResource {
 ${members.join("\n")}
 
 constructor(name: string, args: ${kind}Args, opts?: pulumi.CustomResourceOptions) {
-super(${declaration}, name, args, opts);
+super(${described}, name, args, opts);
 }
 }`;
   });

@@ -6,7 +6,7 @@ import { parseAllDocuments } from "yaml";
 import { exportAccess, exportTask } from "../../provider/auth-commands/export";
 import type { Export } from "../../provider/auth-commands/export/types";
 import { accountOf, canonicalArn, samePrincipal } from "../../provider/aws/arn";
-import { readDeclarations } from "../../provider/cli/declarations";
+import { readResources } from "../../provider/cli/file-resources";
 import { applyOnce, destroyOnce, previewOnce } from "../../provider/cli/stateless";
 import type { Host } from "../../provider/core/host";
 import { runTask } from "../../provider/core/lifecycle";
@@ -39,7 +39,7 @@ async function setUp(...options: Parameters<typeof setUpCluster>) {
   const read = ({ declaration }: Pick<Export, "declaration">) => {
     const file = join(folder.path, "access.yaml");
     writeFileSync(file, declaration);
-    return readDeclarations(file).finally(() => rmSync(file));
+    return readResources(file).finally(() => rmSync(file));
   };
   return {
     ...sandbox,

@@ -6,7 +6,7 @@ import { noEffect } from "../../provider/kubernetes/patch/effect";
 import { readLedger } from "../../provider/kubernetes/patch/ledger";
 import { planPatch } from "../../provider/kubernetes/patch/plan";
 import { restore } from "../../provider/kubernetes/patch/restore";
-import { restoreWebIdentity } from "../../provider/pulumi/origin";
+import { restoreWebIdentity } from "../../provider/pulumi/identity-source";
 import { listingDigest } from "../../provider/resources/aws-auth-mapping/access-entries/read";
 import { readCluster } from "../../provider/resources/cluster-drain/observe";
 import { ownerOf } from "../../provider/resources/staged-rollout/owner";

@@ -44,7 +44,7 @@ for (const preview of [false, true]) {
       const options = () => ({ provider: new AwsProvider({ assumeRoles: JSON.stringify(assumeRoles) }) });
       const { settings, context, provider } = await register({ options, config });
       assert.deepEqual(settings, { region: "us-east-1", assumeRoles });
-      assert.deepEqual(context.login.awsProvider.unfollowed, []);
+      assert.deepEqual(context.identity.awsProvider.unfollowed, []);
       assert.ok(!provider, "an aws.Provider cannot serve a dynamic resource");
     });
 
@@ -68,8 +68,8 @@ for (const preview of [false, true]) {
         }),
       });
       const { settings, context } = await register({ options, args: { profile: pulumi.output(undefined) } });
-      assert.deepEqual(context.login.awsProvider.unfollowed, ["accessKey", "sharedConfigFiles"]);
-      assert.equal(context.login.given.profile, false);
+      assert.deepEqual(context.identity.awsProvider.unfollowed, ["accessKey", "sharedConfigFiles"]);
+      assert.equal(context.identity.given.profile, false);
       assert.deepEqual(settings, { assumeRoles: roles });
       assert.doesNotMatch(JSON.stringify(context), /AKIAEXAMPLE|aws-config/);
     });
@@ -79,7 +79,7 @@ for (const preview of [false, true]) {
       const settings = { credentials: "own", impersonateServiceAccount: "same@p" };
       const options = () => ({ provider: new GcpProvider("gcp", "gcp", settings) });
       const { context } = await register({ options, config: { "gcp:impersonateServiceAccount": "same@p" } });
-      assert.deepEqual(context.login.gcpUnfollowed, ["credentials"]);
+      assert.deepEqual(context.identity.gcpUnfollowed, ["credentials"]);
     });
 
     it("reads the single assumeRole of older providers, and keeps secret config secret", async () => {

@@ -3,7 +3,7 @@ import { MINUTE, SECOND } from "../../core/duration";
 import { DeniedError, messageOf, Obstacle } from "../../core/errors";
 import { SharedRead } from "../../core/shared-read";
 import { clusterProxyFor } from "../../network/proxy";
-import type { Endpoint, KubeLogin, Layer } from "../transport";
+import type { Endpoint, KubeCredentials, Layer } from "../transport";
 import { authProviderIssuer } from "./auth-provider";
 import { type CredentialIssuer, execIssuer, type IssuedCredential } from "./exec";
 import type { KubeContext } from "./schema";
@@ -35,13 +35,13 @@ export interface AttachedRun {
 export class KubeconfigEndpoint implements Endpoint {
   readonly server: URL;
   readonly proxy: string | undefined;
-  private readonly logins: SharedRead<KubeLogin>;
+  private readonly logins: SharedRead<KubeCredentials>;
   private readonly issuer: CredentialIssuer | undefined;
   private readonly runs = new Set<AttachedRun>();
   private inUse = new AbortController();
   private issued: IssuedCredential | undefined;
   private tls: { readonly material: string; readonly settings: TlsSettings } | undefined;
-  private latest: KubeLogin | undefined;
+  private latest: KubeCredentials | undefined;
   private worked = false;
 
   constructor(
@@ -72,7 +72,7 @@ export class KubeconfigEndpoint implements Endpoint {
     return ADVICE[layer] ?? "Check the kubeconfig's server, and this machine's route to it.";
   }
 
-  logIn(): Promise<KubeLogin> {
+  logIn(): Promise<KubeCredentials> {
     const expired = this.issued !== undefined && this.clock.now() >= this.issued.expiresAt;
     const { signal } = this.inUse;
     return this.logins.get(expired ? SECOND : LOGIN_MAX_AGE, () =>
@@ -87,12 +87,12 @@ export class KubeconfigEndpoint implements Endpoint {
     );
   }
 
-  private async newLogin(signal: AbortSignal): Promise<KubeLogin> {
+  private async newLogin(signal: AbortSignal): Promise<KubeCredentials> {
     // kubectl sends no credentials without TLS, as to `kubectl proxy`.
     const { authorization, ...tls } =
       this.server.protocol === "https:" ? await this.credentials(signal) : NO_CREDENTIALS;
     if (/[^ -~]/.test(authorization ?? "")) throw new Error("its token is not one line of ASCII");
-    const login: KubeLogin = {
+    const login: KubeCredentials = {
       headers: { ...impersonationHeaders(this.context.user), ...(authorization && { authorization }) },
       ...tls,
       refused: () => {

@@ -5,7 +5,7 @@ import { clusterRefusals } from "../../cluster/status";
 import { UpdateLog } from "../../cluster/updates";
 import { parseDuration } from "../../core/duration";
 import { waitResource } from "../../core/wait-resource";
-import { kubeconfigFor, withLogin } from "./kubeconfig";
+import { kubeconfigAs, kubeconfigFor } from "./kubeconfig";
 import { loginWarnings, providerProblems, tokenCommandSupportsRoles, unsupportedRoleSetting } from "./login";
 import { identifierOf, type Live, plan, waitFor } from "./plan";
 import { type Args, args, type Memory, type Outputs, outputs } from "./schema";
@@ -29,7 +29,7 @@ export const eksClusterReady = waitResource<Args, Outputs, Memory, Live>({
   subject: ({ clusterName }) => `EKS cluster "${clusterName}"`,
   outline: ({ clusterName }) => [waitFor(clusterName)],
   identityOutputs: ({ kubeconfig }, login) =>
-    unsupportedRoleSetting(login) ? {} : { kubeconfig: withLogin(kubeconfig, login) },
+    unsupportedRoleSetting(login) ? {} : { kubeconfig: kubeconfigAs(kubeconfig, login) },
   providerProblems,
 
   async observe(run) {

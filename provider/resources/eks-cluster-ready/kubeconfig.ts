@@ -5,7 +5,7 @@ import { parseJson } from "../../core/values";
 import type { Args } from "./schema";
 
 /** How a kubeconfig logs in. A web identity comes from a Pulumi program, and takes the place of `profile`. */
-export interface KubeconfigLogin extends Pick<Args, "tokenCommand" | "profile" | "assumeRoles"> {
+export interface KubeconfigIdentity extends Pick<Args, "tokenCommand" | "profile" | "assumeRoles"> {
   readonly webIdentity?: WebIdentity | undefined;
 }
 
@@ -16,13 +16,13 @@ interface WrittenKubeconfig {
 }
 
 /** Any change to these bytes is a diff in every Kubernetes provider that uses them. */
-export function kubeconfigFor(cluster: ClusterFields, region: string, login: KubeconfigLogin): string {
+export function kubeconfigFor(cluster: ClusterFields, region: string, identity: KubeconfigIdentity): string {
   const name = cluster.arn;
   const exec = {
     apiVersion: "client.authentication.k8s.io/v1beta1",
-    command: login.tokenCommand,
-    args: tokenArguments(cluster.name, region, login),
-    env: login.webIdentity && webIdentityVariables(login.webIdentity),
+    command: identity.tokenCommand,
+    args: tokenArguments(cluster.name, region, identity),
+    env: identity.webIdentity && webIdentityVariables(identity.webIdentity),
   };
   const config = {
     apiVersion: "v1",
@@ -38,20 +38,20 @@ export function kubeconfigFor(cluster: ClusterFields, region: string, login: Kub
 }
 
 /**
- * The same cluster with another login. A kubeconfig that `kubeconfigFor` did not write, such as a mock's, is returned
+ * The same cluster with another identity. A kubeconfig that `kubeconfigFor` did not write, such as a mock's, is returned
  * unchanged.
  */
-export function withLogin(kubeconfig: string, login: KubeconfigLogin): string {
+export function kubeconfigAs(kubeconfig: string, identity: KubeconfigIdentity): string {
   const { name: arn = "", cluster } =
     (parseJson(kubeconfig) as WrittenKubeconfig | null | undefined)?.clusters?.[0] ?? {};
   const [, region, name] = /^arn:[^:]+:eks:([^:]+):\d+:cluster\/(.+)$/.exec(arn) ?? [];
   if (!cluster || !region || !name) return kubeconfig;
   const target = { name, arn, endpoint: cluster.server, certificateAuthority: cluster["certificate-authority-data"] };
-  return kubeconfigFor(target, region, login);
+  return kubeconfigFor(target, region, identity);
 }
 
-function tokenArguments(clusterName: string, region: string, login: KubeconfigLogin): string[] {
-  const { tokenCommand, profile, assumeRoles } = login;
+function tokenArguments(clusterName: string, region: string, identity: KubeconfigIdentity): string[] {
+  const { tokenCommand, profile, assumeRoles } = identity;
   // The flag, unlike AWS_PROFILE, wins over keys in the environment. A name that starts with "-" is joined with "=", so
   // that it is not read as a flag.
   const profileFlag = !profile ? [] : profile.startsWith("-") ? [`--profile=${profile}`] : ["--profile", profile];

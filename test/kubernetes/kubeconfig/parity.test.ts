@@ -53,7 +53,7 @@ function file(text: string) {
 }
 /** Only the proxies know this name. */
 const hidden = (url = sandbox.kubernetes.url) => url.replace("127.0.0.1", "main.eks.test");
-const withLogin = (url: string, password = PASSWORD) => url.replace("//", `//me:${encodeURIComponent(password)}@`);
+const kubeconfigAs = (url: string, password = PASSWORD) => url.replace("//", `//me:${encodeURIComponent(password)}@`);
 const viaGateway = (ca: string, more = {}) => ({ server: servers.gateway, [CA]: btoa(ca), ...more });
 const client = () => sandbox.kubernetes.clientCertificate;
 const certificate = () => ({ "client-certificate-data": btoa(client().cert), "client-key-data": btoa(client().key) });
@@ -101,13 +101,13 @@ const CONNECTS: Record<string, () => string> = {
   "plain HTTP, which gets no credentials": () => config({ server: servers.plain }),
   "a server without a scheme": () => config({ server: servers.plain.replace("http://", ""), [CA]: undefined }, {}),
   HTTPS_PROXY: () => config({ server: hidden() }),
-  "an http:// proxy-url with a login": () => config({ server: hidden(), "proxy-url": withLogin(sandbox.proxy.url) }),
+  "an http:// proxy-url with a login": () => config({ server: hidden(), "proxy-url": kubeconfigAs(sandbox.proxy.url) }),
   "an http:// proxy-url for plain HTTP": () =>
     config({ server: hidden(servers.plain), "proxy-url": sandbox.proxy.url }),
   "an https:// proxy-url": () =>
     config(viaGateway(servers.root.cert, { server: hidden(servers.gateway), "proxy-url": servers.httpsProxy })),
   "a socks5:// proxy-url": () => config({ server: hidden(), "proxy-url": servers.socks }),
-  "a socks5:// proxy-url with a login": () => config({ "proxy-url": withLogin(servers.socksWithLogin) }),
+  "a socks5:// proxy-url with a login": () => config({ "proxy-url": kubeconfigAs(servers.socksWithLogin) }),
   "fields that change nothing": () =>
     config({ "disable-compression": true, "proxy-url": "", extensions: [{ name: "a", extension: {} }], unknown: 1 }),
   "a second YAML document": () => `---\n${config()}---\nother: 1\n`,
@@ -156,11 +156,11 @@ const FAILS: Record<string, [() => string, RegExp]> = {
     /through the proxy: .*certificate/,
   ],
   "a socks4:// proxy-url": [
-    () => config({ "proxy-url": withLogin("socks4://127.0.0.1:1") }),
+    () => config({ "proxy-url": kubeconfigAs("socks4://127.0.0.1:1") }),
     /"proxy-url" that is not/,
   ],
   "a wrong SOCKS login": [
-    () => config({ "proxy-url": withLogin(servers.socksWithLogin, "no") }),
+    () => config({ "proxy-url": kubeconfigAs(servers.socksWithLogin, "no") }),
     /Authentication failed/,
   ],
   "a certificate without a key": [() => as({ "client-certificate": client().certFile }), /no "client-key"/],

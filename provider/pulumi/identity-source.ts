@@ -6,7 +6,7 @@ import { expandHome } from "../core/paths";
 import { plainJson } from "../core/values";
 
 /** Where a resource's AWS settings came from. It is stored, because refresh and destroy do not run the program. */
-export interface Origin {
+export interface IdentitySource {
   /** The settings that come from the stack's config. If `profile` is one, the config's credentials are used too. */
   readonly fromStack: readonly string[];
   /** The keys of that config that held a credential, such as `aws:accessKey`. */
@@ -50,10 +50,14 @@ export function restoreWebIdentity(stored: WebIdentity, inProgram: readonly WebI
   };
 }
 
-/** State of an older release has no origin. It needs one only for credentials that are in no argument. */
-export function sameOrigin(stored: Origin | undefined, present: Origin | undefined, hasCredentials: boolean): boolean {
+/** State of an older release has no source. It needs one only for credentials that are in no argument. */
+export function sameSource(
+  stored: IdentitySource | undefined,
+  present: IdentitySource | undefined,
+  hasCredentials: boolean,
+): boolean {
   if (!stored) return !hasCredentials;
-  const comparable = (origin: Origin | undefined): unknown =>
-    plainJson({ ...origin, webIdentity: origin?.webIdentity && { ...origin.webIdentity, sessionName: undefined } });
+  const comparable = (source: IdentitySource | undefined): unknown =>
+    plainJson({ ...source, webIdentity: source?.webIdentity && { ...source.webIdentity, sessionName: undefined } });
   return isDeepStrictEqual(comparable(stored), comparable(present));
 }

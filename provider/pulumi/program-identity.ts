@@ -3,34 +3,34 @@ import type { AssumeRole } from "../aws/arguments";
 import type { WebIdentity } from "../aws/provider-config";
 import { messageOf } from "../core/errors";
 import { type Values, valueAt } from "../core/values";
-import { type KubeconfigLogin, withLogin } from "../resources/eks-cluster-ready/kubeconfig";
+import { type KubeconfigIdentity, kubeconfigAs } from "../resources/eks-cluster-ready/kubeconfig";
 import { findProvider, type InheritedSettings, rawSetting } from "./aws-settings";
-import type { Origin } from "./origin";
+import type { IdentitySource } from "./identity-source";
 import {
   awsCredentialsIn,
   GCP_CREDENTIALS,
   INHERITED,
-  KUBECONFIG_LOGIN,
-  readLoginKeys,
+  KUBECONFIG_IDENTITY,
+  readIdentityKeys,
   type StackConfig,
   WEB_IDENTITY,
 } from "./stack-config";
-import { type ProgramLogin, STATE_KEY } from "./wire";
+import { type ProgramIdentity, STATE_KEY } from "./wire";
 
-type Caller = NonNullable<ProgramLogin["awsProvider"]>["caller"];
+type ProviderCaller = NonNullable<ProgramIdentity["awsProvider"]>["caller"];
 
-const callers = new WeakMap<pulumi.ProviderResource, Promise<Caller>>();
+const callers = new WeakMap<pulumi.ProviderResource, Promise<ProviderCaller>>();
 
-/** A `ProgramLogin` whose values may still be outputs. */
-type PendingLogin = Omit<ProgramLogin, "config"> & { readonly config: pulumi.Output<StackConfig> };
+/** A `ProgramIdentity` whose values may still be outputs. */
+type PendingIdentity = Omit<ProgramIdentity, "config"> & { readonly config: pulumi.Output<StackConfig> };
 
 /** `inputs` are the arguments with what they inherit. */
-export async function programLogin(
+export async function programIdentity(
   given: pulumi.Inputs,
   inputs: pulumi.Inputs,
   inherited: Promise<InheritedSettings>,
   opts: pulumi.ComponentResourceOptions,
-): Promise<PendingLogin> {
+): Promise<PendingIdentity> {
   const { provider, values, credentials } = await inherited;
   const { [WEB_IDENTITY]: webIdentity, ...others } = credentials;
   // An output that resolves to undefined counts as not given.
@@ -54,16 +54,16 @@ export async function programLogin(
 }
 
 function stackConfig(): StackConfig {
-  return readLoginKeys(pulumi.runtime.getConfig);
+  return readIdentityKeys(pulumi.runtime.getConfig);
 }
 
 /** A program cannot see a provider's `envVarMappings`, so only the provider itself can say who it is. */
-function callerOf(provider: pulumi.ProviderResource): Promise<Caller> {
+function callerOf(provider: pulumi.ProviderResource): Promise<ProviderCaller> {
   const caller =
     callers.get(provider) ??
     pulumi.runtime.invoke("aws:index/getCallerIdentity:getCallerIdentity", {}, { provider }).then(
-      (reply: Caller | undefined): Caller => ({ accountId: reply?.accountId, arn: reply?.arn }),
-      (error: unknown): Caller => ({ error: messageOf(error) }),
+      (reply: ProviderCaller | undefined): ProviderCaller => ({ accountId: reply?.accountId, arn: reply?.arn }),
+      (error: unknown): ProviderCaller => ({ error: messageOf(error) }),
     );
   callers.set(provider, caller);
   return caller;
@@ -80,21 +80,21 @@ async function gcpUnfollowed(provider: pulumi.ProviderResource | undefined): Pro
 
 /**
  * A change of identity is no diff, and after no diff the engine gives the program the stored outputs. So this puts the
- * present login into the kubeconfig, which also keeps the path of a token file out of the resource's state. State of an
+ * present identity into the kubeconfig, which also keeps the path of a token file out of the resource's state. State of an
  * older release does not say whether its inputs were overridden, so there `overridable` decides.
  */
 export function presentKubeconfig(
   resource: pulumi.Resource,
-  login: Promise<PendingLogin>,
+  identity: Promise<PendingIdentity>,
   overridable: Promise<boolean>,
 ): pulumi.Output<string> {
   const outputs = resource as unknown as Record<"kubeconfig" | typeof STATE_KEY, pulumi.Output<string>>;
   const overrides = outputs[STATE_KEY].apply(async (state): Promise<Values | undefined> => {
-    const origin = valueAt(state, ["origin"]) as Origin | undefined;
-    if (!(origin ? origin.overridden : await overridable)) return undefined;
-    return Object.fromEntries(KUBECONFIG_LOGIN.map((name) => [name, valueAt(state, ["inputs", name])]));
+    const source = valueAt(state, ["origin"]) as IdentitySource | undefined;
+    if (!(source ? source.overridden : await overridable)) return undefined;
+    return Object.fromEntries(KUBECONFIG_IDENTITY.map((name) => [name, valueAt(state, ["inputs", name])]));
   });
-  const parts = login.then(({ given, declared, awsProvider }) => ({
+  const parts = identity.then(({ given, declared, awsProvider }) => ({
     profileGiven: pulumi.unsecret(pulumi.output(given.profile)),
     declared: { tokenCommand: declared.tokenCommand, profile: declared.profile, assumeRoles: declared.assumeRoles },
     provider: awsProvider && { webIdentity: awsProvider.webIdentity },
@@ -104,7 +104,7 @@ export function presentKubeconfig(
     .all([outputs.kubeconfig, pulumi.unsecret(overrides), pulumi.output(parts)])
     .apply(([stored, overridden, { profileGiven, declared, provider }]) => {
       const settings = overridden ?? declared;
-      const base: KubeconfigLogin = {
+      const base: KubeconfigIdentity = {
         tokenCommand: settings.tokenCommand === "eks-converge" ? "eks-converge" : "aws",
         profile: settings.profile as string | undefined,
         assumeRoles: (settings.assumeRoles ?? []) as AssumeRole[],
@@ -112,9 +112,9 @@ export function presentKubeconfig(
       const credentials = provider
         ? provider.webIdentity && { assumeRoleWithWebIdentity: provider.webIdentity as WebIdentity }
         : awsCredentialsIn(stackConfig());
-      if (profileGiven || settings.profile !== declared.profile || !credentials) return withLogin(stored, base);
+      if (profileGiven || settings.profile !== declared.profile || !credentials) return kubeconfigAs(stored, base);
       const { assumeRoleWithWebIdentity: webIdentity } = credentials as { assumeRoleWithWebIdentity?: WebIdentity };
       const fromFile = webIdentity?.webIdentityTokenFile ? webIdentity : undefined;
-      return withLogin(stored, { ...base, profile: undefined, webIdentity: fromFile });
+      return kubeconfigAs(stored, { ...base, profile: undefined, webIdentity: fromFile });
     });
 }

@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { UsageError } from "../../provider/cli/command";
-import { readDeclarations } from "../../provider/cli/declarations";
+import { readResources } from "../../provider/cli/file-resources";
 import { temporaryDirectory } from "../sandbox/processes";
 
 const directory = temporaryDirectory();
@@ -12,7 +12,7 @@ after(directory.remove);
 async function read(content: string | Buffer): Promise<Record<string, unknown>[]> {
   const path = join(directory.path, "f.yaml");
   writeFileSync(path, content);
-  return (await readDeclarations(path)).map(({ name, resource, inputs }) => ({ kind: resource.kind, name, ...inputs }));
+  return (await readResources(path)).map(({ name, resource, inputs }) => ({ kind: resource.kind, name, ...inputs }));
 }
 
 async function refusal(content: string | Buffer): Promise<string> {
@@ -159,12 +159,9 @@ test("a secret that YAML misreads is refused by its line, and never quoted", asy
     assert.match(message, /^f.yaml:[6-9]: /, typo);
     assert.doesNotMatch(message, /hunt/);
   }
-  await assert.rejects(readDeclarations(`${PATCH}patch: { password: hunter2 }`), /^Error: -f takes a path(?!.*hunt)/s);
+  await assert.rejects(readResources(`${PATCH}patch: { password: hunter2 }`), /^Error: -f takes a path(?!.*hunt)/s);
 });
 
 test("reading stops when interrupted", async () => {
-  await assert.rejects(
-    readDeclarations(__filename, AbortSignal.abort(new Error("interrupted"))),
-    /^Error: interrupted$/,
-  );
+  await assert.rejects(readResources(__filename, AbortSignal.abort(new Error("interrupted"))), /^Error: interrupted$/);
 });

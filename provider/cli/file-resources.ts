@@ -15,7 +15,7 @@ const NO_DRIFT_WITHOUT_STATE =
   'cannot be "warn" in a file: without a state, drift looks like an edit. To only report it, run plan --exit-code';
 
 /** One resource of a file. */
-export interface Declaration {
+export interface FileResource {
   readonly name: string;
   readonly resource: Resource;
   readonly inputs: Values;
@@ -27,14 +27,14 @@ export interface Declaration {
  * Every resource of a file. Throws all its problems together, before anything is run. `awsDefaults` fill in what a
  * resource that uses AWS leaves out.
  */
-export async function readDeclarations(
+export async function readResources(
   path: string,
   signal?: AbortSignal,
   awsDefaults: Values = {},
-): Promise<Declaration[]> {
+): Promise<FileResource[]> {
   const file = new ParsedFile(path === "-" ? "stdin" : path, await readText(path, signal));
   const reader = new ValueReader(file);
-  const declared: Declaration[] = [];
+  const declared: FileResource[] = [];
   for (const node of file.entries) {
     const resource = resourceOf(file, node);
     if (!resource) continue;
@@ -70,7 +70,7 @@ function shapeOf({ kind, args }: Resource): Shape {
   return { type: "object", title: kind, fields: [textField("name", ""), ...fieldsOf(args)] };
 }
 
-function problemsOf({ name, resource, inputs }: Declaration): ArgumentProblem[] {
+function problemsOf({ name, resource, inputs }: FileResource): ArgumentProblem[] {
   // A selector whose items are all commented out is null. Treating that as absent would select more, so it is refused.
   const blank = Object.keys(resource.args.shape).filter((key) => inputs[key] === null);
   const invalid = [...findProblems(resource, inputs, "unmarked"), ...ownerProblems(resource, inputs)];
@@ -82,7 +82,7 @@ function problemsOf({ name, resource, inputs }: Declaration): ArgumentProblem[] 
   ];
 }
 
-function conflictsOf(one: Declaration, earlier: readonly Declaration[]): ArgumentProblem[] {
+function conflictsOf(one: FileResource, earlier: readonly FileResource[]): ArgumentProblem[] {
   const nameIsTaken = one.name !== "" && earlier.some(({ name }) => name === one.name);
   const sameOwner = earlier.find((other) => haveSameOwnerAndTarget(one, other));
   return [
@@ -94,7 +94,7 @@ function conflictsOf(one: Declaration, earlier: readonly Declaration[]): Argumen
 }
 
 /** Different credentials can reach the same object, so credentials are not compared. */
-function haveSameOwnerAndTarget(a: Declaration, b: Declaration): boolean {
+function haveSameOwnerAndTarget(a: FileResource, b: FileResource): boolean {
   if (a.resource !== b.resource || a.inputs.owner === undefined) return false;
   const identity = ["owner", ...a.resource.replaceOn, "region", "context"];
   return identity.every((name) => isDeepStrictEqual(a.inputs[name], b.inputs[name]));

@@ -7,7 +7,7 @@ import type { State } from "../core/state";
 import { findProblems } from "../core/validate";
 import { hasUnknown, plainJson, UNKNOWN, type Values } from "../core/values";
 import type { GcpProviderConfig } from "../gcp/source";
-import { type Origin, restoreWebIdentity, sameOrigin, storableWebIdentity } from "./origin";
+import { type IdentitySource, restoreWebIdentity, sameSource, storableWebIdentity } from "./identity-source";
 import {
   AWS_FILES,
   AWS_KEYS,
@@ -15,14 +15,14 @@ import {
   GCP_CREDENTIALS,
   gcpSettingsIn,
   INHERITED,
-  KUBECONFIG_LOGIN,
+  KUBECONFIG_IDENTITY,
   type StackConfig,
   settingValue,
   WEB_IDENTITY,
 } from "./stack-config";
 import { decrypted, matchesConfig, readStackFile } from "./stack-file";
 import type { Stored } from "./stored";
-import type { Context, ProgramLogin } from "./wire";
+import type { Context, ProgramIdentity } from "./wire";
 
 /** The region is where the resource is, so it never follows the config after an apply. */
 const FOLLOWED = INHERITED.filter((name) => name !== "region");
@@ -32,9 +32,9 @@ const CREDENTIALS_ADVICE =
   'Use a profile of the default files and pass "profile", or use the AWS_* environment variables.';
 
 /** The credential settings that a resource uses in this run, beyond those in its arguments. */
-export interface ResourceLogin {
+export interface ResourceIdentity {
   readonly providerConfig: { readonly aws?: AwsProviderConfig; readonly gcp?: GcpProviderConfig };
-  readonly origin?: Origin;
+  readonly source?: IdentitySource;
   /** The run is no preview. */
   readonly updating?: boolean;
   /** A setting of the provider is not known yet. */
@@ -51,41 +51,41 @@ interface CheckedAwsConfig {
  * The engine stores the inputs that `check` returns, and calls it before an update diffs or applies anything. So what must
  * not be stored is taken out there, and kept here for the rest of the run.
  */
-export class ResourceLogins {
+export class ResourceIdentities {
   /**
    * The program's config, if it runs. Otherwise the last update's, which the engine gives to `configure` from 3.139.
    */
   knownConfig: StackConfig = {};
-  private readonly byUrn = new Map<string, ResourceLogin>();
+  private readonly byUrn = new Map<string, ResourceIdentity>();
 
-  check(resource: Resource, { urn, login, preview }: Context, inputs: Values): readonly ArgumentProblem[] {
-    if (!login) return [];
-    const { config, awsProvider } = login;
+  check(resource: Resource, { urn, identity, preview }: Context, inputs: Values): readonly ArgumentProblem[] {
+    if (!identity) return [];
+    const { config, awsProvider } = identity;
     this.knownConfig = config;
     const usesAws = resource.usesAws?.(inputs) ?? true;
-    const asDeclared = (name: string): boolean => isDeepStrictEqual(inputs[name], login.declared[name] ?? undefined);
-    const inherited = FOLLOWED.filter((name) => usesAws && login.given[name] === false && asDeclared(name));
+    const asDeclared = (name: string): boolean => isDeepStrictEqual(inputs[name], identity.declared[name] ?? undefined);
+    const inherited = FOLLOWED.filter((name) => usesAws && identity.given[name] === false && asDeclared(name));
     // A profile in the arguments takes the place of all the provider's credentials.
     const inheritsCredentials = inherited.includes("profile");
     const checked = awsProvider ? fromProvider(awsProvider, inputs, preview === true) : fromStack(config);
     const { aws, problems, unknown }: CheckedAwsConfig = inheritsCredentials ? checked : { aws: {}, problems: [] };
     const webIdentity = awsProvider && problems.length === 0 ? aws.credentials?.assumeRoleWithWebIdentity : undefined;
     const stackKeys = !usesAws ? GCP_KEYS : inheritsCredentials && !awsProvider ? AWS_CREDENTIAL_KEYS : [];
-    const origin: Origin = plainJson({
+    const source: IdentitySource = plainJson({
       fromStack: awsProvider ? [] : inherited,
       credentialKeys: stackKeys.filter((key) => key in config),
       inStackFile: matchesConfig(readStackFile(urn), config),
       webIdentity: webIdentity && storableWebIdentity(webIdentity),
       secret: (webIdentity && awsProvider?.webIdentityIsSecret) || undefined,
-      overridden: !KUBECONFIG_LOGIN.every(asDeclared) || undefined,
+      overridden: !KUBECONFIG_IDENTITY.every(asDeclared) || undefined,
     });
-    const gcp = { settings: gcpSettingsIn(config), unfollowed: login.gcpUnfollowed };
+    const gcp = { settings: gcpSettingsIn(config), unfollowed: identity.gcpUnfollowed };
     const providerConfig = { aws, gcp };
-    this.byUrn.set(urn, { providerConfig, origin, updating: !preview, unknown });
+    this.byUrn.set(urn, { providerConfig, source, updating: !preview, unknown });
     return [...problems, ...(resource.providerProblems?.(inputs, providerConfig) ?? [])];
   }
 
-  of(urn: string): ResourceLogin {
+  of(urn: string): ResourceIdentity {
     return this.byUrn.get(urn) ?? { providerConfig: {} };
   }
 
@@ -97,41 +97,41 @@ export class ResourceLogins {
   }
 
   /** A refresh also asks for a diff, of the stored inputs and without a `check`. */
-  forDiff(urn: string, request: Request, stored: Stored): ResourceLogin & { readonly request: Request } {
-    const login = this.byUrn.get(urn);
-    if (login) return { ...login, request: this.request(urn, request) };
+  forDiff(urn: string, request: Request, stored: Stored): ResourceIdentity & { readonly request: Request } {
+    const identity = this.byUrn.get(urn);
+    if (identity) return { ...identity, request: this.request(urn, request) };
     const { providerConfig, state } = this.ofStored({ ...stored, state: { ...stored.state, inputs: request.inputs } });
     return { providerConfig, request: { ...request, inputs: state.inputs } };
   }
 
   /** Whether refresh and destroy would look for credentials somewhere other than where this run got them. */
-  originChanged(urn: string, stored: Origin | undefined): boolean {
-    const { origin, providerConfig } = this.of(urn);
-    return !sameOrigin(stored, origin, providerConfig.aws?.credentials !== undefined);
+  sourceChanged(urn: string, stored: IdentitySource | undefined): boolean {
+    const { source, providerConfig } = this.of(urn);
+    return !sameSource(stored, source, providerConfig.aws?.credentials !== undefined);
   }
 
   /**
    * For refresh and destroy: the stored state, with the settings that came from the stack's config set to their newest
    * visible values.
    */
-  ofStored({ state, origin, urn }: Stored): ResourceLogin & { readonly state: State } {
-    const file = origin?.inStackFile === false ? undefined : readStackFile(urn);
+  ofStored({ state, source, urn }: Stored): ResourceIdentity & { readonly state: State } {
+    const file = source?.inStackFile === false ? undefined : readStackFile(urn);
     const hidden = (file?.encrypted ?? []).filter((key) => !(key in this.knownConfig));
     const config = file ? decrypted(file, this.knownConfig) : this.knownConfig;
     const isVisible = (key: string): boolean => (file ? !hidden.includes(key) : key in config);
     const inputs = { ...state.inputs };
-    for (const name of origin?.fromStack ?? []) {
+    for (const name of source?.fromStack ?? []) {
       const keys = name === "assumeRoles" ? ["aws:assumeRoles", "aws:assumeRole"] : [`aws:${name}`];
       const key = keys.find((each) => each in config || hidden.includes(each)) ?? `aws:${name}`;
       if (isVisible(key)) inputs[name] = settingValue(name, config[key]);
     }
-    const unseen = [...new Set([...(origin?.credentialKeys ?? []), ...hidden])].filter((key) => !isVisible(key));
+    const unseen = [...new Set([...(source?.credentialKeys ?? []), ...hidden])].filter((key) => !isVisible(key));
     const gcp = { settings: gcpSettingsIn(config), unseen: unseen.filter((key) => GCP_KEYS.includes(key)) };
-    const fromConfig = origin?.fromStack.includes("profile") ? storedCredentials(config, unseen) : {};
-    const aws = origin?.webIdentity ? restoreWebIdentity(origin.webIdentity, this.webIdentities()) : fromConfig;
+    const fromConfig = source?.fromStack.includes("profile") ? storedCredentials(config, unseen) : {};
+    const aws = source?.webIdentity ? restoreWebIdentity(source.webIdentity, this.webIdentities()) : fromConfig;
     const removed = [
       ...["profile", "assumeRoles"].filter((name) => state.inputs[name] && !inputs[name]).map((name) => `aws:${name}`),
-      ...(origin?.credentialKeys ?? []).filter(
+      ...(source?.credentialKeys ?? []).filter(
         (key) => AWS_CREDENTIAL_KEYS.includes(key) && isVisible(key) && !(key in config),
       ),
     ];
@@ -180,7 +180,7 @@ function fromStack(config: StackConfig): CheckedAwsConfig {
 }
 
 function fromProvider(
-  provider: NonNullable<ProgramLogin["awsProvider"]>,
+  provider: NonNullable<ProgramIdentity["awsProvider"]>,
   inputs: Values,
   preview: boolean,
 ): CheckedAwsConfig {
