@@ -1,5 +1,10 @@
 import { RunError } from "@pulumi/pulumi";
 import type { AwsAuthMappingArgs, EksClusterReadyArgs, KubernetesPatchArgs } from "../provider";
+import { awsArguments } from "../provider/aws/arguments";
+import { readinessArguments } from "../provider/cluster/arguments";
+import { commonArguments } from "../provider/core/arguments";
+import { LISTS, args as mappingArgs } from "../provider/resources/aws-auth-mapping/schema";
+import { args as gateArgs } from "../provider/resources/eks-cluster-ready/schema";
 
 /** A `KubernetesPatch` of the component's cluster. */
 export type BootstrapPatch = Omit<KubernetesPatchArgs, "clusterName" | "kubeconfig" | "context">;
@@ -12,42 +17,30 @@ export interface ChainArgs
   patches?: Record<string, BootstrapPatch> | BootstrapPatch[];
 }
 
-/** @internal */
-export const COMMON_ARGS = [
-  "region",
-  "profile",
-  "assumeRoles",
-  "allowedAccountIds",
-  "forbiddenAccountIds",
-  "timeout",
-  "stallTimeout",
-  "onUnobservable",
-  "onRefusal",
-  "onDrift",
-  "triggers",
-] as const;
-/** @internal */
-export const READINESS_ARGS = ["stableFor", "checkEndpoint"] as const;
-/** @internal */
-export const PRINCIPAL_ARGS = ["roleMappings", "userMappings", "accounts", "nodeRoles"] as const;
-/** @internal */
-export const MAPPING_ARGS = [
-  ...PRINCIPAL_ARGS,
-  "onConflict",
-  "adopt",
-  "backend",
-  "allowLockout",
-  "owner",
-  "takeOverFrom",
-] as const;
+/** The names in a schema, apart from those that `without` has. */
+function namesOf<Shape extends object, Without extends object>(
+  shape: Shape,
+  without: Without,
+): Exclude<keyof Shape, keyof Without>[] {
+  return Object.keys(shape).filter((name) => !(name in without)) as Exclude<keyof Shape, keyof Without>[];
+}
 
-const CHAIN_ARGS: readonly (keyof ChainArgs)[] = [
-  ...COMMON_ARGS,
-  ...READINESS_ARGS,
-  ...MAPPING_ARGS,
-  "tokenCommand",
-  "patches",
-];
+const COMMON = { ...awsArguments, ...commonArguments };
+/** Each component has its own way to give these. */
+const CLUSTER = { clusterName: true, version: true };
+
+/** @internal */
+export const COMMON_ARGS = namesOf(COMMON, CLUSTER);
+/** @internal */
+export const READINESS_ARGS = namesOf(readinessArguments, CLUSTER);
+/** @internal */
+export const GATE_ARGS = namesOf(gateArgs.shape, { ...COMMON, ...CLUSTER });
+/** @internal */
+export const MAPPING_ARGS = namesOf(mappingArgs.shape, { ...COMMON, ...CLUSTER });
+/** @internal */
+export const PRINCIPAL_ARGS = LISTS;
+
+const CHAIN_ARGS: readonly (keyof ChainArgs)[] = [...COMMON_ARGS, ...GATE_ARGS, ...MAPPING_ARGS, "patches"];
 
 /** @internal */
 export function pick<Args, Name extends keyof Args>(args: Args, names: readonly Name[]): Pick<Args, Name> {

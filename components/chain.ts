@@ -11,10 +11,10 @@ import {
   type BootstrapPatch,
   type ChainArgs,
   COMMON_ARGS,
+  GATE_ARGS,
   MAPPING_ARGS,
   PRINCIPAL_ARGS,
   pick,
-  READINESS_ARGS,
 } from "./arguments";
 import { orInPreview } from "./inputs";
 import { mappingComesFirst } from "./mapping-order";
@@ -55,7 +55,7 @@ export function buildChain(args: ChainArgs, options: ChainOptions): Chain {
   const version = upgrade ? orInPreview(upgrade.version, options.version) : options.version;
   const ready: EksClusterReady = new EksClusterReady(
     name,
-    { ...common, ...pick(args, [...READINESS_ARGS, "tokenCommand"]), version },
+    { ...common, ...pick(args, GATE_ARGS), version },
     { parent, dependsOn: accessEntries.apply((resources) => [...resources, ...(upgrade ? [upgrade] : [])]) },
   );
   const mapping: AwsAuthMapping | undefined = hasMappings

@@ -1,12 +1,11 @@
 import { exportAccess, exportTask } from "../auth-commands/export";
 import { findingsInWords } from "../auth-commands/export/report";
 import { runTask } from "../core/lifecycle";
-import { fieldsOf } from "../core/shape";
-import { type Command, STATEFUL_ARGUMENTS } from "./command";
+import { type Command, flagsOf } from "./command";
 
 export const exportCommand: Command = {
   operand: "clusterName",
-  fields: fieldsOf(exportTask.args).filter(({ name }) => !STATEFUL_ARGUMENTS.includes(name)),
+  fields: flagsOf(exportTask),
   async run(values, terminal) {
     const result = await runTask(exportTask, terminal.hostFor(), values, exportAccess);
     for (const line of findingsInWords(result)) terminal.line(line);

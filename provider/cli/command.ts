@@ -1,5 +1,6 @@
 import { UserError } from "../core/errors";
-import type { Field } from "../core/shape";
+import type { Task } from "../core/resource";
+import { type Field, fieldsOf } from "../core/shape";
 import type { Values } from "../core/values";
 import type { Terminal } from "./terminal";
 
@@ -8,6 +9,11 @@ export class UsageError extends UserError {}
 
 /** These arguments need a stored state, which the CLI does not keep, so they have no flags. */
 export const STATEFUL_ARGUMENTS = ["triggers", "onUnobservable", "onRefusal", "onDrift", "sweepOn"];
+
+/** The arguments of a resource or a task that a command takes as flags. */
+export function flagsOf({ args }: Pick<Task, "args">, ...without: string[]): Field[] {
+  return fieldsOf(args).filter(({ name }) => !STATEFUL_ARGUMENTS.includes(name) && !without.includes(name));
+}
 
 export interface Result {
   /** What `--json` prints. */

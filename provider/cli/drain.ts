@@ -1,12 +1,8 @@
-import { fieldsOf } from "../core/shape";
 import type { Values } from "../core/values";
 import { drainConfirmedBy } from "../resources/cluster-drain";
-import { type Command, STATEFUL_ARGUMENTS, switchField, UsageError } from "./command";
+import { type Command, flagsOf, switchField, UsageError } from "./command";
 import { dryRunResult, planOf } from "./plans";
 import { destroyOnce } from "./stateless";
-
-/** A kubeconfig is a credential, which does not belong on a command line. `destroy -f` takes one. */
-const WITHOUT_FLAG = [...STATEFUL_ARGUMENTS, "kubeconfig", "context"];
 
 /** The command checks `--yes` itself, and its dry run shows what that would do. */
 const confirmedDrain = drainConfirmedBy(() => true);
@@ -14,7 +10,8 @@ const confirmedDrain = drainConfirmedBy(() => true);
 export const drainCommand: Command = {
   operand: "clusterName",
   fields: [
-    ...fieldsOf(confirmedDrain.args).filter(({ name }) => !WITHOUT_FLAG.includes(name)),
+    // A kubeconfig is a credential, which does not belong on a command line. `destroy -f` takes one.
+    ...flagsOf(confirmedDrain, "kubeconfig", "context"),
     switchField("yes", "Confirm that the cluster's load balancers and Karpenter nodes are to be deleted."),
   ],
   async dryRun(values, terminal) {

@@ -2,13 +2,12 @@ import { isDeepStrictEqual } from "node:util";
 import { isMap } from "yaml";
 import type { ArgumentProblem } from "../core/errors";
 import type { Resource } from "../core/resource";
-import { fieldsOf, type Shape } from "../core/shape";
+import { fieldsOf, objectOf } from "../core/shape";
 import { findProblems, ownerProblems } from "../core/validate";
 import type { Values } from "../core/values";
 import { resources } from "../resources";
 import { textField, UsageError } from "./command";
-import { nodeAt, ParsedFile } from "./documents";
-import { readText } from "./read-file";
+import { nodeAt, ParsedFile, readText } from "./documents";
 import { ValueReader } from "./value-reader";
 
 const NO_DRIFT_WITHOUT_STATE =
@@ -38,7 +37,11 @@ export async function readResources(
   for (const node of file.entries) {
     const resource = resourceOf(file, node);
     if (!resource) continue;
-    const { kind: _, name: given, ...own } = reader.read(node, shapeOf(resource)) as Values;
+    const {
+      kind: _,
+      name: given,
+      ...own
+    } = reader.read(node, objectOf([textField("name", ""), ...fieldsOf(resource.args)])) as Values;
     const inputs = (resource.usesAws?.(own) ?? true) ? { ...awsDefaults, ...own } : own;
     const name = typeof given === "string" ? given : "";
     const inWords = ({ path, message }: ArgumentProblem): string => `${name || resource.kind}: ${path} ${message}`;
@@ -64,10 +67,6 @@ function resourceOf(file: ParsedFile, entry: unknown): Resource | undefined {
   if (!resource)
     file.report(nodeAt(entry, "kind"), `kind must be one of ${resources.map((each) => each.kind).join(", ")}`);
   return resource;
-}
-
-function shapeOf({ kind, args }: Resource): Shape {
-  return { type: "object", title: kind, fields: [textField("name", ""), ...fieldsOf(args)] };
 }
 
 function problemsOf({ name, resource, inputs }: FileResource): ArgumentProblem[] {

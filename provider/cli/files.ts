@@ -3,6 +3,7 @@ import { awsArguments } from "../aws/arguments";
 import { ArgumentError, UserError } from "../core/errors";
 import type { Host } from "../core/host";
 import type { Goal } from "../core/plan";
+import type { Resource } from "../core/resource";
 import { fieldsOf } from "../core/shape";
 import { findProblems } from "../core/validate";
 import type { Values } from "../core/values";
@@ -39,9 +40,7 @@ export const applyCommand: Command = {
   ...FILE_FLAGS,
   dryRun: (values, terminal) => planFile(values, terminal, "present"),
   async run(values, terminal) {
-    const outputs = await runInOrder(await declarationsIn(values, terminal), ({ resource, inputs, name }) =>
-      printWhenDone(terminal, `${name}: done`, applyOnce(resource, hostFor(name, values, terminal), inputs)),
-    );
+    const outputs = await runInOrder(values, terminal, "present", applyOnce, "done");
     return { json: Object.fromEntries(outputs), text: `Applied ${outputs.map(([name]) => name).join(", ")}.` };
   },
 };
@@ -50,25 +49,16 @@ export const destroyCommand: Command = {
   ...FILE_FLAGS,
   dryRun: (values, terminal) => planFile(values, terminal, "absent"),
   async run(values, terminal) {
-    const destroyed = await runInOrder(
-      (await declarationsIn(values, terminal)).toReversed(),
-      ({ resource, inputs, name }) =>
-        printWhenDone(terminal, `${name}: destroyed`, destroyOnce(resource, hostFor(name, values, terminal), inputs)),
-    );
-    const names = destroyed.map(([name]) => name);
+    const names = (await runInOrder(values, terminal, "absent", destroyOnce, "destroyed")).map(([name]) => name);
     return { json: Object.fromEntries(names.map((name) => [name, {}])), text: `Destroyed ${names.join(", ")}.` };
   },
 };
 
 async function planFile(values: Values, terminal: Terminal, goal: Goal): Promise<Result> {
-  const declared = await declarationsIn(values, terminal);
-  const plans = await runInOrder(goal === "absent" ? declared.toReversed() : declared, ({ resource, inputs, name }) =>
-    planOf(resource, hostFor(name, values, terminal), inputs, goal),
-  );
-  return filePlanResult(plans, values.exitCode ? 3 : 0);
+  return filePlanResult(await runInOrder(values, terminal, goal, planOf), values.exitCode ? 3 : 0);
 }
 
-function declarationsIn(values: Values, { signal }: Terminal): Promise<FileResource[]> {
+function resourcesIn(values: Values, { signal }: Terminal): Promise<FileResource[]> {
   if (typeof values.file !== "string") throw new UsageError("-f FILE is required");
   const defaults = Object.fromEntries(Object.entries(values).filter(([name]) => name in awsArguments));
   const problems = findProblems({ args: AWS_DEFAULTS }, defaults);
@@ -76,32 +66,28 @@ function declarationsIn(values: Values, { signal }: Terminal): Promise<FileResou
   return readResources(values.file, signal, defaults);
 }
 
-/** A file cannot mark a secret, so any value in a patch or a Job may be one. */
-function hostFor(name: string, { showValues }: Values, terminal: Terminal): Host {
-  return { ...terminal.hostFor(name), secretsUnmarked: !showValues };
-}
-
-async function printWhenDone<T>(terminal: Terminal, line: string, work: Promise<T>): Promise<T> {
-  const result = await work;
-  terminal.line(line);
-  return result;
-}
-
-/** Runs `work` for each resource in turn, and stops at the first failure. */
+/** Runs `work` for each resource of the file in turn, last first for a destroy, and stops at the first failure. */
 async function runInOrder<T>(
-  all: readonly FileResource[],
-  work: (declared: FileResource) => Promise<T>,
+  values: Values,
+  terminal: Terminal,
+  goal: Goal,
+  work: (resource: Resource, host: Host, inputs: Values, goal: Goal) => Promise<T>,
+  whenDone?: string,
 ): Promise<[string, T][]> {
+  const all = await resourcesIn(values, terminal);
   const results: [string, T][] = [];
-  for (const declared of all) {
+  for (const { name, resource, inputs, locate } of goal === "absent" ? all.toReversed() : all) {
+    // A file cannot mark a secret, so any value in a patch or a Job may be one.
+    const host = { ...terminal.hostFor(name), secretsUnmarked: !values.showValues };
     try {
-      results.push([declared.name, await work(declared)]);
+      results.push([name, await work(resource, host, inputs, goal)]);
     } catch (error) {
       // The file was valid, and earlier resources may have run, so this is a failure and not bad usage.
-      if (error instanceof ArgumentError) throw new UserError(error.problems.map(declared.locate).join("\n"));
-      if (error instanceof Error) error.message = `${declared.name}: ${error.message}`;
+      if (error instanceof ArgumentError) throw new UserError(error.problems.map(locate).join("\n"));
+      if (error instanceof Error) error.message = `${name}: ${error.message}`;
       throw error;
     }
+    if (whenDone) terminal.line(`${name}: ${whenDone}`);
   }
   return results;
 }

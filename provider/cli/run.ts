@@ -1,6 +1,5 @@
 import { ArgumentError, messageOf, TrippedError, UserError } from "../core/errors";
-import { keepHeapSmall } from "../core/heap";
-import { PartialFailure } from "../core/state";
+import { keepHeapSmall } from "../core/runtime";
 import { printable } from "../core/text";
 import { type Command, switchField, UsageError } from "./command";
 import { helpOf, kebab, parseFlags } from "./flags";
@@ -69,8 +68,7 @@ export async function run(words: readonly string[]): Promise<number> {
     terminal.clear();
     const text = json === true ? JSON.stringify(result.json, undefined, 2) : result.text;
     return print(text && `${text}\n`, result.exitCode ?? 0);
-  } catch (thrown) {
-    const error = thrown instanceof PartialFailure ? thrown.cause : thrown;
+  } catch (error) {
     if (error instanceof UsageError || error instanceof ArgumentError) {
       const message =
         error instanceof ArgumentError ? problemsByFlag(error, command, SYNOPSES[name].operands) : error.message;

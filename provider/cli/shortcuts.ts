@@ -1,12 +1,11 @@
 import { stringify } from "yaml";
 import type { Resource } from "../core/resource";
-import { fieldsOf } from "../core/shape";
 import type { Values } from "../core/values";
 import { cloudFormationStackReady } from "../resources/cloudformation-stack-ready";
 import { eksClusterReady } from "../resources/eks-cluster-ready";
 import { eksClusterUpgrade } from "../resources/eks-cluster-upgrade";
 import { orphanDiskGuard } from "../resources/orphan-disk-guard";
-import { type Command, STATEFUL_ARGUMENTS } from "./command";
+import { type Command, flagsOf } from "./command";
 import { dryRunResult, planOf } from "./plans";
 import { applyOnce } from "./stateless";
 
@@ -29,7 +28,7 @@ interface ShortcutOptions extends Pick<Command, "operand" | "aliases"> {
 function shortcut(resource: Resource, { onlyReads, ...naming }: ShortcutOptions): Command {
   return {
     ...naming,
-    fields: fieldsOf(resource.args).filter(({ name }) => !STATEFUL_ARGUMENTS.includes(name)),
+    fields: flagsOf(resource),
     async run(values, terminal) {
       const outputs = await applyOnce(
         resource,

@@ -1,9 +1,8 @@
-import { fieldsOf } from "../core/shape";
 import type { Values } from "../core/values";
 import { orphanNetworkGuard } from "../resources/orphan-network-guard";
 import type { Outputs, Summary } from "../resources/orphan-network-guard/schema";
 import { formatItems } from "../resources/orphan-network-guard/summary";
-import { type Command, STATEFUL_ARGUMENTS } from "./command";
+import { type Command, flagsOf } from "./command";
 import { dryRunResult, planOf } from "./plans";
 import { applyOnce } from "./stateless";
 
@@ -12,7 +11,7 @@ const inputsOf = (values: Values): Values => ({ ...values, sweepOn: ["up"] });
 
 export const sweepCommand: Command = {
   operand: "clusterName",
-  fields: fieldsOf(orphanNetworkGuard.args).filter(({ name }) => !STATEFUL_ARGUMENTS.includes(name)),
+  fields: flagsOf(orphanNetworkGuard),
   async run(values, terminal) {
     // The result repeats what the notes say, so they are printed only if there is no result.
     const notes: string[] = [];

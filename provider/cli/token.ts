@@ -6,9 +6,8 @@ import { commonArguments } from "../core/arguments";
 import { runTask } from "../core/lifecycle";
 import type { Task } from "../core/resource";
 import type { Run } from "../core/run";
-import { fieldsOf } from "../core/shape";
 import type { Values } from "../core/values";
-import { type Command, STATEFUL_ARGUMENTS } from "./command";
+import { type Command, flagsOf } from "./command";
 
 const args = z.strictObject({ clusterName, ...awsArguments, ...commonArguments });
 
@@ -30,7 +29,7 @@ async function execCredential(run: Run<Args>): Promise<Values> {
 
 export const tokenCommand: Command = {
   operand: "clusterName",
-  fields: fieldsOf(args).filter(({ name }) => !STATEFUL_ARGUMENTS.includes(name)),
+  fields: flagsOf(tokenTask),
   async run(values, terminal) {
     // kubectl shows nothing while it waits for this, so the stall timeout is short.
     const credential = await runTask(tokenTask, terminal.hostFor(), { stallTimeout: "30s", ...values }, execCredential);

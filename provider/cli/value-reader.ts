@@ -5,7 +5,7 @@ import { isPlainName } from "../core/validate";
 import { isRecord } from "../core/values";
 import { UsageError } from "./command";
 import type { ParsedFile } from "./documents";
-import { LARGEST_FILE } from "./read-file";
+import { LARGEST_FILE } from "./documents";
 
 /** A field whose children are all commented out is null, and in a patch that would remove it with all that it holds. */
 const BLANK =

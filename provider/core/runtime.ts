@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { type Clock, systemClock } from "./clock";
 
 /** What all the resources of one process have in common. */
@@ -15,4 +16,12 @@ export class Runtime {
     if (!this.instances.has(name)) this.instances.set(name, create());
     return this.instances.get(name) as T;
   }
+}
+
+/**
+ * On a large machine V8 lets the heap reach four times what is live before it collects, and parsing a long listing
+ * makes enough garbage to get there. The flag is for the whole process, so Pulumi's host, which shares one, leaves it.
+ */
+export function keepHeapSmall(): void {
+  setFlagsFromString("--heap-growing-percent=30");
 }

@@ -1,11 +1,28 @@
-import type { AssumeRole } from "../aws/arguments";
+import { z } from "zod";
+import { type AssumeRole, awsArguments, clusterName } from "../aws/arguments";
 import { Aws } from "../aws/connection";
+import { commonArguments, duration } from "../core/arguments";
 import { DeniedError, messageOf } from "../core/errors";
+import type { Task } from "../core/resource";
 import type { Run } from "../core/run";
 import { shellWord } from "../core/text";
 import { isForbidden } from "../kubernetes/errors";
-import type { Args } from "./arguments";
 import type { Problem } from "./report";
+
+const args = z.strictObject({
+  clusterName,
+  ...awsArguments,
+  ...commonArguments,
+  timeout: duration.default("15s").describe("Limit on the whole command. What is not read by then is reported so."),
+});
+
+export type Args = z.output<typeof args>;
+
+export const doctorTask: Task<Args> = {
+  args,
+  afterFailure: "Nothing was changed.",
+  subject: ({ clusterName }) => `EKS cluster "${clusterName}"`,
+};
 
 /** Node groups and add-ons are read side by side, and EKS throttles a larger burst. */
 const READS_AT_ONCE = 6;

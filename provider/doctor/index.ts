@@ -4,14 +4,11 @@ import { parseDuration, SECOND } from "../core/duration";
 import type { Host } from "../core/host";
 import { parseArguments } from "../core/validate";
 import type { Values } from "../core/values";
-import { accessCheck } from "./access";
-import { type Args, doctorTask } from "./arguments";
-import { clockReport, credentialsCheck } from "./credentials";
-import { addonsCheck, clusterCheck, nodeGroupsCheck } from "./eks";
+import { addonsCheck, clockReport, clusterCheck, credentialsCheck, nodeGroupsCheck } from "./aws";
+import { type Args, doctorTask } from "./check";
 import { dnsCheck, tcpCheck, tlsCheck } from "./endpoint";
-import { aggregatedApisCheck, webhooksCheck } from "./kubernetes";
-import { loginCheck } from "./login";
-import { namespacesCheck } from "./namespaces";
+import { aggregatedApisCheck, namespacesCheck, webhooksCheck } from "./kubernetes";
+import { accessCheck, loginCheck } from "./login";
 import { LAYER_NAMES, type Layer, type Report } from "./report";
 import { type Dependency, Runner } from "./runner";
 

@@ -1,12 +1,13 @@
+import { formatDuration, MINUTE, SECOND } from "../core/duration";
 import { shellWord } from "../core/text";
 import { listAggregatedApis } from "../kubernetes/api-services";
 import type { KubeClient } from "../kubernetes/client";
+import type { Metadata } from "../kubernetes/objects";
 import { listWebhookConfigurations, serviceProblem, serviceState } from "../kubernetes/webhooks";
-import { counted, failure } from "./report";
+import { counted, failure, type Problem, warning } from "./report";
 import type { LayerCheck } from "./runner";
 
-export const SLOW_API_SERVER =
-  "The API server is slow or failing. Check its health, or run again with a longer --timeout.";
+const SLOW_API_SERVER = "The API server is slow or failing. Check its health, or run again with a longer --timeout.";
 
 export const webhooksCheck: LayerCheck<KubeClient> = {
   layer: "webhooks",
@@ -60,3 +61,64 @@ export const aggregatedApisCheck: LayerCheck<KubeClient> = {
     return { summary: counted(apis.length, "aggregated API") };
   },
 };
+
+/** Pods and load balancers take a few minutes to be removed, so an earlier deletion may only be slow. */
+const STUCK_AFTER = 5 * MINUTE;
+
+const DISCOVERY_FAILURE = "NamespaceDeletionDiscoveryFailure";
+
+/** The conditions that the namespace controller sets to "True" while it cannot finish, the deepest cause first. */
+const FIXES: readonly (readonly [condition: string, fix: string])[] = [
+  [DISCOVERY_FAILURE, "Repair or delete the unavailable aggregated API. No namespace is deleted until then."],
+  ["NamespaceDeletionGroupVersionParsingFailure", "Delete the APIService whose group or version is malformed."],
+  ["NamespaceDeletionContentFailure", "Clear what refuses the deletion. It is often a webhook that is down."],
+  [
+    "NamespaceFinalizersRemaining",
+    "Get the controller that owns the finalizer running again. Removing a finalizer by hand leaves behind what it would have cleaned up.",
+  ],
+  ["NamespaceContentRemaining", "Find out why those objects remain. A pod stays while its node is unreachable."],
+];
+
+export interface Namespace {
+  readonly metadata: Metadata & { readonly finalizers?: readonly string[] };
+  readonly spec?: { readonly finalizers?: readonly string[] };
+  readonly status?: {
+    readonly conditions?: readonly { readonly type: string; readonly status: string; readonly message?: string }[];
+  };
+}
+
+export const namespacesCheck: LayerCheck<KubeClient> = {
+  layer: "namespaces",
+  fix: SLOW_API_SERVER,
+  async run(check, client) {
+    const query = { fieldSelector: "status.phase=Terminating" };
+    const namespaces = await check.read(() => client.list<Namespace>("/api/v1/namespaces", query));
+    // The deletion's time is the control plane's, and this machine's clock may be wrong.
+    const now = (await check.aws()).now();
+    for (const namespace of namespaces) check.add(deletionProblem(namespace, now));
+    return { summary: `${counted(namespaces.length, "namespace")} being deleted` };
+  },
+};
+
+/** What holds up a namespace that is being deleted. Pure. */
+export function deletionProblem({ metadata, spec, status }: Namespace, now: number): Problem {
+  const age = Math.max(0, now - Date.parse(metadata.deletionTimestamp ?? "") || 0);
+  const blocking = FIXES.flatMap(([type, fix]) => {
+    const condition = status?.conditions?.find((each) => each.type === type && each.status === "True");
+    return condition ? [{ type, fix, message: condition.message ?? type }] : [];
+  });
+  // The namespace controller removes "kubernetes" itself, once the namespace is empty.
+  const own = [...(metadata.finalizers ?? []), ...(spec?.finalizers ?? [])].filter((name) => name !== "kubernetes");
+  const causes = blocking.map(({ message }) => message);
+  if (own.length > 0) causes.push(`It has finalizers of its own: ${own.join(", ")}`);
+  const elapsed = formatDuration(Math.floor(age / SECOND) * SECOND);
+  const message = [`${metadata.name} has been Terminating for ${elapsed}`, ...causes].join(". ");
+  if (age < STUCK_AFTER && blocking[0]?.type !== DISCOVERY_FAILURE) {
+    return warning(message, `It may still finish. After ${formatDuration(STUCK_AFTER)} it counts as stuck.`);
+  }
+  const otherwise =
+    own.length > 0
+      ? "Get the controller that owns the finalizer running again."
+      : "The namespace controller gives no reason. Look in the control plane's controllerManager log.";
+  return failure(message, blocking[0]?.fix ?? otherwise);
+}

@@ -5,8 +5,7 @@ import type { Host } from "../core/host";
 import { runTask } from "../core/lifecycle";
 import type { Values } from "../core/values";
 import { isForbidden } from "../kubernetes/errors";
-import { doctorTask } from "./arguments";
-import { Check } from "./check";
+import { Check, doctorTask } from "./check";
 import { failure, LAYER_NAMES, type Layer, type LayerReport, layerReport, skipped } from "./report";
 
 /** With less time than this a healthy layer might not answer, and would be blamed for it. */

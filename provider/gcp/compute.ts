@@ -1,20 +1,15 @@
 import type { Clock } from "../core/clock";
-import { SECOND } from "../core/duration";
-import { messageOf, Obstacle, UserError } from "../core/errors";
 import { Limiter } from "../core/limiter";
 import type { Run } from "../core/run";
 import { isRecord, parseJson } from "../core/values";
 import { CloudClock } from "../network/cloud-clock";
-import { fetchText } from "../network/http";
 import { GoogleCredentials } from "./credentials";
-import { apiUrl } from "./endpoint";
 import { classifyGcpReply } from "./errors";
+import { apiUrl, sendJson } from "./request";
 import type { GcpProviderConfig } from "./source";
 
-const REQUEST_DEADLINE = 30 * SECOND;
 /** This stays under the default quota of 1,500 requests a minute. */
 const LIMITS = { perSecond: 20 };
-const ROUTE_ADVICE = "Check the route to Google Cloud, and HTTPS_PROXY if it is set.";
 
 export interface ComputeRequest {
   /** The IAM permission that the request needs. Messages use it as the request's name. */
@@ -73,15 +68,9 @@ export class Compute {
       apiUrl("compute", "/compute/v1/"),
     );
     for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
-    const headers = { ...(await this.credentials.headers()), "content-type": "application/json" };
+    const headers = await this.credentials.headers();
     const sentAt = this.clock.now();
-    const { status, text, ...response } = await this.clock.within(REQUEST_DEADLINE, permission, (signal) =>
-      fetchText(url, { method, headers, body: JSON.stringify(body), signal }).catch((error: unknown) => {
-        throw error instanceof UserError
-          ? error
-          : new Obstacle(`${permission}: ${messageOf(error)}`, { advice: ROUTE_ADVICE });
-      }),
-    );
+    const { status, text, ...response } = await sendJson(this.clock, permission, url, { method, headers, body });
     if (status === 401) throw this.credentials.rejected(permission);
     const reply = status === 200 ? parseJson(text) : undefined;
     if (!isRecord(reply)) throw classifyGcpReply(status, text, permission);

@@ -3,7 +3,9 @@ import type { Clock } from "../core/clock";
 import { MINUTE, SECOND } from "../core/duration";
 import { DeniedError, messageOf, Obstacle } from "../core/errors";
 import { SharedRead } from "../core/shared-read";
-import { CLOUD_PLATFORM_SCOPE, impersonate } from "./impersonation";
+import { parseJson, valueAt } from "../core/values";
+import { classifyGcpReply } from "./errors";
+import { apiUrl, sendJson } from "./request";
 import {
   type CredentialSource,
   findCredentialSource,
@@ -15,6 +17,9 @@ import {
 const RESOLVE_DEADLINE = 30 * SECOND;
 const RENEWAL_GRACE = { kind: "credentials", ms: 2 * MINUTE };
 const COMPUTE_SCOPE = "https://www.googleapis.com/auth/compute";
+const CLOUD_PLATFORM_SCOPE = "https://www.googleapis.com/auth/cloud-platform";
+/** An impersonated token is requested for an hour, and renewed five minutes before it expires. */
+const RENEW_AFTER = 55 * MINUTE;
 const LOGIN_ADVICE = "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS.";
 
 type Headers = Record<string, string>;
@@ -56,12 +61,24 @@ export class GoogleCredentials {
     return new DeniedError(`${what}: ${source.name} is invalid or has expired. Set a new one.`);
   }
 
-  private async impersonate(impersonation: Impersonation): Promise<Headers> {
+  private async impersonate({ serviceAccount, delegates }: Impersonation): Promise<Headers> {
     this.renewAt = 0;
-    const issued = await impersonate(this.clock, impersonation, await this.sourceHeaders(CLOUD_PLATFORM_SCOPE));
-    if (!issued) throw this.rejected(`impersonating ${impersonation.serviceAccount}`);
-    this.renewAt = issued.renewAt;
-    return { authorization: `Bearer ${issued.token}` };
+    const what = `iam.serviceAccounts.getAccessToken on ${serviceAccount}`;
+    const path = `projects/-/serviceAccounts/${encodeURIComponent(serviceAccount)}:generateAccessToken`;
+    const url = new URL(path, apiUrl("iamcredentials", "/v1/"));
+    const headers = await this.sourceHeaders(CLOUD_PLATFORM_SCOPE);
+    const body = {
+      scope: [CLOUD_PLATFORM_SCOPE],
+      lifetime: "3600s",
+      delegates: delegates.map((each) => (each.includes("/") ? each : `projects/-/serviceAccounts/${each}`)),
+    };
+    const sentAt = this.clock.now();
+    const { status, text } = await sendJson(this.clock, what, url, { method: "POST", headers, body });
+    if (status === 401) throw this.rejected(`impersonating ${serviceAccount}`);
+    const token = status === 200 ? valueAt(parseJson(text), ["accessToken"]) : undefined;
+    if (typeof token !== "string") throw classifyGcpReply(status, text, what);
+    this.renewAt = sentAt + RENEW_AFTER;
+    return { authorization: `Bearer ${token}` };
   }
 
   private async sourceHeaders(scopes: string): Promise<Headers> {

@@ -1,9 +1,16 @@
-import { Agent, type ClientRequest, type ClientRequestArgs } from "node:http";
+import {
+  Agent,
+  type ClientRequest,
+  type ClientRequestArgs,
+  request as httpRequest,
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+} from "node:http";
 import type { Duplex } from "node:stream";
+import { text as readText } from "node:stream/consumers";
 import { SECOND } from "../core/duration";
 import { connect, isForwarded, type Route } from "./connect";
-import { parseProxy, proxyFor } from "./proxy";
-import { proxyAuthHeader } from "./tunnel";
+import { parseProxy, proxyAuthHeader, proxyFor } from "./proxy";
 
 /**
  * This is longer than the pause between polls, and shorter than the idle timeout of load balancers and NAT gateways.
@@ -91,4 +98,31 @@ export async function withCloudAgent<T>(
   } finally {
     clearTimeout(timer);
   }
+}
+
+export interface HttpRequest {
+  readonly method: string;
+  readonly headers: Readonly<Record<string, string>>;
+  readonly body: string | undefined;
+  readonly signal: AbortSignal;
+}
+
+export interface HttpReply {
+  readonly status: number;
+  readonly headers: IncomingHttpHeaders;
+  readonly text: string;
+}
+
+/** This is used in place of `fetch`, because `fetch` ignores `HTTPS_PROXY`. */
+export function fetchText(url: URL, request: HttpRequest): Promise<HttpReply> {
+  const options = { mayResend: request.method === "GET", signal: request.signal };
+  return withCloudAgent(url, options, (agent, signal) => fetchThrough(agent, url, { ...request, signal }));
+}
+
+export async function fetchThrough(agent: RouteAgent, url: URL, { body, ...rest }: HttpRequest): Promise<HttpReply> {
+  const options: AgentRequestOptions = { ...rest, agent, connectSignal: rest.signal };
+  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    httpRequest(url, options, resolve).on("error", reject).end(body);
+  });
+  return { status: response.statusCode ?? 0, headers: response.headers, text: await readText(response) };
 }

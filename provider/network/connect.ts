@@ -4,8 +4,7 @@ import { type ConnectionOptions, connect as connectTls } from "node:tls";
 import { abortable } from "../core/clock";
 import { formatDuration, SECOND } from "../core/duration";
 import { codeOf, messageOf } from "../core/errors";
-import { hostOf, portOf } from "./proxy";
-import { isSocks, openTunnel } from "./tunnel";
+import { hostOf, isSocks, openTunnel, portOf } from "./proxy";
 
 /**
  * A load balancer without a healthy target accepts the connection and then sends nothing, so this is kept short. It

@@ -12,15 +12,17 @@ import {
   AWS_FILES,
   AWS_KEYS,
   awsCredentialsIn,
+  decrypted,
   GCP_CREDENTIALS,
   gcpSettingsIn,
   INHERITED,
   KUBECONFIG_IDENTITY,
+  matchesConfig,
+  readStackFile,
   type StackConfig,
   settingValue,
   WEB_IDENTITY,
 } from "./stack-config";
-import { decrypted, matchesConfig, readStackFile } from "./stack-file";
 import type { Stored } from "./stored";
 import type { Context, ProgramIdentity } from "./wire";
 

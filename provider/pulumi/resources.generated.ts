@@ -125,17 +125,16 @@ export interface PodIdentity {
   roleArn?: pulumi.Input<string | undefined>;
 }
 
-export interface EksClusterReadyArgs {
-  /** The name of the EKS cluster. */
-  clusterName: pulumi.Input<string>;
-  /** How long every probe of the endpoint must succeed. Default: `"3s"`. */
-  stableFor?: pulumi.Input<string | undefined>;
-  /** Probe the endpoint. Turn it off on a runner with no route to it, to rely on EKS's status alone. Default: `true`. */
-  checkEndpoint?: pulumi.Input<boolean | undefined>;
-  /** Also wait until the cluster is at this version, such as "1.34". */
-  version?: pulumi.Input<string | undefined>;
-  /** The program that the kubeconfig runs to log in. Default: `"aws"`. */
-  tokenCommand?: pulumi.Input<"aws" | "eks-converge" | undefined>;
+export interface ClusterAccessArgs {
+  /** The EKS cluster. Give this or `kubeconfig`. */
+  clusterName?: pulumi.Input<string | undefined>;
+  /** A kubeconfig for any cluster, as a string or as an object. It is kept secret. */
+  kubeconfig?: pulumi.Input<string | Record<string, pulumi.Input<unknown>> | undefined>;
+  /** The kubeconfig's context. Defaults to its current one. */
+  context?: pulumi.Input<string | undefined>;
+}
+
+export interface AwsArgs {
   /** The AWS region. */
   region?: pulumi.Input<string | undefined>;
   /** The profile in the shared AWS files to take credentials from. */
@@ -146,6 +145,9 @@ export interface EksClusterReadyArgs {
   allowedAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
   /** Refuse to act in these AWS accounts. */
   forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
+}
+
+export interface CommonArgs {
   /** Limit on the whole operation, such as "1h30m". By default there is none. */
   timeout?: pulumi.Input<string | undefined>;
   /** How long to go on without progress before failing. Default: `"10m"`. */
@@ -158,6 +160,19 @@ export interface EksClusterReadyArgs {
   onDrift?: pulumi.Input<"heal" | "warn" | undefined>;
   /** Any values. A change runs the resource again. */
   triggers?: pulumi.Input<unknown>;
+}
+
+export interface EksClusterReadyArgs extends AwsArgs, CommonArgs {
+  /** The name of the EKS cluster. */
+  clusterName: pulumi.Input<string>;
+  /** How long every probe of the endpoint must succeed. Default: `"3s"`. */
+  stableFor?: pulumi.Input<string | undefined>;
+  /** Probe the endpoint. Turn it off on a runner with no route to it, to rely on EKS's status alone. Default: `true`. */
+  checkEndpoint?: pulumi.Input<boolean | undefined>;
+  /** Also wait until the cluster is at this version, such as "1.34". */
+  version?: pulumi.Input<string | undefined>;
+  /** The program that the kubeconfig runs to log in. Default: `"aws"`. */
+  tokenCommand?: pulumi.Input<"aws" | "eks-converge" | undefined>;
 }
 
 /** Waits until an EKS cluster is ACTIVE and its endpoint steadily accepts authenticated requests. */
@@ -202,7 +217,7 @@ export class EksClusterReady extends ConvergeResource {
   }
 }
 
-export interface AwsAuthMappingArgs {
+export interface AwsAuthMappingArgs extends AwsArgs, CommonArgs {
   /** The name of the EKS cluster. */
   clusterName: pulumi.Input<string>;
   /** IAM roles that may log in. */
@@ -225,28 +240,6 @@ export interface AwsAuthMappingArgs {
   owner?: pulumi.Input<string | undefined>;
   /** Owners whose claims on the same things pass to this resource. */
   takeOverFrom?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
-  /** The AWS region. */
-  region?: pulumi.Input<string | undefined>;
-  /** The profile in the shared AWS files to take credentials from. */
-  profile?: pulumi.Input<string | undefined>;
-  /** Roles to assume in order, each with the credentials of the one before. */
-  assumeRoles?: pulumi.Input<Array<pulumi.Input<AssumeRole>> | undefined>;
-  /** Refuse to act in any other AWS account. */
-  allowedAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
-  /** Refuse to act in these AWS accounts. */
-  forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
-  /** Limit on the whole operation, such as "1h30m". By default there is none. */
-  timeout?: pulumi.Input<string | undefined>;
-  /** How long to go on without progress before failing. Default: `"10m"`. */
-  stallTimeout?: pulumi.Input<string | undefined>;
-  /** What a diff does when it is denied, or gets no answer for 10 s. Default: `"warn"`. */
-  onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
-  /** What a preview does when the live state would make the apply fail, as a conflict does. Default: `"warn"`. */
-  onRefusal?: pulumi.Input<"warn" | "fail" | undefined>;
-  /** What to do when the inputs are unchanged and the live state has moved. `warn` leaves it alone. Default: `"heal"`. */
-  onDrift?: pulumi.Input<"heal" | "warn" | undefined>;
-  /** Any values. A change runs the resource again. */
-  triggers?: pulumi.Input<unknown>;
 }
 
 /** Lets IAM principals log in to an EKS cluster. It owns its own entries and leaves everyone else's. */
@@ -263,7 +256,7 @@ export class AwsAuthMapping extends ConvergeResource {
   }
 }
 
-export interface OrphanDiskGuardArgs {
+export interface OrphanDiskGuardArgs extends AwsArgs, CommonArgs {
   /** The cloud to search: `aws` for EBS volumes, or `gcp` for Compute Engine zonal and regional disks. */
   cloud: pulumi.Input<"aws" | "gcp">;
   /** The Google Cloud project. Required for `gcp`. */
@@ -292,28 +285,6 @@ export interface OrphanDiskGuardArgs {
   maxDeletes?: pulumi.Input<number | undefined>;
   /** Also delete a deleted cluster's volumes whose reclaim policy was not recorded or is out of date. Default: `false`. */
   includeUnmarked?: pulumi.Input<boolean | undefined>;
-  /** The AWS region. */
-  region?: pulumi.Input<string | undefined>;
-  /** The profile in the shared AWS files to take credentials from. */
-  profile?: pulumi.Input<string | undefined>;
-  /** Roles to assume in order, each with the credentials of the one before. */
-  assumeRoles?: pulumi.Input<Array<pulumi.Input<AssumeRole>> | undefined>;
-  /** Refuse to act in any other AWS account. */
-  allowedAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
-  /** Refuse to act in these AWS accounts. */
-  forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
-  /** Limit on the whole operation, such as "1h30m". By default there is none. */
-  timeout?: pulumi.Input<string | undefined>;
-  /** How long to go on without progress before failing. Default: `"10m"`. */
-  stallTimeout?: pulumi.Input<string | undefined>;
-  /** What a diff does when it is denied, or gets no answer for 10 s. Default: `"warn"`. */
-  onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
-  /** What a preview does when the live state would make the apply fail, as a conflict does. Default: `"warn"`. */
-  onRefusal?: pulumi.Input<"warn" | "fail" | undefined>;
-  /** What to do when the inputs are unchanged and the live state has moved. `warn` leaves it alone. Default: `"heal"`. */
-  onDrift?: pulumi.Input<"heal" | "warn" | undefined>;
-  /** Any values. A change runs the resource again. */
-  triggers?: pulumi.Input<unknown>;
 }
 
 /** Finds leftover EBS volumes or GCE disks, and reports them, fails, or snapshots and deletes them. */
@@ -330,33 +301,11 @@ export class OrphanDiskGuard extends ConvergeResource {
   }
 }
 
-export interface CloudFormationStackReadyArgs {
+export interface CloudFormationStackReadyArgs extends AwsArgs, CommonArgs {
   /** The name or id of the stack. */
   stackName: pulumi.Input<string>;
   /** Count a stack as ready, with a warning, when its last update or import was rolled back. Default: `false`. */
   acceptRolledBackUpdate?: pulumi.Input<boolean | undefined>;
-  /** The AWS region. */
-  region?: pulumi.Input<string | undefined>;
-  /** The profile in the shared AWS files to take credentials from. */
-  profile?: pulumi.Input<string | undefined>;
-  /** Roles to assume in order, each with the credentials of the one before. */
-  assumeRoles?: pulumi.Input<Array<pulumi.Input<AssumeRole>> | undefined>;
-  /** Refuse to act in any other AWS account. */
-  allowedAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
-  /** Refuse to act in these AWS accounts. */
-  forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
-  /** Limit on the whole operation, such as "1h30m". By default there is none. */
-  timeout?: pulumi.Input<string | undefined>;
-  /** How long to go on without progress before failing. Default: `"10m"`. */
-  stallTimeout?: pulumi.Input<string | undefined>;
-  /** What a diff does when it is denied, or gets no answer for 10 s. Default: `"warn"`. */
-  onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
-  /** What a preview does when the live state would make the apply fail, as a conflict does. Default: `"warn"`. */
-  onRefusal?: pulumi.Input<"warn" | "fail" | undefined>;
-  /** What to do when the inputs are unchanged and the live state has moved. `warn` leaves it alone. Default: `"heal"`. */
-  onDrift?: pulumi.Input<"heal" | "warn" | undefined>;
-  /** Any values. A change runs the resource again. */
-  triggers?: pulumi.Input<unknown>;
 }
 
 /** Waits for a CloudFormation stack's operation to finish, however long it takes. */
@@ -373,7 +322,7 @@ export class CloudFormationStackReady extends ConvergeResource {
   }
 }
 
-export interface EksClusterUpgradeArgs {
+export interface EksClusterUpgradeArgs extends AwsArgs, CommonArgs {
   /** The name of the EKS cluster. */
   clusterName: pulumi.Input<string>;
   /** The Kubernetes version to reach, as a string, such as "1.34". */
@@ -400,28 +349,6 @@ export interface EksClusterUpgradeArgs {
   stableFor?: pulumi.Input<string | undefined>;
   /** Probe the endpoint. Turn it off on a runner with no route to it, to rely on EKS's status alone. Default: `true`. */
   checkEndpoint?: pulumi.Input<boolean | undefined>;
-  /** The AWS region. */
-  region?: pulumi.Input<string | undefined>;
-  /** The profile in the shared AWS files to take credentials from. */
-  profile?: pulumi.Input<string | undefined>;
-  /** Roles to assume in order, each with the credentials of the one before. */
-  assumeRoles?: pulumi.Input<Array<pulumi.Input<AssumeRole>> | undefined>;
-  /** Refuse to act in any other AWS account. */
-  allowedAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
-  /** Refuse to act in these AWS accounts. */
-  forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
-  /** Limit on the whole operation, such as "1h30m". By default there is none. */
-  timeout?: pulumi.Input<string | undefined>;
-  /** How long to go on without progress before failing. Default: `"10m"`. */
-  stallTimeout?: pulumi.Input<string | undefined>;
-  /** What a diff does when it is denied, or gets no answer for 10 s. Default: `"warn"`. */
-  onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
-  /** What a preview does when the live state would make the apply fail, as a conflict does. Default: `"warn"`. */
-  onRefusal?: pulumi.Input<"warn" | "fail" | undefined>;
-  /** What to do when the inputs are unchanged and the live state has moved. `warn` leaves it alone. Default: `"heal"`. */
-  onDrift?: pulumi.Input<"heal" | "warn" | undefined>;
-  /** Any values. A change runs the resource again. */
-  triggers?: pulumi.Input<unknown>;
 }
 
 /** Takes an EKS cluster, its node groups and its add-ons to a version, one minor version at a time. */
@@ -438,13 +365,7 @@ export class EksClusterUpgrade extends ConvergeResource {
   }
 }
 
-export interface KubernetesPatchArgs {
-  /** The EKS cluster. Give this or `kubeconfig`. */
-  clusterName?: pulumi.Input<string | undefined>;
-  /** A kubeconfig for any cluster, as a string or as an object. It is kept secret. */
-  kubeconfig?: pulumi.Input<string | Record<string, pulumi.Input<unknown>> | undefined>;
-  /** The kubeconfig's context. Defaults to its current one. */
-  context?: pulumi.Input<string | undefined>;
+export interface KubernetesPatchArgs extends ClusterAccessArgs, AwsArgs, CommonArgs {
   /** The object to patch. It is not created by this resource. */
   target: pulumi.Input<KubernetesTarget>;
   /** The fields to set. `null` removes a field. */
@@ -463,28 +384,6 @@ export interface KubernetesPatchArgs {
   owner?: pulumi.Input<string | undefined>;
   /** Owners whose claims on the same things pass to this resource. */
   takeOverFrom?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
-  /** The AWS region. */
-  region?: pulumi.Input<string | undefined>;
-  /** The profile in the shared AWS files to take credentials from. */
-  profile?: pulumi.Input<string | undefined>;
-  /** Roles to assume in order, each with the credentials of the one before. */
-  assumeRoles?: pulumi.Input<Array<pulumi.Input<AssumeRole>> | undefined>;
-  /** Refuse to act in any other AWS account. */
-  allowedAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
-  /** Refuse to act in these AWS accounts. */
-  forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
-  /** Limit on the whole operation, such as "1h30m". By default there is none. */
-  timeout?: pulumi.Input<string | undefined>;
-  /** How long to go on without progress before failing. Default: `"10m"`. */
-  stallTimeout?: pulumi.Input<string | undefined>;
-  /** What a diff does when it is denied, or gets no answer for 10 s. Default: `"warn"`. */
-  onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
-  /** What a preview does when the live state would make the apply fail, as a conflict does. Default: `"warn"`. */
-  onRefusal?: pulumi.Input<"warn" | "fail" | undefined>;
-  /** What to do when the inputs are unchanged and the live state has moved. `warn` leaves it alone. Default: `"heal"`. */
-  onDrift?: pulumi.Input<"heal" | "warn" | undefined>;
-  /** Any values. A change runs the resource again. */
-  triggers?: pulumi.Input<unknown>;
 }
 
 /** Changes some fields of an object that something else owns, with one write, and puts them back on destroy. */
@@ -504,39 +403,11 @@ export class KubernetesPatch extends ConvergeResource {
   }
 }
 
-export interface RolloutReadyArgs {
-  /** The EKS cluster. Give this or `kubeconfig`. */
-  clusterName?: pulumi.Input<string | undefined>;
-  /** A kubeconfig for any cluster, as a string or as an object. It is kept secret. */
-  kubeconfig?: pulumi.Input<string | Record<string, pulumi.Input<unknown>> | undefined>;
-  /** The kubeconfig's context. Defaults to its current one. */
-  context?: pulumi.Input<string | undefined>;
+export interface RolloutReadyArgs extends ClusterAccessArgs, AwsArgs, CommonArgs {
   /** The Deployment, StatefulSet, DaemonSet or Job to wait for. With `condition`, it can be any object. */
   target: pulumi.Input<KubernetesTarget>;
   /** Wait for this status condition instead, such as "Ready" or "Degraded=False". */
   condition?: pulumi.Input<string | undefined>;
-  /** The AWS region. */
-  region?: pulumi.Input<string | undefined>;
-  /** The profile in the shared AWS files to take credentials from. */
-  profile?: pulumi.Input<string | undefined>;
-  /** Roles to assume in order, each with the credentials of the one before. */
-  assumeRoles?: pulumi.Input<Array<pulumi.Input<AssumeRole>> | undefined>;
-  /** Refuse to act in any other AWS account. */
-  allowedAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
-  /** Refuse to act in these AWS accounts. */
-  forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
-  /** Limit on the whole operation, such as "1h30m". By default there is none. */
-  timeout?: pulumi.Input<string | undefined>;
-  /** How long to go on without progress before failing. Default: `"10m"`. */
-  stallTimeout?: pulumi.Input<string | undefined>;
-  /** What a diff does when it is denied, or gets no answer for 10 s. Default: `"warn"`. */
-  onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
-  /** What a preview does when the live state would make the apply fail, as a conflict does. Default: `"warn"`. */
-  onRefusal?: pulumi.Input<"warn" | "fail" | undefined>;
-  /** What to do when the inputs are unchanged and the live state has moved. `warn` leaves it alone. Default: `"heal"`. */
-  onDrift?: pulumi.Input<"heal" | "warn" | undefined>;
-  /** Any values. A change runs the resource again. */
-  triggers?: pulumi.Input<unknown>;
 }
 
 /** Waits until a workload has rolled out, a Job has succeeded, or any object has a condition. */
@@ -551,13 +422,7 @@ export class RolloutReady extends ConvergeResource {
   }
 }
 
-export interface StagedRolloutArgs {
-  /** The EKS cluster. Give this or `kubeconfig`. */
-  clusterName?: pulumi.Input<string | undefined>;
-  /** A kubeconfig for any cluster, as a string or as an object. It is kept secret. */
-  kubeconfig?: pulumi.Input<string | Record<string, pulumi.Input<unknown>> | undefined>;
-  /** The kubeconfig's context. Defaults to its current one. */
-  context?: pulumi.Input<string | undefined>;
+export interface StagedRolloutArgs extends ClusterAccessArgs, AwsArgs, CommonArgs {
   /** The namespace of the Deployments and the Jobs. */
   namespace: pulumi.Input<string>;
   /** Identifies this release. The Jobs run again only when it changes. */
@@ -570,28 +435,6 @@ export interface StagedRolloutArgs {
   after?: pulumi.Input<Array<pulumi.Input<Record<string, pulumi.Input<unknown>>>> | undefined>;
   /** Owners whose claims on the same things pass to this resource. */
   takeOverFrom?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
-  /** The AWS region. */
-  region?: pulumi.Input<string | undefined>;
-  /** The profile in the shared AWS files to take credentials from. */
-  profile?: pulumi.Input<string | undefined>;
-  /** Roles to assume in order, each with the credentials of the one before. */
-  assumeRoles?: pulumi.Input<Array<pulumi.Input<AssumeRole>> | undefined>;
-  /** Refuse to act in any other AWS account. */
-  allowedAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
-  /** Refuse to act in these AWS accounts. */
-  forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
-  /** Limit on the whole operation, such as "1h30m". By default there is none. */
-  timeout?: pulumi.Input<string | undefined>;
-  /** How long to go on without progress before failing. Default: `"10m"`. */
-  stallTimeout?: pulumi.Input<string | undefined>;
-  /** What a diff does when it is denied, or gets no answer for 10 s. Default: `"warn"`. */
-  onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
-  /** What a preview does when the live state would make the apply fail, as a conflict does. Default: `"warn"`. */
-  onRefusal?: pulumi.Input<"warn" | "fail" | undefined>;
-  /** What to do when the inputs are unchanged and the live state has moved. `warn` leaves it alone. Default: `"heal"`. */
-  onDrift?: pulumi.Input<"heal" | "warn" | undefined>;
-  /** Any values. A change runs the resource again. */
-  triggers?: pulumi.Input<unknown>;
 }
 
 /** Runs Jobs, writes each Deployment once, waits for the rollouts, and runs more Jobs, once per revision. */
@@ -611,7 +454,7 @@ export class StagedRollout extends ConvergeResource {
   }
 }
 
-export interface OrphanNetworkGuardArgs {
+export interface OrphanNetworkGuardArgs extends AwsArgs, CommonArgs {
   /** The name of the EKS cluster, which need not exist. */
   clusterName: pulumi.Input<string>;
   /** The id of the VPC to search. */
@@ -624,28 +467,6 @@ export interface OrphanNetworkGuardArgs {
   exclude?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
   /** If there are more leftovers than this, delete none and fail. Default: `100`. */
   maxDeletes?: pulumi.Input<number | undefined>;
-  /** The AWS region. */
-  region?: pulumi.Input<string | undefined>;
-  /** The profile in the shared AWS files to take credentials from. */
-  profile?: pulumi.Input<string | undefined>;
-  /** Roles to assume in order, each with the credentials of the one before. */
-  assumeRoles?: pulumi.Input<Array<pulumi.Input<AssumeRole>> | undefined>;
-  /** Refuse to act in any other AWS account. */
-  allowedAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
-  /** Refuse to act in these AWS accounts. */
-  forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
-  /** Limit on the whole operation, such as "1h30m". By default there is none. */
-  timeout?: pulumi.Input<string | undefined>;
-  /** How long to go on without progress before failing. Default: `"10m"`. */
-  stallTimeout?: pulumi.Input<string | undefined>;
-  /** What a diff does when it is denied, or gets no answer for 10 s. Default: `"warn"`. */
-  onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
-  /** What a preview does when the live state would make the apply fail, as a conflict does. Default: `"warn"`. */
-  onRefusal?: pulumi.Input<"warn" | "fail" | undefined>;
-  /** What to do when the inputs are unchanged and the live state has moved. `warn` leaves it alone. Default: `"heal"`. */
-  onDrift?: pulumi.Input<"heal" | "warn" | undefined>;
-  /** Any values. A change runs the resource again. */
-  triggers?: pulumi.Input<unknown>;
 }
 
 /** Finds what an EKS cluster's controllers left in a VPC, and reports it, fails, or deletes it. */
@@ -664,39 +485,11 @@ export class OrphanNetworkGuard extends ConvergeResource {
   }
 }
 
-export interface ClusterDrainArgs {
-  /** The EKS cluster. Give this or `kubeconfig`. */
-  clusterName?: pulumi.Input<string | undefined>;
-  /** A kubeconfig for any cluster, as a string or as an object. It is kept secret. */
-  kubeconfig?: pulumi.Input<string | Record<string, pulumi.Input<unknown>> | undefined>;
-  /** The kubeconfig's context. Defaults to its current one. */
-  context?: pulumi.Input<string | undefined>;
+export interface ClusterDrainArgs extends ClusterAccessArgs, AwsArgs, CommonArgs {
   /** Objects to keep. The objects that they depend on are kept too. */
   exclude?: pulumi.Input<Array<pulumi.Input<KubernetesTarget>> | undefined>;
   /** Delete the pods that a disruption budget or `karpenter.sh/do-not-disrupt` keeps on a node that is being removed. Default: `false`. */
   forceEviction?: pulumi.Input<boolean | undefined>;
-  /** The AWS region. */
-  region?: pulumi.Input<string | undefined>;
-  /** The profile in the shared AWS files to take credentials from. */
-  profile?: pulumi.Input<string | undefined>;
-  /** Roles to assume in order, each with the credentials of the one before. */
-  assumeRoles?: pulumi.Input<Array<pulumi.Input<AssumeRole>> | undefined>;
-  /** Refuse to act in any other AWS account. */
-  allowedAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
-  /** Refuse to act in these AWS accounts. */
-  forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
-  /** Limit on the whole operation, such as "1h30m". By default there is none. */
-  timeout?: pulumi.Input<string | undefined>;
-  /** How long to go on without progress before failing. Default: `"10m"`. */
-  stallTimeout?: pulumi.Input<string | undefined>;
-  /** What a diff does when it is denied, or gets no answer for 10 s. Default: `"warn"`. */
-  onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
-  /** What a preview does when the live state would make the apply fail, as a conflict does. Default: `"warn"`. */
-  onRefusal?: pulumi.Input<"warn" | "fail" | undefined>;
-  /** What to do when the inputs are unchanged and the live state has moved. `warn` leaves it alone. Default: `"heal"`. */
-  onDrift?: pulumi.Input<"heal" | "warn" | undefined>;
-  /** Any values. A change runs the resource again. */
-  triggers?: pulumi.Input<unknown>;
 }
 
 /** On a confirmed destroy, deletes what holds load balancers and nodes while the controllers still run. */
@@ -709,13 +502,7 @@ export class ClusterDrain extends ConvergeResource {
   }
 }
 
-export interface AdmissionReadyArgs {
-  /** The EKS cluster. Give this or `kubeconfig`. */
-  clusterName?: pulumi.Input<string | undefined>;
-  /** A kubeconfig for any cluster, as a string or as an object. It is kept secret. */
-  kubeconfig?: pulumi.Input<string | Record<string, pulumi.Input<unknown>> | undefined>;
-  /** The kubeconfig's context. Defaults to its current one. */
-  context?: pulumi.Input<string | undefined>;
+export interface AdmissionReadyArgs extends ClusterAccessArgs, AwsArgs, CommonArgs {
   /** Manifests whose create must succeed, or find that the object exists. */
   accepts?: pulumi.Input<Array<pulumi.Input<AcceptedManifest>> | undefined>;
   /** Manifests that a webhook or an admission policy must deny. */
@@ -730,28 +517,6 @@ export interface AdmissionReadyArgs {
   podIdentities?: pulumi.Input<Array<pulumi.Input<PodIdentity>> | undefined>;
   /** How long everything given must hold. Default: `"3s"`. */
   stableFor?: pulumi.Input<string | undefined>;
-  /** The AWS region. */
-  region?: pulumi.Input<string | undefined>;
-  /** The profile in the shared AWS files to take credentials from. */
-  profile?: pulumi.Input<string | undefined>;
-  /** Roles to assume in order, each with the credentials of the one before. */
-  assumeRoles?: pulumi.Input<Array<pulumi.Input<AssumeRole>> | undefined>;
-  /** Refuse to act in any other AWS account. */
-  allowedAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
-  /** Refuse to act in these AWS accounts. */
-  forbiddenAccountIds?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
-  /** Limit on the whole operation, such as "1h30m". By default there is none. */
-  timeout?: pulumi.Input<string | undefined>;
-  /** How long to go on without progress before failing. Default: `"10m"`. */
-  stallTimeout?: pulumi.Input<string | undefined>;
-  /** What a diff does when it is denied, or gets no answer for 10 s. Default: `"warn"`. */
-  onUnobservable?: pulumi.Input<"warn" | "fail" | undefined>;
-  /** What a preview does when the live state would make the apply fail, as a conflict does. Default: `"warn"`. */
-  onRefusal?: pulumi.Input<"warn" | "fail" | undefined>;
-  /** What to do when the inputs are unchanged and the live state has moved. `warn` leaves it alone. Default: `"heal"`. */
-  onDrift?: pulumi.Input<"heal" | "warn" | undefined>;
-  /** Any values. A change runs the resource again. */
-  triggers?: pulumi.Input<unknown>;
 }
 
 /** Waits until a cluster's webhooks and APIs will take the objects that depend on it, proved by dry runs. */

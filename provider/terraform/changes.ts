@@ -5,20 +5,10 @@ import { PartialFailure, type State } from "../core/state";
 import { printable } from "../core/text";
 import { mayGiveUpOn, userAllowsGivingUp } from "../core/unreachable";
 import { type Call, requestOf, stateIn, stateToActOn } from "./call";
-import { showDestroy } from "./destroy-plan";
 import { parentIsDestroying } from "./parent";
 import type { ApplyOptions } from "./plan";
+import { showDestroy } from "./plan";
 import { type Attributes, isUnknown, snakeCase, toAttribute } from "./values";
-
-/** An apply failed, and Terraform must still store these attributes. */
-export class FailedWithState extends Error {
-  constructor(
-    override readonly cause: unknown,
-    readonly attributes: Attributes | null,
-  ) {
-    super();
-  }
-}
 
 /** `null` if the object is gone. */
 export async function read(call: Call, current: Attributes): Promise<Attributes | null> {
@@ -59,32 +49,36 @@ async function refreshUnlessDestroying({ type, host }: Call, state: State): Retu
   }
 }
 
-export async function createOrUpdate(
+/** Creates or updates the resource, or destroys it if nothing is planned. Terraform stores the attributes even after an error. */
+export async function applyPlanned(
+  call: Call,
+  prior: Attributes | null,
+  planned: Attributes | null,
+  options: ApplyOptions,
+): Promise<{ readonly attributes: Attributes | null; readonly error?: unknown }> {
+  try {
+    if (planned)
+      return { attributes: appliedAttributes(call, planned, await createOrUpdate(call, prior, planned, options)) };
+    if (prior) await destroy(call.type.resource, call.host, stateToActOn(call, prior));
+    return { attributes: null };
+  } catch (error) {
+    if (!planned || !(error instanceof PartialFailure)) return { attributes: prior, error };
+    return { attributes: appliedAttributes(call, planned, error.state), error: error.cause };
+  }
+}
+
+async function createOrUpdate(
   call: Call,
   prior: Attributes | null,
   planned: Attributes,
   { leftOut, recordOnly }: ApplyOptions,
-): Promise<Attributes> {
-  try {
-    const request = requestOf(call, { ...planned, ...Object.fromEntries(leftOut.map((name) => [name, null])) });
-    const state = prior ? stateIn(prior) : undefined;
-    if (state && recordOnly)
-      return appliedAttributes(call, planned, withIdentity(call.type.resource, state, request.inputs));
-    return appliedAttributes(call, planned, await apply(call.type.resource, call.host, request, state));
-  } catch (error) {
-    if (error instanceof PartialFailure)
-      throw new FailedWithState(error.cause, appliedAttributes(call, planned, error.state));
-    throw new FailedWithState(error, prior);
-  }
-}
-
-export async function remove(call: Call, prior: Attributes): Promise<null> {
-  try {
-    await destroy(call.type.resource, call.host, stateToActOn(call, prior));
-    return null;
-  } catch (error) {
-    throw new FailedWithState(error, prior);
-  }
+): Promise<State> {
+  const { type, host } = call;
+  const request = requestOf(call, { ...planned, ...Object.fromEntries(leftOut.map((name) => [name, null])) });
+  const state = prior ? stateIn(prior) : undefined;
+  return state && recordOnly
+    ? withIdentity(type.resource, state, request.inputs)
+    : apply(type.resource, host, request, state);
 }
 
 /** The attributes after an apply. Terraform lets a provider set only those that were planned as unknown. */

@@ -1,5 +1,5 @@
 import { ArgumentError, messageOf } from "../core/errors";
-import type { Field, Shape } from "../core/shape";
+import { type Field, objectOf, type Shape } from "../core/shape";
 import { printable } from "../core/text";
 import { type Diagnostic, ERROR, WARNING } from "./protocol";
 import { snakeCase } from "./values";
@@ -29,7 +29,7 @@ export function warningOf(message: string, fields: readonly Field[]): Diagnostic
 
 /** Messages spell arguments as Pulumi does, so `takeOverFrom: ["a"]` is rewritten as `take_over_from = ["a"]`. */
 function forTerraform(message: string, fields: readonly Field[]): string {
-  const names = namesIn({ type: "object", title: "", fields });
+  const names = namesIn(objectOf(fields));
   return printable(message).replace(/(?<![\w/-])([a-z]+[A-Z]\w*)(:(?= (?:["[]|true|false)))?/g, (found, word, colon) =>
     names.includes(word) ? snakeCase(word) + (colon ? " =" : "") : found,
   );

@@ -3,7 +3,7 @@ import { type handleUnaryCall, Server, ServerCredentials } from "@grpc/grpc-js";
 import { generate } from "selfsigned";
 import { SECOND } from "../core/duration";
 import { messageOf, UserError } from "../core/errors";
-import { keepHeapSmall } from "../core/heap";
+import { keepHeapSmall } from "../core/runtime";
 import { CONTROLLER_SERVICE, PROVIDER_SERVICE } from "./protocol";
 import { providerMethods } from "./provider";
 

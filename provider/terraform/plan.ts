@@ -1,13 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
+import { awsArguments } from "../aws/arguments";
+import { commonArguments } from "../core/arguments";
+import { changedInputs } from "../core/edits";
 import { UserError } from "../core/errors";
 import type { Request } from "../core/host";
-import { type Preview, preview } from "../core/preview";
+import { type Preview, preview, previewDestroy } from "../core/preview";
 import type { State } from "../core/state";
 import { printable } from "../core/text";
-import { hasUnknown } from "../core/values";
+import { forStored, parseArguments } from "../core/validate";
+import { hasUnknown, type Values } from "../core/values";
 import { type Call, requestOf, stateIn, stateToActOn } from "./call";
-import { knownOutputs } from "./known-outputs";
 import { parentIsDestroying } from "./parent";
+import type { ResourceType } from "./schema";
 import { type Attributes, snakeCase, UNKNOWN_VALUE } from "./values";
 
 /** What a plan tells its apply beside the attributes. It is sent as private data, and is not stored. */
@@ -97,5 +101,62 @@ async function previewAsStored(call: Call, prior: Attributes): Promise<Preview |
     // The new inputs may fix this problem, so it must not fail the plan.
     if (error instanceof UserError) return undefined;
     throw error;
+  }
+}
+
+/** These arguments say how a resource runs and as whom, so changing them changes no output. */
+const RUN_SETTINGS = Object.keys({ ...commonArguments, ...awsArguments }).filter(
+  (name) => name !== "triggers" && name !== "region",
+);
+
+/**
+ * The outputs that an update leaves alone. Terraform plans again just before it applies, and fails if a value that was
+ * known has become unknown. So this depends only on the state and the inputs, which are the same both times.
+ */
+function knownOutputs(type: ResourceType, state: State, request: Request, drifted: boolean): string[] {
+  const { args, stableOutputs = {} } = type.resource;
+  const edits = changedInputs(request, state);
+  // Spelling out a default is no change.
+  const effective = (from: Values, name: string): unknown => args.shape[name]?.safeParse(from[name]).data;
+  const isSame = (name: string): boolean =>
+    !hasUnknown(request.inputs[name]) &&
+    isDeepStrictEqual(effective(request.inputs, name), effective(state.inputs, name));
+  const onlySettings =
+    edits.length > 0 &&
+    !drifted &&
+    !state.partial &&
+    edits.every((name) => RUN_SETTINGS.includes(name) || isSame(name));
+  if (!state.outputs) return [];
+  // A list that is not declared stable describes the last run, such as the disks that it deleted, so any run changes
+  // it.
+  return type.outputs
+    .filter(({ name, shape }) => stableOutputs[name]?.every(isSame) ?? (onlySettings && shape.type !== "list"))
+    .map(({ name }) => name);
+}
+
+const HEADINGS = {
+  destroy: (name: string) => `Destroying ${name} will:`,
+  replace: (name: string) => `Replacing ${name} destroys the old one, which will:`,
+  taint: (name: string) => `The create of ${name} failed. Unless it is untainted, its replacement's destroy will:`,
+};
+
+/**
+ * Says what the resource's destroy will do. A user's problem is only a warning, because an error would block that
+ * destroy.
+ */
+export async function showDestroy(call: Call, prior: Attributes, cause: keyof typeof HEADINGS): Promise<void> {
+  const { type, host } = call;
+  try {
+    const state = stateToActOn(call, prior);
+    const { changes } = await previewDestroy(type.resource, host, state);
+    if (changes.length === 0) return;
+    // Terraform prints no address for a resource that has left the configuration, and merges warnings that begin alike.
+    // So the message names the resource itself.
+    const args = parseArguments(forStored(type.resource), state.inputs, state.secretPaths);
+    const name = `${type.name} (${type.resource.subject(args)}${args.owner ? `, owner "${args.owner}"` : ""})`;
+    host.note?.(`${HEADINGS[cause](name)} ${changes.join("\n")}`);
+  } catch (error) {
+    if (!(error instanceof UserError) || host.signal.aborted) throw error;
+    host.warn(`What destroying this ${type.name} will do is not known. ${error.message}`);
   }
 }

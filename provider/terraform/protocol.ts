@@ -40,34 +40,30 @@ const MESSAGES = `
 
 const { root } = parse(MESSAGES);
 
-function serviceOf(name: string, methods: Readonly<Record<string, readonly [string, string]>>): ServiceDefinition {
-  const definitions = Object.entries(methods).map(([method, names]): [string, MethodDefinition<object, object>] => {
-    const [request, reply] = names.map((each) => {
-      const type = root.lookupType(each);
-      return {
-        encode: (message: object): Buffer => Buffer.from(type.encode(type.fromObject(message)).finish()),
-        decode: (bytes: Buffer): object => type.toObject(type.decode(bytes), { longs: Number }),
-      };
-    }) as [Codec, Codec];
-    return [
-      method,
-      {
-        path: `/${name}/${method}`,
-        requestStream: false,
-        responseStream: false,
-        requestSerialize: request.encode,
-        requestDeserialize: request.decode,
-        responseSerialize: reply.encode,
-        responseDeserialize: reply.decode,
-      },
-    ];
-  });
-  return Object.fromEntries(definitions);
+function encoder(name: string): (message: object) => Buffer {
+  const type = root.lookupType(name);
+  return (message) => Buffer.from(type.encode(type.fromObject(message)).finish());
 }
 
-interface Codec {
-  encode(message: object): Buffer;
-  decode(bytes: Buffer): object;
+function decoder(name: string): (bytes: Buffer) => object {
+  const type = root.lookupType(name);
+  return (bytes) => type.toObject(type.decode(bytes), { longs: Number });
+}
+
+function serviceOf(name: string, methods: Readonly<Record<string, readonly [string, string]>>): ServiceDefinition {
+  const definitionOf = (
+    method: string,
+    [request, reply]: readonly [string, string],
+  ): MethodDefinition<object, object> => ({
+    path: `/${name}/${method}`,
+    requestStream: false,
+    responseStream: false,
+    requestSerialize: encoder(request),
+    requestDeserialize: decoder(request),
+    responseSerialize: encoder(reply),
+    responseDeserialize: decoder(reply),
+  });
+  return Object.fromEntries(Object.entries(methods).map(([method, types]) => [method, definitionOf(method, types)]));
 }
 
 export const PROVIDER_SERVICE: ServiceDefinition = serviceOf("tfplugin6.Provider", {

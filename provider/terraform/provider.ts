@@ -6,13 +6,12 @@ import { Runtime } from "../core/runtime";
 import { fieldsOf } from "../core/shape";
 import { printable } from "../core/text";
 import { findProblems } from "../core/validate";
-import type { Values } from "../core/values";
+import { parseJson, type Values } from "../core/values";
 import { resources } from "../resources";
 import { type Call, requestOf } from "./call";
-import { createOrUpdate, FailedWithState, read, remove } from "./changes";
-import { showDestroy } from "./destroy-plan";
+import { applyPlanned, read } from "./changes";
 import { errorsOf, warningOf } from "./diagnostics";
-import { type ApplyOptions, plan } from "./plan";
+import { type ApplyOptions, plan, showDestroy } from "./plan";
 import type { Diagnostic, Value } from "./protocol";
 import { attributeOf, attributesOf, type ResourceType, SCHEMA_VERSION, typeOf } from "./schema";
 import { fromStateFile, pack, toInputs, unpack } from "./values";
@@ -30,7 +29,8 @@ interface Message {
 }
 
 type Method = (message: Message) => Promise<object>;
-type ResourceMethod = (call: Call, message: Message) => Promise<object>;
+/** A reply may have an `error` beside the state that Terraform must still store. */
+type ResourceMethod = (call: Call, message: Message) => Promise<object & { readonly error?: unknown }>;
 
 const SETTINGS = z.strictObject(awsArguments);
 const SETTING_FIELDS = fieldsOf(SETTINGS);
@@ -66,13 +66,9 @@ export function providerMethods(orphaned: () => boolean): Record<string, Method>
       const type = TYPES.find(({ name }) => name === message.typeName);
       if (!type) return errorReply(`This version has no resource ${message.typeName}.`);
       const diagnostics: Diagnostic[] = [];
-      try {
-        return { ...(await method({ type, host: hostFor(type, diagnostics), defaults }, message)), diagnostics };
-      } catch (error) {
-        const failed = error instanceof FailedWithState ? error : undefined;
-        diagnostics.push(...errorsOf(failed?.cause ?? error, type.args));
-        return { state: failed && pack(failed.attributes), diagnostics };
-      }
+      const call = { type, host: hostFor(type, diagnostics), defaults };
+      const { error, ...reply } = await method(call, message).catch((error: unknown) => ({ error }));
+      return { ...reply, diagnostics: [...diagnostics, ...(error ? errorsOf(error, type.args) : [])] };
     };
   }
 
@@ -153,8 +149,7 @@ async function planChange(call: Call, message: Message): Promise<object> {
 
 /** Terraform also sends the configuration, but without `ignore_changes` applied, so that is never read. */
 async function applyChange(call: Call, message: Message): Promise<object> {
-  const [prior, planned] = [unpack(message.prior), unpack(message.planned)];
-  if (!planned) return { state: pack(prior && (await remove(call, prior))) };
-  const options = JSON.parse(Buffer.from(message.plannedPrivate ?? []).toString()) as ApplyOptions;
-  return { state: pack(await createOrUpdate(call, prior, planned, options)) };
+  const options = parseJson(Buffer.from(message.plannedPrivate ?? []).toString()) as ApplyOptions;
+  const { attributes, error } = await applyPlanned(call, unpack(message.prior), unpack(message.planned), options);
+  return { state: pack(attributes), error };
 }

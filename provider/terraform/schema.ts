@@ -1,8 +1,9 @@
+import { isDocument } from "../core/documents";
 import type { Resource } from "../core/resource";
 import { isCredential } from "../core/secrets";
 import { type Field, fieldsOf, type Shape } from "../core/shape";
 import { type Attribute, NESTING } from "./protocol";
-import { isDynamic, isJsonString, snakeCase } from "./values";
+import { isDynamic, snakeCase } from "./values";
 
 export const SCHEMA_VERSION = 1;
 
@@ -68,7 +69,7 @@ export function attributeOf(
 
 function ctyTypeOf(shape: Shape): unknown {
   if (isDynamic(shape)) return "dynamic";
-  if (isJsonString(shape)) return "string";
+  if (isDocument(shape)) return "string";
   if (shape.type === "list" || shape.type === "map") return [shape.type, ctyTypeOf(shape.of)];
   return shape.type === "boolean" ? "bool" : shape.type === "number" ? "number" : "string";
 }

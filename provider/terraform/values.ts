@@ -1,7 +1,7 @@
 import { decode, ExtData, encode } from "@msgpack/msgpack";
 import { isDocument } from "../core/documents";
 import type { ArgumentProblem } from "../core/errors";
-import type { Field, Shape } from "../core/shape";
+import { type Field, objectOf, type Shape } from "../core/shape";
 import { formatPath, isRecord, type Path, parseJson, UNKNOWN, type Values } from "../core/values";
 import type { Value } from "./protocol";
 
@@ -29,14 +29,9 @@ export function snakeCase(name: string): string {
   return name.replace(/(?<=.)[A-Z]/g, "_$&").toLowerCase();
 }
 
-/** Terraform has no type for "any object", so patches and Jobs are `jsonencode` strings. */
-export function isJsonString(shape: Shape): boolean {
-  return isDocument(shape);
-}
-
 /** A value that may have several types is sent together with its type. */
 export function isDynamic(shape: Shape): boolean {
-  return shape.type === "any" || (shape.type === "union" && !shape.of.some(isJsonString));
+  return shape.type === "any" || (shape.type === "union" && !shape.of.some(isDocument));
 }
 
 /** The arguments as resources take them. A string that should be JSON and is not is added to `problems`. */
@@ -56,7 +51,8 @@ export function toInputs(
 
 function toInput(value: unknown, shape: Shape, problems: ArgumentProblem[], path: Path): unknown {
   if (isUnknown(value)) return UNKNOWN;
-  if (isJsonString(shape) && typeof value === "string") {
+  // Terraform has no type for "any object", so patches and Jobs are `jsonencode` strings.
+  if (isDocument(shape) && typeof value === "string") {
     const parsed = parseJson(value);
     if (parsed === undefined)
       problems.push({ path: formatPath(path), message: "must be a string of JSON. Use jsonencode()" });
@@ -79,13 +75,24 @@ function withoutTypes(value: unknown): unknown {
     : value;
 }
 
-export function toAttribute(value: unknown, shape: Shape): unknown {
+/** Gives each object all its attributes, null if `spell` finds no such field in it. `leaf` converts all other values. */
+function withAllAttributes(
+  value: unknown,
+  shape: Shape,
+  spell: (name: string) => string,
+  leaf: (value: unknown, shape: Shape) => unknown,
+): unknown {
+  const convert = (part: unknown, of: Shape): unknown => withAllAttributes(part, of, spell, leaf);
   if (value === undefined || value === null) return null;
-  if (shape.type === "list" && Array.isArray(value)) return value.map((item) => toAttribute(item, shape.of));
-  if (shape.type !== "object" || !isRecord(value)) return value;
+  if (shape.type === "list" && Array.isArray(value)) return value.map((item) => convert(item, shape.of));
+  if (shape.type !== "object" || !isRecord(value)) return leaf(value, shape);
   return Object.fromEntries(
-    shape.fields.map(({ name, shape: inner }) => [snakeCase(name), toAttribute(value[name], inner)]),
+    shape.fields.map((each) => [snakeCase(each.name), convert(value[spell(each.name)], each.shape)]),
   );
+}
+
+export function toAttribute(value: unknown, shape: Shape): unknown {
+  return withAllAttributes(value, shape, String, (leaf) => leaf);
 }
 
 /** A resource from the JSON of a state file. Attributes that are new are null, and those that are gone are dropped. */
@@ -93,16 +100,8 @@ export function fromStateFile(json: string, fields: readonly Field[]): Attribute
   // Terraform's numbers are more exact than JavaScript's. It accepts them as strings, so their digits are kept as such.
   const exactly = (_key: string, value: unknown, context?: { source?: string }): unknown =>
     typeof value === "number" && !Number.isSafeInteger(value) ? (context?.source ?? value) : value;
-  return fromStateJson(JSON.parse(json, exactly), { type: "object", title: "", fields }) as Attributes;
-}
-
-/** In a state file a dynamic value is `{ value, type }`. */
-function fromStateJson(stored: unknown, shape: Shape): unknown {
-  if (stored === undefined || stored === null) return null;
-  if (isDynamic(shape) && isRecord(stored)) return [Buffer.from(JSON.stringify(stored.type)), stored.value];
-  if (shape.type === "list" && Array.isArray(stored)) return stored.map((item) => fromStateJson(item, shape.of));
-  if (shape.type !== "object" || !isRecord(stored)) return stored;
-  return Object.fromEntries(
-    shape.fields.map(({ name, shape: inner }) => [snakeCase(name), fromStateJson(stored[snakeCase(name)], inner)]),
-  );
+  // In a state file a dynamic value is `{ value, type }`.
+  const withType = (stored: unknown, shape: Shape): unknown =>
+    isDynamic(shape) && isRecord(stored) ? [Buffer.from(JSON.stringify(stored.type)), stored.value] : stored;
+  return withAllAttributes(JSON.parse(json, exactly), objectOf(fields), snakeCase, withType) as Attributes;
 }

@@ -1,3 +1,7 @@
+import { z } from "zod";
+import { awsArguments } from "../../provider/aws/arguments";
+import { accessArguments } from "../../provider/cluster/access";
+import { commonArguments } from "../../provider/core/arguments";
 import type { Resource } from "../../provider/core/resource";
 import { isCredential } from "../../provider/core/secrets";
 import { type Field, fieldsOf, type Shape } from "../../provider/core/shape";
@@ -7,6 +11,13 @@ const HEADER = `// Written by \`npm run generate\` from the schemas in provider/
 import type * as pulumi from "@pulumi/pulumi";
 import { ConvergeResource } from "./converge-resource";
 `;
+
+/** The arguments that resources share. Each group is declared once, and a resource's interface extends those that it has. */
+const GROUPS: Readonly<Record<string, z.ZodRawShape>> = {
+  ClusterAccessArgs: accessArguments,
+  AwsArgs: awsArguments,
+  CommonArgs: commonArguments,
+};
 
 /** A class and an arguments interface for each resource. */
 export function pulumiClasses(resources: readonly Resource[]): string {
@@ -43,6 +54,15 @@ export function pulumiClasses(resources: readonly Resource[]): string {
     return `export interface ${name} {\n${members.join("\n")}\n}`;
   };
 
+  const groups = Object.entries(GROUPS).map(([name, shape]) => interfaceOf(name, fieldsOf(z.object(shape)), true));
+  const argumentsOf = (kind: string, args: z.ZodObject): string => {
+    const bases = Object.entries(GROUPS).filter(([, shape]) =>
+      Object.keys(shape).every((name) => args.shape[name] === shape[name]),
+    );
+    const own = fieldsOf(args).filter(({ name }) => !bases.some(([, shape]) => name in shape));
+    return interfaceOf(`${kind}Args extends ${bases.map(([name]) => name).join(", ")}`, own, true);
+  };
+
   const classes = resources.map(({ kind, description, args, outputs, identifiedBy }) => {
     const fields = fieldsOf(outputs);
     const credentials = Object.keys(args.shape).filter((name) => isCredential(args, name));
@@ -56,7 +76,7 @@ export function pulumiClasses(resources: readonly Resource[]): string {
       const type = `${typeOf(field.shape, false)}${field.required ? "" : " | undefined"}`;
       return `${comment(field)}declare readonly ${field.name}: pulumi.Output<${type}>;`;
     });
-    return `${interfaceOf(`${kind}Args`, fieldsOf(args), true)}
+    return `${argumentsOf(kind, args)}
 
 /** ${description} */
 export class ${kind} extends ConvergeResource {
@@ -67,7 +87,7 @@ super(${described}, name, args, opts);
 }
 }`;
   });
-  return [HEADER, ...nested.values(), ...classes].join("\n\n");
+  return [HEADER, ...nested.values(), ...groups, ...classes].join("\n\n");
 }
 
 function comment({ description, default: value }: Field): string {

@@ -13,7 +13,7 @@ const DELETE_MS = 30 * SECOND;
 const ALONE = `
   const [dist, inputs] = process.argv.slice(1);
   const { orphanDiskGuard } = require(dist + "/resources/orphan-disk-guard");
-  require(dist + "/core/heap").keepHeapSmall();
+  require(dist + "/core/runtime").keepHeapSmall();
   const { Runtime } = require(dist + "/core/runtime");
   const host = { runtime: new Runtime(), signal: new AbortController().signal, progress() {}, warn() {} };
   const request = { inputs: JSON.parse(inputs), secretPaths: [], owner: "bench" };

@@ -12,7 +12,7 @@ const cycle = (size: number) => `
   const load = (path) => require(${JSON.stringify(join(REPOSITORY, "dist/provider"))} + path);
   const { apply, destroy } = load("/core/lifecycle"), { preview } = load("/core/preview");
   const { Runtime } = load("/core/runtime"), { awsAuthMapping } = load("/resources/aws-auth-mapping");
-  load("/core/heap").keepHeapSmall();
+  load("/core/runtime").keepHeapSmall();
   const host = () => ({ runtime: new Runtime(), signal: new AbortController().signal, progress() {}, warn() {} });
   async function cycle(length) {
     const roleMappings = Array.from({ length }, (_, at) => (

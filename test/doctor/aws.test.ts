@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import dns from "node:dns/promises";
 import { after, afterEach, before, test } from "node:test";
-import { reportInWords } from "../../provider/cli/doctor-report";
+import { reportInWords } from "../../provider/cli/doctor";
 import { MINUTE, SECOND } from "../../provider/core/duration";
 import { UserError } from "../../provider/core/errors";
 import type { Values } from "../../provider/core/values";

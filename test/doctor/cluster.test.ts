@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { after, before, type TestContext, test } from "node:test";
 import { MINUTE, SECOND } from "../../provider/core/duration";
 import type { Values } from "../../provider/core/values";
-import { deletionProblem } from "../../provider/doctor/namespaces";
+import { deletionProblem } from "../../provider/doctor/kubernetes";
 import { commandLine } from "../cli/support/command-line";
 import { REPOSITORY, type Sandbox, startSandbox } from "../sandbox";
 import { createAuthority } from "../sandbox/pki";

@@ -4,7 +4,7 @@ import type { Socket } from "node:net";
 import { after, before, describe, it } from "node:test";
 import { clientConfig, sendOnce, sts } from "../../provider/aws/service";
 import { systemClock } from "../../provider/core/clock";
-import { fetchText } from "../../provider/network/http";
+import { fetchText } from "../../provider/network/agent";
 import { type Sandbox, startSandbox } from "../sandbox";
 import { listen } from "../sandbox/net";
 
