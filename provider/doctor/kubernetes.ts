@@ -1,9 +1,11 @@
+import { describeCluster } from "../aws/eks";
 import { formatDuration, MINUTE, SECOND } from "../core/duration";
 import { shellWord } from "../core/text";
 import { listAggregatedApis } from "../kubernetes/api-services";
 import type { KubeClient } from "../kubernetes/client";
 import type { Metadata } from "../kubernetes/objects";
 import { listWebhookConfigurations, serviceProblem, serviceState } from "../kubernetes/webhooks";
+import type { Check } from "./check";
 import { counted, failure, type Problem, warning } from "./report";
 import type { LayerCheck } from "./runner";
 
@@ -27,11 +29,11 @@ export const webhooksCheck: LayerCheck<KubeClient> = {
       const state = await reading;
       if (state === "ready") return [];
       const effect = failurePolicy === "Fail" ? "are refused" : "pass without it";
-      const remove = `kubectl delete ${configuration.type}webhookconfiguration ${shellWord(configuration.name)}`;
+      const remove = await howToDelete(check, `${configuration.type}webhookconfiguration`, configuration.name);
       return [
         failure(
           `${name}: ${serviceProblem(service, state)}, so the requests that it matches ${effect}`,
-          `Repair the Service and its pods. If their controller was uninstalled, run \`${remove}\` in this cluster's context.`,
+          `Repair the Service and its pods. If their controller was uninstalled, ${remove}`,
         ),
       ];
     });
@@ -54,7 +56,7 @@ export const aggregatedApisCheck: LayerCheck<KubeClient> = {
       check.add(
         failure(
           `${name} is unavailable (${reason ?? "not checked yet"})${message ? `: ${message}` : ""}`,
-          `${repair} If it was uninstalled, run \`kubectl delete apiservice ${shellWord(name)}\` in this cluster's context.`,
+          `${repair} If it was uninstalled, ${await howToDelete(check, "apiservice", name)}`,
         ),
       );
     }
@@ -121,4 +123,12 @@ export function deletionProblem({ metadata, spec, status }: Namespace, now: numb
       ? "Get the controller that owns the finalizer running again."
       : "The namespace controller gives no reason. Look in the control plane's controllerManager log.";
   return failure(message, blocking[0]?.fix ?? otherwise);
+}
+
+/** kubectl's current context may be another cluster's, so the command names this one's and fails if there is none. */
+async function howToDelete(check: Check, kind: string, name: string): Promise<string> {
+  const { clusterName } = check.run.args;
+  const { arn = clusterName } = (await describeCluster(await check.aws(), clusterName, Infinity)) ?? {};
+  const command = `kubectl delete ${kind} ${shellWord(name)} --context ${shellWord(arn)}`;
+  return `run \`${command}\`. \`aws eks update-kubeconfig\` makes that context.`;
 }

@@ -313,3 +313,16 @@ test("an access entry that has no room for an owner's tags is left out, so that 
   await apply(await exported());
   assert.deepEqual(reasons(await exported()), ["undeclarable tagged-49"]);
 });
+
+test("a second export fails if applying it would revoke an entry that it cannot declare", async () => {
+  const { driver, inputs, team, exported, entryOf } = await setUp(BOTH);
+  await driver({ owner: "exported/aws-auth" }).up(inputs(mapping(team.arn, "cafe\u0301")));
+  assert.match((await exported()).declaration, /created or adopted 1 of these/);
+  await assert.rejects(exported({ format: "terraform" }), /would revoke the access of .*team.*composed form/s);
+
+  const nodeRoles = [{ roleArn: arn("on-premises"), type: "auto" }];
+  await driver({ owner: "exported/access-entries" }).up(inputs({ nodeRoles }));
+  entryOf(arn("on-premises"))!.policies = [];
+  await assert.rejects(exported(), /would revoke the access of .*on-premises.*no mapping gives/s);
+  assert.deepEqual(reasons(await exported({ owner: "second" })), [`owned ${team.name}`, "owned on-premises"]);
+});

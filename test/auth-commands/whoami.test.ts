@@ -281,3 +281,9 @@ test("after the switch to API mode the fix copies the line that used to decide",
   await admin.setAwsAuth({ mapRoles: line("rolearn", "view"), mapUsers: line("userarn", "edit"), mapAccounts });
   assert.match((await ask({ arn: team.arn })).fix!.command!, /--groups view$/);
 });
+
+test("the fix names the account, so that other credentials cannot run it on a cluster of the same name", async () => {
+  const { team, ask } = await setUp(BOTH);
+  const { fix } = await ask({ arn: team.arn });
+  assert.match(fix!.command!, /^eks-converge auth add \S+ --region us-west-2 --allowed-account-ids 111122223333 /);
+});

@@ -253,7 +253,12 @@ test("it finds what is broken inside the cluster, and writes nothing anywhere", 
       "gone.example.com: Service default/gone?x=1# does not exist, so the requests that it matches pass without it",
     ],
   );
-  assert.ok(problemsOf(report.webhooks).includes("kubectl delete validatingwebhookconfiguration controller"));
+  // Without a context, the commands would delete from whichever cluster kubectl was last used with.
+  const context = "--context arn:aws:eks:us-west-2:111122223333:cluster/main`";
+  assert.ok(
+    problemsOf(report.webhooks).includes(`kubectl delete validatingwebhookconfiguration controller ${context}`),
+  );
+  assert.ok(problemsOf(report.aggregatedApis).includes(`kubectl delete apiservice v1beta1.metrics.k8s.io ${context}`));
   assert.match(
     problemsOf(report.aggregatedApis),
     /^v1beta1\.metrics\.k8s\.io is unavailable.* => Repair Service default\/gone/,

@@ -28,6 +28,7 @@ export function exportOf(facts: ExportFacts, options: ExportOptions): Export {
   const decided = allVerdicts(facts, verdicts).map((each) =>
     options.format === "terraform" ? checkedForTerraform(each) : each,
   );
+  refuseToRevoke(decided, options.owner);
   const exported = decided.flatMap(({ verdict }) => ("item" in verdict ? verdict : (verdict.keptInAwsAuth ?? [])));
   const findings = {
     leftOut: decided.flatMap(({ principal, place, verdict }) =>
@@ -67,11 +68,26 @@ function allVerdicts({ mode, awsAuth, entries }: ExportFacts, verdicts: Verdicts
 
 /** Terraform converts every string to Unicode NFC and Kubernetes does not, so a name that would change is left out. */
 function checkedForTerraform(decided: EntryVerdict): EntryVerdict {
-  const item = "item" in decided.verdict ? decided.verdict.item : decided.verdict.keptInAwsAuth?.item;
+  const { item, removedOnDestroy } =
+    ("item" in decided.verdict ? decided.verdict : decided.verdict.keptInAwsAuth) ?? {};
   const text = JSON.stringify(item ?? "");
   if (text === text.normalize("NFC")) return decided;
   const reason = "Terraform would change a name of it into Unicode's composed form";
-  return { ...decided, verdict: { kind: "undeclarable", reason } };
+  return { ...decided, verdict: { kind: "undeclarable", reason, removedOnDestroy } };
+}
+
+/** Applying an export must change no login, and it would release what its owner claims and it leaves out. */
+function refuseToRevoke(decided: readonly EntryVerdict[], owner: string): void {
+  const revoked = decided.flatMap(({ principal, place, verdict }) =>
+    "reason" in verdict && verdict.removedOnDestroy ? `  ${principal} (${place}): ${verdict.reason}.` : [],
+  );
+  if (revoked.length === 0) return;
+  const lines = [
+    `an earlier export with the owner ${JSON.stringify(owner)} created or adopted entries that cannot be declared now, so applying this one would revoke the access of these principals:`,
+    ...revoked,
+    "Go on with the earlier declaration, or correct those entries and export again.",
+  ];
+  throw new UserError(lines.join("\n"));
 }
 
 function modeWarnings({ mode, awsAuth }: ExportFacts, { backend }: ExportOptions): string[] {

@@ -70,6 +70,8 @@ export interface Skipped extends Pick<LeftOut, "kind" | "reason"> {
   readonly usernameChange?: UsernameChange | undefined;
   /** It cannot move, and an earlier export's resource claims it, so it is still declared in aws-auth. */
   readonly keptInAwsAuth?: Exported;
+  /** An earlier export's resource created or adopted the entry, so a declaration without it would revoke it. */
+  readonly removedOnDestroy?: boolean | undefined;
 }
 
 export type Verdict = Exported | Skipped;

@@ -75,14 +75,15 @@ export class Verdicts {
 
     const item = itemOf(principal, entry);
     const declared = parseItem(item);
-    if ("reason" in declared) return declared;
+    const removedOnDestroy = own && tags.origin?.entry === "made";
+    if ("reason" in declared) return { ...declared, removedOnDestroy };
     const refused = contentProblems(principal, declared.entry).length > 0;
     const live = type === STANDARD ? entry : { ...entry, groups: [] };
     if (!refused && contentDigest({ ...declared.entry, principalArn: principal }) === contentDigest(live)) {
-      return { principal, backend: "accessEntries", item, removedOnDestroy: own && tags.origin?.entry === "made" };
+      return { principal, backend: "accessEntries", item, removedOnDestroy };
     }
     const policies = type === STANDARD ? "" : ` with policies [${policiesInWords(entry.policies).join("; ")}]`;
-    return { kind: "undeclarable", reason: `no mapping gives ${accessInWords(entry)}${policies}` };
+    return { kind: "undeclarable", reason: `no mapping gives ${accessInWords(entry)}${policies}`, removedOnDestroy };
   }
 
   forAwsAuthEntry(key: ListKey, { entry, index }: Match): Verdict {
@@ -117,12 +118,15 @@ export class Verdicts {
     // The ledger records an origin only for entries that were there before, and that nobody has adopted.
     const removedOnDestroy = own && !this.facts.awsAuth?.ledger.origins[principalId(key, canonicalArn(principal))];
     const unmoved: Verdict =
-      "reason" in declared ? declared : { principal, backend: "configMap", item, removedOnDestroy };
+      "reason" in declared
+        ? { ...declared, removedOnDestroy }
+        : { principal, backend: "configMap", item, removedOnDestroy };
     if (!moving) return unmoved;
     const move =
       this.whyMoveIsBlocked(key, principal, owners) ??
       toAccessEntry(principal, entry, this.facts.iam, this.options.allowUsernameChanges);
-    return "reason" in move && own && "item" in unmoved ? { ...move, keptInAwsAuth: unmoved } : move;
+    if (!("reason" in move) || !own) return move;
+    return "item" in unmoved ? { ...move, keptInAwsAuth: unmoved } : { ...move, removedOnDestroy };
   }
 
   private whyMoveIsBlocked(key: ListKey, principal: string, owners: readonly string[]): Skipped | undefined {

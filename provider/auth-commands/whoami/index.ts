@@ -62,7 +62,7 @@ async function readPrincipalFacts(eks: EksCluster, asked: string | undefined): P
     lookUpPrincipals(aws, [canonicalArn(arn)]),
   ]);
   return {
-    cluster: { name: cluster.name, region: aws.region },
+    cluster: { name: cluster.name, region: aws.region, account: aws.account },
     mode: cluster.authenticationMode,
     partition: cluster.arn.split(":")[1],
     arn: isCaller ? aws.callerArn : arn,

@@ -17,8 +17,11 @@ export function listFlag(name: string, values: readonly string[]): string {
 export interface ClusterName {
   readonly name: string;
   readonly region: string;
+  readonly account: string;
 }
 
-export function authCommand(verb: string, { name, region }: ClusterName, ...flags: string[]): string {
-  return ["eks-converge auth", verb, name, flag("region", region), ...flags].join(" ");
+/** Whoever runs it has credentials of their own, which may reach a cluster of the same name in another account. */
+export function authCommand(verb: string, { name, region, account }: ClusterName, ...flags: string[]): string {
+  const place = [name, flag("region", region), flag("allowed-account-ids", account)];
+  return ["eks-converge auth", verb, ...place, ...flags].join(" ");
 }
