@@ -1,4 +1,4 @@
-import type { Entry, Item, ListKey, ProblemKind, Value } from "./types";
+import type { Entry, EntryList, Item, ListKey, ProblemKind, Value } from "./types";
 
 type Fields = Map<string, Value>;
 type Problem = readonly [kind: ProblemKind, message: string];
@@ -36,7 +36,7 @@ function decodeMapping(key: keyof typeof PRINCIPAL_FIELD, value: Value, problems
 }
 
 /** Go's JSON decoder matches field names in any case, and also takes the long s (U+017F) for an s. */
-export function isSpellingOf(name: string, field: string): boolean {
+function isSpellingOf(name: string, field: string): boolean {
   return field.length === name.length && field.replaceAll("\u017f", "s").toLowerCase() === name.toLowerCase();
 }
 
@@ -95,4 +95,25 @@ function describe(value: Value): string {
   if (typeof value === "string") return "a string";
   if (Array.isArray(value)) return "a list";
   return value instanceof Map ? "a map" : `a ${value.type}`;
+}
+
+export interface UnknownField {
+  readonly name: string;
+  /** Its value, if that is a string. */
+  readonly text: string | undefined;
+}
+
+/** The fields that the authenticator reads in an entry of this key, the ARN's first. */
+export function knownFields(key: ListKey): string[] {
+  if (key === "mapAccounts") return [];
+  return [PRINCIPAL_FIELD[key], "username", "groups", ...(key === "mapRoles" ? ["sso"] : [])];
+}
+
+/** Returns the fields of an entry that the authenticator silently ignores. */
+export function unknownFields({ key, layout }: EntryList, index: number): UnknownField[] {
+  const fields = layout.items[index]?.value;
+  if (key === "mapAccounts" || !(fields instanceof Map)) return [];
+  return [...fields]
+    .filter(([name]) => !knownFields(key).some((known) => isSpellingOf(known, name)))
+    .map(([name, value]) => ({ name, text: typeof value === "string" ? value : undefined }));
 }

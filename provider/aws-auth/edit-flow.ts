@@ -1,6 +1,10 @@
 import { renderFlow } from "./render";
-import { applyTextEdits, lineEnding, matchAt, type TextEdit } from "./text";
-import type { Changes, Item, Layout } from "./types";
+import { lineEnding, matchAt } from "./text";
+import type { Changes, Item, Layout, Span } from "./types";
+
+interface TextEdit extends Span {
+  readonly text: string;
+}
 
 /** Edits a list in brackets. New entries are JSON, which suits every flow list. A trailing comma stays as it was. */
 export function editFlow({ body, items }: Layout, { changed, added }: Changes): string {
@@ -59,4 +63,15 @@ function insertion(offset: number, text: string): TextEdit {
 
 function deletion(start: number, end: number): TextEdit {
   return { start, end, text: "" };
+}
+
+/** Edits must not overlap. Insertions at one offset keep their order. */
+function applyTextEdits(text: string, textEdits: readonly TextEdit[]): string {
+  let result = "";
+  let at = 0;
+  for (const textEdit of textEdits.toSorted((a, b) => a.start - b.start || a.end - b.end)) {
+    result += text.slice(at, textEdit.start) + textEdit.text;
+    at = textEdit.end;
+  }
+  return result + text.slice(at);
 }

@@ -1,5 +1,4 @@
-import { YamlError } from "./refusal";
-import { lineStart } from "./text";
+import { lineStart, YamlError } from "./text";
 import type { Token } from "./validate-tokens";
 
 const MISPLACED =

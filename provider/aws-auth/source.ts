@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { UserError } from "../core/errors";
 import { decodeEntry } from "./decode";
-import { tryParseList } from "./parse";
+import { tryParseList } from "./read";
 import { renderFlow } from "./render";
 import type { EntryList, Item, Mapping, Replacement, Value } from "./types";
 

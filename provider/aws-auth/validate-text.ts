@@ -1,5 +1,4 @@
-import { YamlError } from "./refusal";
-import { matchAt } from "./text";
+import { matchAt, YamlError } from "./text";
 import type { Span } from "./types";
 
 export const TAB = "a tab is used as indentation; use spaces";

@@ -1,6 +1,5 @@
 import type { CST } from "yaml";
-import { YamlError } from "./refusal";
-import { matchAt } from "./text";
+import { matchAt, YamlError } from "./text";
 import type { Span } from "./types";
 import { checkBlockScalar, checkQuotedScalar, TAB } from "./validate-text";
 

@@ -1,8 +1,4 @@
-import { audit, auditApiMode, auditOf, auditTask, readGrants } from "../auth-commands/audit";
-import { whoAmI, whoAmITask } from "../auth-commands/whoami";
 import type { Resource } from "../core/legacy";
-import { runTask } from "../core/lifecycle";
-import { fieldsOf } from "../core/shape";
 import { parseArguments } from "../core/validate";
 import type { Values } from "../core/values";
 import { awsAuthMapping } from "../resources/aws-auth-mapping";
@@ -12,59 +8,17 @@ import { type Args, LISTS, type Outputs } from "../resources/aws-auth-mapping/sc
 import { withFlagAdvice, withFlags } from "./auth-advice";
 import { LOGIN_FIELDS, MAPPING_FIELDS, mappingInputs, PRINCIPAL_FIELDS, withFlagNamesInErrors } from "./auth-flags";
 import { splitByPrincipal } from "./auth-owners";
-import { findingInWords, listInWords, problemCount, switchSummary, verdictInWords } from "./auth-report";
-import { type Command, STATEFUL_ARGUMENTS, switchField, UsageError } from "./command";
+import { type Command, UsageError } from "./command";
 import { dryRunResult, type PrintedPlan, planOf } from "./plans";
 import { applyOnce } from "./stateless";
 import type { Terminal } from "./terminal";
 
 const operand = "clusterName";
-const AUDIT_FIELDS = fieldsOf(auditTask.args).filter(({ name }) => !STATEFUL_ARGUMENTS.includes(name));
 const NOT_FOR_REMOVE: readonly string[] = [...LISTS, "onConflict"];
 const FOR_REMOVE: Readonly<Record<string, string>> = {
   adopt: "Also remove an entry that auth add did not make.",
   backend: "Where to remove it. `auto` is everywhere that the cluster's mode uses.",
   takeOverFrom: "With --adopt, owners whose claims on the principal go too.",
-};
-
-export const listCommand: Command = {
-  operand,
-  fields: AUDIT_FIELDS,
-  async run(values, terminal) {
-    const found = auditOf(await runTask(auditTask, terminal.hostFor(), values, readGrants));
-    const { problems, warnings: _, ...listing } = found;
-    if (problems.length > 0) terminal.problem("warning", `${problemCount(problems)}. See eks-converge auth check.`);
-    // An unreadable key's entries are missing from the list, so the command fails to show that it is incomplete.
-    const unreadable = problems.filter(({ kind }) => kind === "unreadable");
-    for (const finding of unreadable) terminal.problem("error", findingInWords(finding));
-    return { json: listing, text: listInWords(found), exitCode: unreadable.length > 0 ? 1 : 0 };
-  },
-};
-
-export const checkCommand: Command = {
-  operand,
-  fields: [switchField("forApiMode", "Report who would lose access at the switch to API mode."), ...AUDIT_FIELDS],
-  async run({ forApiMode, ...values }, terminal) {
-    const report = await runTask(auditTask, terminal.hostFor(), values, forApiMode ? auditApiMode : audit);
-    const { authenticationMode, problems, warnings } = report;
-    for (const finding of warnings) terminal.problem("warning", findingInWords(finding));
-    const summary = forApiMode ? switchSummary(report) : problemCount(problems);
-    const lines = [...problems.map(findingInWords), `${summary}. The authentication mode is ${authenticationMode}.`];
-    return {
-      json: { authenticationMode, problems, warnings },
-      text: lines.join("\n"),
-      exitCode: problems.length > 0 ? 1 : 0,
-    };
-  },
-};
-
-export const whoAmICommand: Command = {
-  operand,
-  fields: fieldsOf(whoAmITask.args).filter(({ name }) => !STATEFUL_ARGUMENTS.includes(name)),
-  async run(values, terminal) {
-    const verdict = await runTask(whoAmITask, terminal.hostFor(), values, whoAmI);
-    return { json: verdict, text: verdictInWords(verdict), exitCode: verdict.outcome === "logsIn" ? 0 : 1 };
-  },
 };
 
 export const addCommand: Command = {

@@ -9,6 +9,7 @@ import { Terminal } from "./terminal";
 const files = (): typeof import("./files") => require("./files");
 const shortcuts = (): typeof import("./shortcuts") => require("./shortcuts");
 const auth = (): typeof import("./auth") => require("./auth");
+const authRead = (): typeof import("./auth-read") => require("./auth-read");
 
 /** kubectl runs `token` for every call, so each command loads only the modules that it needs. */
 const COMMANDS: Readonly<Record<CommandName, () => Command>> = {
@@ -20,10 +21,10 @@ const COMMANDS: Readonly<Record<CommandName, () => Command>> = {
   upgrade: () => shortcuts().upgradeCommand(),
   disks: () => shortcuts().disksCommand(),
   sweep: () => (require("./sweep") as typeof import("./sweep")).sweepCommand,
-  "auth list": () => auth().listCommand,
-  "auth check": () => auth().checkCommand,
-  "auth whoami": () => auth().whoAmICommand,
-  "auth export": () => (require("./auth-export") as typeof import("./auth-export")).exportCommand,
+  "auth list": () => authRead().listCommand,
+  "auth check": () => authRead().checkCommand,
+  "auth whoami": () => authRead().whoAmICommand,
+  "auth export": () => authRead().exportCommand,
   "auth add": () => auth().addCommand,
   "auth remove": () => auth().removeCommand,
   drain: () => (require("./drain") as typeof import("./drain")).drainCommand,

@@ -1,5 +1,6 @@
-import { readGrants } from "../auth-commands/audit";
-import { reportOn } from "../auth-commands/audit/findings";
+import { findingInWords } from "../auth-commands/audit/findings";
+import { reportOn } from "../auth-commands/audit/report";
+import { readGrants } from "../auth-commands/grants";
 import { canonicalArn } from "../aws/arn";
 import type { Aws } from "../aws/connection";
 import { eksClient, eksEndpoint } from "../cluster/endpoint";
@@ -88,11 +89,10 @@ export const accessCheck: LayerCheck<unknown> = {
     const fix = `Correct or remove each entry that is named. \`${command}\` lists them all.`;
     const { problems, warnings } = reportOn(grants);
     const findings = [...problems, ...warnings];
-    for (const { key, line, message, warning: isWarning } of findings) {
-      const place = key ? `${key}${line === undefined ? "" : ` line ${line}`}: ` : "";
+    for (const finding of findings) {
       // The switch to API mode leaves aws-auth as it was. EKS then ignores it, so nothing in it can break the cluster.
-      const isIgnored = grants.mode === "API" && key !== undefined;
-      check.add((isWarning || isIgnored ? warning : failure)(place + message, fix));
+      const isIgnored = grants.mode === "API" && finding.key !== undefined;
+      check.add((finding.warning || isIgnored ? warning : failure)(findingInWords(finding), fix));
     }
     const read = [
       ...(grants.awsAuth ? ["aws-auth"] : []),

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { apiModeFindings } from "../../provider/auth-commands/audit/api-mode";
-import { reportOn } from "../../provider/auth-commands/audit/findings";
-import type { ClusterGrants, Finding } from "../../provider/auth-commands/audit/types";
+import type { Finding } from "../../provider/auth-commands/audit/findings";
+import { reportOn } from "../../provider/auth-commands/audit/report";
+import type { ClusterGrants } from "../../provider/auth-commands/grants";
 import { principalKey } from "../../provider/aws/arn";
 import { type Lookup, MISSING } from "../../provider/aws/iam";
 import type { Entry } from "../../provider/resources/aws-auth-mapping/access-entries/entry";

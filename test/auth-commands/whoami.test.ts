@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { auditApiMode, auditTask } from "../../provider/auth-commands/audit";
+import { auditApiMode } from "../../provider/auth-commands/audit";
+import { grantsTask } from "../../provider/auth-commands/grants";
 import { whoAmI, whoAmITask } from "../../provider/auth-commands/whoami";
 import { accountOf, canonicalArn, samePrincipal } from "../../provider/aws/arn";
 import type { Host } from "../../provider/core/host";
@@ -25,7 +26,7 @@ async function setUp(options?: Parameters<typeof setUpCluster>[0]) {
   return {
     ...world,
     ask: (inputs: Values) => runTask(whoAmITask, host(), world.inputs(inputs), whoAmI),
-    checkSwitch: () => runTask(auditTask, host(), world.inputs(), auditApiMode),
+    checkSwitch: () => runTask(grantsTask, host(), world.inputs(), auditApiMode),
   };
 }
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { after, afterEach, before, test } from "node:test";
-import { auditTask } from "../../provider/auth-commands/audit";
+import { grantsTask } from "../../provider/auth-commands/grants";
 import { Aws } from "../../provider/aws/connection";
 import { describeCluster } from "../../provider/aws/eks";
 import { listCommand } from "../../provider/cli/auth";
@@ -69,7 +69,7 @@ test("a refused login fails a listing and a plan at once, with the caller's ARN"
 
 test("a session that expires during a task is renewed, and one that keeps expiring fails it at once", async () => {
   const read = () =>
-    runTask(auditTask, host(), { clusterName: "main", assumeRoles: [{ roleArn: role }] }, async (task) => {
+    runTask(grantsTask, host(), { clusterName: "main", assumeRoles: [{ roleArn: role }] }, async (task) => {
       const aws = await Aws.connect(task);
       sandbox.aws.iam.expireSessions();
       return describeCluster(aws, "main");

@@ -1,6 +1,5 @@
 import { accountOf, isRole, samePrincipal } from "../../aws/arn";
-import { type Entry as AwsAuthEntry, type ListKey, RefusedKey } from "../../aws-auth";
-import { KEYS } from "../../resources/aws-auth-mapping/config-map/snapshot";
+import type { Entry as AwsAuthEntry } from "../../aws-auth";
 import {
   type Access,
   loginInWords,
@@ -10,11 +9,11 @@ import {
   subjectOf,
 } from "../../resources/aws-auth-mapping/model/access";
 import type { NodeUse } from "../../resources/aws-auth-mapping/model/nodes";
+import { type ClusterGrants, effectiveAccessOf, flatMapLines, inIam, type Line, shadowOf } from "../grants";
+import { quoted } from "../text";
 import { neverMatches, principalOf, unreadable } from "./aws-auth";
-import { effectiveAccessOf, inIam } from "./effective";
-import { type Fault, findingOf, quoted } from "./fault";
+import { type Fault, type Finding, findingOf } from "./findings";
 import { refusedLogin } from "./logins";
-import type { ClusterGrants, Finding } from "./types";
 
 export interface SwitchFacts {
   readonly callerArn: string;
@@ -38,11 +37,10 @@ export function apiModeFindings(grants: ClusterGrants, facts: SwitchFacts): Find
   if (mode === "API" || !awsAuth) return [];
   const [accessNow, accessInApiMode] = [effectiveAccessOf(grants), effectiveAccessOf(grants, "API")];
 
-  const faultsOf = (key: ListKey, entry: AwsAuthEntry, index: number): Fault[] => {
-    const principal = principalOf(entry, grants.partition);
-    const inEffect = accessNow.grantsOf(principal).find(({ source }) => source !== "accessEntries");
+  const faultsOf = (line: Line, principal: string): Fault[] => {
+    const { key, entry } = line;
     // An entry that lets nobody in today has nothing to lose.
-    if (inEffect?.source !== key || inEffect.index !== index || neverMatches(key, entry, grants)) return [];
+    if (!principal || shadowOf(accessNow, principal, line) || neverMatches(line, grants)) return [];
     if (key === "mapAccounts") return [accountLoss(principal, grants, facts)];
     if (refusedLogin(principal, entry)) return [];
     if (!entry.principal) return [permissionSetLoss(principal, [...accessInApiMode.state.accessEntries.keys()])];
@@ -51,15 +49,12 @@ export function apiModeFindings(grants: ClusterGrants, facts: SwitchFacts): Find
       ? accessEntryDifferences(principal, entry, replacement, grants)
       : [principalLoss(principal, entry, grants, facts)];
   };
+  const findingsOf = (line: Line): Finding[] => {
+    const place = { key: line.key, line: line.entry.line, principal: principalOf(line.entry, grants.partition) };
+    return faultsOf(line, place.principal).map((fault) => findingOf(fault, place));
+  };
 
-  const inKeys = KEYS.flatMap((key) => {
-    const list = awsAuth.read(key);
-    if (list instanceof RefusedKey) return [unreadable(key, list)];
-    return list.entries.flatMap((entry, index) => {
-      const place = { key, line: entry.line, principal: principalOf(entry, grants.partition) };
-      return place.principal ? faultsOf(key, entry, index).map((fault) => findingOf(fault, place)) : [];
-    });
-  });
+  const inKeys = flatMapLines(awsAuth, findingsOf, unreadable);
   return mode === "CONFIG_MAP" ? [...inKeys, findingOf(BEFORE_ACCESS_ENTRIES)] : inKeys;
 }
 

@@ -1,7 +1,8 @@
 import { canonicalArn } from "../../aws/arn";
-import { type Fault, PLACEHOLDER, quoted } from "./fault";
+import { quoted } from "../text";
+import { type Fault, PLACEHOLDER } from "./findings";
 
-const NAME = String.raw`[\w+=,.@-]+`;
+export const NAME = String.raw`[\w+=,.@-]+`;
 /** The ARNs that a caller can have once the authenticator has turned a session into its role. It ignores case. */
 const MATCHABLE = new RegExp(
   String.raw`^arn:aws[a-z-]*:(iam::\d{12}:(role/${NAME}|user/([!-~]+/)?${NAME}|root)|sts::\d{12}:federated-user/${NAME})$`,
@@ -17,15 +18,10 @@ const OTHER_KINDS: Readonly<Record<string, readonly [noun: string, fix: string]>
   policy: ["an IAM policy", "Map the roles or users that it is attached to."],
 };
 
-export interface ArnFault extends Fault {
-  /** The principal that the entry evidently means. */
-  readonly meant?: string | undefined;
-}
-
 /** Why no caller can ever have this ARN. `partition` is the cluster's, if it is known. Pure. */
-export function arnFault(text: string, partition: string | undefined): ArnFault | undefined {
+export function arnFault(text: string, partition: string | undefined): Fault | undefined {
   const meant = correctedArn(text, partition);
-  const fault = (kind: Fault["kind"], why: string, otherwise = `${WHOLE_ARN}.`): ArnFault => ({
+  const fault = (kind: Fault["kind"], why: string, otherwise = `${WHOLE_ARN}.`): Fault => ({
     kind,
     problem: `${quoted(text)} ${why}, so it never matches`,
     fix: meant ? `Write ${meant}.` : otherwise,
@@ -69,7 +65,7 @@ function correctedArn(text: string, partition: string | undefined): string | und
 }
 
 /** Why an item of `mapAccounts` is no account. */
-export function accountFault(text: string): ArnFault | undefined {
+export function accountFault(text: string): Fault | undefined {
   if (/^\d{12}$/.test(text)) return undefined;
   const meant = /(?<!\d)\d{12}(?!\d)/.exec(text.replace(/(?<=\d)[-_ ](?=\d)/g, ""))?.[0];
   const padding = /^\d{1,11}$/.test(text) ? ", with any leading zeros" : "";

@@ -1,7 +1,6 @@
 import { isRole } from "../../aws/arn";
 import { MISSING } from "../../aws/iam";
-import { type Entry as AwsAuthEntry, type ListKey, RefusedKey } from "../../aws-auth";
-import { KEYS } from "../../resources/aws-auth-mapping/config-map/snapshot";
+import type { Entry as AwsAuthEntry, ListKey, RefusedKey } from "../../aws-auth";
 import {
   type Access,
   accessInWords,
@@ -13,36 +12,27 @@ import {
   subjectOf,
 } from "../../resources/aws-auth-mapping/model/access";
 import type { EffectiveAccess } from "../../resources/aws-auth-mapping/model/effective";
-import { type ArnFault, accountFault, arnFault, ssoFault } from "./arns";
-import { inIam } from "./effective";
-import { EDIT_AWS_AUTH, type Fault, findingOf } from "./fault";
+import { type ClusterGrants, flatMapLines, inIam, type Line, shadowOf } from "../grants";
+import { EDIT_AWS_AUTH } from "../text";
+import { accountFault, arnFault, ssoFault } from "./arns";
+import { type Fault, type Finding, findingOf } from "./findings";
 import { loginFaults } from "./logins";
-import { keyFault, unknownKeys } from "./names";
-import { syntaxFaults } from "./syntax";
-import type { ClusterGrants, Finding } from "./types";
+import { keyFault, syntaxFaults, unknownKeys } from "./names";
 
 /** Returns the findings in aws-auth, in the order of the keys and their lines. */
 export function awsAuthFindings(grants: ClusterGrants, access: EffectiveAccess): Finding[] {
   const { mode, awsAuth } = grants;
   if (!awsAuth) return [];
-  const inKeys = KEYS.flatMap((key) => {
-    const list = awsAuth.read(key);
-    if (list instanceof RefusedKey) return [unreadable(key, list)];
-    return list.entries.flatMap((entry, index) => {
-      const faults =
-        mode === "API"
-          ? [ignoredInApiMode(entry, access)]
-          : [...syntaxFaults(list, entry, index), ...accessFaults(key, entry, index, grants, access)];
-      return faults.map((fault) =>
-        findingOf(fault, { key, line: entry.line, principal: entry.principal || undefined }),
-      );
-    });
-  });
+  const findingsOf = (line: Line): Finding[] => {
+    const { key, entry } = line;
+    const faults = mode === "API" ? [ignoredInApiMode(entry, access)] : lineFaults(line, grants, access);
+    return faults.map((fault) => findingOf(fault, { key, line: entry.line, principal: entry.principal || undefined }));
+  };
   const otherKeys = (mode === "API" ? [] : unknownKeys(awsAuth)).flatMap((key) => {
     const fault = keyFault(key);
     return fault ? [findingOf(fault, { key: key.name })] : [];
   });
-  return [...inKeys, ...otherKeys];
+  return [...flatMapLines(awsAuth, findingsOf, unreadable), ...otherKeys];
 }
 
 export function unreadable(key: ListKey, { line, reason }: RefusedKey): Finding {
@@ -57,11 +47,7 @@ export function principalOf({ principal, sso }: AwsAuthEntry, partition = "aws")
 }
 
 /** Why no caller can ever match the entry's ARN, account or permission set. */
-export function neverMatches(
-  key: ListKey,
-  { principal, sso }: AwsAuthEntry,
-  grants: ClusterGrants,
-): ArnFault | undefined {
+export function neverMatches({ key, entry: { principal, sso } }: Line, grants: ClusterGrants): Fault | undefined {
   if (!principal) return sso && ssoFault(sso);
   if (key === "mapAccounts") return accountFault(principal);
   const fault = arnFault(principal, grants.partition);
@@ -86,31 +72,26 @@ function ignoredInApiMode({ principal }: AwsAuthEntry, access: EffectiveAccess):
   };
 }
 
-function accessFaults(
-  key: ListKey,
-  entry: AwsAuthEntry,
-  index: number,
-  grants: ClusterGrants,
-  access: EffectiveAccess,
-): Fault[] {
-  const dead = neverMatches(key, entry, grants);
+function lineFaults(line: Line, grants: ClusterGrants, access: EffectiveAccess): Fault[] {
+  const { key, entry } = line;
+  const syntax = syntaxFaults(line);
+  const dead = neverMatches(line, grants);
   if (dead) {
     // Some tools write a role both with its path and without, and the second entry does what both say.
     const workingEntry = dead.meant && key !== "mapAccounts" ? access.of(dead.meant) : undefined;
-    if (!sameAccess(workingEntry?.access, standardAccess(entry))) return [dead];
-    return [{ ...dead, fix: "Another entry gives the same access. Remove this one.", warning: true }];
+    if (!sameAccess(workingEntry?.access, standardAccess(entry))) return [...syntax, dead];
+    return [...syntax, { ...dead, fix: "Another entry gives the same access. Remove this one.", warning: true }];
   }
   const principal = principalOf(entry, grants.partition);
   // A repeated account changes nothing.
-  if (!principal || key === "mapAccounts") return [];
-  const hidden = precedenceFaults(key, entry, index, principal, access);
-  if (hidden.length > 0) return hidden;
+  if (!principal || key === "mapAccounts") return syntax;
+  const hidden = precedenceFaults(line, principal, access);
+  if (hidden.length > 0) return [...syntax, ...hidden];
   // A login that is empty because a field is misspelt or badly typed has been explained already.
-  const list = grants.awsAuth?.read(key);
-  const explained = !!list && "layout" in list && syntaxFaults(list, entry, index).length > 0;
   const consequence = ({ kind, warning }: Fault): boolean =>
     warning || ["grantsNothing", "node", "group"].includes(kind);
-  return loginFaults(principal, entry, grants.bound).filter((fault) => !(explained && consequence(fault)));
+  const login = loginFaults(principal, entry, grants.bound);
+  return [...syntax, ...login.filter((fault) => syntax.length === 0 || !consequence(fault))];
 }
 
 /** Whether a node's access entry gives the groups that the line does. Auto Mode's nodes need no `system:bootstrappers`. */
@@ -119,16 +100,12 @@ function isSameNodeLogin(accessEntry: Access, { groups }: AwsAuthEntry): boolean
   return accessEntry.type !== STANDARD && groups.includes(NODE_GROUP) && groups.every((each) => given.includes(each));
 }
 
-function precedenceFaults(
-  key: ListKey,
-  entry: AwsAuthEntry,
-  index: number,
-  principal: string,
-  access: EffectiveAccess,
-): Fault[] {
-  const [grants, name, faults] = [access.grantsOf(principal), subjectOf(principal), [] as Fault[]];
-  const last = grants.find(({ source }) => source === "mapRoles" || source === "mapUsers");
-  if (last && (last.source !== key || last.index !== index)) {
+function precedenceFaults(line: Line, principal: string, access: EffectiveAccess): Fault[] {
+  const { key, entry } = line;
+  const name = subjectOf(principal);
+  const faults: Fault[] = [];
+  const last = shadowOf(access, principal, line);
+  if (last) {
     const [where, rule] =
       last.source === key ? ["", "the last entry wins"] : [`${last.source} `, "mapRoles is read first"];
     const problem = `${name} is shadowed by ${where}line ${last.line}: ${rule}, and groups are not merged`;
@@ -140,7 +117,7 @@ function precedenceFaults(
       : "Merge the two into one entry.";
     faults.push({ kind: "shadowed", problem, fix, warning });
   }
-  const overriding = grants.find(({ source }) => source === "accessEntries")?.access;
+  const overriding = access.grantsOf(principal).find(({ source }) => source === "accessEntries")?.access;
   // EKS itself puts a node role in both places, so that alone is not reported.
   if (overriding && !isSameNodeLogin(overriding, entry)) {
     const warning = sameAccess(overriding, standardAccess(entry));

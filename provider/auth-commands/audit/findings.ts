@@ -1,27 +1,52 @@
-import { orUserError, UserError } from "../../core/errors";
-import { ownersIn } from "../../resources/aws-auth-mapping/access-entries/tags";
-import { accessEntryFindings } from "./access-entries";
-import { awsAuthFindings } from "./aws-auth";
-import { effectiveAccessOf } from "./effective";
-import type { Audit, ClusterGrants, Finding } from "./types";
+type KeyKind = "unreadable" | "unknownKey" | "malformed" | "unknownField";
+type ArnKind =
+  "rolePath" | "userPath" | "sessionArn" | "arnKind" | "invalidArn" | "wildcard" | "partition" | "accountId";
+type LoginKind = "placeholder" | "whitespace" | "template" | "username" | "group" | "node" | "grantsNothing";
+type EffectKind = "shadowed" | "overridden" | "apiMode" | "missingPrincipal" | "deadEntry" | "ownership";
 
-export type Report = Pick<Audit, "problems" | "warnings">;
+export interface Finding {
+  readonly kind: KeyKind | ArnKind | LoginKind | EffectKind | "losesAccess" | "changesLogin";
+  readonly key?: string;
+  readonly line?: number;
+  /** As the entry spells it. */
+  readonly principal?: string | undefined;
+  /** The problem and its fix. */
+  readonly message: string;
+  /** The fix alone. */
+  readonly fix?: string;
+  /** The entry works, or whether it does cannot be told. */
+  readonly warning?: true;
+}
 
-/** What is broken, or does not mean what it seems to. Pure. */
-export function reportOn(grants: ClusterGrants): Report {
-  const access = effectiveAccessOf(grants);
-  return bySeverity([...awsAuthFindings(grants, access), ...accessEntryFindings(grants, access), ...damage(grants)]);
+export interface Report {
+  readonly problems: readonly Finding[];
+  readonly warnings: readonly Finding[];
+}
+
+/** A finding without its location. `problem` is a sentence without its full stop, and `fix` is a whole one. */
+export interface Fault extends Pick<Finding, "kind"> {
+  readonly problem: string;
+  readonly fix: string;
+  /** The entry works, or whether it does cannot be told. */
+  readonly warning?: boolean | undefined;
+  /** The principal or the field that was evidently meant. */
+  readonly meant?: string | undefined;
+}
+
+/** Matches a placeholder that Terraform, a shell, Helm, Jinja or a reader of the docs was meant to replace. */
+export const PLACEHOLDER = /<[^<>]*>|\$\{|\$\(|\$[A-Z_]{3,}|%[({]|\{\{|\{[\w.-]+\}/;
+
+export function findingOf(
+  { kind, problem, fix, warning }: Fault,
+  place: Pick<Finding, "key" | "line" | "principal"> = {},
+): Finding {
+  return { kind, ...place, message: `${problem}. ${fix}`, fix, ...(warning && { warning }) };
 }
 
 export function bySeverity(findings: readonly Finding[]): Report {
   return { problems: findings.filter(({ warning }) => !warning), warnings: findings.filter(({ warning }) => warning) };
 }
 
-function damage({ awsAuth, entries }: ClusterGrants): Finding[] {
-  const records = [orUserError(() => awsAuth?.ledger), ...entries.map(({ tags }) => orUserError(() => ownersIn(tags)))];
-  const fix = "Restore the record of owners, or remove it and adopt the entries again.";
-  return records.flatMap((record, at): Finding[] => {
-    const principal = entries[at - 1]?.principalArn;
-    return record instanceof UserError ? [{ kind: "ownership", principal, message: record.message, fix }] : [];
-  });
+export function findingInWords({ key, line, message }: Finding): string {
+  return key ? `${key}${line === undefined ? "" : ` line ${line}`}: ${message}` : message;
 }

@@ -1,75 +1,95 @@
-import { z } from "zod";
-import { awsArguments, clusterName } from "../../aws/arguments";
-import { ClusterAccess, type EksCluster } from "../../cluster/access";
-import { commonArguments } from "../../core/arguments";
-import type { Task } from "../../core/resource";
+import type { EksCluster } from "../../cluster/access";
+import { orUserError, UserError } from "../../core/errors";
 import type { Run } from "../../core/run";
-import { lookUpPrincipals, readAllEntries } from "../../resources/aws-auth-mapping/access-entries/read";
-import { AwsAuthStore } from "../../resources/aws-auth-mapping/config-map/store";
-import { tryEndpoint } from "../../resources/aws-auth-mapping/observe/endpoint";
+import type { Entry, IamFacts } from "../../resources/aws-auth-mapping/access-entries/entry";
+import { lookUpPrincipals } from "../../resources/aws-auth-mapping/access-entries/read";
+import { ownersIn } from "../../resources/aws-auth-mapping/access-entries/tags";
+import { principalId } from "../../resources/aws-auth-mapping/config-map/ledger";
+import { COMMAND_LIMIT, tryEndpoint } from "../../resources/aws-auth-mapping/observe/endpoint";
 import { managedRoles } from "../../resources/aws-auth-mapping/observe/nodes";
-import { subject } from "../../resources/aws-auth-mapping/schema";
+import { type ClusterGrants, type GrantsArgs, readGrants } from "../grants";
 import { apiModeFindings } from "./api-mode";
 import { arnFault } from "./arns";
-import { readBoundSubjects } from "./bindings";
-import { bySeverity, reportOn } from "./findings";
-import { listingOf } from "./listing";
-import type { Audit, ClusterGrants } from "./types";
+import { bySeverity, type Report } from "./findings";
+import { reportOn } from "./report";
 
-const args = z.strictObject({ clusterName, ...awsArguments, ...commonArguments });
-
-type Args = z.output<typeof args>;
-
-export const auditTask: Task<Args> = { args, afterFailure: "Nothing was changed.", subject };
-
-/** Lists who may log in, and finds the problems. It also reads IAM and RBAC if the caller is allowed to. */
-export async function audit(run: Run<Args>): Promise<Audit> {
-  const grants = await readGrants(run);
-  const access = await ClusterAccess.openEks(run);
-  const [iam, bound] = await access.retry("checking principals", (eks) =>
-    Promise.all([lookUp(eks, grants), readBoundSubjects(eks)]),
-  );
-  if ("problem" in bound) {
-    run.warn(`Role bindings could not be listed, so an entry that grants nothing may be missed: ${bound.problem}`);
-  }
-  return auditOf({ ...grants, iam, bound: bound.value });
+interface Row {
+  readonly principal: string;
+  readonly username: string;
+  readonly groups: readonly string[];
+  readonly owners: readonly string[];
 }
 
-/** Builds the listing and the findings from what was read. */
-export function auditOf(grants: ClusterGrants): Audit {
-  return { authenticationMode: grants.mode, ...listingOf(grants), ...reportOn(grants) };
+/** `--json` prints this and `Audit`, so no field may be renamed. */
+export interface Listing {
+  readonly authenticationMode: string;
+  readonly awsAuth: readonly (Row & { readonly key: string; readonly line: number })[];
+  readonly accessEntries: readonly (Row & Pick<Entry, "type" | "policies">)[];
+}
+
+export type Audit = Pick<Listing, "authenticationMode"> & Report;
+
+interface Binding {
+  readonly subjects?: readonly { readonly kind: string; readonly name: string }[];
+}
+
+/** Who may log in. A damaged record of ownership is a finding, and must not hide the entries. */
+export function listingOf({ mode, awsAuth, entries }: ClusterGrants): Listing {
+  const ownersOf = (read: () => readonly { readonly owner: string }[] | undefined): string[] => {
+    const claims = orUserError(read) ?? [];
+    return claims instanceof UserError ? [] : claims.map(({ owner }) => owner);
+  };
+  // A damaged annotation is parsed again each time that it is asked for, so it is asked for once.
+  const claims = orUserError(() => awsAuth?.claims);
+  return {
+    authenticationMode: mode,
+    awsAuth: (awsAuth?.all() ?? []).map(({ key, entry: { line, principal, sso, username, groups } }) => ({
+      key,
+      line,
+      principal: principal || (sso ? `sso:${sso.accountId}/${sso.permissionSetName}` : ""),
+      username,
+      groups,
+      owners: claims instanceof UserError ? [] : ownersOf(() => claims?.get(principalId(key, principal))),
+    })),
+    accessEntries: entries.map(({ principalArn: principal, type, username = "", groups, policies, tags }) => {
+      return { principal, type, username, groups, policies, owners: ownersOf(() => ownersIn(tags)) };
+    }),
+  };
+}
+
+/** Finds the problems. It also reads IAM and RBAC if the caller is allowed to. */
+export async function audit(run: Run<GrantsArgs>): Promise<Audit> {
+  const grants = await readGrants(run, async (eks, read) => {
+    const [iam, bound] = await Promise.all([lookUp(eks, read), tryEndpoint(eks, () => readBound(eks), COMMAND_LIMIT)]);
+    if ("problem" in bound) {
+      run.warn(`Role bindings could not be listed, so an entry that grants nothing may be missed: ${bound.problem}`);
+    }
+    return { iam, bound: bound.value };
+  });
+  return { authenticationMode: grants.mode, ...reportOn(grants) };
 }
 
 /** Who would lose access at the switch to `API` mode. */
-export async function auditApiMode(run: Run<Args>): Promise<Omit<Audit, "awsAuth" | "accessEntries">> {
-  const grants = await readGrants(run);
-  if (grants.mode === "API") return { authenticationMode: grants.mode, problems: [], warnings: [] };
-  const access = await ClusterAccess.openEks(run);
-  return access.retry("checking principals", async (eks) => {
+export function auditApiMode(run: Run<GrantsArgs>): Promise<Audit> {
+  return readGrants(run, async (eks, grants) => {
+    if (grants.mode === "API") return bySeverity([]);
     const [iam, nodes] = await Promise.all([lookUp(eks, grants), managedRoles(eks)]);
-    const findings = apiModeFindings({ ...grants, iam }, { callerArn: eks.aws.callerArn, nodes });
-    return { authenticationMode: grants.mode, ...bySeverity(findings) };
-  });
+    return bySeverity(apiModeFindings({ ...grants, iam }, { callerArn: eks.aws.callerArn, nodes }));
+  }).then(({ mode, problems, warnings }) => ({ authenticationMode: mode, problems, warnings }));
 }
 
-/** Reads aws-auth and every access entry. */
-export async function readGrants(run: Run<Args>): Promise<ClusterGrants> {
-  const access = await ClusterAccess.openEks(run);
-  return access.retry("reading access", async (eks) => {
-    const mode = eks.cluster.authenticationMode;
-    const read = (): ReturnType<AwsAuthStore["read"]> => AwsAuthStore.of(eks).read(0);
-    // EKS ignores aws-auth in API mode, so an unreachable endpoint is not waited for.
-    const awsAuth = mode === "API" ? (await tryEndpoint(eks, read)).value : await read();
-    if (!awsAuth) run.warn("aws-auth could not be read, and is left out. EKS ignores it in API mode.");
-    return { mode, partition: eks.cluster.arn.split(":")[1], awsAuth, entries: await readAllEntries(eks) };
-  });
-}
-
-function lookUp(
-  { aws }: EksCluster,
-  { mode, partition, awsAuth, entries }: ClusterGrants,
-): Promise<ClusterGrants["iam"]> {
+function lookUp({ aws }: EksCluster, { mode, partition, awsAuth, entries }: ClusterGrants): Promise<IamFacts> {
   const mapped = mode === "API" ? [] : (awsAuth?.all() ?? []).map(({ entry }) => entry.principal);
   const valid = mapped.filter((arn) => !arnFault(arn, partition));
   return lookUpPrincipals(aws, [...valid, ...entries.map(({ principalArn }) => principalArn)]);
+}
+
+/** The users and groups that any role binding names, in any namespace. */
+async function readBound({ client }: EksCluster): Promise<ClusterGrants["bound"]> {
+  const list = (plural: string): Promise<Binding[]> => client.list(`/apis/rbac.authorization.k8s.io/v1/${plural}`);
+  const bindings = await Promise.all([list("clusterrolebindings"), list("rolebindings")]);
+  const subjects = bindings.flat().flatMap((binding) => binding.subjects ?? []);
+  const named = (kind: string): Set<string> =>
+    new Set(subjects.flatMap((each) => (each.kind === kind ? each.name : [])));
+  return { users: named("User"), groups: named("Group") };
 }

@@ -8,8 +8,9 @@ import {
   sessionOf,
   TEMPLATES,
 } from "../../resources/aws-auth-mapping/model/templates";
-import { type Fault, PLACEHOLDER, quoted } from "./fault";
-import type { BoundSubjects } from "./types";
+import type { ClusterGrants } from "../grants";
+import { quoted } from "../text";
+import { type Fault, PLACEHOLDER } from "./findings";
 
 const BOOTSTRAPPERS = "system:bootstrappers";
 const NODE_NAME = "system:node:";
@@ -18,7 +19,7 @@ const SYSTEM_GROUPS = [...new Set([ADMIN_GROUP, ...Object.values(NODE_KINDS).fla
 const OTHER_SYSTEM_GROUPS = /^system:((un)?authenticated|monitoring|serviceaccounts(:.+)?|bootstrappers:.+)$/;
 
 /** What is wrong with the username and groups that an entry gives to `principal`. Pure. */
-export function loginFaults(principal: string, login: Login, bound: BoundSubjects | undefined): Fault[] {
+export function loginFaults(principal: string, login: Login, bound: ClusterGrants["bound"]): Fault[] {
   const refusal = refusedLogin(principal, login);
   if (refusal) return [refusal];
   const unbound = login.groups.filter((group) => !bound?.groups.has(group));
@@ -109,17 +110,12 @@ function nodeFault(login: Login): Fault | undefined {
 }
 
 /** An entry grants something only through the role bindings that name its username or one of its groups. */
-function noRightsFault(principal: string, login: Login, bound: BoundSubjects | undefined): Fault | undefined {
+function noRightsFault(principal: string, login: Login, bound: ClusterGrants["bound"]): Fault | undefined {
   const { username } = login;
   const groups = login.groups.filter(Boolean);
-  const grantsNothing = (problem: string, fix: string, warning: boolean): Fault => ({
-    kind: "grantsNothing",
-    problem,
-    fix,
-    warning,
-  });
   if (!username && groups.length === 0) {
-    return grantsNothing("it has no username and no group, so RBAC can give it nothing", "Add a group.", false);
+    const problem = "it has no username and no group, so RBAC can give it nothing";
+    return { kind: "grantsNothing", problem, fix: "Add a group." };
   }
   const isBound = (name: string, names: ReadonlySet<string> = new Set()): boolean =>
     names.has(name) || (name.includes("{{") && [...names].some((each) => matchesTemplate(name, each)));
@@ -136,7 +132,8 @@ function noRightsFault(principal: string, login: Login, bound: BoundSubjects | u
     const chosen = groups.length > 0 || !samePrincipal(username, principal);
     const names = groups.length > 0 ? `any of its groups, ${groups.map(quoted).join(", ")}` : "it has no group";
     const problem = `no role binding names its username ${groups.length > 0 ? "or" : "and"} ${names}, so it grants nothing`;
-    return grantsNothing(problem, "Bind a role to it, or give it a group that is bound.", chosen);
+    const fix = "Bind a role to it, or give it a group that is bound.";
+    return { kind: "grantsNothing", problem, fix, warning: chosen };
   }
   if (username) return undefined;
   const problem = "it has no username, so the audit log shows none and aggregated APIs such as metrics refuse it";

@@ -1,7 +1,9 @@
-import { knownFields, type ListKey, type UnknownField } from "../../aws-auth";
+import { knownFields, type ListKey, type ProblemKind, type UnknownField, unknownFields } from "../../aws-auth";
 import { closest } from "../../core/validate";
 import { KEYS, type Snapshot } from "../../resources/aws-auth-mapping/config-map/snapshot";
-import { type Fault, quoted } from "./fault";
+import type { Line } from "../grants";
+import { quoted } from "../text";
+import type { Fault } from "./findings";
 
 /**
  * People keep notes and backups in fields and keys with names like these. They are not meant to grant access, so they
@@ -11,13 +13,29 @@ const NOTE_NAME =
   /comment|descr|note|owner|team|ticket|reason|purpose|contact|e-?mail|created|managed|^userid$|^x-|^_/i;
 const BACKUP_NAME = /(?<![a-z])(backup|bak|old|orig|original|copy|disabled|readme)|Backup|Old|Copy/;
 
-interface FieldFault extends Fault {
-  /** The known field that this one is a misspelling of. */
-  readonly meant?: string | undefined;
+const FIXES: Readonly<Record<ProblemKind, string>> = {
+  repeatedField: "Start each entry with `- `, and set each field once.",
+  notList: "Write groups as a list, with `- ` before each.",
+  notString: "Put the value in quotes.",
+  notMap: "Write it as `field: value` lines, or remove it.",
+  notAccountId: "Write the 12 digits in quotes.",
+  noPrincipal: "Add the ARN, or remove the `- ` if these fields belong to the entry above.",
+  arnAndSso: "Keep one of the two. An authenticator that knows sso drops such an entry.",
+};
+
+/** An aws-auth entry's badly typed, missing and misspelt fields. */
+export function syntaxFaults({ list, index, entry: { problem, problemKinds = [] } }: Line): Fault[] {
+  const fields = unknownFields(list, index).flatMap((field) => fieldFault(list.key, field) ?? []);
+  // A misspelt ARN field is one mistake, and not also a missing ARN.
+  const [arnField] = knownFields(list.key);
+  const explained =
+    problemKinds.every((kind) => kind === "noPrincipal") && fields.some(({ meant }) => meant === arnField);
+  if (!problem || explained) return fields;
+  return [{ kind: "malformed", problem, fix: problemKinds.map((kind) => FIXES[kind]).join(" ") }, ...fields];
 }
 
 /** Returns `undefined` for a note, which is ignored on purpose. */
-export function fieldFault(key: ListKey, { name, text }: UnknownField): FieldFault | undefined {
+export function fieldFault(key: ListKey, { name, text }: UnknownField): Fault | undefined {
   const [arnField = "", ...others] = knownFields(key);
   const fault = (fix: string): Fault => ({
     kind: "unknownField",

@@ -1,4 +1,4 @@
-import { accountOf, canonicalArn, isRole, principalKey } from "../../aws/arn";
+import { accountOf, canonicalArn, isRole } from "../../aws/arn";
 import { MISSING } from "../../aws/iam";
 import {
   ACCOUNTS_UNSUPPORTED,
@@ -15,8 +15,33 @@ import {
   subjectOf,
 } from "../../resources/aws-auth-mapping/model/access";
 import { needsInstance } from "../../resources/aws-auth-mapping/model/templates";
-import { itemOf, parseItem } from "./item";
-import type { Verdict } from "./types";
+import type { Backend } from "../../resources/aws-auth-mapping/schema";
+import { inIam } from "../grants";
+import { type Item, itemOf, parseItem } from "../item";
+import type { LeftOut, UsernameChange } from "./schema";
+
+export interface Exported {
+  readonly principal: string;
+  readonly backend: Backend;
+  readonly item: Item;
+  /** The new access entry differs from the one in aws-auth, so the resource needs `onConflict: "overwrite"`. */
+  readonly differsFromAwsAuth?: boolean;
+  /** An earlier export's resource created or adopted the entry, so a destroy removes it. */
+  readonly removedOnDestroy?: boolean;
+  readonly warning?: string | undefined;
+  readonly usernameChange?: UsernameChange | undefined;
+}
+
+/** An entry that is not exported. */
+export interface Skipped extends Pick<LeftOut, "kind" | "reason"> {
+  readonly usernameChange?: UsernameChange | undefined;
+  /** It cannot move, and an earlier export's resource claims it, so it is still declared in aws-auth. */
+  readonly keptInAwsAuth?: Exported;
+  /** An earlier export's resource created or adopted the entry, so a declaration without it would revoke it. */
+  readonly removedOnDestroy?: boolean | undefined;
+}
+
+export type Verdict = Exported | Skipped;
 
 /** The API server adds this group to every login, and an access entry may not name it. */
 const AUTHENTICATED_GROUP = "system:authenticated";
@@ -24,7 +49,7 @@ const AUTHENTICATED_GROUP = "system:authenticated";
 /** What an entry that is in effect in aws-auth becomes as an access entry. Pure. */
 export function toAccessEntry(principal: string, login: Login, iam: IamFacts, allowUsernameChanges: boolean): Verdict {
   if (!principal.includes(":")) return { kind: "cannotMove", reason: `an account ${ACCOUNTS_UNSUPPORTED}` };
-  const found = iam.principals.get(principalKey(principal));
+  const found = inIam({ iam }, principal);
   const arn = found && found !== MISSING ? found.arn : principal;
 
   const same = equivalentLogin(arn, login);
@@ -37,7 +62,7 @@ export function toAccessEntry(principal: string, login: Login, iam: IamFacts, al
   const access = keepsUsername ? same : { ...same, username: usernameFromArn(arn, login.username) };
   const item = itemOf(arn, access);
   const declared = parseItem(item);
-  if ("reason" in declared) return { ...declared, kind: "cannotMove" };
+  if (typeof declared === "string") return { kind: "cannotMove", reason: declared };
 
   const refusal = principalProblem(arn, declared.entry.type, iam);
   const problems = contentProblems(arn, declared.entry).map(({ field = "it", message }) => `${field} ${message}`);

@@ -1,7 +1,16 @@
 import { stringify } from "yaml";
-import { escapeInvisible } from "../../core/text";
-import { isRecord } from "../../core/values";
-import type { Format, MappingResource } from "./types";
+import { isRecord, type Values } from "../../core/values";
+import { escapeInvisible, unicodeEscape } from "../text";
+import type { Export, ExportArgs, LeftOut } from "./schema";
+
+/** One `AwsAuthMapping` of a declaration. */
+export interface MappingResource {
+  readonly name: string;
+  readonly comments: readonly string[];
+  readonly inputs: Values;
+  /** The resource that must be applied first. */
+  readonly after?: string | undefined;
+}
 
 /** What differs between an object in TypeScript and one in HCL. */
 interface Syntax {
@@ -24,7 +33,7 @@ const HCL: Syntax = {
   string: (text) =>
     quoted(text).replace(/[$%]+(\{)?/g, (signs, brace) => {
       if (!brace) return signs;
-      return signs.length === 2 ? signs[0] + signs : signs.replaceAll("$", "\\u0024").replaceAll("%", "\\u0025");
+      return signs.length === 2 ? signs[0] + signs : signs.replace(/[$%]/g, unicodeEscape);
     }),
   // As `terraform fmt` does, this aligns the `=` of neighbouring fields that each take one line.
   fields(fields) {
@@ -48,12 +57,8 @@ function literal(value: unknown, syntax: Syntax): string {
   }
   if (!Array.isArray(value)) return syntax.string(String(value));
   const items = value.map((item) => literal(item, syntax));
-  if (!value.some(isRecord)) return `[${items.join(", ")}]`;
-  return block(
-    "[",
-    items.map((item) => `${item},`),
-    "]",
-  );
+  const lines = items.map((item) => `${item},`);
+  return value.some(isRecord) ? block("[", lines, "]") : `[${items.join(", ")}]`;
 }
 
 function block(open: string, lines: readonly string[], close: string): string {
@@ -65,17 +70,16 @@ function identifier(name: string): string {
   return name.replaceAll("-", "_").replace(/^\d/, "_$&");
 }
 
+const YAML_STYLE = {
+  defaultStringType: "QUOTE_DOUBLE",
+  defaultKeyType: "PLAIN",
+  doubleQuotedAsJSON: true,
+  lineWidth: 0,
+  aliasDuplicateObjects: false,
+} as const;
+
 function yamlDocument({ name, inputs }: MappingResource): string {
-  const text = stringify(
-    { kind: "AwsAuthMapping", name, ...inputs },
-    {
-      defaultStringType: "QUOTE_DOUBLE",
-      defaultKeyType: "PLAIN",
-      doubleQuotedAsJSON: true,
-      lineWidth: 0,
-      aliasDuplicateObjects: false,
-    },
-  );
+  const text = stringify({ kind: "AwsAuthMapping", name, ...inputs }, YAML_STYLE);
   return text.trimEnd().split("\n").map(escapeInvisible).join("\n");
 }
 
@@ -94,11 +98,36 @@ function terraformResource({ name, inputs, after }: MappingResource): string {
 const PULUMI_IMPORT = 'import { AwsAuthMapping } from "eks-converge";';
 
 /** Comments are written as they are, so callers must escape any line break in them. */
-export function render(format: Format, header: readonly string[], resources: readonly MappingResource[]): string {
+export function render(
+  format: ExportArgs["format"],
+  header: readonly string[],
+  resources: readonly MappingResource[],
+): string {
   const commented = (lines: readonly string[]): string =>
     lines.map((line) => `${format === "pulumi" ? "//" : "#"} ${line}`).join("\n");
   const write = { yaml: yamlDocument, pulumi: pulumiResource, terraform: terraformResource }[format];
   const parts = resources.map((resource) => `${commented(resource.comments)}\n${write(resource, resources)}`);
   if (format === "yaml") return [commented(header), ...parts].join("\n---\n");
   return [commented(header), ...(format === "pulumi" ? [PULUMI_IMPORT] : []), ...parts].join("\n\n");
+}
+
+/** What the declaration does not show, one line each. It is printed on stderr and kept in the declaration's header. */
+export function findingsInWords({ leftOut, usernameChanges, warnings }: Omit<Export, "declaration">): string[] {
+  const changes = usernameChanges.map(
+    ({ principal, from, to }) => `${principal}: ${JSON.stringify(from)} becomes ${JSON.stringify(to)}`,
+  );
+  return [
+    ...section("Left out:", leftOut.filter(({ kind }) => kind !== "cannotMove").map(inWords)),
+    ...section("Cannot move to access entries:", leftOut.filter(({ kind }) => kind === "cannotMove").map(inWords)),
+    ...section("Usernames that an access entry cannot keep (RBAC bindings to the old name stop applying):", changes),
+    ...warnings,
+  ].map(escapeInvisible);
+}
+
+function section(title: string, lines: readonly string[]): string[] {
+  return lines.length > 0 ? [title, ...lines.map((line) => `  ${line}`)] : [];
+}
+
+function inWords({ principal, place, reason }: LeftOut): string {
+  return `${principal ? `${principal} (${place})` : place}: ${reason}.`;
 }

@@ -3,10 +3,9 @@ import type { ListKey } from "../../aws-auth";
 import { orUserError, UserError } from "../../core/errors";
 import { contentDigest } from "../../resources/aws-auth-mapping/access-entries/declared";
 import { contentProblems, isServiceLinked } from "../../resources/aws-auth-mapping/access-entries/eligibility";
-import type { Entry } from "../../resources/aws-auth-mapping/access-entries/entry";
+import type { Entry, IamFacts } from "../../resources/aws-auth-mapping/access-entries/entry";
 import { MAX_TAGS, originIn, ownersIn, tagName } from "../../resources/aws-auth-mapping/access-entries/tags";
 import { principalId } from "../../resources/aws-auth-mapping/config-map/ledger";
-import type { Match } from "../../resources/aws-auth-mapping/config-map/snapshot";
 import {
   accessInWords,
   NODE_GROUP,
@@ -15,13 +14,22 @@ import {
   standardAccess,
 } from "../../resources/aws-auth-mapping/model/access";
 import { type EffectiveAccess, placeOf } from "../../resources/aws-auth-mapping/model/effective";
+import type { NodeUse } from "../../resources/aws-auth-mapping/model/nodes";
 import type { Backend } from "../../resources/aws-auth-mapping/schema";
 import { neverMatches } from "../audit/aws-auth";
-import { effectiveAccessOf } from "../audit/effective";
 import { refusedLogin } from "../audit/logins";
-import { itemOf, parseItem, withLowerCasePrefix } from "./item";
-import { toAccessEntry } from "./move";
-import type { ExportFacts, ExportOptions, Skipped, Verdict } from "./types";
+import { type ClusterGrants, effectiveAccessOf, type Line, shadowOf } from "../grants";
+import { itemOf, parseItem, withLowerCasePrefix } from "../item";
+import { type Skipped, toAccessEntry, type Verdict } from "./move";
+import type { ExportArgs } from "./schema";
+
+/** Everything that an export reads from AWS and the cluster. */
+export interface ExportFacts extends ClusterGrants {
+  readonly region: string;
+  readonly iam: IamFacts;
+  /** The node roles that EKS maps by itself. */
+  readonly managedRoles: NodeUse["roles"];
+}
 
 export const RESOURCE_NAMES: Readonly<Record<Backend, string>> = {
   configMap: "aws-auth",
@@ -39,7 +47,7 @@ export class Verdicts {
 
   constructor(
     private readonly facts: ExportFacts,
-    private readonly options: ExportOptions,
+    private readonly options: ExportArgs,
   ) {
     this.access = effectiveAccessOf(facts);
   }
@@ -76,7 +84,7 @@ export class Verdicts {
     const item = itemOf(principal, entry);
     const declared = parseItem(item);
     const removedOnDestroy = own && tags.origin?.entry === "made";
-    if ("reason" in declared) return { ...declared, removedOnDestroy };
+    if (typeof declared === "string") return { kind: "undeclarable", reason: declared, removedOnDestroy };
     const refused = contentProblems(principal, declared.entry).length > 0;
     const live = type === STANDARD ? entry : { ...entry, groups: [] };
     if (!refused && contentDigest({ ...declared.entry, principalArn: principal }) === contentDigest(live)) {
@@ -86,10 +94,11 @@ export class Verdicts {
     return { kind: "undeclarable", reason: `no mapping gives ${accessInWords(entry)}${policies}`, removedOnDestroy };
   }
 
-  forAwsAuthEntry(key: ListKey, { entry, index }: Match): Verdict {
+  forAwsAuthEntry(line: Line): Verdict {
+    const { key, entry } = line;
     const principal = withLowerCasePrefix(entry.principal);
     const moving = this.options.backend === "accessEntries";
-    const fault = neverMatches(key, entry, this.facts) ?? (principal ? refusedLogin(principal, entry) : undefined);
+    const fault = neverMatches(line, this.facts) ?? (principal ? refusedLogin(principal, entry) : undefined);
     // The entry of a principal that does not exist takes effect once someone creates it.
     if (fault && fault.kind !== "missingPrincipal") return { kind: "ineffective", reason: fault.problem };
     if (!principal && entry.sso) {
@@ -98,14 +107,11 @@ export class Verdicts {
     }
     if (!principal) return { kind: "ineffective", reason: "it names no principal" };
 
-    const grants = this.access.grantsOf(principal);
-    const inAwsAuth = grants.find(({ source }) => source !== "accessEntries");
-    if (inAwsAuth && (inAwsAuth.source !== key || inAwsAuth.index !== index)) {
-      return { kind: "ineffective", reason: `the ${placeOf(inAwsAuth)} overrides it` };
-    }
+    const shadow = shadowOf(this.access, principal, line);
+    if (shadow) return { kind: "ineffective", reason: `the ${placeOf(shadow)} overrides it` };
     const owners = this.ownersInAwsAuth(key, principal);
     const own = owners.includes(this.ownerOf("configMap"));
-    if (grants[0] !== inAwsAuth && (moving || !own)) {
+    if (this.access.of(principal)?.source === "accessEntries" && (moving || !own)) {
       return { kind: "ineffective", reason: "an access entry overrides it" };
     }
 
@@ -118,8 +124,8 @@ export class Verdicts {
     // The ledger records an origin only for entries that were there before, and that nobody has adopted.
     const removedOnDestroy = own && !this.facts.awsAuth?.ledger.origins[principalId(key, canonicalArn(principal))];
     const unmoved: Verdict =
-      "reason" in declared
-        ? { ...declared, removedOnDestroy }
+      typeof declared === "string"
+        ? { kind: "undeclarable", reason: declared, removedOnDestroy }
         : { principal, backend: "configMap", item, removedOnDestroy };
     if (!moving) return unmoved;
     const move =

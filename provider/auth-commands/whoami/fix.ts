@@ -15,9 +15,10 @@ import {
   standardAccess,
 } from "../../resources/aws-auth-mapping/model/access";
 import { needsInstance } from "../../resources/aws-auth-mapping/model/templates";
-import { inIam } from "../audit/effective";
-import { EDIT_AWS_AUTH } from "../audit/fault";
 import { refusedLogin } from "../audit/logins";
+import { inIam } from "../grants";
+import { nodeTypeOf, policyItems } from "../item";
+import { EDIT_AWS_AUTH } from "../text";
 import { namedSession } from "./nearest-miss";
 import type { Fix, NearestMiss, PrincipalFacts } from "./types";
 
@@ -89,11 +90,7 @@ function loginFlags(
   { iam }: PrincipalFacts,
 ): { flags: string[]; dropped: string[] } {
   const { type = STANDARD, username = "", groups = [], policies = {} } = intendedEntry ?? {};
-  const isKind = (kind: (typeof NODE_KINDS)[keyof typeof NODE_KINDS]): boolean =>
-    type === STANDARD
-      ? kind.username === username && kind.groups.toSorted().join() === groups.toSorted().join()
-      : kind.type === type;
-  const [nodeType] = Object.entries(NODE_KINDS).find(([, kind]) => isKind(kind)) ?? [];
+  const nodeType = nodeTypeOf({ type, username, groups, policies: {} });
   const mayBeNode =
     isRole(arn) &&
     !refusedLogin(canonicalArn(arn), { username, groups }) &&
@@ -117,10 +114,7 @@ function loginFlags(
   const kept = groups.filter(
     (group) => group && usable(group) && (closestType || group !== NODE_GROUP) && (!asAccessEntry || fitsEntry(group)),
   );
-  const associated = Object.entries(asAccessEntry ? policies : {}).map(([policyArn, namespaces]) => ({
-    policyArn,
-    ...(namespaces.length > 0 && { namespaces }),
-  }));
+  const associated = asAccessEntry ? policyItems(policies) : [];
   return {
     flags: [
       ...(username && keepsName ? [flag("username", username)] : []),

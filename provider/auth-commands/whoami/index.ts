@@ -1,10 +1,8 @@
 import { z } from "zod";
-import { awsArguments, clusterName } from "../../aws/arguments";
 import { canonicalArn, isRole, samePrincipal } from "../../aws/arn";
 import { listAccessEntries } from "../../aws/eks";
 import { findPrincipal, MISSING } from "../../aws/iam";
 import { ClusterAccess, type EksCluster } from "../../cluster/access";
-import { commonArguments } from "../../core/arguments";
 import { DeniedError } from "../../core/errors";
 import type { Task } from "../../core/resource";
 import type { Run } from "../../core/run";
@@ -14,16 +12,15 @@ import { lookUpPrincipals } from "../../resources/aws-auth-mapping/access-entrie
 import { AwsAuthStore } from "../../resources/aws-auth-mapping/config-map/store";
 import type { Login } from "../../resources/aws-auth-mapping/model/access";
 import { COMMAND_LIMIT, tryEndpoint } from "../../resources/aws-auth-mapping/observe/endpoint";
-import { subject } from "../../resources/aws-auth-mapping/schema";
+import { NAME } from "../audit/arns";
+import { grantsArgs, grantsTask } from "../grants";
 import type { PrincipalFacts, Verdict } from "./types";
 import { verdictOn } from "./verdict";
 
-const NAME = String.raw`[\w+=,.@-]+`;
 const IN_IAM = String.raw`iam::\d{12}:((role|user)/([!-~]+/)?${NAME}|root)`;
 const IN_STS = String.raw`sts::\d{12}:(assumed-role/${NAME}|federated-user)/${NAME}`;
 
 const args = z.strictObject({
-  clusterName,
   arn: z
     .string()
     .regex(
@@ -32,13 +29,12 @@ const args = z.strictObject({
     )
     .optional()
     .describe("The principal to ask about. Defaults to the caller."),
-  ...awsArguments,
-  ...commonArguments,
+  ...grantsArgs.shape,
 });
 
 type Args = z.output<typeof args>;
 
-export const whoAmITask: Task<Args> = { args, afterFailure: "Nothing was changed.", subject };
+export const whoAmITask: Task<Args> = { ...grantsTask, args };
 
 /** What a principal logs in as, and why. What the caller may not read is reported, and is no error. */
 export async function whoAmI(run: Run<Args>): Promise<Verdict> {
@@ -51,13 +47,10 @@ async function readPrincipalFacts(eks: EksCluster, asked: string | undefined): P
   const arn = asked ? await withUserPath(eks, asked) : aws.callerArn;
   // The caller's own login answers a question about its role, but not one about another session of that role.
   const isCaller = arn === aws.callerArn || (isRole(arn) && samePrincipal(arn, aws.callerArn));
+  const awsAuthLimit = cluster.authenticationMode === "API" ? undefined : COMMAND_LIMIT;
   const [answer, awsAuth, entries, iam] = await Promise.all([
     isCaller ? logIn(eks) : undefined,
-    tryEndpoint(
-      eks,
-      () => AwsAuthStore.of(eks).read(0),
-      cluster.authenticationMode === "API" ? undefined : COMMAND_LIMIT,
-    ),
+    tryEndpoint(eks, () => AwsAuthStore.of(eks).read(0), awsAuthLimit),
     readOwnEntries(eks, arn),
     lookUpPrincipals(aws, [canonicalArn(arn)]),
   ]);
@@ -85,13 +78,10 @@ async function withUserPath({ aws }: EksCluster, arn: string): Promise<string> {
 async function logIn(eks: EksCluster): Promise<PrincipalFacts["answer"]> {
   const path = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
   const body = { apiVersion: "authentication.k8s.io/v1", kind: "SelfSubjectReview" };
+  type Review = { readonly status?: { readonly userInfo?: Partial<Login> } };
   const ask = async (): Promise<Login | "unauthorized"> => {
     try {
-      const review = await eks.client.request<{ status?: { userInfo?: Partial<Login> } }>({
-        method: "POST",
-        path,
-        body,
-      });
+      const review = await eks.client.request<Review>({ method: "POST", path, body });
       const { username = "", groups = [] } = review.status?.userInfo ?? {};
       return { username, groups: groups.filter((group) => group !== "system:authenticated") };
     } catch (error) {

@@ -1,14 +1,15 @@
 import { accountOf, canonicalArn, principalKey, samePrincipal } from "../../aws/arn";
-import { type Entry as AwsAuthEntry, type EntryList, RefusedKey, readList, unknownFields } from "../../aws-auth";
+import { type EntryList, RefusedKey, readList, unknownFields } from "../../aws-auth";
 import { orUserError, UserError } from "../../core/errors";
 import { closest } from "../../core/validate";
 import { whyDead } from "../../resources/aws-auth-mapping/access-entries/entry";
 import { KEYS } from "../../resources/aws-auth-mapping/config-map/snapshot";
+import type { Grant } from "../../resources/aws-auth-mapping/model/effective";
 import { matchesParts } from "../../resources/aws-auth-mapping/model/templates";
 import { accountFault, arnFault } from "../audit/arns";
-import { inIam } from "../audit/effective";
-import { quoted } from "../audit/fault";
 import { fieldFault, keyFault, unknownKeys } from "../audit/names";
+import { inIam } from "../grants";
+import { quoted } from "../text";
 import type { EntryRow, NearestMiss, PrincipalFacts } from "./types";
 
 interface Candidate {
@@ -114,28 +115,26 @@ function candidatesIn(facts: PrincipalFacts): Candidate[] {
   const accessEntries = listed.map((principal): Candidate => {
     const entry = entries.find(({ principalArn }) => principalArn === principal);
     const dead = entry && whyDead(entry, inIam(facts, principal));
-    const { type, username, groups, policies } = entry ?? {};
-    const row = { source: "accessEntries", principal, type, username, groups, policies };
+    const row = rowOf({ source: "accessEntries", principal, access: entry });
     return { row, ignored: dead && `It lets nobody in, because ${dead}` };
   });
   return [...inOtherKeys, ...inKeys, ...accessEntries];
 }
 
+export function rowOf({ source, line, principal, access }: Grant): EntryRow {
+  const { type, username, groups, policies } = access ?? {};
+  return { source, line, principal, username, groups, ...(source === "accessEntries" && { type, policies }) };
+}
+
 function rowsOf(source: string, list: EntryList, ignored: string | undefined): Candidate[] {
-  return list.entries.flatMap(({ principal, line, username, groups }: AwsAuthEntry, index): Candidate[] => {
+  return list.entries.flatMap(({ principal, line, username, groups }, index): Candidate[] => {
     const row = { source, line, principal, username, groups };
     if (principal) return [{ row, ignored }];
     const misnamedFields = unknownFields(list, index).filter((field) => fieldFault(list.key, field));
-    return misnamedFields.flatMap(({ name, text }) =>
-      text?.startsWith("arn:")
-        ? [
-            {
-              row: { ...row, principal: text },
-              ignored: ignored ?? `Its ARN is in the field ${quoted(name)}, which is ignored`,
-            },
-          ]
-        : [],
-    );
+    return misnamedFields.flatMap(({ name, text = "" }) => {
+      const why = ignored ?? `Its ARN is in the field ${quoted(name)}, which is ignored`;
+      return text.startsWith("arn:") ? [{ row: { ...row, principal: text }, ignored: why }] : [];
+    });
   });
 }
 

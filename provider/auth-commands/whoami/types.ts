@@ -1,6 +1,6 @@
 import type { ClusterName } from "../../resources/aws-auth-mapping/command-line";
 import type { Access, Login } from "../../resources/aws-auth-mapping/model/access";
-import type { ClusterGrants } from "../audit/types";
+import type { ClusterGrants } from "../grants";
 
 /** What could be read about one principal. Of the access entries, only its own are in `entries`. */
 export interface PrincipalFacts extends ClusterGrants {

@@ -10,12 +10,12 @@ import {
   needsInstance,
   renderTemplates,
 } from "../../resources/aws-auth-mapping/model/templates";
-import { effectiveAccessOf, inIam } from "../audit/effective";
-import { EDIT_AWS_AUTH } from "../audit/fault";
 import { refusedLogin } from "../audit/logins";
+import { effectiveAccessOf, inIam } from "../grants";
+import { EDIT_AWS_AUTH } from "../text";
 import { fixFor } from "./fix";
-import { nearestMiss } from "./nearest-miss";
-import type { EntryRow, PrincipalFacts, Verdict } from "./types";
+import { nearestMiss, rowOf } from "./nearest-miss";
+import type { PrincipalFacts, Verdict } from "./types";
 
 /** EKS looks for a principal in this order. */
 const SOURCES: readonly Source[] = ["accessEntries", ...KEYS];
@@ -156,9 +156,4 @@ function matchesLogin(expected: Login, seen: Login): boolean {
     matchesTemplate(expected.username, seen.username) &&
     needed.every((group) => group === "system:authenticated" || has(group))
   );
-}
-
-function rowOf({ source, line, principal, access }: Grant): EntryRow {
-  const { type, username, groups, policies } = access ?? {};
-  return { source, line, principal, username, groups, ...(source === "accessEntries" && { type, policies }) };
 }

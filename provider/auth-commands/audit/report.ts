@@ -1,17 +1,33 @@
 import { MISSING } from "../../aws/iam";
-import type { Entry } from "../../resources/aws-auth-mapping/access-entries/entry";
-import { whyDead } from "../../resources/aws-auth-mapping/access-entries/entry";
+import { orUserError, UserError } from "../../core/errors";
+import { type Entry, whyDead } from "../../resources/aws-auth-mapping/access-entries/entry";
+import { ownersIn } from "../../resources/aws-auth-mapping/access-entries/tags";
 import { NODE_KINDS, policyName, STANDARD, subjectOf } from "../../resources/aws-auth-mapping/model/access";
 import type { EffectiveAccess } from "../../resources/aws-auth-mapping/model/effective";
-import { inIam } from "./effective";
-import { type Fault, findingOf } from "./fault";
+import { type ClusterGrants, effectiveAccessOf, inIam } from "../grants";
+import { awsAuthFindings } from "./aws-auth";
+import { bySeverity, type Fault, type Finding, findingOf, type Report } from "./findings";
 import { loginFaults } from "./logins";
-import type { ClusterGrants, Finding } from "./types";
 
 const AUTO_NODE_POLICY = "AmazonEKSAutoNodePolicy";
 
+/** What is broken, or does not mean what it seems to. Pure. */
+export function reportOn(grants: ClusterGrants): Report {
+  const access = effectiveAccessOf(grants);
+  return bySeverity([...awsAuthFindings(grants, access), ...accessEntryFindings(grants, access), ...damage(grants)]);
+}
+
+function damage({ awsAuth, entries }: ClusterGrants): Finding[] {
+  const records = [orUserError(() => awsAuth?.ledger), ...entries.map(({ tags }) => orUserError(() => ownersIn(tags)))];
+  const fix = "Restore the record of owners, or remove it and adopt the entries again.";
+  return records.flatMap((record, at): Finding[] => {
+    const principal = entries[at - 1]?.principalArn;
+    return record instanceof UserError ? [{ kind: "ownership", principal, message: record.message, fix }] : [];
+  });
+}
+
 /** Finds access entries that are dead, or that cannot give what they seem to. */
-export function accessEntryFindings(grants: ClusterGrants, access: EffectiveAccess): Finding[] {
+function accessEntryFindings(grants: ClusterGrants, access: EffectiveAccess): Finding[] {
   return grants.entries.flatMap((entry) => {
     const principal = entry.principalArn;
     return faultsOf(entry, grants, access).map((fault) =>
