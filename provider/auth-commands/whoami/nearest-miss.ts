@@ -23,14 +23,13 @@ export function nearestMiss(facts: PrincipalFacts): NearestMiss | undefined {
   const arn = canonicalArn(facts.arn);
   // If several entries are equally close, the one with the highest precedence is taken.
   const candidates = candidatesIn(facts).toReversed();
-  for (const [intended, differenceOf] of RULES) {
-    for (const candidate of candidates) {
-      const difference = differenceOf(candidate, arn, facts.partition);
-      if (!difference) continue;
-      const [written, asked] = [namedSession(candidate.row.principal), namedSession(facts.arn)];
-      const isSomeoneElses = written !== undefined && asked !== undefined && written !== asked;
-      return { ...candidate.row, difference: `${difference}.`, intended: intended && !isSomeoneElses };
-    }
+  const compared = candidates.map((each) => ({ row: each.row, differences: differences(each, arn, facts.partition) }));
+  for (const rank of compared[0]?.differences.keys() ?? []) {
+    const { row, differences: found = [] } = compared.find((each) => each.differences[rank]) ?? {};
+    if (!row) continue;
+    const [written, asked] = [namedSession(row.principal), namedSession(facts.arn)];
+    const isSomeoneElses = written !== undefined && asked !== undefined && written !== asked;
+    return { ...row, difference: `${found[rank]}.`, intended: rank < INTENDED_RANKS && !isSomeoneElses };
   }
   const peers = candidates.filter(({ row }) => accountOf(row.principal) === accountOf(arn));
   const names = peers.map(({ row }) => nameIn(row.principal)).filter((name) => name !== nameIn(arn));
@@ -39,63 +38,32 @@ export function nearestMiss(facts: PrincipalFacts): NearestMiss | undefined {
   return row && { ...row, difference: "Its name is similar, but not the same.", intended: false };
 }
 
-type Rule = (candidate: Candidate, arn: string, partition: string | undefined) => string | false | undefined;
+/** An entry that differs in one of the first four ways was evidently meant for the principal. */
+const INTENDED_RANKS = 4;
 
-/**
- * The rules are ordered from the closest match down. The flag says whether such an entry was meant for the principal.
- */
-const RULES: readonly (readonly [boolean, Rule])[] = [
-  [true, ({ row, ignored }, arn) => (samePrincipal(row.principal, arn) || row.principal === accountOf(arn)) && ignored],
-  [
-    true,
-    ({ row: { source, principal } }, arn, partition) => {
-      if (source === "accessEntries") return undefined;
-      const fault = source === "mapAccounts" ? accountFault(principal) : arnFault(principal, partition);
-      const isAnySuffix =
-        principalKey(principal) === `${withoutSsoSuffix(arn)}_*` && /:role\/AWSReservedSSO_/i.test(arn);
-      const means = fault?.meant && (samePrincipal(fault.meant, arn) || fault.meant === accountOf(arn));
-      return (isAnySuffix || !!means) && fault?.problem;
-    },
-  ],
-  [
-    true,
-    ({ row }, arn) =>
-      withoutUserPath(row.principal) === withoutUserPath(arn) &&
-      !samePrincipal(row.principal, arn) &&
-      "It has another path, and a user's path must match",
-  ],
-  [
-    true,
-    ({ row }, arn) =>
-      withoutSsoSuffix(row.principal) === withoutSsoSuffix(arn) &&
-      !samePrincipal(row.principal, arn) &&
+/** Each way in which an entry can miss `arn`, from the closest down. A way that does not apply gives no sentence. */
+function differences({ row, ignored }: Candidate, arn: string, partition?: string): (string | false | undefined)[] {
+  const { source, principal } = row;
+  const same = samePrincipal(principal, arn);
+  const asArn = source === "accessEntries" ? undefined : arnFault(principal, partition);
+  const fault = source === "mapAccounts" ? accountFault(principal) : asArn;
+  const means = (name = ""): boolean => samePrincipal(name, arn) || name === accountOf(arn);
+  const isAnySuffix = principalKey(principal) === `${withoutSsoSuffix(arn)}_*` && /:role\/AWSReservedSSO_/i.test(arn);
+  const equalWithout = (part: (arn: string) => string): boolean => !same && part(principal) === part(arn);
+  const other = accountOf(principal) === accountOf(arn) ? "another kind of principal" : "another account";
+  const isRoot = principal.endsWith(`:iam::${accountOf(arn)}:root`) && !arn.endsWith(":root");
+  return [
+    means(principal) && ignored,
+    (isAnySuffix || means(fault?.meant)) && fault?.problem,
+    equalWithout(withoutUserPath) && "It has another path, and a user's path must match",
+    equalWithout(withoutSsoSuffix) &&
       "It names the same permission set with another suffix, which changes when the set is assigned again",
-  ],
-  [
     // Any other wildcard may cover more principals than its author had in mind.
-    false,
-    ({ row: { principal } }, arn, partition) =>
-      principal.includes("*") &&
-      matchesParts(principal.toLowerCase().split("*"), arn.toLowerCase()) &&
-      arnFault(principal, partition)?.problem,
-  ],
-  [
-    false,
-    ({ row: { source, principal } }, arn, partition) => {
-      if (nameIn(principal) !== nameIn(arn) || samePrincipal(principal, arn)) return undefined;
-      const fault = source === "accessEntries" ? undefined : arnFault(principal, partition);
-      const other = accountOf(principal) === accountOf(arn) ? "another kind of principal" : "another account";
-      return fault?.problem ?? `It has the same name, but ${other}`;
-    },
-  ],
-  [
-    false,
-    ({ row: { principal } }, arn) =>
-      principal.endsWith(`:iam::${accountOf(arn)}:root`) &&
-      !arn.endsWith(":root") &&
-      "It matches only the root user, and not everyone in the account",
-  ],
-];
+    principal.includes("*") && matchesParts(principal.toLowerCase().split("*"), arn.toLowerCase()) && asArn?.problem,
+    equalWithout(nameIn) && (asArn?.problem ?? `It has the same name, but ${other}`),
+    isRoot && "It matches only the root user, and not everyone in the account",
+  ];
+}
 
 /** Lists the entries from the lowest precedence to the highest. */
 function candidatesIn(facts: PrincipalFacts): Candidate[] {

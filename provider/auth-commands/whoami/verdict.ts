@@ -22,11 +22,6 @@ const SOURCES: readonly Source[] = ["accessEntries", ...KEYS];
 const MAY_BE_CREATOR =
   "whether it created the cluster. In CONFIG_MAP mode the creator is an administrator that no entry shows.";
 
-interface UnreadSource {
-  readonly source: Source;
-  readonly why: string;
-}
-
 type PartialVerdict = Pick<Verdict, "outcome"> & Partial<Verdict>;
 
 /** Decides what the principal logs in as. If the cluster answered, that answer wins and the entries only explain it. */
@@ -54,7 +49,12 @@ export function verdictOn(facts: PrincipalFacts): Verdict {
 }
 
 /** Returns the sources that count in this mode and could not be read. */
-function unreadSources({ mode, awsAuth, awsAuthProblem, entriesProblem }: PrincipalFacts): UnreadSource[] {
+function unreadSources({
+  mode,
+  awsAuth,
+  awsAuthProblem,
+  entriesProblem,
+}: PrincipalFacts): { source: Source; why: string }[] {
   const inAwsAuth = (mode === "API" ? [] : KEYS).flatMap((source) => {
     const list = awsAuth?.read(source);
     if (!list) return [{ source, why: `what aws-auth holds: ${awsAuthProblem}` }];
