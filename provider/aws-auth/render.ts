@@ -1,3 +1,4 @@
+import { escapeInvisible } from "../core/text";
 import { PRINCIPAL_FIELD } from "./decode";
 import type { ListKey, Mapping, Value } from "./types";
 
@@ -48,8 +49,5 @@ function inline(value: Value): string {
 
 /** JSON's escapes are all YAML's too, but JSON leaves bare some characters that Go refuses or takes for line breaks. */
 function quote(text: string): string {
-  return JSON.stringify(text).replace(
-    /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+  return escapeInvisible(JSON.stringify(text));
 }

@@ -30,7 +30,10 @@ export const listCommand: Command = {
 
 export const checkCommand: Command = {
   operand,
-  fields: [switchField("forApiMode", "Report who would lose access at the switch to API mode."), ...flagsOf(grantsTask)],
+  fields: [
+    switchField("forApiMode", "Report who would lose access at the switch to API mode."),
+    ...flagsOf(grantsTask),
+  ],
   async run({ forApiMode, ...values }, terminal) {
     const report = await runTask(grantsTask, terminal.hostFor(), values, forApiMode ? auditApiMode : audit);
     const { authenticationMode, problems, warnings } = report;

@@ -10,9 +10,8 @@ import {
 } from "../../resources/aws-auth-mapping/model/access";
 import type { NodeUse } from "../../resources/aws-auth-mapping/model/nodes";
 import { type ClusterGrants, effectiveAccessOf, flatMapLines, inIam, type Line, shadowOf } from "../grants";
-import { quoted } from "../text";
 import { neverMatches, principalOf, unreadable } from "./aws-auth";
-import { type Fault, type Finding, findingOf } from "./findings";
+import { type Fault, type Finding, findingOf, quoted } from "./findings";
 import { refusedLogin } from "./logins";
 
 export interface SwitchFacts {

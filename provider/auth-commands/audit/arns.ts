@@ -1,6 +1,5 @@
 import { canonicalArn } from "../../aws/arn";
-import { quoted } from "../text";
-import { type Fault, PLACEHOLDER } from "./findings";
+import { type Fault, PLACEHOLDER, quoted } from "./findings";
 
 export const NAME = String.raw`[\w+=,.@-]+`;
 /** The ARNs that a caller can have once the authenticator has turned a session into its role. It ignores case. */

@@ -13,9 +13,8 @@ import {
 } from "../../resources/aws-auth-mapping/model/access";
 import type { EffectiveAccess } from "../../resources/aws-auth-mapping/model/effective";
 import { type ClusterGrants, flatMapLines, inIam, type Line, shadowOf } from "../grants";
-import { EDIT_AWS_AUTH } from "../text";
 import { accountFault, arnFault, ssoFault } from "./arns";
-import { type Fault, type Finding, findingOf } from "./findings";
+import { EDIT_AWS_AUTH, type Fault, type Finding, findingOf } from "./findings";
 import { loginFaults } from "./logins";
 import { keyFault, syntaxFaults, unknownKeys } from "./names";
 

@@ -33,6 +33,14 @@ export interface Fault extends Pick<Finding, "kind"> {
   readonly meant?: string | undefined;
 }
 
+export const EDIT_AWS_AUTH = "`kubectl edit -n kube-system configmap/aws-auth`";
+
+/** Quotes a string, and escapes the characters that a terminal does not show, or shows as a plain space. */
+export function quoted(text: string): string {
+  const escaped = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return JSON.stringify(text).replace(/(?! )[\p{Z}\p{Cf}]/gu, escaped);
+}
+
 /** Matches a placeholder that Terraform, a shell, Helm, Jinja or a reader of the docs was meant to replace. */
 export const PLACEHOLDER = /<[^<>]*>|\$\{|\$\(|\$[A-Z_]{3,}|%[({]|\{\{|\{[\w.-]+\}/;
 

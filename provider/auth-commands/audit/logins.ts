@@ -9,8 +9,7 @@ import {
   TEMPLATES,
 } from "../../resources/aws-auth-mapping/model/templates";
 import type { ClusterGrants } from "../grants";
-import { quoted } from "../text";
-import { type Fault, PLACEHOLDER } from "./findings";
+import { type Fault, PLACEHOLDER, quoted } from "./findings";
 
 const BOOTSTRAPPERS = "system:bootstrappers";
 const NODE_NAME = "system:node:";

@@ -2,8 +2,7 @@ import { knownFields, type ListKey, type ProblemKind, type UnknownField, unknown
 import { closest } from "../../core/validate";
 import { KEYS, type Snapshot } from "../../resources/aws-auth-mapping/config-map/snapshot";
 import type { Line } from "../grants";
-import { quoted } from "../text";
-import type { Fault } from "./findings";
+import { type Fault, quoted } from "./findings";
 
 /**
  * People keep notes and backups in fields and keys with names like these. They are not meant to grant access, so they

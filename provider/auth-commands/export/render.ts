@@ -1,6 +1,6 @@
 import { stringify } from "yaml";
+import { escapeInvisible } from "../../core/text";
 import { isRecord, type Values } from "../../core/values";
-import { escapeInvisible, unicodeEscape } from "../text";
 import type { Export, ExportArgs, LeftOut } from "./schema";
 
 /** One `AwsAuthMapping` of a declaration. */
@@ -33,7 +33,7 @@ const HCL: Syntax = {
   string: (text) =>
     quoted(text).replace(/[$%]+(\{)?/g, (signs, brace) => {
       if (!brace) return signs;
-      return signs.length === 2 ? signs[0] + signs : signs.replace(/[$%]/g, unicodeEscape);
+      return signs.length === 2 ? signs[0] + signs : signs.replaceAll("$", "\\u0024").replaceAll("%", "\\u0025");
     }),
   // As `terraform fmt` does, this aligns the `=` of neighbouring fields that each take one line.
   fields(fields) {

@@ -15,10 +15,10 @@ import {
   standardAccess,
 } from "../../resources/aws-auth-mapping/model/access";
 import { needsInstance } from "../../resources/aws-auth-mapping/model/templates";
+import { EDIT_AWS_AUTH } from "../audit/findings";
 import { refusedLogin } from "../audit/logins";
 import { inIam } from "../grants";
 import { nodeTypeOf, policyItems } from "../item";
-import { EDIT_AWS_AUTH } from "../text";
 import { namedSession } from "./nearest-miss";
 import type { Fix, NearestMiss, PrincipalFacts } from "./types";
 

@@ -7,9 +7,9 @@ import { KEYS } from "../../resources/aws-auth-mapping/config-map/snapshot";
 import type { Grant } from "../../resources/aws-auth-mapping/model/effective";
 import { matchesParts } from "../../resources/aws-auth-mapping/model/templates";
 import { accountFault, arnFault } from "../audit/arns";
+import { quoted } from "../audit/findings";
 import { fieldFault, keyFault, unknownKeys } from "../audit/names";
 import { inIam } from "../grants";
-import { quoted } from "../text";
 import type { EntryRow, NearestMiss, PrincipalFacts } from "./types";
 
 interface Candidate {

@@ -10,9 +10,9 @@ import {
   needsInstance,
   renderTemplates,
 } from "../../resources/aws-auth-mapping/model/templates";
+import { EDIT_AWS_AUTH } from "../audit/findings";
 import { refusedLogin } from "../audit/logins";
 import { effectiveAccessOf, inIam } from "../grants";
-import { EDIT_AWS_AUTH } from "../text";
 import { fixFor } from "./fix";
 import { nearestMiss, rowOf } from "./nearest-miss";
 import type { PrincipalFacts, Verdict } from "./types";

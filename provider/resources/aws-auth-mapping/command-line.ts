@@ -2,9 +2,8 @@ import { shellWord } from "../../core/text";
 
 /** Formats a flag for a POSIX shell. Values come from the cluster, so any with a special character is quoted. */
 export function flag(name: string, value: string): string {
-  const word = /^[\w:/@.,=+-]+$/.test(value) ? value : shellWord(value);
   // Standing alone, a value that starts with a dash would be read as a flag.
-  return `--${name}${value.startsWith("-") ? "=" : " "}${word}`;
+  return `--${name}${value.startsWith("-") ? "=" : " "}${shellWord(value)}`;
 }
 
 /** The CLI splits a list at commas unless it is JSON, so it is JSON if an item has a comma or any unusual character. */
