@@ -3,16 +3,7 @@ import { Obstacle } from "../../core/errors";
 import { KubeError } from "../../kubernetes/errors";
 import { protectedBy } from "./balancer-settings";
 import { readProtected, readTagsAgain } from "./holdings";
-import {
-  ClusterApi,
-  collectionOf,
-  type Drainable,
-  isTerminating,
-  keepLabelOf,
-  listAll,
-  nameOf,
-  readAgain,
-} from "./objects";
+import { ClusterApi, collectionOf, type Drainable, isTerminating, keepLabelOf, nameOf, readAgain } from "./objects";
 import { keepersOf } from "./relations";
 import type { Basis, Deletion, DrainRun } from "./state";
 import { verdicts } from "./verdict";
@@ -21,18 +12,15 @@ import { verdicts } from "./verdict";
  * A deletion cannot be cancelled, and a wave can take minutes. So the object is judged again just before, and is
  * deleted only in the version that was judged.
  */
-export async function remove(
-  { object, judged, basis }: Deletion,
-  access: ClusterAccess,
-  run: DrainRun,
-): Promise<undefined> {
+export async function remove(deletion: Deletion, access: ClusterAccess, run: DrainRun): Promise<undefined> {
+  const { object, judged, basis } = deletion;
   const phase = `deleting ${nameOf(object)}`;
   const api = new ClusterApi(access, phase);
   const outcome = await access.unlessGone(phase, async (client) => {
-    const live = await readAgain(api, object);
+    const [live] = await readAgain(api, [object]);
     // This also ends an attempt that follows a lost reply.
     if (!live || isTerminating(live)) return "deleted";
-    const holder = object === judged ? (live as Drainable) : await readAgain(api, judged);
+    const [holder] = object === judged ? [live as Drainable] : await readAgain(api, [judged]);
     if (!holder || keepLabelOf(live) || !(await isStillToDelete(holder, basis, api, run))) return "changed";
 
     const { uid, name, resourceVersion } = live.metadata;
@@ -52,16 +40,7 @@ export async function remove(
 
 /** Reads only the objects that could keep this one, and their tags in AWS. */
 async function isStillToDelete(object: Drainable, basis: Basis, api: ClusterApi, run: DrainRun): Promise<boolean> {
-  const byKind = Map.groupBy(keepersOf(object, basis.objects), ({ type }) => type);
-  const keepers = await Promise.all(
-    [...byKind].map(async ([type, known]) => {
-      if (known.length === 1)
-        return (await Promise.all(known.map((each) => readAgain(api, each)))).flatMap((each) => each ?? []);
-      const uids = new Set(known.map(({ metadata }) => metadata.uid));
-      return (await listAll(api, [type])).filter(({ metadata }) => uids.has(metadata.uid));
-    }),
-  );
-  const objects = [object, ...keepers.flat()];
+  const objects = [object, ...(await readAgain(api, keepersOf(object, basis.objects)))];
   const now = { objects, settings: basis.settings, holdings: await readTagsAgain(run, objects, basis.holdings) };
   if (!verdicts(now, run.args.exclude).remove.includes(object)) return false;
   return protectedBy(object, now, await readProtected(run, [object], now.holdings)) === undefined;

@@ -62,6 +62,10 @@ export function nameOf({ type, apiVersion, metadata: { namespace, name } }: AnyO
   return targetInWords({ apiVersion, kind: type.kind, namespace, name });
 }
 
+export function uidOf({ metadata }: AnyObject): string {
+  return metadata.uid;
+}
+
 export function isTerminating({ metadata }: AnyObject): boolean {
   return metadata.deletionTimestamp !== undefined;
 }
@@ -131,15 +135,13 @@ export async function listAll<Of extends Kind, OwnSpec = Spec, OwnStatus = Statu
   return (await Promise.all(kinds.map(listOne))).flat();
 }
 
-/** The object as it is now, unless it is gone or has been replaced. It lists, so that `get` need not be granted. */
-export async function readAgain<Listed extends AnyObject>(
-  api: ClusterApi,
-  object: Listed,
-): Promise<Listed | undefined> {
-  const { type, apiVersion, metadata } = object;
-  const query = { fieldSelector: `metadata.name=${metadata.name}` };
-  const [live] = await api.call((client) => client.list<Listed>(collectionOf(object), query));
-  return live?.metadata.uid === metadata.uid ? { ...live, type, apiVersion } : undefined;
+/** Those of the objects that still exist, as they are now. It lists, so that `get` need not be granted. */
+export async function readAgain<Listed extends AnyObject>(api: ClusterApi, known: Listed[]): Promise<Listed[]> {
+  const uids = new Set(known.map(uidOf));
+  const lists = [...Map.groupBy(known, ({ type }) => type)].map(([type, [first, second]]) =>
+    listAll(api, [type], second ? {} : { fieldSelector: `metadata.name=${first?.metadata.name}` }),
+  );
+  return (await Promise.all(lists)).flat().filter((object) => uids.has(uidOf(object))) as Listed[];
 }
 
 interface GroupList {

@@ -1,6 +1,6 @@
 import { Aws } from "../../aws/connection";
 import { describeCluster } from "../../aws/eks";
-import { ClusterAccess, isGone } from "../../cluster/access";
+import { ClusterAccess } from "../../cluster/access";
 import { SECOND } from "../../core/duration";
 import { DeniedError, Obstacle } from "../../core/errors";
 import { digest } from "../../core/values";
@@ -20,8 +20,8 @@ export async function observe(run: DrainRun, confirmed: boolean): Promise<Live> 
   const access = await ClusterAccess.open(run);
   if (run.goal === "present") {
     const seen = await access.look(PHASE, async () => true);
-    const contents = seen.found ? await readContents(new ClusterApi(access, PHASE), run, confirmed) : undefined;
-    return { confirmed, gone: isGone(seen), contents };
+    if ("gone" in seen) return { confirmed, ...seen };
+    return { confirmed, gone: false, contents: await readContents(new ClusterApi(access, PHASE), run, confirmed) };
   }
 
   const api = new ClusterApi(access, PHASE, confirmed ? undefined : UNCONFIRMED_ATTEMPTS);

@@ -1,3 +1,4 @@
+import { clusterRefusals } from "../../cluster/status";
 import { KEEP_TAG } from "../../core/keep";
 import { type Change, changesOf, type Goal, type Plan, type Refusal } from "../../core/plan";
 import { inWords } from "../../core/render";
@@ -35,7 +36,7 @@ export function outcome({ contents }: Live, { args, finished, prior }: DrainInte
   return { outputs: { clusterName: args.clusterName }, memory: checked && { ...checked, keeps: keeps || undefined } };
 }
 
-function planCheck({ contents }: Live, { args, edited, prior }: DrainIntent): Plan<Operation> {
+function planCheck({ contents, cluster }: Live, { args, edited, prior }: DrainIntent): Plan<Operation> {
   const slips = contents && checkExclusions(args, contents.objects, verdicts(contents, args.exclude));
   if (!edited && contents && contents.incarnation === prior?.memory?.incarnation) {
     // These arguments have been accepted, and what has changed in the cluster since must not fail an unrelated apply.
@@ -43,7 +44,11 @@ function planCheck({ contents }: Live, { args, edited, prior }: DrainIntent): Pl
   }
   const changes = [{ ...PERMISSION_CHECK, satisfied: contents !== undefined }];
   const operation: Operation = { kind: "check", kinds: DRAINED_KINDS };
-  return { steps: [{ id: "check", changes, operation, afterwards: "finish" }], ...slips };
+  return {
+    steps: [{ id: "check", changes, operation, afterwards: "finish" }],
+    refusals: clusterRefusals(cluster),
+    ...slips,
+  };
 }
 
 function planUnreadable(problem: string, { args, prior }: DrainIntent): Plan<Operation> {

@@ -1,4 +1,5 @@
 import type { Cause } from "../../aws/drain-mark";
+import type { Cluster } from "../../aws/eks";
 import type { Tags } from "../../aws/tags";
 import type { FinishedStep, Step } from "../../core/plan";
 import type { Intent, Run } from "../../core/run";
@@ -60,6 +61,8 @@ export interface Live {
   readonly gone: boolean;
   /** Unset if the cluster is gone, or has no endpoint. */
   readonly contents?: ClusterContents | undefined;
+  /** Set if the cluster exists and has no endpoint. */
+  readonly cluster?: Cluster | undefined;
   /** Why a destroy that is not confirmed could not read the contents. */
   readonly unreadable?: string | undefined;
 }

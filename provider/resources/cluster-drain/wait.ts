@@ -5,7 +5,7 @@ import type { Poll } from "../../core/wait";
 import { type Eviction, nodesOf, readEvictions } from "./evictions";
 import { readHoldings } from "./holdings";
 import { DRAINED_KINDS } from "./kinds";
-import { type ClusterApi, type Drainable, isTerminating, listAll, nameOf } from "./objects";
+import { type ClusterApi, type Drainable, isTerminating, listAll, nameOf, uidOf } from "./objects";
 import { podsToForce } from "./recreated";
 import type { DrainRun, WaveWait } from "./state";
 import { verdicts } from "./verdict";
@@ -23,15 +23,12 @@ const CONTROLLERS: readonly (readonly [finalizer: RegExp, controller: string])[]
 const formatFirstFew = (items: readonly string[]): string => firstFew(items, MAX_NAMED).join("; ");
 
 /** Done once the wave is gone, or as soon as there is something more to keep or delete, because that needs a new plan. */
-export async function pollWave(
-  api: ClusterApi,
-  { wave, settings, kept }: WaveWait,
-  run: DrainRun,
-): Promise<Poll<undefined>> {
+export async function pollWave(api: ClusterApi, wait: WaveWait, run: DrainRun): Promise<Poll<undefined>> {
+  const { wave, settings, kept } = wait;
   const { exclude, forceEviction } = run.args;
   if (!(await api.exists())) return { done: undefined };
   const objects = await listAll(api, DRAINED_KINDS);
-  const uids = new Set(wave.map(({ metadata }) => metadata.uid));
+  const uids = new Set(wave.map(uidOf));
   const left = objects.filter(({ metadata }) => uids.has(metadata.uid));
   if (left.length === 0 || !left.every(isTerminating)) return { done: undefined };
   const now = verdicts({ objects, settings, holdings: await readHoldings(run, objects) }, exclude);

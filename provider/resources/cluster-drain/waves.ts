@@ -1,7 +1,7 @@
 import { type Change, changesOf } from "../../core/plan";
 import { digest } from "../../core/values";
 import { type Eviction, nodesOf } from "./evictions";
-import { type AnyObject, type Drainable, isTerminating, keepLabelOf, nameOf } from "./objects";
+import { type AnyObject, type Drainable, isTerminating, keepLabelOf, nameOf, uidOf } from "./objects";
 import { podsToForce } from "./recreated";
 import { isMadeByController } from "./relations";
 import type { ClusterContents, DrainStep, Finished } from "./state";
@@ -51,8 +51,4 @@ export function waveSteps(
     },
     ...wave.flatMap((claim) => podSteps(claim, false)),
   ]);
-}
-
-function uidOf({ metadata }: AnyObject): string {
-  return metadata.uid;
 }
