@@ -1,17 +1,48 @@
-import type { Addon, EKS, Nodegroup, Update } from "@aws-sdk/client-eks";
+import type { Addon, EKS, Cluster as EksCluster, Nodegroup, Update } from "@aws-sdk/client-eks";
+import { SECOND } from "../core/duration";
 import { Obstacle } from "../core/errors";
 import { allPages } from "../core/paging";
 import { digest } from "../core/values";
 import type { Aws } from "./connection";
-import { unlessRefused } from "./errors";
-import type { AwsService } from "./service";
+import { isNotFound, unlessRefused } from "./errors";
+import type { AwsRequest, AwsService } from "./service";
 
 export const eks: AwsService<EKS> = {
   prefix: "eks",
-  create: (config) => new (require("@aws-sdk/client-eks") as typeof import("@aws-sdk/client-eks")).EKS(config),
+  create: (config) => new (require("@aws-sdk/client-eks") as Sdk).EKS(config),
 };
 
 export const NOT_FOUND = "ResourceNotFoundException";
+const WATCH_INTERVAL = 9 * SECOND;
+
+type Sdk = typeof import("@aws-sdk/client-eks");
+type Action = { [Name in keyof Sdk]: Name extends `${infer Call}Command` ? Call : never }[keyof Sdk] &
+  Capitalize<keyof EKS>;
+type Command<A extends Action> = InstanceType<Sdk[`${A}Command`]>;
+type Input<A extends Action> = Command<A>["input"];
+type Reply<A extends Action> = Awaited<ReturnType<ReturnType<Command<A>["resolveMiddleware"]>>>["output"];
+
+/** A call that may be repeated. With `maxAgeMs` the process shares it, and a reply of that age will do. */
+export function callEks<A extends Action>(aws: Aws, action: A, input: Input<A>, maxAgeMs?: number): Promise<Reply<A>> {
+  const method = action.replace(/^./, (first) => first.toLowerCase()) as "describeCluster";
+  const request: AwsRequest<EKS, Reply<A>> = (api, options) => api[method](input as never, options);
+  return maxAgeMs === undefined
+    ? aws.read(eks, action, request)
+    : aws.sharedRead(eks, action, [input], request, maxAgeMs);
+}
+
+export function listEks<A extends Action, Item>(
+  aws: Aws,
+  action: A,
+  input: Input<A>,
+  itemsOf: (page: Reply<A>) => readonly Item[] | undefined,
+  maxAgeMs?: number,
+): Promise<Item[]> {
+  return allPages(
+    (nextToken) => callEks(aws, action, { ...input, nextToken }, maxAgeMs),
+    (page) => [itemsOf(page), (page as { readonly nextToken?: string }).nextToken],
+  );
+}
 
 export interface Cluster {
   readonly name: string;
@@ -75,7 +106,7 @@ export async function describeCluster(aws: Aws, name: string, maxAgeMs?: number)
   return {
     name,
     arn: reply.arn ?? "",
-    incarnation: digest(`${reply.arn} ${reply.createdAt?.getTime()}`),
+    incarnation: incarnationOf(reply),
     status: reply.status ?? "",
     version: reply.version ?? "",
     endpoint: reply.endpoint ?? "",
@@ -90,6 +121,26 @@ export async function describeCluster(aws: Aws, name: string, maxAgeMs?: number)
   };
 }
 
+function incarnationOf({ arn, createdAt }: Pick<EksCluster, "arn" | "createdAt">): string {
+  return digest(`${arn} ${createdAt?.getTime()}`);
+}
+
+/**
+ * Reports the cluster's incarnation at intervals, or `undefined` once it is gone, until the returned function is called.
+ * It is no part of any wait, so its calls are not progress and their errors are ignored.
+ */
+export function watchCluster(aws: Aws, name: string, report: (incarnation: string | undefined) => void): () => void {
+  const look = (): void => {
+    stop = aws.run.runtime.clock.after(WATCH_INTERVAL, look);
+    aws
+      .attempt(eks, "DescribeCluster", (api, options) => api.describeCluster({ name }, options), aws.run.signal)
+      .then(({ cluster }) => cluster && report(incarnationOf(cluster)))
+      .catch((error: unknown) => isNotFound(error) && report(undefined));
+  };
+  let stop = aws.run.runtime.clock.after(WATCH_INTERVAL, look);
+  return () => stop();
+}
+
 /** A cluster's control plane, or one of its node groups or add-ons. Each has updates of its own. */
 export interface UpdateScope {
   readonly name: string;
@@ -99,40 +150,21 @@ export interface UpdateScope {
 
 /** The ids of both finished and running updates, in no particular order. */
 export async function listUpdateIds(aws: Aws, scope: UpdateScope): Promise<string[]> {
-  const ids = allPages(
-    (nextToken) =>
-      aws.sharedRead(eks, "ListUpdates", [scope, nextToken], (api, options) =>
-        api.listUpdates({ ...scope, nextToken }, options),
-      ),
-    (page) => [page.updateIds, page.nextToken],
-  );
+  const ids = listEks(aws, "ListUpdates", scope, (page) => page.updateIds, aws.maxAgeMs);
   return (await unlessRefused(NOT_FOUND, ids)) ?? [];
 }
 
 export async function describeUpdate(aws: Aws, scope: UpdateScope, updateId: string): Promise<Update | undefined> {
-  const request = aws.sharedRead(eks, "DescribeUpdate", [scope, updateId], (api, options) =>
-    api.describeUpdate({ ...scope, updateId }, options),
-  );
-  return (await unlessRefused(NOT_FOUND, request))?.update;
+  return (await unlessRefused(NOT_FOUND, callEks(aws, "DescribeUpdate", { ...scope, updateId }, aws.maxAgeMs)))?.update;
 }
 
-export async function describeNodeGroup(
-  aws: Aws,
-  clusterName: string,
-  nodegroupName: string,
-): Promise<Nodegroup | undefined> {
-  const request = aws.read(eks, "DescribeNodegroup", (api, options) =>
-    api.describeNodegroup({ clusterName, nodegroupName }, options),
-  );
+export async function describeNodeGroup(aws: Aws, clusterName: string, name: string): Promise<Nodegroup | undefined> {
+  const request = callEks(aws, "DescribeNodegroup", { clusterName, nodegroupName: name });
   return (await unlessRefused(NOT_FOUND, request))?.nodegroup;
 }
 
 export function listNodeGroups(aws: Aws, clusterName: string): Promise<string[]> {
-  return allPages(
-    (nextToken) =>
-      aws.read(eks, "ListNodegroups", (api, options) => api.listNodegroups({ clusterName, nextToken }, options)),
-    (page) => [page.nodegroups, page.nextToken],
-  );
+  return listEks(aws, "ListNodegroups", { clusterName }, (page) => page.nodegroups);
 }
 
 export async function describeNodeGroups(aws: Aws, clusterName: string): Promise<Nodegroup[]> {
@@ -145,17 +177,11 @@ export async function describeNodeGroups(aws: Aws, clusterName: string): Promise
 }
 
 export function listAddons(aws: Aws, clusterName: string): Promise<string[]> {
-  return allPages(
-    (nextToken) => aws.read(eks, "ListAddons", (api, options) => api.listAddons({ clusterName, nextToken }, options)),
-    (page) => [page.addons, page.nextToken],
-  );
+  return listEks(aws, "ListAddons", { clusterName }, (page) => page.addons);
 }
 
 export async function describeAddon(aws: Aws, clusterName: string, addonName: string): Promise<Addon | undefined> {
-  const request = aws.read(eks, "DescribeAddon", (api, options) =>
-    api.describeAddon({ clusterName, addonName }, options),
-  );
-  return (await unlessRefused(NOT_FOUND, request))?.addon;
+  return (await unlessRefused(NOT_FOUND, callEks(aws, "DescribeAddon", { clusterName, addonName })))?.addon;
 }
 
 /** The IAM roles that node groups and Fargate profiles run as, each with what uses it. */
@@ -164,17 +190,9 @@ export async function rolesInUse(aws: Aws, clusterName: string): Promise<{ roleA
     roleArn: group.nodeRole ?? "",
     usedBy: `node group "${group.nodegroupName}"`,
   }));
-  const profiles = await allPages(
-    (nextToken) =>
-      aws.read(eks, "ListFargateProfiles", (api, options) =>
-        api.listFargateProfiles({ clusterName, nextToken }, options),
-      ),
-    (page) => [page.fargateProfileNames, page.nextToken],
-  );
+  const profiles = await listEks(aws, "ListFargateProfiles", { clusterName }, (page) => page.fargateProfileNames);
   for (const fargateProfileName of profiles) {
-    const request = aws.read(eks, "DescribeFargateProfile", (api, options) =>
-      api.describeFargateProfile({ clusterName, fargateProfileName }, options),
-    );
+    const request = callEks(aws, "DescribeFargateProfile", { clusterName, fargateProfileName });
     const roleArn = (await unlessRefused(NOT_FOUND, request))?.fargateProfile?.podExecutionRoleArn;
     if (roleArn) roles.push({ roleArn, usedBy: `Fargate profile "${fargateProfileName}"` });
   }
@@ -182,16 +200,6 @@ export async function rolesInUse(aws: Aws, clusterName: string): Promise<{ roleA
 }
 
 /** The principals that have an access entry. */
-export function listAccessEntries(aws: Aws, clusterName: string, maxAgeMs?: number): Promise<string[]> {
-  return allPages(
-    (nextToken) =>
-      aws.sharedRead(
-        eks,
-        "ListAccessEntries",
-        [clusterName, nextToken],
-        (api, options) => api.listAccessEntries({ clusterName, nextToken }, options),
-        maxAgeMs,
-      ),
-    (page) => [page.accessEntries, page.nextToken],
-  );
+export function listAccessEntries(aws: Aws, clusterName: string, maxAgeMs: number = aws.maxAgeMs): Promise<string[]> {
+  return listEks(aws, "ListAccessEntries", { clusterName }, (page) => page.accessEntries, maxAgeMs);
 }

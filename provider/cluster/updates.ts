@@ -38,11 +38,16 @@ export class UpdateLog {
   }
 
   async running(): Promise<Update[]> {
+    // An update that has ended never changes, so a process describes it once.
+    const known = this.aws.shared(["ended-updates"], () => new Map<string, Update>());
     const running: Update[] = [];
     for (const id of await listUpdateIds(this.aws, this.scope)) {
-      const update = this.ended.has(id) ? undefined : await describeUpdate(this.aws, this.scope, id);
+      const update = this.ended.has(id)
+        ? undefined
+        : (known.get(id) ?? (await describeUpdate(this.aws, this.scope, id)));
       if (update?.status === "InProgress") running.push(update);
       else if (update) {
+        known.set(id, update);
         this.ended.add(id);
         this.finished.push(update);
       }

@@ -1,4 +1,4 @@
-import type { Addon } from "./live";
+import type { Addon } from "./inventory";
 import { compareVersions, minorOf } from "./versions";
 
 const ONE_MINOR_AT_A_TIME = ["vpc-cni", "eks-pod-identity-agent"];

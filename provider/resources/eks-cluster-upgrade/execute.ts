@@ -1,132 +1,116 @@
 import { Aws } from "../../aws/connection";
+import { callEks, watchCluster } from "../../aws/eks";
+import { AwsError } from "../../aws/errors";
+import { ClusterAccess } from "../../cluster/access";
 import { waitUntilReady } from "../../cluster/readiness";
+import { awaitRollout } from "../../cluster/rollout";
 import { UpdateLog } from "../../cluster/updates";
-import { parseDuration } from "../../core/duration";
-import { messageOf, Obstacle, UserError } from "../../core/errors";
-import { soak, waitUntilHealthy } from "./health";
-import { overridesInsights } from "./insights";
-import { controlPlaneRevision, type Done, type Inventory, type UpgradeRun } from "./live";
-import { listNodes } from "./observe";
-import type { UpgradePlan } from "./plan";
-import { laggingOtherNodes, nodesInWords } from "./preflight";
-import { refreshInsights } from "./refresh-insights";
-import { inWords, phaseOf, type Step } from "./step";
-import { type StepResult, takeStep } from "./take-step";
-import { updatableFor } from "./updatable";
+import { abortable } from "../../core/clock";
+import { formatDuration, parseDuration } from "../../core/duration";
+import { DeniedError, Obstacle, UserError } from "../../core/errors";
+import { rolloutVerdict } from "../../kubernetes/rollout-status";
+import { clusterWasReplaced, revisionOf } from "./inventory";
+import { failingChecks, listNodes } from "./observe";
+import { laggingNodes, nodesInWords } from "./preflight";
+import { type Operation, type Result, type Seen, stepsTaken, type UpgradeRun, type VersionUpdate } from "./step";
+import { requireSameCluster, runUpdate } from "./update";
 import { minorOf } from "./versions";
 
-export async function execute({ live, next }: UpgradePlan, run: UpgradeRun): Promise<Done> {
-  const { clusterName, stableFor, checkEndpoint } = run.args;
+export async function execute(operation: Operation, run: UpgradeRun): Promise<Result> {
   const aws = await Aws.connect(run);
-  const began = { at: aws.now(), version: live.cluster?.version, endedUpdates: live.endedUpdates };
-  const done: Done = { began, log: live.log, taken: [], waitedOut: 0, ...run.done };
-  switch (next.to) {
-    case "wait for the cluster": {
-      const readiness = { clusterName, stableForMs: parseDuration(stableFor), checkEndpoint, updates: live.log };
-      const cluster = await waitUntilReady(aws, { ...readiness, version: undefined, checkVersion: true });
-      return { ...done, stableAt: controlPlaneRevision({ cluster, endedUpdates: [...live.log.ended] }) };
-    }
-    case "refresh insights":
-      await refreshInsights(aws, clusterName);
-      return { ...done, refreshedAfter: done.taken.length };
-    case "check health":
-      await explainHealthFailure(run, waitUntilHealthy(run), live.cluster?.version, done.taken);
-      return { ...done, healthyAfter: done.taken.length };
-    case "take steps":
-      return takeSteps(aws, run, next.steps, next.inventory, done);
-  }
+  if ("from" in operation) return void (await runUpdate(aws, run, operation, operation.seen));
+  // A wait on a replaced cluster's endpoint would only stall, so EKS is asked about the cluster beside it.
+  const replaced = new AbortController();
+  const stopWatching = watchCluster(aws, run.args.clusterName, (incarnation) => {
+    const message = clusterWasReplaced(operation.seen, incarnation);
+    if (message) replaced.abort(new UserError(message));
+  });
+  return abortable(waitFor(operation, aws, run), replaced.signal).finally(stopWatching);
 }
 
-/**
- * Takes the first step, with those after it that are of the same kind. Planning again after each would read every
- * node group once for each node group. Each step reads what it updates again just before it writes.
- */
-async function takeSteps(
+async function waitFor(operation: Exclude<Operation, VersionUpdate>, aws: Aws, run: UpgradeRun): Promise<Result> {
+  const { seen } = operation;
+  if (operation.kind === "wait for the cluster") return waitForCluster(aws, run);
+  if (operation.kind === "other nodes") await waitForNodes(aws, run, operation.to, operation.upgradedGroups, seen);
+  if (operation.kind === "refresh insights") await refreshInsights(aws, run.args.clusterName);
+  if (operation.kind === "check health") await explainingFailure(waitUntilHealthy(run), run, seen);
+  if (operation.kind === "soak") await explainingFailure(soak(run, operation.to, operation.duration), run, seen);
+  return undefined;
+}
+
+async function waitForCluster(aws: Aws, { args, prior }: UpgradeRun): Promise<string> {
+  const { clusterName, stableFor, checkEndpoint } = args;
+  const updates = new UpdateLog(aws, { name: clusterName }, prior?.memory?.endedUpdates);
+  const readiness = { clusterName, stableForMs: parseDuration(stableFor), checkEndpoint, updates };
+  const cluster = await waitUntilReady(aws, { ...readiness, version: undefined, checkVersion: true });
+  return revisionOf(cluster, updates.ended.size);
+}
+
+async function waitForNodes(
   aws: Aws,
-  run: UpgradeRun,
-  steps: readonly Step[],
-  live: Inventory,
-  done: Done,
-): Promise<Done> {
-  const [first] = steps;
-  if (!first) return done;
-  if (first.part === "soak") {
-    await explainHealthFailure(run, soak(run, first.to), first.to, done.taken);
-    return { ...done, soakedAt: first.to, refreshedAfter: undefined };
-  }
-  const several = first.part === "node group" || first.part === "add-on";
-  const end = steps.findIndex(({ part }) => part !== first.part);
-  const queue = steps.slice(0, !several ? 1 : end < 0 ? steps.length : end);
-  const taken = [...done.taken];
-  let { waitedOut, healthyAfter } = done;
-
-  const work = async (): Promise<void> => {
-    for (let step = queue.shift(); step; step = queue.shift()) {
-      const result = await take(aws, run, step, live, done.log);
-      if (result === "waited out") waitedOut++;
-      if (result !== "taken" && !step.onlyWait) queue.length = 0;
-      if (result !== "taken") continue;
-      const count = taken.push(inWords(step));
-      // After the control plane's step the endpoint must be stable first, so the next plan runs the health checks.
-      if (step.part === "control plane") return;
-      await explainHealthFailure(run, waitUntilHealthy(run), live.cluster.version, taken);
-      healthyAfter = Math.max(healthyAfter ?? 0, count);
-    }
-  };
-  // After a failure no further step starts, and the steps that are running are followed to their end.
-  const failures: unknown[] = [];
-  const workers = first.part === "node group" ? Math.min(run.args.nodeGroupConcurrency, queue.length) : 1;
-  const stop = (error: unknown): void => {
-    queue.length = 0;
-    failures.push(error);
-  };
-  await Promise.all(Array.from({ length: workers }, () => work().catch(stop)));
-  if (failures.length > 0) throw combineErrors(failures);
-  return { ...done, taken, waitedOut, healthyAfter };
+  { args, wait }: UpgradeRun,
+  version: string,
+  upgradedGroups: readonly string[],
+  seen: Seen,
+): Promise<void> {
+  const cluster = await requireSameCluster(aws, args.clusterName, seen);
+  let fewest = Infinity;
+  await wait.until<void>(`waiting until every other node is at ${version}`, async () => {
+    const lagging = laggingNodes(await listNodes(aws, cluster), upgradedGroups, minorOf(version));
+    if (lagging.length === 0) return { done: undefined };
+    const advice = 'Replace them, or set otherNodes: "warn".';
+    fewest = Math.min(fewest, lagging.length);
+    const waiting = new Obstacle(`${lagging.length} left: ${nodesInWords(lagging)}`, { advice });
+    return { waiting, reached: `${fewest}` };
+  });
 }
 
-function combineErrors(failures: readonly unknown[]): unknown {
-  const messages = [...new Set(failures.map(messageOf))];
-  const unexpected = failures.find((error) => !(error instanceof UserError));
-  return unexpected ?? (messages.length === 1 ? failures[0] : new UserError(messages.join("\n")));
-}
-
-function take(aws: Aws, { args }: UpgradeRun, step: Step, live: Inventory, clusterLog: UpdateLog): Promise<StepResult> {
-  if (step.part === "other nodes") {
-    let fewest = Infinity;
-    return aws.run.wait.until<StepResult>(phaseOf(step), async () => {
-      const lagging = laggingOtherNodes({ ...live, nodes: await listNodes(aws, live.cluster) }, args, minorOf(step.to));
-      if (lagging.length === 0) return { done: "taken" };
-      const advice = 'Replace them, or set otherNodes: "warn".';
-      fewest = Math.min(fewest, lagging.length);
-      return {
-        waiting: new Obstacle(`${lagging.length} left: ${nodesInWords(lagging)}`, { advice }),
-        reached: `${fewest}`,
-      };
+/** Asks EKS to check the cluster again, which changes nothing in it. If that fails, the old insights are used. */
+async function refreshInsights(aws: Aws, clusterName: string): Promise<void> {
+  const warn = (cause: string): void =>
+    aws.run.warn(`The upgrade insights could not be refreshed, and may be a day old: ${cause}`);
+  try {
+    await callEks(aws, "StartInsightsRefresh", { clusterName });
+    await aws.run.wait.until<void>("refreshing the upgrade insights", async () => {
+      const { status, message } = await callEks(aws, "DescribeInsightsRefresh", { clusterName });
+      if (status === "IN_PROGRESS") return { working: "EKS says IN_PROGRESS" };
+      if (status !== "COMPLETED") warn(message ?? `EKS says ${status}`);
+      return { done: undefined };
     });
+  } catch (error) {
+    if (!(error instanceof DeniedError || error instanceof AwsError)) throw error;
+    warn(error.message);
   }
-  const updatable = updatableFor(aws, args, step, overridesInsights(live, args));
-  const log = step.part === "control plane" ? clusterLog : new UpdateLog(aws, updatable.scope);
-  return takeStep(aws, step, updatable, log, clusterLog);
+}
+
+/** Workloads take a while to settle after their nodes are replaced, so each is waited for as RolloutReady would. */
+async function waitUntilHealthy(run: UpgradeRun): Promise<void> {
+  for (const { target, condition } of run.args.healthChecks) {
+    await awaitRollout(await ClusterAccess.open(run), target, { judge: (object) => rolloutVerdict(object, condition) });
+  }
+}
+
+/** Lets the time pass, and fails as soon as a health check does. */
+function soak(run: UpgradeRun, version: string, duration: string): Promise<void> {
+  const { clock } = run.runtime;
+  const endsAt = clock.now() + parseDuration(duration);
+  return run.wait.until<void>(`soaking at ${version}`, async () => {
+    const failing = await failingChecks(run);
+    if (failing.length > 0) throw new UserError(`it stopped holding during the soak. ${failing.join("; ")}.`);
+    const left = endsAt - clock.now();
+    return left > 0 ? { working: `${formatDuration(left)} left` } : { done: undefined };
+  });
 }
 
 /** If the health check fails, this adds to its error how far the upgrade has got. */
-async function explainHealthFailure(
-  { signal }: UpgradeRun,
-  check: Promise<void>,
-  version: string | undefined,
-  taken: readonly string[],
-): Promise<void> {
-  try {
-    await check;
-  } catch (error) {
-    if (!(error instanceof UserError) || error === signal.reason) throw error;
-    const last =
-      taken.length > 0
-        ? `after ${taken.length} of its steps, the last being to ${taken.at(-1)}`
-        : "before it took a step";
+function explainingFailure(check: Promise<void>, run: UpgradeRun, { version }: Seen): Promise<void> {
+  return check.catch((error: unknown) => {
+    if (!(error instanceof UserError) || error === run.signal.reason) throw error;
+    const taken = stepsTaken(run);
+    const last = taken.at(-1);
+    const when = last ? `after ${taken.length} of its steps, the last being to ${last}` : "before it took a step";
     throw new UserError(
-      `a health check failed: ${error.message}\nThis run stopped ${last}. The control plane is at ${version}.`,
+      `a health check failed: ${error.message}\nThis run stopped ${when}. The control plane is at ${version}.`,
     );
-  }
+  });
 }

@@ -1,12 +1,13 @@
 import { Aws } from "../../aws/connection";
-import type { Resource } from "../../core/legacy";
+import type { Resource } from "../../core/resource";
 import { execute } from "./execute";
-import type { Done, Live } from "./live";
+import type { Live } from "./inventory";
 import { observe } from "./observe";
-import { outcome, plan, type UpgradePlan } from "./plan";
+import { outcome, plan } from "./plan";
 import { type Args, args, type Memory, type Outputs, outputs, rules } from "./schema";
+import type { Operation, Result } from "./step";
 
-export const eksClusterUpgrade: Resource<Args, Outputs, Memory, Live, UpgradePlan, Done> = {
+export const eksClusterUpgrade: Resource<Args, Outputs, Memory, Live, Operation, Result> = {
   kind: "EksClusterUpgrade",
   description: "Takes an EKS cluster, its node groups and its add-ons to a version, one minor version at a time.",
   args,

@@ -1,44 +1,58 @@
 import type { Update } from "@aws-sdk/client-eks";
 import { Aws } from "../../aws/connection";
-import { type Cluster, describeCluster, describeNodeGroups, eks, NOT_FOUND } from "../../aws/eks";
-import { AwsError, unlessRefused } from "../../aws/errors";
+import { type Cluster, describeAddon, describeCluster, describeNodeGroups, listAddons, listEks } from "../../aws/eks";
+import { AwsError } from "../../aws/errors";
+import { ClusterAccess } from "../../cluster/access";
 import { eksClient } from "../../cluster/endpoint";
 import { hasEndpoint } from "../../cluster/status";
+import { findTarget } from "../../cluster/target";
 import { UpdateLog } from "../../cluster/updates";
 import { MINUTE } from "../../core/duration";
 import { DeniedError } from "../../core/errors";
-import { allPages } from "../../core/paging";
+import { targetInWords } from "../../kubernetes/discovery";
 import type { KubeObject } from "../../kubernetes/objects";
-import { failingChecks } from "./health";
-import type { Addon, AddonRelease, ClusterNode, Insight, Inventory, Live, UpgradeRun, VersionChange } from "./live";
+import { rolloutVerdict } from "../../kubernetes/rollout-status";
+import type { Addon, AddonRelease, ClusterNode, Insight, Inventory, Live, VersionChange } from "./inventory";
 import { pinsOf } from "./preflight";
-import { catchUpSteps } from "./rollbacks";
-import { planSteps } from "./routes";
-import type { Args } from "./schema";
+import { catchUps } from "./rollbacks";
+import { planRoute } from "./route";
+import { scopeOf, type UpgradeRun } from "./step";
 import { compareVersions } from "./versions";
 
 /** What EKS offers changes rarely, and is the same for every cluster. */
 const CATALOGUE_MAX_AGE = 30 * MINUTE;
 
 export async function observe(run: UpgradeRun): Promise<Live> {
-  const { args, prior, done } = run;
   const aws = await Aws.connect(run);
-  const log = done?.log ?? new UpdateLog(aws, { name: args.clusterName }, prior?.memory?.endedUpdates);
-  const found = await describeCluster(aws, args.clusterName);
-  const read = found && hasEndpoint(found) ? await readInventory(aws, args, found, log) : undefined;
-  const inventory = read && { ...read, partHistories: await readPartHistories(aws, read, run) };
-  const upgrading = inventory && !done && inventory.cluster.version !== args.version;
-  return {
-    cluster: inventory?.cluster ?? found,
-    inventory,
-    endedUpdates: [...log.ended],
-    failingChecks: upgrading ? await failingChecks(run) : [],
-    log,
-  };
+  const cluster = await describeCluster(aws, run.args.clusterName);
+  if (!cluster || !hasEndpoint(cluster)) return { cluster, inventory: undefined, now: aws.now(), failingChecks: [] };
+  const read = await readInventory(aws, run, cluster);
+  // Only a node group or an add-on that is about to move can have a rollback undone, so no other's updates are read.
+  const partHistories = new Map<string, VersionChange[]>();
+  for (const [subject, update] of catchUps(planRoute(read, run).moves)) {
+    const log = new UpdateLog(aws, scopeOf(cluster.name, update));
+    partHistories.set(subject, historyOf(await log.running(), log));
+  }
+  const isAboutToBegin = run.finished.length === 0 && read.cluster.version !== run.args.version;
+  const failing = isAboutToBegin ? await failingChecks(run) : [];
+  return { cluster: read.cluster, inventory: { ...read, partHistories }, now: read.now, failingChecks: failing };
 }
 
-async function readInventory(aws: Aws, args: Args, found: Cluster, log: UpdateLog): Promise<Inventory> {
+/** Returns a line for each health check that is failing now. */
+export async function failingChecks(run: UpgradeRun): Promise<string[]> {
+  const failing: string[] = [];
+  for (const { target, condition } of run.args.healthChecks) {
+    const access = await ClusterAccess.open(run);
+    const { object } = await access.retry("reading the health checks", (client) => findTarget(client, target));
+    const verdict = object && rolloutVerdict(object, condition);
+    if (verdict?.is !== "done") failing.push(`${targetInWords(target)}: ${verdict?.message ?? "it does not exist"}`);
+  }
+  return failing;
+}
+
+async function readInventory(aws: Aws, { args, prior }: UpgradeRun, found: Cluster): Promise<Inventory> {
   const { clusterName } = args;
+  const log = new UpdateLog(aws, { name: clusterName }, prior?.memory?.endedUpdates);
   const running = await log.running();
   // An update may have ended since the cluster was described. It would show in neither read, so describe it again.
   const cluster = aws.maxAgeMs > 0 ? found : ((await describeCluster(aws, clusterName)) ?? found);
@@ -52,8 +66,8 @@ async function readInventory(aws: Aws, args: Args, found: Cluster, log: UpdateLo
     region: aws.region,
     isUpdating: running.length > 0,
     endedUpdates: [...log.ended],
-    history: historyOf([...log.finished, ...running]),
-    partHistories: [],
+    history: historyOf(running, log),
+    partHistories: new Map(),
     nodeGroups: groups
       .filter(({ status }) => status !== "DELETING")
       .map(({ nodegroupName = "", version = "", status = "", amiType = "", health }) => ({
@@ -72,31 +86,24 @@ async function readInventory(aws: Aws, args: Args, found: Cluster, log: UpdateLo
   };
 }
 
-/** Only a node group or an add-on that is about to move can have a rollback undone, so no other's updates are read. */
-async function readPartHistories(aws: Aws, live: Inventory, run: UpgradeRun): Promise<Inventory["partHistories"]> {
-  const moving = new Map(catchUpSteps(planSteps(live, run).steps).map((step) => [`${step.part} ${step.name}`, step]));
-  const histories: Inventory["partHistories"][number][] = [];
-  for (const { part, name } of moving.values()) {
-    const scope = { name: live.cluster.name, [part === "add-on" ? "addonName" : "nodegroupName"]: name };
-    const log = new UpdateLog(aws, scope);
-    const running = await log.running();
-    histories.push({ part, name, history: historyOf([...log.finished, ...running]) });
-  }
-  return histories;
-}
-
-function historyOf(updates: readonly Update[]): VersionChange[] {
-  return updates.flatMap((update) => {
+function historyOf(running: readonly Update[], { finished }: UpdateLog): VersionChange[] {
+  const changes = [...finished, ...running].flatMap((update) => {
     const { id = "", type = "", status = "", createdAt } = update;
-    const version = versionIn(update, type, type === "AddonUpdate" ? "AddonVersion" : "Version");
-    const moves = ["VersionUpdate", "VersionRollback", "AddonUpdate"].includes(type);
-    return moves && version ? [{ id, type, version, status, createdAt: createdAt?.getTime() ?? 0 }] : [];
+    const version = versionIn(update);
+    return version ? [{ id, type, version, status, createdAt: createdAt?.getTime() ?? 0 }] : [];
   });
+  // EKS lists them in no order, so changes with the same time must not seem to go down unless their type says so.
+  const isRollback = ({ type }: VersionChange): number => Number(type === "VersionRollback");
+  return changes.sort(
+    (a, b) => a.createdAt - b.createdAt || isRollback(a) - isRollback(b) || compareVersions(a.version, b.version),
+  );
 }
 
-/** EKS's own PlatformVersionUpdate carries a version too, so the type must match. */
-export function versionIn(update: Update, type: string, parameter: string): string | undefined {
-  return update.type === type ? update.params?.find((param) => param.type === parameter)?.value : undefined;
+/** The version that an update moves to. EKS's own PlatformVersionUpdate carries one too, so the type must match. */
+export function versionIn({ type, params }: Update): string | undefined {
+  const parameter = type === "AddonUpdate" ? "AddonVersion" : "Version";
+  const moves = type === "AddonUpdate" || type === "VersionUpdate" || type === "VersionRollback";
+  return moves ? params?.find((param) => param.type === parameter)?.value : undefined;
 }
 
 export async function listNodes(aws: Aws, cluster: Cluster): Promise<ClusterNode[]> {
@@ -110,45 +117,21 @@ export async function listNodes(aws: Aws, cluster: Cluster): Promise<ClusterNode
   }));
 }
 
-export async function describeAddon(
-  aws: Aws,
-  clusterName: string,
-  addonName: string,
-): Promise<Omit<Addon, "releases"> | undefined> {
-  const request = aws.read(eks, "DescribeAddon", (api, options) =>
-    api.describeAddon({ clusterName, addonName }, options),
-  );
-  const addon = (await unlessRefused(NOT_FOUND, request))?.addon;
-  if (!addon || addon.status === "DELETING") return undefined;
-  const { addonVersion = "", status = "", modifiedAt, serviceAccountRoleArn: roleArn } = addon;
-  return { name: addonName, version: addonVersion, status, modifiedAt: modifiedAt?.getTime() ?? 0, roleArn };
-}
-
 async function describeAddons(aws: Aws, clusterName: string): Promise<Addon[]> {
-  const names = await allPages(
-    (nextToken) => aws.read(eks, "ListAddons", (api, options) => api.listAddons({ clusterName, nextToken }, options)),
-    (page) => [page.addons, page.nextToken],
-  );
   const addons: Addon[] = [];
-  for (const name of names.sort()) {
+  for (const name of (await listAddons(aws, clusterName)).sort()) {
     const addon = await describeAddon(aws, clusterName, name);
-    if (addon) addons.push({ ...addon, releases: await releasesOf(aws, name) });
+    if (!addon || addon.status === "DELETING") continue;
+    const { addonVersion: version = "", status = "", modifiedAt, serviceAccountRoleArn: roleArn } = addon;
+    const releases = await releasesOf(aws, name);
+    addons.push({ name, version, status, modifiedAt: modifiedAt?.getTime() ?? 0, roleArn, releases });
   }
   return addons;
 }
 
 async function releasesOf(aws: Aws, addonName: string): Promise<AddonRelease[]> {
-  const versions = await allPages(
-    (nextToken) =>
-      aws.sharedRead(
-        eks,
-        "DescribeAddonVersions",
-        [addonName, nextToken],
-        (api, options) => api.describeAddonVersions({ addonName, nextToken }, options),
-        CATALOGUE_MAX_AGE,
-      ),
-    (page) => [page.addons?.flatMap(({ addonVersions = [] }) => addonVersions), page.nextToken],
-  );
+  const addons = await listEks(aws, "DescribeAddonVersions", { addonName }, (page) => page.addons, CATALOGUE_MAX_AGE);
+  const versions = addons.flatMap(({ addonVersions = [] }) => addonVersions);
   return versions.map(({ addonVersion = "", compatibilities = [] }) => ({
     version: addonVersion,
     compatibleWith: compatibilities.map(({ clusterVersion = "" }) => clusterVersion),
@@ -160,16 +143,12 @@ async function releasesOf(aws: Aws, addonName: string): Promise<AddonRelease[]> 
 
 async function isOffered(aws: Aws, version: string): Promise<boolean> {
   try {
-    const offered = await allPages(
-      (nextToken) =>
-        aws.sharedRead(
-          eks,
-          "DescribeClusterVersions",
-          [nextToken],
-          (api, options) => api.describeClusterVersions({ nextToken }, options),
-          CATALOGUE_MAX_AGE,
-        ),
-      (page) => [page.clusterVersions, page.nextToken],
+    const offered = await listEks(
+      aws,
+      "DescribeClusterVersions",
+      {},
+      (page) => page.clusterVersions,
+      CATALOGUE_MAX_AGE,
     );
     return offered.some(({ clusterVersion }) => clusterVersion === version);
   } catch (error) {
@@ -180,11 +159,7 @@ async function isOffered(aws: Aws, version: string): Promise<boolean> {
 }
 
 async function listInsights(aws: Aws, clusterName: string): Promise<Insight[]> {
-  const insights = await allPages(
-    (nextToken) =>
-      aws.read(eks, "ListInsights", (api, options) => api.listInsights({ clusterName, nextToken }, options)),
-    (page) => [page.insights, page.nextToken],
-  );
+  const insights = await listEks(aws, "ListInsights", { clusterName }, (page) => page.insights);
   return insights
     .filter(({ category }) => category === "UPGRADE_READINESS")
     .map(({ id = "", name = "", kubernetesVersion, insightStatus }) => ({

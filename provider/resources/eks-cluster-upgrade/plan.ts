@@ -1,118 +1,140 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Plan } from "../../core/legacy";
-import type { Change } from "../../core/plan";
+import { clusterRefusals } from "../../cluster/status";
+import type { Change, Plan, Step } from "../../core/plan";
+import { inWords } from "../../core/render";
 import type { Outcome } from "../../core/run";
-import { isMidUpgrade } from "./left-behind";
-import { controlPlaneRevision, type Done, type Inventory, type Live, type UpgradeIntent } from "./live";
-import { controlPlaneRollback, holdInWords, holdOf, type Rollback, rollbacksToKeep } from "./rollbacks";
-import { planSteps, runningUpgradeVersion } from "./routes";
+import { insightRefusals } from "./insights";
+import { clusterWasReplaced, type Inventory, type Live, revisionOf, runningUpgradeVersion } from "./inventory";
+import { controlPlaneRollback, holdInWords, holdOf, rollbacksToKeep } from "./rollbacks";
+import { isMidUpgrade, planRoute } from "./route";
 import type { Memory, Outputs } from "./schema";
-import { changeOf, inWords, type Step } from "./step";
+import { type Check, changeOf, isWrite, type Move, type Operation, stepsTaken, type UpgradeIntent } from "./step";
 
-/** What `execute` does next. Only steps are shown as changes, because the waits and checks are part of taking them. */
-export type Next =
-  | { readonly to: "wait for the cluster" | "check health" | "refresh insights" }
-  | { readonly to: "take steps"; readonly steps: readonly Step[]; readonly inventory: Inventory };
+type Draft = Step<Move | Check>;
 
-export interface UpgradePlan extends Plan {
-  readonly live: Live;
-  readonly next: Next;
+export function plan(live: Live, intent: UpgradeIntent): Plan<Operation> {
+  const { cluster, inventory, now } = live;
+  const { incarnation, version, status = "not found" } = cluster ?? {};
+  const replaced = intent.finished.flatMap(({ operation }) => clusterWasReplaced(operation.seen, incarnation) ?? []);
+  const refusals = replaced[0] ? [{ message: replaced[0] }] : clusterRefusals(cluster);
+  if (refusals.length > 0) return { steps: [], refusals };
+  const { steps = [], ...rest } = inventory
+    ? planUpgrade(inventory, live.failingChecks, intent)
+    : { steps: [waitForCluster("creation", [{ ...readyChange(intent), before: status }])] };
+  const seen = { at: now, incarnation, version, endedUpdates: inventory?.endedUpdates ?? [] };
+  return { ...rest, steps: steps.map((step) => ({ ...step, operation: { ...step.operation, seen } })) };
 }
 
-export function plan(live: Live, intent: UpgradeIntent): UpgradePlan {
-  const { args, done, edited } = intent;
-  const { inventory, cluster, failingChecks } = live;
-  const ready: Change = { action: "wait", subject: args.clusterName, after: `ready at ${args.version}` };
-  if (!inventory) {
-    const changes = [{ ...ready, before: cluster?.status ?? "not found" }];
-    return { live, changes, next: { to: "wait for the cluster" }, stage: cluster?.incarnation };
-  }
-
-  const { steps, refusals, warnings } = planSteps(inventory, intent);
-  const kept = rollbacksToKeep(inventory, steps, intent);
-  const rollback = controlPlaneRollback(inventory);
-  if (kept.length > 0 || rollback?.status === "InProgress") return planHold(live, inventory, kept, intent);
-  const [first] = steps;
-  const undone = steps.filter((step) => !step.onlyWait && done?.taken.includes(inWords(step)));
-  const undoneMessages = undone.map(
-    (step) => `something undid the step "${inWords(step)}". Stop whatever else sets that version.`,
-  );
-  const unhealthy = failingChecks.map(
-    (check) => `A health check does not hold, and is waited for before any step: ${check}`,
-  );
-  const next = whatNext(live, inventory, intent, first, refusals.length > 0) ?? { to: "take steps", steps, inventory };
-  // With no step left, what depends on the upgrade must still find a stable endpoint and healthy workloads.
-  const onlyConfirmsReadiness = !first && (done ? next.to !== "take steps" : edited || isOutOfDate(inventory, intent));
+export function outcome({ inventory }: Live, intent: UpgradeIntent): Outcome<Outputs, Memory> {
+  if (!inventory) throw new Error("A plan had no steps, although the cluster has no endpoint");
+  const { cluster, endedUpdates } = inventory;
+  const heldBy = holdOf(rollbacksToKeep(inventory, planRoute(inventory, intent).moves, intent), intent);
   return {
-    live,
-    next,
-    stage: `${next.to} after ${done?.waitedOut ?? 0} and ${controlPlaneRevision(live)}`,
-    changes: onlyConfirmsReadiness ? [{ ...ready, satisfied: !isBusy(inventory) }] : steps.map(changeOf),
-    refusals: [...refusals, ...undoneMessages.map((message) => ({ message }))],
-    warnings: [...warnings, ...(first ? unhealthy : [])],
-  };
-}
-
-/** A held run only waits for the cluster, and then stores the hold and the live version. */
-function planHold(live: Live, inventory: Inventory, kept: readonly Rollback[], intent: UpgradeIntent): UpgradePlan {
-  const { args, prior, claim, done, edited } = intent;
-  const messages = kept.length > 0 ? [holdInWords(kept, intent)] : [];
-  // The CLI cannot store a hold, and a run that was upgrading has not done what it was asked to.
-  const fails = !claim.instance || Boolean(done?.taken.length);
-  const isStored = !edited && isDeepStrictEqual(holdOf(kept, intent), prior?.memory?.heldBy);
-  const waits = isBusy(inventory) || (done ? done.stableAt !== controlPlaneRevision(live) : !isStored);
-  return {
-    live,
-    next: { to: "wait for the cluster" },
-    stage: controlPlaneRevision(live),
-    changes: waits ? [{ action: "wait", subject: args.clusterName, after: "ready" }] : [],
-    ...(fails ? { refusals: messages.map((message) => ({ message })) } : { warnings: messages }),
-  };
-}
-
-/** Whether the state lacks a rollback or the end of one, which would make a later change of `version` doubtful. */
-function isOutOfDate(inventory: Inventory, { prior }: UpgradeIntent): boolean {
-  return controlPlaneRollback(inventory) !== undefined || prior?.memory?.heldBy !== undefined;
-}
-
-export function outcome({ inventory, endedUpdates }: Live, intent: UpgradeIntent): Outcome<Outputs, Memory> {
-  const { clusterName, version } = intent.args;
-  const kept = inventory ? rollbacksToKeep(inventory, planSteps(inventory, intent).steps, intent) : [];
-  const heldBy = holdOf(kept, intent);
-  return {
-    outputs: { clusterName, version: inventory?.cluster.version ?? version, steps: [...(intent.done?.taken ?? [])] },
+    outputs: { clusterName: cluster.name, version: cluster.version, steps: stepsTaken(intent) },
     // A rollback that holds is left out, so that the next run describes it again.
     memory: { endedUpdates: endedUpdates.filter((id) => !heldBy?.rollbacks.includes(id)), heldBy },
   };
 }
 
-/** What must come before the first of the steps, if anything. */
-function whatNext(
-  live: Live,
-  inventory: Inventory,
-  intent: UpgradeIntent,
-  first: Step | undefined,
-  refused: boolean,
-): Next | undefined {
-  const { args, done } = intent;
+function planUpgrade(live: Inventory, failingChecks: readonly string[], intent: UpgradeIntent): Plan<Move | Check> {
+  const { args, prior, claim, finished, edited } = intent;
+  const { moves, refusals, warnings } = planRoute(live, intent);
+  const kept = rollbacksToKeep(live, moves, intent);
+  const rollback = controlPlaneRollback(live);
+  // The state must record each rollback and the end of each hold, or a later change of `version` would be in doubt.
+  const isRecorded = isDeepStrictEqual(holdOf(kept, intent), prior?.memory?.heldBy) && (kept.length > 0 || !rollback);
+  const mustApply = edited || finished.length > 0 || !isRecorded;
+
+  if (kept.length > 0 || rollback?.status === "InProgress") {
+    const steps = mustApply ? readiness(live, intent, [{ ...readyChange(intent), after: "ready" }]) : [];
+    const messages = kept.length > 0 ? [holdInWords(kept, intent)] : [];
+    // The CLI cannot store a hold, and a run that was upgrading has not done what it was asked to.
+    const fails = !claim.instance || stepsTaken(intent).length > 0;
+    return fails ? { steps, refusals: messages.map((message) => ({ message })) } : { steps, warnings: messages };
+  }
+  if (moves.length === 0 && !mustApply) return { steps: [], refusals, warnings };
+
+  const isFresh = finished.some(({ id }) => id === refreshAfter(movesFinished(intent)).id);
+  const ofInsights = insightRefusals(live, args, moves, isFresh);
+  const undone = moves
+    .filter((move) => isWrite(move) && finished.some(({ id }) => id === idOf(move)))
+    .map((move) => `something undid the step "${inWords(changeOf(move))}". Stop whatever else sets that version.`);
+  const unhealthy = failingChecks.map(
+    (check) => `A health check does not hold, and is waited for before any step: ${check}`,
+  );
+  // With no move left, what depends on the upgrade must still find a stable endpoint.
+  const shown = moves.length > 0 ? [] : [{ ...readyChange(intent), satisfied: !isBusy(live) }];
   // A running upgrade is followed as this run's own step, so that its failure is reported.
-  if (runningUpgradeVersion(inventory)) return refused ? { to: "refresh insights" } : undefined;
-  // Any update of the control plane makes the endpoint flap, whoever started it.
-  if (isBusy(inventory) || done?.stableAt !== controlPlaneRevision(live)) return { to: "wait for the cluster" };
-  if (refused || needsInsights(inventory, args.version, first, done)) return { to: "refresh insights" };
-  // A cluster that was created at the target has not been upgraded, and may not have the checked workloads yet.
-  const upgrading = first !== undefined || done.taken.length > 0 || isMidUpgrade(inventory, intent);
-  return upgrading && args.healthChecks.length > 0 && done.healthyAfter !== done.taken.length
-    ? { to: "check health" }
-    : undefined;
+  const first = runningUpgradeVersion(live) ? [] : readiness(live, intent, shown);
+  return {
+    steps: [...first, ...withChecks(moves, live, intent, ofInsights.length > 0)],
+    refusals: [...refusals, ...ofInsights, ...undone.map((message) => ({ message }))],
+    warnings: [...warnings, ...(moves.length > 0 ? unhealthy : [])],
+  };
 }
 
-/** The insights are refreshed before anything is changed, and again before each step of the control plane. */
-function needsInsights({ cluster }: Inventory, target: string, first: Step | undefined, done: Done): boolean {
-  if (cluster.version === target) return false;
-  return (
-    done.refreshedAfter === undefined || (first?.part === "control plane" && done.refreshedAfter !== done.taken.length)
-  );
+/** Any update of the control plane makes the endpoint flap, whoever started it, so each needs a new wait. */
+function readiness(live: Inventory, { finished }: UpgradeIntent, changes: readonly Change[]): Draft[] {
+  const revision = revisionOf(live.cluster, live.endedUpdates.length);
+  const isStable = !isBusy(live) && finished.some(({ result }) => result === revision);
+  return isStable ? [] : [waitForCluster(revision, changes)];
+}
+
+/**
+ * Puts the checks between the moves. Each is known by the number of moves before it, so a later plan gives it the same
+ * id. Node groups that run side by side share the health check that follows them.
+ */
+function withChecks(moves: readonly Move[], live: Inventory, intent: UpgradeIntent, isBlocked: boolean): Draft[] {
+  const { args, finished } = intent;
+  const before = movesFinished(intent);
+  const isJoining = runningUpgradeVersion(live) !== undefined;
+  // A cluster that was created at the target has not been upgraded, and may not have the checked workloads yet.
+  const checksHealth = args.healthChecks.length > 0 && (before + moves.length > 0 || isMidUpgrade(live, intent));
+  const healthAfter = (count: number): Draft[] =>
+    checksHealth ? [{ id: `health after ${count}`, changes: [], operation: { kind: "check health" }, once: true }] : [];
+  const neverRefreshed = !finished.some(({ operation }) => operation.kind === "refresh insights");
+  // Insights can be a day old, so they are refreshed before anything changes and before each move of the control plane.
+  const refreshesFirst = isBlocked || (!isJoining && neverRefreshed && live.cluster.version !== args.version);
+  let sideBySide = 0;
+  const steps = moves.flatMap((move, at): Draft[] => {
+    const isDue = at > 0 || !isJoining;
+    const refreshes = (at === 0 && refreshesFirst) || (isDue && move.kind === "control plane");
+    sideBySide = move.kind === "node group" ? (sideBySide % args.nodeGroupConcurrency) + 1 : 0;
+    const step: Draft = {
+      id: idOf(move),
+      changes: [changeOf(move)],
+      operation: move,
+      afterwards: move.kind === "control plane" ? "replan" : undefined,
+      concurrency: move.kind === "node group" ? args.nodeGroupConcurrency : undefined,
+    };
+    return [
+      ...(refreshes ? [refreshAfter(before + at)] : []),
+      ...(isDue && sideBySide <= 1 ? healthAfter(before + at) : []),
+      step,
+    ];
+  });
+  return [...steps, ...healthAfter(before + moves.length)];
+}
+
+function movesFinished({ finished }: UpgradeIntent): number {
+  return finished.filter(({ operation }) => "to" in operation).length;
+}
+
+function idOf(move: Move): string {
+  return JSON.stringify("from" in move ? [move.kind, move.name, move.from, move.to] : [move.kind, move.to]);
+}
+
+function refreshAfter(moves: number): Draft {
+  const operation = { kind: "refresh insights" } as const;
+  return { id: `insights after ${moves}`, changes: [], operation, once: true, afterwards: "replan" };
+}
+
+function waitForCluster(revision: string, changes: readonly Change[]): Draft {
+  return { id: `ready after ${revision}`, changes, operation: { kind: "wait for the cluster" }, afterwards: "replan" };
+}
+
+function readyChange({ args }: UpgradeIntent): Change {
+  return { action: "wait", subject: args.clusterName, after: `ready at ${args.version}` };
 }
 
 function isBusy({ cluster, isUpdating }: Inventory): boolean {

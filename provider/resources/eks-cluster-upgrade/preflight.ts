@@ -1,7 +1,8 @@
+import { listOfFew } from "../../core/text";
 import { isCompatible, isTooNew, pinNotOffered, stepDown } from "./addon-path";
-import type { Addon, ClusterNode, Inventory, NodeGroup } from "./live";
+import type { Addon, ClusterNode, Inventory, NodeGroup } from "./inventory";
 import type { Args } from "./schema";
-import type { Step } from "./step";
+import { isWrite, type Move } from "./step";
 import { compareVersions, minorOf, versionOf } from "./versions";
 
 const MAX_SKEW = 3;
@@ -27,24 +28,24 @@ export function pinsOf({ addons }: Args): ReadonlyMap<string, string> {
   return new Map(typeof addons === "string" || Array.isArray(addons) ? [] : Object.entries(addons));
 }
 
-/** The Nodes that no selected node group will upgrade, and that are below `minor`. */
-export function laggingOtherNodes(
-  { nodes, nodeGroups }: Pick<Inventory, "nodes" | "nodeGroups">,
-  args: Args,
-  minor: number,
-): ClusterNode[] {
-  const upgraded = new Set(nodeGroups.map(({ name }) => name).filter((name) => isSelected(args.nodeGroups, name)));
-  return nodes.filter((node) => !upgraded.has(node.nodeGroup ?? "") && minorOf(node.kubeletVersion) < minor);
+/** The names of the selected node groups, in the order in which they are upgraded. */
+export function upgradedGroups({ nodeGroups }: Inventory, args: Args): string[] {
+  return args.nodeGroups === "all" ? nodeGroups.map(({ name }) => name) : [...new Set(args.nodeGroups)];
+}
+
+/** The Nodes that are below `minor`, and in none of these groups. */
+export function laggingNodes(nodes: readonly ClusterNode[], groups: readonly string[], minor: number): ClusterNode[] {
+  return nodes.filter((node) => !groups.includes(node.nodeGroup ?? "") && minorOf(node.kubeletVersion) < minor);
 }
 
 export function nodesInWords(nodes: readonly ClusterNode[]): string {
-  const some = nodes.slice(0, 5).map(({ name, kubeletVersion }) => `${name} (${kubeletVersion})`);
-  return some.join(", ") + (nodes.length > some.length ? ` and ${nodes.length - some.length} more` : "");
+  const names = nodes.map(({ name, kubeletVersion }) => `${name} (${kubeletVersion})`);
+  return listOfFew(names, 5);
 }
 
 /** What EKS is known to refuse, apart from insights. The control plane is at `from`, or is being upgraded to it. */
-export function upgradeProblems(live: Inventory, args: Args, from: number, steps: readonly Step[]): string[] {
-  const [groups, addons] = [namesUpdatedBy(steps, "node group"), namesUpdatedBy(steps, "add-on")];
+export function upgradeProblems(live: Inventory, args: Args, from: number, moves: readonly Move[]): string[] {
+  const [groups, addons] = [namesUpdatedBy(moves, "node group"), namesUpdatedBy(moves, "add-on")];
   return [
     ...live.nodeGroups.filter(({ name }) => groups.has(name)).flatMap((group) => whyNotUpgradable(group, args) ?? []),
     ...live.addons
@@ -69,20 +70,20 @@ function pinnedBeforeInstall({ uninstalled }: Inventory, args: Args) {
   });
 }
 
-function namesUpdatedBy(steps: readonly Step[], kind: Step["part"]): Set<string> {
-  return new Set(steps.filter(({ part, onlyWait }) => part === kind && !onlyWait).map(({ name }) => name));
+function namesUpdatedBy(moves: readonly Move[], kind: Move["kind"]): Set<string> {
+  return new Set(moves.flatMap((move) => (isWrite(move) && move.kind === kind ? [move.name] : [])));
 }
 
-export function upgradeWarnings(live: Inventory, args: Args, steps: readonly Step[]): string[] {
+export function upgradeWarnings(live: Inventory, args: Args, moves: readonly Move[]): string[] {
   const target = minorOf(args.version);
-  const others = args.otherNodes === "warn" ? laggingOtherNodes(live, args, target) : [];
+  const others = args.otherNodes === "warn" ? laggingNodes(live.nodes, upgradedGroups(live, args), target) : [];
   const ahead = minorOf(live.cluster.version) < target;
   // Auto Mode's own nodes have the default add-ons built in.
   const onlyAutoMode = live.cluster.autoModeNodeRole !== undefined && live.nodeGroups.length === 0;
   const selfManaged = DEFAULT_ADDONS.filter(
     (name) => !onlyAutoMode && !live.addons.some((addon) => addon.name === name),
   );
-  const [groups, addons] = [namesUpdatedBy(steps, "node group"), namesUpdatedBy(steps, "add-on")];
+  const [groups, addons] = [namesUpdatedBy(moves, "node group"), namesUpdatedBy(moves, "add-on")];
   const warnings = [
     others.length > 0 && `These Nodes are not upgraded here, and are below ${args.version}: ${nodesInWords(others)}.`,
     ahead &&
@@ -185,7 +186,7 @@ function versionSkewProblems(live: Inventory, args: Args, from: number): string[
   const target = minorOf(args.version);
   // Nodes that are waited for catch up at each version, so only their skew from the next one matters.
   const reach = args.otherNodes === "wait" ? from + 1 : target;
-  const skewed = laggingOtherNodes(live, args, reach - MAX_SKEW);
+  const skewed = laggingNodes(live.nodes, upgradedGroups(live, args), reach - MAX_SKEW);
   const tooOld = `would be more than ${MAX_SKEW} minor versions behind`;
   const minors = Array.from({ length: target - from }, (_, step) => versionOf(from + 1 + step));
   return [

@@ -1,8 +1,8 @@
 import { HOUR } from "../../core/duration";
 import { digest, leaves } from "../../core/values";
-import type { Inventory, UpgradeIntent, VersionChange } from "./live";
+import type { Inventory, VersionChange } from "./inventory";
 import type { Memory } from "./schema";
-import type { Step } from "./step";
+import { isWrite, type Move, startOf, subjectOf, type UpgradeIntent, type VersionUpdate } from "./step";
 import { compareVersions, minorOf, versionOf } from "./versions";
 
 /** Without state nothing shows whether the target was chosen before a rollback or after it, so it counts this long. */
@@ -46,25 +46,25 @@ function latestUpgrade({ history }: Inventory): VersionChange | undefined {
   return history.findLast(({ type, status }) => type === "VersionUpdate" && status === "Successful");
 }
 
-/** The steps of node groups and add-ons that come before any of the control plane. */
-export function catchUpSteps(steps: readonly Step[]): Step[] {
-  const end = steps.findIndex(({ part }) => part === "control plane");
-  return steps.slice(0, end < 0 ? undefined : end).filter(({ onlyWait }) => !onlyWait);
+/** The last update of each node group and add-on that comes before any of the control plane, by its subject. */
+export function catchUps(moves: readonly Move[]): Map<string, VersionUpdate> {
+  const end = moves.findIndex(({ kind }) => kind === "control plane");
+  const updates = moves.slice(0, end < 0 ? undefined : end).filter(isWrite);
+  return new Map(updates.map((update) => [subjectOf(update), update]));
 }
 
 /** The rollbacks that the upgrade would undo, and that nobody has since asked it to. */
-export function rollbacksToKeep(live: Inventory, steps: readonly Step[], intent: UpgradeIntent): Rollback[] {
+export function rollbacksToKeep(live: Inventory, moves: readonly Move[], intent: UpgradeIntent): Rollback[] {
   const ofControlPlane = controlPlaneRollback(live);
-  const ofParts = live.partHistories.flatMap(({ part, name, history }) => {
-    const rollback = rollbackIn(history, `${part} ${name}`);
-    const last = catchUpSteps(steps).findLast((step) => step.part === part && step.name === name);
+  const ofParts = [...catchUps(moves)].flatMap(([subject, { to }]) => {
+    const rollback = rollbackIn(live.partHistories.get(subject) ?? [], subject);
     // A later upgrade of the control plane, or a release beyond the one that was rolled back, is a new decision.
     const isLatest = rollback && rollback.createdAt >= (latestUpgrade(live)?.createdAt ?? 0);
-    return isLatest && last && compareVersions(last.to, rollback.from) <= 0 ? [rollback] : [];
+    return isLatest && compareVersions(to, rollback.from) <= 0 ? [rollback] : [];
   });
   const wouldUndo = ofControlPlane && compareVersions(intent.args.version, ofControlPlane.version) > 0;
   // The arguments of a run were chosen before any rollback that ends during it.
-  const hadEnded = (intent.done?.began.endedUpdates ?? live.endedUpdates).includes(ofControlPlane?.id ?? "");
+  const hadEnded = (startOf(intent) ?? live).endedUpdates.includes(ofControlPlane?.id ?? "");
   return [
     ...(wouldUndo && !(hadEnded && isAskedForAgain(ofControlPlane, live, intent)) ? [ofControlPlane] : []),
     ...ofParts.filter((rollback) => !isAskedForAgain(rollback, live, intent)),

@@ -1,30 +1,76 @@
-import type { Change } from "../../core/plan";
-import { inWords as render } from "../../core/render";
+import type { UpdateScope } from "../../aws/eks";
+import type { Change, FinishedStep } from "../../core/plan";
+import { inWords } from "../../core/render";
+import type { Intent, Run } from "../../core/run";
+import type { Args, Memory, Outputs } from "./schema";
 
-export interface Step {
-  readonly part: "control plane" | "node group" | "add-on" | "other nodes" | "soak";
-  /** The name of the node group or the add-on. For a soak, it is the duration. */
+/** Takes the control plane, a node group or an add-on to a version. */
+export interface VersionUpdate {
+  readonly kind: "control plane" | "node group" | "add-on";
+  /** Empty for the control plane. */
   readonly name: string;
   readonly from: string;
   /** The same as `from` when an add-on's failed update is made again. */
   readonly to: string;
-  /** The step writes nothing, and only waits for something that is already under way. */
+  /** It writes nothing, and only waits for an update that is already under way. */
   readonly onlyWait?: true;
+  /** Overrides the control plane's failing insights, or a node group's disruption budgets. */
+  readonly force?: boolean;
 }
 
-export function changeOf({ part, name, from, to, onlyWait }: Step): Change {
-  const subject = name ? `${part} ${name}` : part;
-  if (part === "soak") return { action: "wait", subject: `a soak of ${name} at ${to}` };
-  if (part === "other nodes") return { action: "wait", subject: "every other node", after: `at ${to}` };
-  if (onlyWait) return { action: "wait", subject: `the update of ${subject}`, after: "finished" };
-  return { action: from === to ? "repeat" : "upgrade", subject, before: from, after: to };
+/** One of the steps that a preview lists. */
+export type Move =
+  | VersionUpdate
+  /** Waits for the Nodes outside `upgradedGroups`. */
+  | { readonly kind: "other nodes"; readonly to: string; readonly upgradedGroups: readonly string[] }
+  | { readonly kind: "soak"; readonly to: string; readonly duration: string };
+
+export interface Check {
+  readonly kind: "wait for the cluster" | "refresh insights" | "check health";
 }
 
-export function inWords(step: Step): string {
-  return render(changeOf(step));
+/** The control plane when a step was planned. A step must not act on any other cluster of that name. */
+export interface Seen {
+  readonly at: number;
+  readonly incarnation: string | undefined;
+  readonly version: string | undefined;
+  readonly endedUpdates: readonly string[];
 }
 
-/** The step as a status shows it, and as it reads after "while". */
-export function phaseOf(step: Step): string {
-  return inWords(step).replace(/^(upgrad|repeat|wait)e?/, "$1ing");
+export type Operation = (Move | Check) & { readonly seen: Seen };
+/** A wait for the cluster returns the revision that it found stable. */
+export type Result = string | undefined;
+export type UpgradeRun = Run<Args, Outputs, Memory, FinishedStep<Operation, Result>>;
+export type UpgradeIntent = Intent<Args, Outputs, Memory, FinishedStep<Operation, Result>>;
+
+export function isWrite(move: Move): move is VersionUpdate {
+  return "from" in move && !move.onlyWait;
+}
+
+/** The control plane when the run began. It is unset in the first plan. */
+export function startOf({ finished }: UpgradeIntent): Seen | undefined {
+  return finished[0]?.operation.seen;
+}
+
+/** The steps that this run has taken, in words. */
+export function stepsTaken({ finished }: UpgradeIntent): string[] {
+  return finished.flatMap(({ operation, changes }) =>
+    "to" in operation && operation.kind !== "soak" ? changes.map(inWords) : [],
+  );
+}
+
+export function subjectOf({ kind, name }: Pick<VersionUpdate, "kind" | "name">): string {
+  return name ? `${kind} ${name}` : kind;
+}
+
+export function scopeOf(clusterName: string, { kind, name }: VersionUpdate): UpdateScope {
+  return kind === "add-on" ? { name: clusterName, addonName: name } : { name: clusterName, nodegroupName: name };
+}
+
+export function changeOf(move: Move): Change {
+  if (move.kind === "soak") return { action: "wait", subject: `a soak of ${move.duration} at ${move.to}` };
+  if (move.kind === "other nodes") return { action: "wait", subject: "every other node", after: `at ${move.to}` };
+  const { from, to, onlyWait } = move;
+  if (onlyWait) return { action: "wait", subject: `the update of ${subjectOf(move)}`, after: "finished" };
+  return { action: from === to ? "repeat" : "upgrade", subject: subjectOf(move), before: from, after: to };
 }

@@ -113,3 +113,27 @@ test("a cluster that was made at the target is not held up by workloads that com
   await shop.setHealthy(false);
   assert.deepEqual((await upgrade.up({ ...inputs, version: "1.32" })).steps, []);
 });
+
+for (const [wait, phase] of [
+  ["a health check", /Deployment shop/],
+  ["the wait for other Nodes", /1 left: old/],
+] as const) {
+  test(`a cluster that is deleted during ${wait} is reported at once`, async (t) => {
+    const { admin } = sandbox.kubernetes;
+    const node = { metadata: { name: "old" }, status: { nodeInfo: { kubeletVersion: "v1.31.0" } } };
+    await admin.request("POST", "/api/v1/nodes", node);
+    t.after(() => admin.request("DELETE", "/api/v1/nodes/old"));
+    const checks = wait === "a health check" ? [{ ...healthChecks[0], condition: "Never" }] : [];
+    let deletedAt = Infinity;
+    once(
+      () => phase.test(upgrade.progress.at(-1) ?? ""),
+      () => {
+        sandbox.aws.eks.delete(cluster);
+        deletedAt = clock.now();
+      },
+    );
+    const waiting = { ...inputs, otherNodes: "wait", healthChecks: checks };
+    await assert.rejects(upgrade.up(waiting), /the cluster was deleted during the upgrade/);
+    assert.ok(clock.now() - deletedAt <= 10_000);
+  });
+}

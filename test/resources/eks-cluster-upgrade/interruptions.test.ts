@@ -89,3 +89,31 @@ test("a step that something undoes is not taken again", async () => {
   await assert.rejects(world.upgrade.up(to("1.34")), /something undid the step "upgrade add-on coredns/);
   assert.equal(world.started().length, 3);
 });
+
+for (const [wait, phase, inputs] of [
+  ["the control plane's update", /upgrading control plane/, {}],
+  ["a node group's update", /upgrading node group/, {}],
+  ["an add-on's update", /upgrading add-on/, {}],
+  ["the refresh of insights", /refreshing/, {}],
+  ["a soak", /soaking/, { soak: "1h" }],
+] as const) {
+  test(`a cluster that is re-created during ${wait} is reported at once, and the new one is left alone`, async () => {
+    const { upgrade, eks, clock } = world;
+    const cluster = world.cluster("1.32", ["web"], ["kube-proxy"]);
+    eks.updates.take(20 * SECOND);
+    eks.insights.refreshMs = 20 * SECOND;
+    let recreatedAt = Infinity;
+    world.aws.fault = () => {
+      if (recreatedAt < Infinity || !phase.test(upgrade.progress.at(-1) ?? "")) return undefined;
+      eks.delete(cluster);
+      world.cluster("1.32", ["web"], ["kube-proxy"]);
+      recreatedAt = clock.now();
+      return undefined;
+    };
+    // Without health checks a soak calls nothing, so the test looks by itself too.
+    const stop = clock.after(3 * MINUTE, () => world.aws.fault?.({} as never));
+    await assert.rejects(upgrade.up(to("1.34", inputs)), /the cluster was re-created during the upgrade/).finally(stop);
+    assert.ok(clock.now() - recreatedAt <= 10 * SECOND);
+    assert.deepEqual(eks.updates.inWords(eks.all[0]), []);
+  });
+}

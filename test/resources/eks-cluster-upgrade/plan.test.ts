@@ -1,20 +1,27 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { HOUR } from "../../../provider/core/duration";
+import { changesOf } from "../../../provider/core/plan";
+import { inWords } from "../../../provider/core/render";
 import { overridesInsights } from "../../../provider/resources/eks-cluster-upgrade/insights";
-import type { Addon, Inventory } from "../../../provider/resources/eks-cluster-upgrade/live";
-import { planSteps } from "../../../provider/resources/eks-cluster-upgrade/routes";
+import type { Addon, Inventory } from "../../../provider/resources/eks-cluster-upgrade/inventory";
+import { plan } from "../../../provider/resources/eks-cluster-upgrade/plan";
 import { args } from "../../../provider/resources/eks-cluster-upgrade/schema";
-import { inWords } from "../../../provider/resources/eks-cluster-upgrade/step";
 import { addon, group, inventory, NOW } from "./support/inventory";
 
 const argsWith = (inputs: object) => args.parse({ clusterName: "main", version: "1.34", ...inputs });
-const planOf = (live: Inventory, inputs = {}, { began, ...intent }: any = {}) =>
-  planSteps(live, { args: argsWith(inputs), done: began && { began, taken: [] }, ...intent });
+/** With `began`, the run has already waited for the cluster, and saw that. */
+function planOf(live: Inventory, inputs = {}, { began, ...intent }: any = {}) {
+  const operation = { kind: "wait for the cluster", seen: { endedUpdates: [], ...began } };
+  const finished = began ? [{ id: "ready", changes: [], operation }] : [];
+  const claim = { instance: "test" };
+  const observed = { cluster: live.cluster, inventory: live, now: live.now, failingChecks: [] };
+  return plan(observed, { args: argsWith(inputs), claim, finished, ...intent });
+}
 const changes = (...all: Parameters<typeof planOf>) => {
-  const { steps, refusals } = planOf(...all);
+  const { steps = [], refusals = [] } = planOf(...all);
   if (refusals.length > 0) throw new Error(refusals.map(({ message }) => message).join("\n"));
-  return steps.map(inWords);
+  return changesOf(steps).map(inWords);
 };
 const stored = (version: string) => ({ prior: { outputs: { clusterName: "main", version, steps: [] } } });
 const move = (version: string, status: string, ago = HOUR) => [

@@ -1,5 +1,5 @@
 import type { Cluster } from "../../../../provider/aws/eks";
-import type { Addon, Inventory, NodeGroup } from "../../../../provider/resources/eks-cluster-upgrade/live";
+import type { Addon, Inventory, NodeGroup } from "../../../../provider/resources/eks-cluster-upgrade/inventory";
 
 export const NOW = Date.UTC(2026, 0, 1);
 
@@ -22,7 +22,7 @@ export function inventory(version: string, rest?: Partial<Inventory>): Inventory
   const empty = {
     endedUpdates: [],
     history: [],
-    partHistories: [],
+    partHistories: new Map(),
     nodeGroups: [],
     addons: [],
     uninstalled: [],

@@ -1,8 +1,5 @@
 import type { Cluster } from "../../aws/eks";
-import type { UpdateLog } from "../../cluster/updates";
-import type { Intent, Run } from "../../core/legacy";
-import type { Args, Memory, Outputs } from "./schema";
-import type { Step } from "./step";
+import type { Seen } from "./step";
 
 export interface NodeGroup {
   readonly name: string;
@@ -62,8 +59,8 @@ export interface Inventory {
   readonly endedUpdates: readonly string[];
   /** The control plane's changes that are running, or have ended since this resource last finished. Oldest first. */
   readonly history: readonly VersionChange[];
-  /** The changes of each node group and add-on that would catch up with the control plane. */
-  readonly partHistories: readonly (Pick<Step, "part" | "name"> & Pick<Inventory, "history">)[];
+  /** The changes of each node group and add-on that would catch up with the control plane, by its subject. */
+  readonly partHistories: ReadonlyMap<string, readonly VersionChange[]>;
   readonly nodeGroups: readonly NodeGroup[];
   readonly addons: readonly Addon[];
   /** What EKS offers of each pinned add-on that the cluster does not have. */
@@ -78,40 +75,23 @@ export interface Live {
   readonly cluster: Cluster | undefined;
   /** Unset for a cluster that is missing or has no endpoint yet. */
   readonly inventory: Inventory | undefined;
-  /** The ids of the control plane's updates that have ended. */
-  readonly endedUpdates: readonly string[];
-  /** What is wrong with each failing health check. It is read only for the first plan. */
+  readonly now: number;
+  /** What is wrong with each failing health check. It is read only before the first step. */
   readonly failingChecks: readonly string[];
-  readonly log: UpdateLog;
 }
 
-/** What a run has done. A run that resumes starts without it, and checks again. */
-export interface Done {
-  /** When the run began, and the control plane's version and ended updates then. */
-  readonly began: {
-    readonly at: number;
-    readonly version: string | undefined;
-    readonly endedUpdates: readonly string[];
-  };
-  /** The log is kept between plans, so that each update is described only once. */
-  readonly log: UpdateLog;
-  /** The steps that were taken, in words. */
-  readonly taken: readonly string[];
-  /** How many updates that others started this run has waited for. */
-  readonly waitedOut: number;
-  /** The `controlPlaneRevision` of the cluster when its endpoint was last found stable. */
-  readonly stableAt?: string;
-  /** How many steps had been taken when the health checks last passed, and when the insights were last refreshed. */
-  readonly healthyAfter?: number | undefined;
-  readonly refreshedAfter?: number | undefined;
-  /** The version at which the cluster has soaked. */
-  readonly soakedAt?: string;
+/** The version that a running update is taking the control plane to. */
+export function runningUpgradeVersion({ history }: Inventory): string | undefined {
+  return history.find(({ status, type }) => status === "InProgress" && type === "VersionUpdate")?.version;
 }
-
-export type UpgradeRun = Run<Args, Outputs, Memory, Done>;
-export type UpgradeIntent = Intent<Args, Outputs, Memory, Done>;
 
 /** A string that changes with each update of the control plane. */
-export function controlPlaneRevision({ cluster, endedUpdates }: Pick<Live, "cluster" | "endedUpdates">): string {
-  return `${cluster?.incarnation} ${cluster?.version} ${endedUpdates.length}`;
+export function revisionOf({ incarnation, version }: Cluster, endedUpdates: number): string {
+  return `${incarnation} ${version} ${endedUpdates}`;
+}
+
+/** The error's message, if the cluster that a step was planned for no longer exists. */
+export function clusterWasReplaced(seen: Seen, incarnation: string | undefined): string | undefined {
+  if (seen.incarnation === undefined || seen.incarnation === incarnation) return undefined;
+  return `the cluster was ${incarnation ? "re-created" : "deleted"} during the upgrade.`;
 }
