@@ -130,6 +130,12 @@ export class ClusterAccess<Handle = KubeClient> {
     );
   }
 
+  /** `look` for a run towards "present". A destroy reads as `unlessGone` does. */
+  async observe<Found>(phase: string, read: (handle: Handle) => Promise<Found>): Promise<Seen<Found>> {
+    if (this.run.goal === "present") return this.look(phase, read);
+    return (await this.unlessGone(phase, async (handle) => ({ found: await read(handle) }))) ?? { gone: true };
+  }
+
   /** Waits for the cluster, and repeats `step` until it is done. */
   until<T>(phase: string, step: (handle: Handle) => Promise<Poll<T>>): Promise<T> {
     return this.poll(phase, step, (cluster, aws) => notReady(requireUsable(cluster, aws)));

@@ -1,5 +1,8 @@
 import { z } from "zod";
 import { duration } from "../core/arguments";
+import type { ArgumentProblem } from "../core/errors";
+import { hasRollout } from "../kubernetes/rollout-status";
+import { target } from "./target";
 
 export const readinessArguments = {
   stableFor: duration.default("3s").describe("How long every probe of the endpoint must succeed."),
@@ -8,3 +11,25 @@ export const readinessArguments = {
     .default(true)
     .describe("Probe the endpoint. Turn it off on a runner with no route to it, to rely on EKS's status alone."),
 };
+
+/** The arguments that name an object and say when it is ready. */
+export const rolloutArguments = {
+  target: target.describe(
+    "The Deployment, StatefulSet, DaemonSet or Job to wait for. With `condition`, it can be any object.",
+  ),
+  condition: z
+    .string()
+    .regex(/^[^=\s]+(=[^=\s]+)?$/, 'must be a condition such as "Ready" or "Degraded=False"')
+    .optional()
+    .describe('Wait for this status condition instead, such as "Ready" or "Degraded=False".'),
+};
+
+export function conditionProblems(
+  { target, condition }: z.output<z.ZodObject<typeof rolloutArguments>>,
+  path: string,
+): ArgumentProblem[] {
+  if (condition || hasRollout(target)) return [];
+  const because = (kind: string): string =>
+    `is required, since ${kind} is not a Deployment, StatefulSet, DaemonSet or Job`;
+  return [{ path, message: because(`${target.apiVersion} ${target.kind}`), unquoted: because("the target") }];
+}

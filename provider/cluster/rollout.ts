@@ -27,14 +27,10 @@ export class RolloutFailed extends UserError {}
 
 export interface RolloutOptions {
   readonly judge?: (object: KubeObject) => RolloutVerdict;
-  readonly whenAbsent?: () => Error;
+  /** The error if the object does not exist. By default it is waited for. */
+  readonly ifAbsent?: UserError;
   /** The object as it was when the caller's work on it began. By default it is the first version that the wait sees. */
   readonly since?: KubeObject | undefined;
-}
-
-interface RolledOut {
-  readonly object: KubeObject;
-  readonly message: string;
 }
 
 /** Watches an object until it is done. A state that it has not been in, or a Job's main container running, is progress. */
@@ -42,7 +38,7 @@ export async function awaitRollout(
   access: ClusterAccess,
   target: Target,
   options: RolloutOptions = {},
-): Promise<RolledOut> {
+): Promise<KubeObject> {
   const wait = new RolloutWait(access, target, options);
   try {
     return await access.until(`waiting for ${targetInWords(target)}`, (client) => wait.step(client));
@@ -78,16 +74,13 @@ class RolloutWait {
     this.problems = new PodProblems((text) => access.run.secrets.redact(text));
   }
 
-  async step(client: KubeClient): Promise<Poll<RolledOut>> {
+  async step(client: KubeClient): Promise<Poll<KubeObject>> {
     const { target, options } = this;
     const object = await this.nextVersion(client);
-    if (!object) {
-      const reason = options.whenAbsent?.() ?? absent(target);
-      if (reason instanceof Obstacle) return { waiting: reason, paced: true };
-      throw reason;
-    }
+    if (!object && options.ifAbsent) throw options.ifAbsent;
+    if (!object) return { waiting: absent(target), paced: true };
     const { is, message, state = message } = this.verdictOn(object);
-    if (is === "done") return { done: { object, message } };
+    if (is === "done") return { done: object };
 
     const age = this.access.run.runtime.clock.now() - this.pods.at;
     if (is === "failed" || age >= (state === this.pods.state ? PODS_MAX_AGE : TICK)) {

@@ -4,10 +4,11 @@ import type { Refusal } from "../core/plan";
 import { type Intent, isAsStored } from "../core/run";
 import { isRecord } from "../core/values";
 import type { KubeClient } from "../kubernetes/client";
-import { type Location, locate, type Target } from "../kubernetes/discovery";
+import { isBuiltIn, type Location, locate, type Target, unknownKind } from "../kubernetes/discovery";
 import { selectContext } from "../kubernetes/kubeconfig/context";
 import type { KubeObject } from "../kubernetes/objects";
-import type { AccessArgs } from "./access";
+import type { AccessArgs, Seen } from "./access";
+import { clusterRefusals } from "./status";
 
 export const namespaceName = z
   .string()
@@ -53,6 +54,16 @@ export interface TargetLookup {
 export async function findTarget(client: KubeClient, wanted: Target): Promise<TargetLookup> {
   const location = await locate(client, wanted);
   return { location, object: location && (await client.find<KubeObject>(location.path)) };
+}
+
+/** Why the target cannot be waited for. A custom kind that is not served yet can be. */
+export function targetRefusals(
+  { found, cluster }: Seen<Pick<TargetLookup, "location">>,
+  intent: Intent<AccessArgs & { readonly target: Target }>,
+): Refusal[] {
+  if (!found) return clusterRefusals(cluster);
+  if (found.location || !isBuiltIn(intent.args.target)) return namespaceRefusals(found.location, intent);
+  return [{ message: unknownKind(intent.args.target).message }];
 }
 
 /** The namespace of the kubeconfig's context, if it is not `default`. kubectl would use it where none is given. */

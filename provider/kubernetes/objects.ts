@@ -1,4 +1,5 @@
 import type { V1LabelSelector } from "@kubernetes/client-node" with { "resolution-mode": "import" };
+import { isRecord } from "../core/values";
 
 export interface ManagedFields {
   readonly manager?: string;
@@ -14,6 +15,7 @@ export interface Metadata {
   readonly resourceVersion?: string;
   readonly generation?: number;
   readonly deletionTimestamp?: string;
+  readonly finalizers?: readonly string[];
   readonly labels?: Readonly<Record<string, string>>;
   readonly annotations?: Readonly<Record<string, string>>;
   readonly managedFields?: readonly ManagedFields[];
@@ -42,4 +44,9 @@ export function selects(
       return found === (operator === "In" || operator === "Exists");
     })
   );
+}
+
+/** It also takes inputs that are not validated yet. */
+export function isSecretKind(object: unknown): boolean {
+  return isRecord(object) && object.apiVersion === "v1" && object.kind === "Secret";
 }

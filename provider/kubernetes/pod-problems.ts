@@ -1,4 +1,5 @@
 import type { V1ContainerStatus, V1Pod } from "@kubernetes/client-node" with { "resolution-mode": "import" };
+import { listOfFew } from "../core/text";
 
 const MAX_REASONS = 3;
 const MAX_NAMES = 3;
@@ -34,9 +35,8 @@ export class PodProblems {
       return reason ? [{ name, reason }] : [];
     });
     return [...Map.groupBy(problems, ({ reason }) => reason)].slice(0, MAX_REASONS).map(([reason, all]) => {
-      const names = all.slice(0, MAX_NAMES).map(({ name }) => name);
-      const more = all.length > names.length ? " and others" : "";
-      return `${all.length > 1 ? "pods" : "pod"} ${names.join(", ")}${more}: ${reason.slice(0, MAX_REASON_LENGTH)}`;
+      const names = all.map(({ name }) => name);
+      return `${all.length > 1 ? "pods" : "pod"} ${listOfFew(names, MAX_NAMES)}: ${reason.slice(0, MAX_REASON_LENGTH)}`;
     });
   }
 }

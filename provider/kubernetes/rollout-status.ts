@@ -80,6 +80,18 @@ export function hasRolledOutBefore(object: KubeObject): boolean {
   return isCurrent && allUpdated && conditionOf(object, "Progressing")?.reason === "NewReplicaSetAvailable";
 }
 
+/**
+ * The verdict just after a workload has got a template that none of its pods has. `undefined` if some pods are of an
+ * older template, since the new one may be theirs.
+ */
+export function verdictOnNewTemplate(object: KubeObject): RolloutVerdict | undefined {
+  const { status = {} } = object as { status?: Readonly<Record<string, number | undefined>> };
+  const all = status.replicas ?? status.currentNumberScheduled ?? 0;
+  if (all > (status.updatedReplicas ?? status.updatedNumberScheduled ?? 0)) return undefined;
+  const noneUpdated = { ...status, updatedReplicas: 0, updatedNumberScheduled: 0, updateRevision: "new" };
+  return VERDICT_BY_KIND[`${object.apiVersion} ${object.kind}`]?.({ ...object, status: noneUpdated } as never);
+}
+
 function statusOf(object: object): Status {
   return (object as { status?: Status }).status ?? {};
 }

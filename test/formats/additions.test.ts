@@ -9,8 +9,8 @@ import { restore } from "../../provider/kubernetes/patch/restore";
 import { restoreWebIdentity } from "../../provider/pulumi/identity-source";
 import { listingDigest } from "../../provider/resources/aws-auth-mapping/access-entries/read";
 import { readCluster } from "../../provider/resources/cluster-drain/observe";
-import { ownerOf } from "../../provider/resources/staged-rollout/owner";
-import { progressSchema } from "../../provider/resources/staged-rollout/progress";
+import { kubernetesPatch } from "../../provider/resources/kubernetes-patch";
+import { ownerOf, progressSchema } from "../../provider/resources/staged-rollout/progress";
 import { openSet, V1_1 } from "./support/fixtures";
 
 const { stored, stateOf } = V1_1;
@@ -62,6 +62,17 @@ describe("the patch annotation", () => {
     const generations = [readLedger(after).owners[0]!.generation, stateOf("item").memory.rolledOut];
     assert.deepEqual(generations, [2, 2]);
   });
+});
+
+it("a patch's memory says that its object was deleted, so that is not waited for", () => {
+  const state = openSet("v1.2").stored("patch-deleted");
+  const args = kubernetesPatch.args.parse(state.inputs);
+  const live = { found: { location: { target: args.target } } } as never;
+  const stepsWith = (memory: unknown) => {
+    const intent = { args, storedInputs: state.inputs, prior: { ...state, memory }, finished: [] };
+    return kubernetesPatch.plan(live, "present", intent as never).steps?.length;
+  };
+  assert.deepEqual([stepsWith(state.memory), stepsWith({})], [0, 1]);
 });
 
 it("a rollout whose first Deployment has changed still owns its claims, by its record or by its state", () => {

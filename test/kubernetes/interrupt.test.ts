@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { createServer } from "node:http";
 import { test } from "node:test";
-import { writePatch } from "../../provider/cluster/write-patch";
+import { writePatch } from "../../provider/cluster/patching";
 import { systemClock } from "../../provider/core/clock";
 import { KubeClient } from "../../provider/kubernetes/client";
 import { listen } from "../sandbox/net";

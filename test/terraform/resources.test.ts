@@ -109,13 +109,14 @@ describe("resources in a cluster", { concurrency: 2 }, () => {
 
   it("tofu hides a value that the server quotes, and stores a create that failed after a write as tainted", async () => {
     const { admin } = sandbox.kubernetes;
-    await admin.request("POST", DEPLOYMENTS, deployment("held", { spec: { paused: true } }));
+    await admin.request("POST", DEPLOYMENTS, deployment("held", { spec: { minReadySeconds: 500 } }));
     const patch = (name: string, body: string) => `
       resource "eksconverge_kubernetes_patch" "${name}" {
         cluster_name = "main"
         owner        = "${name}"
         target       = { api_version = "apps/v1", kind = "Deployment", name = "held" }
         patch        = jsonencode(${body})
+        stall_timeout = "1s"
       }`;
     const workspace = new Workspace(sandbox, "tofu").configure(
       patch("refused", "{ metadata = { labels = { a = var.secret } } }") +

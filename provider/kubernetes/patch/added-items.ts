@@ -3,7 +3,7 @@ import type { Values } from "../../core/values";
 import type { KubeObject } from "../objects";
 import { fingerprintOf, type PatchedField, resembles } from "./fields";
 import { fieldAt, wholeItem, withField } from "./path";
-import type { DryRun, Patch } from "./send";
+import type { DryRun, Patch } from "./write";
 
 interface PatchWithFields {
   readonly patch: Patch;
@@ -19,7 +19,7 @@ export function isAtomicList(field: PatchedField): field is ListField {
   return Array.isArray(field.wanted) && !field.wanted.some((item) => item?.$patch !== undefined);
 }
 
-export function itemsAt(object: unknown, { path }: PatchedField): readonly unknown[] {
+export function itemsAt(object: unknown, { path }: Pick<PatchedField, "path">): readonly unknown[] {
   const list = fieldAt(object, path);
   return Array.isArray(list) ? list : [];
 }
@@ -39,25 +39,20 @@ export async function withItemsAdded(
   if (given.fields.filter(isAtomicList).every((list) => missing(list.wanted, itemsAt(live, list)).length === 0)) {
     return asDeclared;
   }
-  const after = await dryRun(asDeclared.patch);
-  if (after) {
-    return adding(given, live, (list, item) => {
-      const sent = itemsAt(asDeclared.patch.body, list);
-      const stored = itemsAt(after, list);
-      if (includes(stored, item) || stored.length < sent.length) return item;
-      const inItsPlace = stored[sent.findIndex((each) => isDeepStrictEqual(each, item))];
-      return resembles(inItsPlace, item, list.schema.item) ? inItsPlace : item;
-    });
-  }
-  // Without a dry run, an item that only resembles the declared one may be another. So it counts only if the
-  // fingerprint of the last apply confirms it.
+  // An item that only resembles the declared one may be another, so it counts only if the last apply confirms it.
   const guessed = adding(given, live, (list, item) => {
     const present = itemsAt(live, list);
-    return includes(present, item)
-      ? item
-      : (present.findLast((each) => resembles(each, item, list.schema.item)) ?? item);
+    if (includes(present, item)) return item;
+    return present.findLast((each) => resembles(each, item, list.schema.item)) ?? item;
   });
-  return fingerprintOf(live, guessed.fields) === settled ? guessed : asDeclared;
+  if (fingerprintOf(live, guessed.fields) === settled) return guessed;
+  const after = await dryRun(asDeclared.patch);
+  return adding(given, live, (list, item) => {
+    const [sent, stored] = [itemsAt(asDeclared.patch.body, list), itemsAt(after, list)];
+    if (includes(stored, item) || stored.length < sent.length) return item;
+    const inItsPlace = stored[sent.findIndex((each) => isDeepStrictEqual(each, item))];
+    return resembles(inItsPlace, item, list.schema.item) ? inItsPlace : item;
+  });
 }
 
 function adding(

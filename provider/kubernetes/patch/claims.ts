@@ -7,8 +7,7 @@ import type { Effect } from "./effect";
 import { declaredValue, type PatchedField, pathsWithin } from "./fields";
 import type { Findings } from "./guards";
 import { fieldId, isClaimed, type Ledger, type OwnerRecord } from "./ledger";
-import { ancestorsOf, type FieldPath, fieldAt, pathInWords } from "./path";
-import { valueId } from "./value-id";
+import { ancestorsOf, type FieldPath, fieldAt, pathInWords, valueId } from "./path";
 
 export interface ClaimRequest {
   readonly claim: Claimant;
@@ -90,18 +89,14 @@ function affectedBy(field: PatchedField, { before, after, differing }: Effect): 
   return [...ancestorsOf(path), path, ...parts.map((part) => [...path, ...part])].map(fieldId);
 }
 
-/**
- * One record for each instance. It keeps the other properties of that instance's stored record, or else of its owner's.
- */
+/** One record for each instance. It keeps the other properties of its stored record, or else of its owner's. */
 function recordsOf(claims: readonly Claim[], stored: readonly OwnerRecord[]): OwnerRecord[] {
   const records = new Map<string, OwnerRecord>();
   for (const { owner, instance, key, value } of claims) {
     const name = JSON.stringify([owner, instance]);
     const sameOwner = stored.filter((each) => each.owner === owner);
     const earlier = sameOwner.find((each) => each.instance === instance) ?? sameOwner[0];
-    const record = records.get(name) ?? { ...earlier, owner, instance, fields: {} };
-    record.fields[key] = value;
-    records.set(name, record);
+    records.set(name, { ...earlier, owner, instance, fields: { ...records.get(name)?.fields, [key]: value } });
   }
   return [...records.values()];
 }

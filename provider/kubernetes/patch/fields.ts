@@ -1,9 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { UserError } from "../../core/errors";
 import { digest, isRecord } from "../../core/values";
-import { type FieldPath, fieldAt, pathInWords, wholeItem } from "./path";
+import { canonicalJson, type FieldPath, fieldAt, pathInWords, wholeItem } from "./path";
 import type { FieldSchema } from "./schema";
-import { canonicalJson } from "./value-id";
 
 export type PatchType = "strategic" | "merge";
 
@@ -115,22 +114,11 @@ export function resembles(live: unknown, wanted: unknown, schema: FieldSchema): 
   return live === wanted;
 }
 
-const SUFFIXES: Readonly<Record<string, number>> = {
-  n: -3,
-  u: -2,
-  m: -1,
-  "": 0,
-  k: 1,
-  K: 1,
-  M: 2,
-  G: 3,
-  T: 4,
-  P: 5,
-  E: 6,
-};
+/** Each suffix stands for 1,000 or 1,024 times the one before it. The space is a number without one. */
+const SUFFIXES = "num kMGTPE";
 
 export function quantityOf(value: unknown): number {
-  const [, amount, suffix = "", binary] =
-    /^([+-]?[\d.]+(?:[eE][+-]?\d+)?)([numkKMGTPE]?)(i?)$/.exec(String(value)) ?? [];
-  return Number(amount) * (binary ? 1024 : 1000) ** (SUFFIXES[suffix] ?? 0);
+  const [, amount, suffix, binary] = /^([+-]?[\d.]+(?:[eE][+-]?\d+)?)([numkKMGTPE]?)(i?)$/.exec(String(value)) ?? [];
+  const power = SUFFIXES.indexOf(suffix?.replace("K", "k") || " ") - SUFFIXES.indexOf(" ");
+  return Number(amount) * (binary ? 1024 : 1000) ** power;
 }

@@ -1,18 +1,19 @@
 import type { Refusal } from "../../core/plan";
-import { isRecord } from "../../core/values";
+import { isRecord, valueAt } from "../../core/values";
 import type { KubeObject } from "../objects";
 import { includes, isAtomicList, itemsAt } from "./added-items";
 import type { Effect } from "./effect";
 import { declaredValue, type PatchedField, resembles } from "./fields";
 import { fieldId, LEDGER_ANNOTATION, type Ledger, writeLedger } from "./ledger";
-import { type FieldPath, fieldAt, isSamePath, pathInWords } from "./path";
+import { fieldAt, isSamePath, itemsOn, pathInWords, valueId } from "./path";
 import { fieldState } from "./restore";
-import { valueId } from "./value-id";
 
 /** The server's limit on all the annotations of one object, names included. */
 const MAX_ANNOTATION_BYTES = 256 * 1024;
 /** A patch gives these lists in order to replace them, so dropping their items needs no warning. */
 const COMMAND_LINES = ["command", "args"];
+const REPEATS_ADVICE =
+  'Remove the repeats from the object, or give the whole list, starting with the item { $patch: "replace" }.';
 
 export interface Findings {
   readonly refusals: readonly Refusal[];
@@ -46,40 +47,25 @@ export function ignoredFields({ ignored, before }: Effect, { owners, originals }
  * Reports items that share a merge key. A strategic patch reaches only the first, while for environment variables the
  * last takes effect.
  */
-export function repeatedItems({ fields, differing, before }: Effect, restores: boolean): Refusal[] {
+export function repeatedItems({ fields, differing, before }: Effect, restores: boolean): Findings {
   const messages = new Set<string>();
   for (const field of fields) {
-    for (const [depth, step] of field.path.entries()) {
-      if (typeof step === "string") continue;
-      const list = fieldAt(before, field.path.slice(0, depth));
-      const duplicates = Array.isArray(list) ? list.filter((item) => item?.[step.key] === step.value) : [];
-      if (duplicates.length < 2) continue;
-      const name = pathInWords(field.path.slice(0, depth + 1));
-      const inside = field.path.slice(depth + 1);
-      const repeated = `the object has ${name} more than once, and a strategic patch`;
-      if (inside.length === 0 && field.wanted === undefined) {
-        // Ports that share a number are different ports, and of any repeats only the first could be restored.
-        if (restores || step.key !== "name") messages.add(`${repeated} removes them all.`);
-      } else if (reachesWrongItem(field, step.key, inside, duplicates, differing.includes(field))) {
-        messages.add(`${repeated} reaches only the first.`);
-      }
+    for (const { list, item, inside } of itemsOn(field.path)) {
+      const repeats = itemsAt(before, { path: list }).filter((each) => valueAt(each, [item.key]) === item.value);
+      if (repeats.length < 2) continue;
+      const say = (what: string): unknown =>
+        messages.add(`the object has ${pathInWords([...list, item])} more than once, and a strategic patch ${what}.`);
+      // Ports that share a number are different ports, and a patch that would change the first one's protocol was meant
+      // for another. Of any repeats, only the first could be restored.
+      const isPort = item.key !== "name";
+      const missesItem = isPort
+        ? differing.includes(field) && isSamePath(inside, ["protocol"])
+        : !resembles(fieldAt(repeats.at(-1), inside), field.wanted, field.schema);
+      const removes = inside.length === 0 && field.wanted === undefined;
+      if (removes ? restores || isPort : missesItem) say(removes ? "removes them all" : "reaches only the first");
     }
   }
-  const advice =
-    'Remove the repeats from the object, or give the whole list, starting with the item { $patch: "replace" }.';
-  return [...messages].map((message) => ({ message: `${message} ${advice}` }));
-}
-
-function reachesWrongItem(
-  field: PatchedField,
-  key: string,
-  inside: FieldPath,
-  duplicates: unknown[],
-  differs: boolean,
-): boolean {
-  // Ports may share a number. A patch that would change the first one's protocol was meant for another port.
-  if (key !== "name") return differs && isSamePath(inside, ["protocol"]);
-  return !resembles(fieldAt(duplicates.at(-1), inside), field.wanted, field.schema);
+  return { refusals: [...messages].map((message) => ({ message: `${message} ${REPEATS_ADVICE}` })), warnings: [] };
 }
 
 /** Warns of each atomic list that would lose items that no patch put there. */

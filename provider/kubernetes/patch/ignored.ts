@@ -5,7 +5,7 @@ import type { KubeObject } from "../objects";
 import { isAtomicList, itemsAt } from "./added-items";
 import { type PatchedField, type PatchType, quantityOf, resembles } from "./fields";
 import { fieldAt, isWithin, withField } from "./path";
-import type { DryRun } from "./send";
+import type { DryRun } from "./write";
 
 /** A field that the server accepts in a patch, and then does not store as asked. */
 export interface Ignored {

@@ -50,6 +50,8 @@ export type Ledger = z.output<typeof ledgerSchema>;
 export type Original = z.output<typeof original>;
 export type OwnerRecord = Ledger["owners"][number];
 
+export const EMPTY_LEDGER: Ledger = { version: 1, owners: [], originals: [] };
+
 /** A field's id is a digest of its path, because the name of a list's item may be a secret. */
 export function fieldId(field: FieldPath): string {
   return digest(JSON.stringify(field.map((step) => (typeof step === "string" ? step : [step.key, step.value]))));
@@ -62,13 +64,9 @@ export function isClaimed(owners: readonly Pick<OwnerRecord, "fields">[], path: 
 
 export function readLedger({ metadata }: KubeObject): Ledger {
   const text = metadata.annotations?.[LEDGER_ANNOTATION];
-  if (text === undefined) return { version: 1, owners: [], originals: [] };
-  return readRecord(
-    text,
-    ledgerSchema,
-    `the annotation ${LEDGER_ANNOTATION}`,
-    "Remove it; earlier values that no state holds are then forgotten.",
-  );
+  if (text === undefined) return EMPTY_LEDGER;
+  const ifDamaged = "Remove it; earlier values that no state holds are then forgotten.";
+  return readRecord(text, ledgerSchema, `the annotation ${LEDGER_ANNOTATION}`, ifDamaged);
 }
 
 /** The annotation's value in a patch, where `null` removes it. */

@@ -1,5 +1,4 @@
-import { isRecord } from "../../core/values";
-import { valueId } from "./value-id";
+import { digest, isRecord } from "../../core/values";
 
 /** An item of a keyed list, such as `{ key: "name", value: "aws-node" }`. */
 export interface ItemKey {
@@ -9,6 +8,18 @@ export interface ItemKey {
 
 /** The path to a field. It names list items by key, so it stays valid when lists are reordered. */
 export type FieldPath = readonly (string | ItemKey)[];
+
+/** JSON that does not depend on the order of keys. Digests of it are stored, so this may never change. */
+export function canonicalJson(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(canonicalJson).join(",")}]`;
+  if (!isRecord(value)) return JSON.stringify(value ?? null);
+  const names = Object.keys(value).sort();
+  return `{${names.map((name) => `${JSON.stringify(name)}:${canonicalJson(value[name])}`).join(",")}}`;
+}
+
+export function valueId(value: unknown): string {
+  return digest(canonicalJson(value ?? null));
+}
 
 /** An atomic list has no merge key, so an item of one is named by the digest of all of it. This key is stored. */
 const WHOLE_ITEM = "$item";
@@ -62,6 +73,10 @@ export function isWithin(path: FieldPath, ancestor: FieldPath): boolean {
   return JSON.stringify(path.slice(0, ancestor.length)) === JSON.stringify(ancestor);
 }
 
+export function overlap(a: FieldPath, b: FieldPath): boolean {
+  return isWithin(a, b) || isWithin(b, a);
+}
+
 export function isSamePath(a: FieldPath, b: FieldPath): boolean {
   return a.length === b.length && isWithin(a, b);
 }
@@ -78,4 +93,11 @@ export function pathInWords(path: FieldPath): string {
     return /^[\w-]+$/.test(step) ? `.${step}` : `[${JSON.stringify(step)}]`;
   });
   return steps.join("").replace(/^\./, "");
+}
+
+/** Each keyed item on the way to a field: its list, its key, and the rest of the path inside it. */
+export function itemsOn(path: FieldPath): { list: FieldPath; item: ItemKey; inside: FieldPath }[] {
+  return path.flatMap((item, at) =>
+    typeof item === "string" ? [] : [{ list: path.slice(0, at), item, inside: path.slice(at + 1) }],
+  );
 }

@@ -1,9 +1,12 @@
 import type { Claimant } from "../../core/claims";
+import { MASK } from "../../core/redaction/redactor";
+import { listOfFew } from "../../core/text";
 import type { KubeObject } from "../objects";
+import { heldCredential, maskCredentials } from "./changes";
 import { type ClaimRequest, ownRecord } from "./claims";
-import { fieldId, isClaimed, type Ledger, type Original, type OwnerRecord } from "./ledger";
+import { fieldId, isClaimed, LEDGER_ANNOTATION, type Ledger, type Original, type OwnerRecord } from "./ledger";
 import { neededOriginals } from "./originals";
-import { isSamePath, isWithin } from "./path";
+import { isSamePath, isWithin, pathInWords } from "./path";
 import { fieldState, isItem } from "./restore";
 
 /** A host may have to carry the state inside an error, so larger earlier values are kept in the annotation alone. */
@@ -28,11 +31,18 @@ export function toRemember({ owners, originals }: Ledger, claim: Claimant): Reme
 export function withRemembered(
   ledger: Ledger,
   live: KubeObject,
-  claim: Claimant,
-  remembered: Remembered | undefined,
+  request: ClaimRequest,
+  remembered?: Remembered,
 ): Ledger {
-  const { owner, instance } = claim;
-  if (!remembered || instance === undefined || ownRecord(ledger.owners, claim)) return ledger;
+  const { owner, instance } = request.claim;
+  // Naming one's own owner says that nobody else declares its fields, so they can be restored again.
+  const rebuilt = request.takeOverFrom.includes(owner) ? undefined : true;
+  const recorded = ownRecord(ledger.owners, request.claim);
+  if (recorded && !rebuilt) {
+    const confirm = (each: Original): Original => (isClaimed([recorded], each.path) ? { ...each, rebuilt } : each);
+    return { ...ledger, originals: ledger.originals.map(confirm) };
+  }
+  if (recorded || !remembered || instance === undefined) return ledger;
   const intact = remembered.originals
     .filter((each) => each.role === "field" && fieldState(each, live) === "as written")
     .filter(({ path }) => !isClaimed(ledger.owners, path))
@@ -42,18 +52,8 @@ export function withRemembered(
   const own = { owner, instance, fields };
   const lost = neededOriginals(remembered.originals, [own], [])
     .filter(({ path }) => !ledger.originals.some((each) => isSamePath(each.path, path)))
-    .map((each) => (each.role === "field" ? { ...each, rebuilt: true } : each));
+    .map((each) => (each.role === "field" ? { ...each, rebuilt } : each));
   return { ...ledger, owners: [...ledger.owners, own], originals: [...ledger.originals, ...lost] };
-}
-
-/** Naming one's own owner in `takeOverFrom` says that nobody else declares its fields, so they can be restored again. */
-export function withConfirmed(ledger: Ledger, { claim, takeOverFrom }: ClaimRequest): Ledger {
-  const own = takeOverFrom.includes(claim.owner) && ownRecord(ledger.owners, claim);
-  if (!own) return ledger;
-  const originals = ledger.originals.map((each) =>
-    isClaimed([own], each.path) ? { ...each, rebuilt: undefined } : each,
-  );
-  return { ...ledger, originals };
 }
 
 /**
@@ -66,4 +66,25 @@ export function inDoubt(released: readonly Original[], live: KubeObject): Origin
   const needed = neededOriginals(released, [{ fields }], []);
   const items = needed.filter(({ role, path }) => role === "holder" && isItem(path));
   return released.filter((each) => needed.includes(each) || items.some(({ path }) => isWithin(each.path, path)));
+}
+
+/** What a user must know of the earlier values that this write adds to the annotation. */
+export function recordingWarnings(originals: readonly Original[], stored: Ledger, { owner }: Claimant): string[] {
+  const added = originals.filter(({ path }) => !stored.originals.some((each) => isSamePath(each.path, path)));
+  const rebuilt = added.filter((each) => each.rebuilt).map(({ path }) => pathInWords(path));
+  const lost =
+    `The annotation ${LEDGER_ANNOTATION} was lost, and with it any other owner's claim on ${listOfFew(rebuilt, 10)}, ` +
+    `which will therefore not be restored. If no other owner declares that, apply once with takeOverFrom: [${JSON.stringify(owner)}]`;
+  const readable = ({ path }: Original): string =>
+    `The earlier value of ${pathInWords(path)} looks like a credential, and stays readable in the annotation ` +
+    `${LEDGER_ANNOTATION} so that it can be restored. To remove it, set restoreOnDelete: false.`;
+  return [...(rebuilt.length > 0 ? [lost] : []), ...added.filter(heldCredential).map(readable)];
+}
+
+export function notRestoredWarning({ path, before }: Original, hidesValues: boolean | undefined): string {
+  const value = before === undefined ? "unset" : JSON.stringify(hidesValues ? MASK : maskCredentials(before, path));
+  return (
+    `${pathInWords(path)} is left as it is, because the annotation ${LEDGER_ANNOTATION} was lost, and another owner ` +
+    `may declare it too. If none does, restore it yourself: it was ${value}.`
+  );
 }

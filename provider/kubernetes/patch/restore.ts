@@ -1,14 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
 import type { KubeObject } from "../objects";
 import type { Original } from "./ledger";
-import { ancestorsOf, type FieldPath, fieldAt, isWithin, itemNames, withField } from "./path";
-import { valueId } from "./value-id";
+import { ancestorsOf, type FieldPath, fieldAt, isWithin, itemNames, valueId, withField } from "./path";
 
 export interface Restored {
   readonly object: KubeObject;
   readonly restored: readonly FieldPath[];
   /** The fields that someone else has changed since, which are left as they are. */
   readonly left: readonly FieldPath[];
+  /** What must hold its earlier value once the object is stored. The server or a webhook may set it again. */
+  readonly expected: readonly Original[];
 }
 
 /** Puts back the earlier values of the fields that still hold what was written. */
@@ -32,23 +33,11 @@ export function restore(live: KubeObject, originals: readonly Original[]): Resto
     object = withField(object, path, before, positionOf(original, object)) as KubeObject;
     if (role === "field") restored.push(path);
   }
-  return { object, restored, left: changedFields.map(({ path }) => path) };
-}
-
-/** The fields that a restore should have put back but did not, because the server or a webhook set them again. */
-export function notRestored(
-  result: KubeObject,
-  released: readonly Original[],
-  left: readonly FieldPath[],
-): FieldPath[] {
-  const stays = (path: FieldPath): boolean =>
-    released.some(
-      (item) => item.role === "holder" && isWithin(path, item.path) && left.some((field) => isWithin(field, item.path)),
-    ) || left.some((field) => isWithin(path, field));
-  return released
-    .filter(({ role, written, path }) => role !== "holder" && written !== undefined && !stays(path))
-    .filter((original) => fieldState(original, result) !== "as before")
-    .map(({ path }) => path);
+  const left = changedFields.map(({ path }) => path);
+  const expected = innermostFirst.filter(
+    ({ written, path }) => written && !left.some((field) => isWithin(path, field)),
+  );
+  return { object, restored, left, expected };
 }
 
 export function isItem(path: FieldPath): boolean {

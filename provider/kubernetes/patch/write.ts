@@ -1,9 +1,46 @@
 import { isDeepStrictEqual } from "node:util";
+import type { Writer } from "../../core/run";
 import { isRecord, type Values } from "../../core/values";
+import type { KubeClient } from "../client";
+import type { Location } from "../discovery";
+import { KubeError } from "../errors";
 import type { KubeObject } from "../objects";
+import type { PatchType } from "./fields";
 import { LEDGER_ANNOTATION, type Ledger, writeLedger } from "./ledger";
-import { type FieldPath, fieldAt, itemNames, withField } from "./path";
-import type { Patch } from "./send";
+import { type FieldPath, fieldAt, itemNames, itemsOn, withField } from "./path";
+
+const CONTENT_TYPES = { strategic: "application/strategic-merge-patch+json", merge: "application/merge-patch+json" };
+
+/**
+ * A server that cannot decode a patched object quotes all of it, a Secret's data included, so that is cut from the
+ * error.
+ */
+const QUOTED_OBJECT = /(?: ?"" is invalid: )?patch: Invalid value: "(?:[^"\\]|\\.)*": /s;
+
+export interface Patch {
+  readonly body: Values;
+  readonly type: PatchType;
+}
+
+export async function sendPatch(
+  client: KubeClient,
+  { path }: Location,
+  { body, type }: Patch,
+  writer: Writer | "dry run",
+): Promise<KubeObject> {
+  const dryRun = writer === "dry run";
+  // Validation is strict, because the server would otherwise drop a misspelt field and report success.
+  const query = `fieldManager=eks-converge&fieldValidation=Strict${dryRun ? "&dryRun=All" : ""}`;
+  try {
+    const request = { method: "PATCH", path: `${path}?${query}`, body, contentType: CONTENT_TYPES[type] } as const;
+    return await client.request(request, dryRun ? undefined : writer);
+  } catch (error) {
+    throw error instanceof KubeError ? new KubeError(error.status, error.message.replace(QUOTED_OBJECT, "")) : error;
+  }
+}
+
+/** Returns what the server would store, or `undefined` if the caller lacks the permission for a dry run. */
+export type DryRun = (patch: Patch) => Promise<KubeObject | undefined>;
 
 /** The patch with the ledger in it, made to fail if the object has changed since it was read. */
 export function conditionalPatch({ type, body }: Patch, read: KubeObject, ledger: Ledger): Patch {
@@ -40,17 +77,13 @@ function difference(from: Values, to: Values): Values {
  */
 export function inEarlierOrder(before: KubeObject, after: KubeObject, patched: readonly FieldPath[]): KubeObject {
   let object = after;
-  for (const path of patched) {
-    for (const [depth, step] of path.entries()) {
-      if (typeof step === "string") continue;
-      const list = path.slice(0, depth);
-      const items = fieldAt(object, list);
-      const [was, is] = [itemNames(fieldAt(before, list), step.key), itemNames(items, step.key)];
-      if (!Array.isArray(items) || new Set(was).size < was.length) continue;
-      const queue = was.filter((name) => is.includes(name)).map((name) => items[is.indexOf(name)]);
-      const sorted = is.map((name, at) => (was.includes(name) ? (queue.shift() ?? items[at]) : items[at]));
-      object = withField(object, list, sorted) as KubeObject;
-    }
+  for (const { list, item } of patched.flatMap(itemsOn)) {
+    const items = fieldAt(object, list);
+    const [was, is] = [itemNames(fieldAt(before, list), item.key), itemNames(items, item.key)];
+    if (!Array.isArray(items) || new Set(was).size < was.length) continue;
+    const queue = was.filter((name) => is.includes(name)).map((name) => items[is.indexOf(name)]);
+    const sorted = is.map((name, at) => (was.includes(name) ? (queue.shift() ?? items[at]) : items[at]));
+    object = withField(object, list, sorted) as KubeObject;
   }
   return object;
 }

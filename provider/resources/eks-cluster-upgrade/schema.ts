@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { awsArguments, clusterName, kubernetesVersion } from "../../aws/arguments";
-import { readinessArguments } from "../../cluster/arguments";
-import { conditionProblems, rolloutArguments } from "../../cluster/rollout-arguments";
+import { conditionProblems, readinessArguments, rolloutArguments } from "../../cluster/arguments";
 import { commonArguments, duration, text } from "../../core/arguments";
 import type { Rule } from "../../core/resource";
 

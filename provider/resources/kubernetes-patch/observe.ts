@@ -1,78 +1,70 @@
 import { ClusterAccess, type Seen } from "../../cluster/access";
+import { unlessTriggered } from "../../cluster/patching";
 import { findTarget } from "../../cluster/target";
-import { isRecord } from "../../core/values";
+import { orUserError } from "../../core/errors";
+import { isAsStored } from "../../core/run";
 import type { KubeClient } from "../../kubernetes/client";
-import { isBuiltIn, type Location, targetInWords } from "../../kubernetes/discovery";
-import type { KubeObject } from "../../kubernetes/objects";
+import { type Location, targetInWords } from "../../kubernetes/discovery";
+import { selectContext } from "../../kubernetes/kubeconfig/context";
+import { isSecretKind, type KubeObject } from "../../kubernetes/objects";
 import { type Effect, effectOf, noEffect } from "../../kubernetes/patch/effect";
-import { type PatchedField, type PatchType, patchedFields } from "../../kubernetes/patch/fields";
-import { schemaOf } from "../../kubernetes/patch/schema";
-import { reportMove } from "./moved";
-import { type Args, isSecretKind } from "./schema";
-import { type PatchRun, rememberedOf } from "./state";
+import { LEDGER_ANNOTATION } from "../../kubernetes/patch/ledger";
+import { FieldSchema, schemaOf } from "../../kubernetes/patch/schema";
+import { defaultType } from "./schema";
+import { type PatchRun, rememberedOf, writesOf } from "./state";
 
-export interface LiveTarget {
-  /** `undefined` if the server does not serve the kind. */
-  readonly location: Location | undefined;
-  /** Absent if the object is missing. */
-  readonly effect?: Effect;
-  /** The fields of the last apply, if they are being changed or released and the state has no record of them. */
-  readonly unremembered?: readonly PatchedField[];
-}
-
-export type Live = Seen<LiveTarget>;
+/** Without an `effect` the object is missing, and without a `location` the server does not serve its kind. */
+export type Live = Seen<{ readonly location: Location | undefined; readonly effect?: Effect }>;
 
 export async function observe(run: PatchRun): Promise<Live> {
   const { target, patch } = run.args;
   if (isSecretKind(target)) run.secrets.add([patch.data, patch.stringData]);
   const access = await ClusterAccess.open(run);
-  if (run.goal === "absent") {
-    let live: Live = { gone: true };
-    await access.unlessGone(`reading ${targetInWords(target)}`, async (client) => {
-      live = { found: await read(client, run) };
-    });
-    return live;
-  }
   const live = await access
-    .look(`reading ${targetInWords(target)}`, (client) => read(client, run))
+    .observe(`reading ${targetInWords(target)}`, (client) => read(client, run))
     .catch((error: unknown) => {
-      if (run.readOnly) reportMove(run, undefined);
+      // A new address that does not answer counts as another cluster, but the error to report is that it does not.
+      orUserError(() => reportMove(run, undefined));
       throw error;
     });
-  if (!run.done) reportMove(run, live.found?.effect?.before);
+  if (run.finished.length === 0) reportMove(run, live.found?.effect?.before);
   return live;
 }
 
-async function read(client: KubeClient, run: PatchRun): Promise<LiveTarget> {
+async function read(client: KubeClient, run: PatchRun): Promise<NonNullable<Live["found"]>> {
   const { target, patch, type = defaultType(target), atomicLists } = run.args;
   const { location, object } = await findTarget(client, target);
   if (!location || !object) return { location };
+  if (run.goal === "absent") {
+    // Without the state's copy of the annotation, the plan needs the schema to tell what the patch's fields were.
+    const schema =
+      !run.args.restoreOnDelete || rememberedOf(run, object) ? FieldSchema.NONE : await schemaOf(client, target);
+    return { location, effect: { ...noEffect(object), schema } };
+  }
   const options = {
-    readOnly: run.readOnly,
-    settled: run.prior?.memory?.settled,
-    written: Boolean(run.done?.patches),
+    settled: unlessTriggered(run.prior?.memory?.settled, run),
+    written: writesOf(run).some(({ kind }) => kind === "patch"),
     addsItems: atomicLists === "add",
   };
-  const effect =
-    run.goal === "absent" ? noEffect(object) : await effectOf(client, location, object, { body: patch, type }, options);
-  return { location, effect, unremembered: await unremembered(client, run, object) };
+  return { location, effect: await effectOf(client, location, object, { body: patch, type }, options) };
 }
 
-async function unremembered(client: KubeClient, run: PatchRun, object: KubeObject): Promise<PatchedField[]> {
-  const { target, restoreOnDelete } = run.args;
-  const { patch, type = defaultType(target) } = run.storedInputs ?? {};
-  const applied =
-    run.goal === "absent" ? run.prior?.outputs.applied !== false : run.edited && run.prior?.outputs.applied;
-  if (!restoreOnDelete || !applied || !isRecord(patch) || run.done || rememberedOf(run, object)) return [];
-  const schema = await schemaOf(client, target);
-  try {
-    return patchedFields(patch, type as PatchType, schema);
-  } catch {
-    // A patch whose fields cannot be determined was never written, so it has nothing to restore.
-    return [];
-  }
+/**
+ * A kubeconfig or context that now leads to another cluster needs a replacement, so that the old cluster's values are
+ * restored. New credentials need none, and nor does a new address at which the patched object is found again.
+ */
+function reportMove(run: PatchRun, object: KubeObject | undefined): void {
+  const { storedInputs: stored, args } = run;
+  if (!stored?.kubeconfig || !args.kubeconfig || (object && wasPatched(object, run))) return;
+  const was = selectContext(stored.kubeconfig, stored.context as string | undefined);
+  const is = selectContext(args.kubeconfig, args.context);
+  if ("message" in was || "message" in is || was.server.href === is.server.href) return;
+  const name = isAsStored(run, "context") ? "kubeconfig" : "context";
+  run.moved(name, `"${name}" now leads to another cluster than the one that was patched. Replace the resource.`);
 }
 
-function defaultType(target: Args["target"]): PatchType {
-  return isBuiltIn(target) ? "strategic" : "merge";
+function wasPatched({ metadata }: KubeObject, { prior, claim: { instance } }: PatchRun): boolean {
+  const uid = prior?.memory?.uid;
+  if (uid !== undefined) return uid === metadata.uid;
+  return instance !== undefined && (metadata.annotations?.[LEDGER_ANNOTATION]?.includes(instance) ?? false);
 }

@@ -1,48 +1,37 @@
-import { namespaceRefusals } from "../../cluster/target";
-import type { Plan } from "../../core/legacy";
-import type { Change, Goal, Refusal } from "../../core/plan";
-import type { Outcome } from "../../core/run";
-import { isBuiltIn, type Location, targetInWords, unknownKind } from "../../kubernetes/discovery";
+import { permissionSteps, settledBy, targetStep, undoneBy } from "../../cluster/patching";
+import { targetRefusals } from "../../cluster/target";
+import { orUserError, UserError } from "../../core/errors";
+import type { Goal, Plan, Refusal, Step } from "../../core/plan";
+import { isAsStored, type Outcome } from "../../core/run";
+import { valueAt } from "../../core/values";
+import { targetInWords } from "../../kubernetes/discovery";
 import { ownRecord } from "../../kubernetes/patch/claims";
 import type { Effect } from "../../kubernetes/patch/effect";
-import { fingerprintOf, type PatchedField, resembles } from "../../kubernetes/patch/fields";
-import { isClaimed, LEDGER_ANNOTATION, readLedger } from "../../kubernetes/patch/ledger";
-import { undoneBy } from "../../kubernetes/patch/managers";
+import { type PatchType, patchedFields, resembles } from "../../kubernetes/patch/fields";
+import { isClaimed, LEDGER_ANNOTATION } from "../../kubernetes/patch/ledger";
 import { fieldAt, pathInWords } from "../../kubernetes/patch/path";
-import { type PatchPlan, planPatch } from "../../kubernetes/patch/plan";
+import { planPatch } from "../../kubernetes/patch/plan";
 import { toRemember } from "../../kubernetes/patch/remembered";
 import type { Live } from "./observe";
-import { needsRollout } from "./rollout";
-import { isSecretKind, type Outputs } from "./schema";
-import { type Memory, type PatchIntent, rememberedOf } from "./state";
+import { doomedRollout, planRollout } from "./rollout";
+import { defaultType, type Outputs } from "./schema";
+import { hasSecretValues, type Memory, type PatchIntent, type PatchOperation, rememberedOf, writesOf } from "./state";
 
 const MAX_PATCHES = 3;
 
-export interface KubernetesPatchPlan extends Plan {
-  /** Absent while the object is missing. */
-  readonly object?: {
-    readonly location: Location;
-    readonly effect: Effect;
-    readonly patch: PatchPlan;
-    readonly awaitsRollout: boolean;
-  };
-}
-
-export function plan({ found }: Live, goal: Goal, intent: PatchIntent): KubernetesPatchPlan {
-  const { args, claim, prior, done } = intent;
+export function plan(live: Live, goal: Goal, intent: PatchIntent): Plan<PatchOperation> {
+  const { args, claim, prior, finished } = intent;
+  const { location, effect } = live.found ?? {};
   const name = targetInWords(args.target);
-  const ambiguous = goal === "present" ? namespaceRefusals(found?.location, intent) : [];
-  if (ambiguous.length > 0) return { changes: [], refusals: ambiguous };
-  if (!found?.location || !found.effect) {
-    if (goal === "absent" || (found?.location && args.ifMissing === "skip")) return { changes: [] };
-    if (found && !found.location && isBuiltIn(args.target)) {
-      return { changes: [], refusals: [{ message: unknownKind(args.target).message }] };
-    }
-    return { changes: [{ action: "patch", subject: name, reason: "once it exists" }] };
+  const unusable = goal === "present" ? targetRefusals(live, intent) : [];
+  if (unusable.length > 0) return { steps: [], refusals: unusable };
+  if (!location || !effect) {
+    const optional = args.ifMissing === "skip" || wasDeleted(intent);
+    return { steps: goal === "absent" || (location && optional) ? [] : [targetStep(args.target, name, optional)] };
   }
 
-  const { location, effect, unremembered = [] } = found;
-  const patch = planPatch(effect, {
+  const { before } = effect;
+  const planned = planPatch(effect, {
     claim,
     takeOverFrom: goal === "absent" ? [] : args.takeOverFrom,
     secret: hasSecretValues(intent),
@@ -50,58 +39,74 @@ export function plan({ found }: Live, goal: Goal, intent: PatchIntent): Kubernet
     hidesValues: intent.secrets.unmarked,
     from: ["patch"],
     listAdvice: 'To keep what the list holds, set atomicLists: "add".',
-    remembered: done?.writes ? undefined : rememberedOf(intent, effect.before),
+    remembered: writesOf(intent).length > 0 ? undefined : rememberedOf(intent, before),
   });
-  if (patch.refusals.length > 0) return patch;
+  const { changes, write: patch, refusals, warnings, startsRollout = false, expected = [] } = planned;
+  if (refusals.length > 0) return { steps: [], refusals, warnings };
 
-  const awaitsRollout = goal === "present" && needsRollout(effect, patch, intent);
-  const changes: Change[] = [...patch.changes];
-  if (awaitsRollout) changes.push({ action: "wait", subject: "the rollout" });
-  if (goal === "present" && changes.length === 0 && !done && prior?.outputs.applied === false) {
-    changes.push({ action: "record", subject: `that ${name} now exists, and holds the patch already` });
+  const steps: Step<PatchOperation>[] = permissionSteps(effect.forbidden);
+  if (patch) {
+    const kind = planned.patches ? "patch" : "record";
+    const operation = { kind, location, patch, before, startsRollout, expected } as const;
+    steps.push({ id: kind, changes, operation, afterwards: "replan" });
+  }
+  const rollout = goal === "present" ? planRollout(effect, planned, intent) : undefined;
+  if (rollout) steps.push(rollout);
+  if (goal === "present" && steps.length + finished.length === 0 && prior?.outputs.applied === false) {
+    const changes = [{ action: "record", subject: `that ${name} now exists, and holds the patch already` } as const];
+    steps.push({ id: "accept", changes, operation: { kind: "accept" }, afterwards: "finish" });
   }
   return {
-    changes,
-    refusals: undoneTooOften(effect, intent),
-    warnings: [...patch.warnings, ...unrecordedWarnings(unremembered, effect, intent)],
-    object: { location, effect, patch, awaitsRollout },
+    steps,
+    refusals: [...undoneTooOften(effect, intent), ...(rollout ? doomedRollout(effect, planned) : [])],
+    warnings: [...warnings, ...unrecordedWarnings(effect, goal, intent)],
   };
 }
 
 export function outcome({ found }: Live, intent: PatchIntent): Outcome<Outputs, Memory> {
   const { clusterName, restoreOnDelete, waitForRollout } = intent.args;
-  if (!found?.effect) return { outputs: { clusterName, applied: false } };
-  const { before: object, fields } = found.effect;
-  const ledger = readLedger(object);
+  if (!found?.effect) {
+    const deleted = wasDeleted(intent);
+    return { outputs: { clusterName, applied: deleted }, memory: deleted ? { deleted } : undefined };
+  }
+  const { before, ledger } = found.effect;
+  const expires = typeof valueAt(intent.args.patch, ["spec", "ttlSecondsAfterFinished"]) === "number";
   const memory = {
-    settled: hasSecretValues(intent) ? undefined : fingerprintOf(object, fields),
-    uid: object.metadata.uid,
+    settled: settledBy(found.effect, hasSecretValues(intent)),
+    uid: before.metadata.uid,
+    deleted: expires || before.metadata.deletionTimestamp ? true : undefined,
     remembered: restoreOnDelete ? toRemember(ledger, intent.claim) : undefined,
     rolledOut: waitForRollout ? ownRecord(ledger.owners, intent.claim)?.generation : intent.prior?.memory?.rolledOut,
   };
   return { outputs: { clusterName, applied: true }, memory };
 }
 
-function hasSecretValues({ args, secrets }: PatchIntent): boolean {
-  return isSecretKind(args.target) || secrets.covers("patch");
+/**
+ * Whether the object is missing as the effect of this patch, which may remove its last finalizer or end a Job's time to
+ * live. A patch that starts a rollout has not taken effect without one, so it waits for the object to return.
+ */
+function wasDeleted(intent: PatchIntent): boolean {
+  const last = writesOf(intent).findLast(({ kind }) => kind === "patch");
+  return last ? !last.startsRollout : intent.prior?.memory?.deleted === true && isAsStored(intent, "patch");
 }
 
-function undoneTooOften({ differing: [field], before }: Effect, { done }: PatchIntent): Refusal[] {
-  if (!field || !done || done.patches < MAX_PATCHES) return [];
+function undoneTooOften({ differing: [field], before }: Effect, intent: PatchIntent): Refusal[] {
+  if (!field || writesOf(intent).filter(({ kind }) => kind === "patch").length < MAX_PATCHES) return [];
   const message =
-    `stopped after ${done.patches} writes, because ${undoneBy(before, field.path)} each time. ` +
+    `stopped after ${MAX_PATCHES} writes, because ${undoneBy(before, field.path)} each time. ` +
     "Make the change through whatever runs that manager, or stop it from setting the field.";
   return [{ message }];
 }
 
-/**
- * Warns of fields that hold the last apply's values, although neither the annotation nor the state has a record of
- * them.
- */
-function unrecordedWarnings(applied: readonly PatchedField[], { before }: Effect, { claim }: PatchIntent): string[] {
-  const { owners } = readLedger(before);
-  if (ownRecord(owners, claim)) return [];
-  const names = applied
+/** Warns of fields that hold the last apply's values, if neither the annotation nor the state has a record of them. */
+function unrecordedWarnings({ before, schema, ledger: { owners } }: Effect, goal: Goal, intent: PatchIntent): string[] {
+  const { args, claim, prior, edited, storedInputs: { patch = {}, type = defaultType(args.target) } = {} } = intent;
+  const mayRelease = goal === "absent" ? prior?.outputs.applied !== false : edited && prior?.outputs.applied;
+  const hasRecord = rememberedOf(intent, before) ?? ownRecord(owners, claim);
+  if (!args.restoreOnDelete || !mayRelease || hasRecord || intent.finished.length > 0) return [];
+  // A patch whose fields cannot be determined was never written, so it has nothing to restore.
+  const applied = orUserError(() => patchedFields(patch, type as PatchType, schema));
+  const names = (applied instanceof UserError ? [] : applied)
     .filter(({ path, wanted, schema }) => !isClaimed(owners, path) && resembles(fieldAt(before, path), wanted, schema))
     .map(({ path }) => pathInWords(path));
   if (names.length === 0) return [];

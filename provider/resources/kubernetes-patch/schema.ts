@@ -3,9 +3,11 @@ import { awsArguments } from "../../aws/arguments";
 import { accessArguments, accessOutputs } from "../../cluster/access";
 import { patchDocument, target } from "../../cluster/target";
 import { commonArguments, ownershipArguments } from "../../core/arguments";
+import type { ArgumentProblem } from "../../core/errors";
 import type { Rule } from "../../core/resource";
 import { leaves, valueAt } from "../../core/values";
-import { isBuiltIn, type Target } from "../../kubernetes/discovery";
+import { isBuiltIn } from "../../kubernetes/discovery";
+import { isSecretKind } from "../../kubernetes/objects";
 import { LEDGER_ANNOTATION } from "../../kubernetes/patch/ledger";
 
 export const args = z.strictObject({
@@ -47,29 +49,22 @@ export const outputs = z.strictObject({
 export type Args = z.output<typeof args>;
 export type Outputs = z.output<typeof outputs>;
 
-export function isSecretKind({ apiVersion, kind }: Target): boolean {
-  return apiVersion === "v1" && kind === "Secret";
+export function defaultType(target: Args["target"]): "strategic" | "merge" {
+  return isBuiltIn(target) ? "strategic" : "merge";
 }
+
+const KEEPS_SECRETS = "must be false for a Secret or secret values, since restoring keeps values in an annotation";
 
 export const patchRules: readonly Rule<Args>[] = [
   {
     reads: ["target", "restoreOnDelete"],
     check: ({ target, restoreOnDelete }, isSecret) =>
-      restoreOnDelete && (isSecretKind(target) || isSecret("patch"))
-        ? [
-            {
-              path: "restoreOnDelete",
-              message: "must be false for a Secret or secret values, since restoring keeps values in an annotation",
-            },
-          ]
-        : [],
+      problemIf(restoreOnDelete && (isSecretKind(target) || isSecret("patch")), "restoreOnDelete", KEEPS_SECRETS),
   },
   {
     reads: ["target", "type"],
     check: ({ target, type }) =>
-      type === "strategic" && !isBuiltIn(target)
-        ? [{ path: "type", message: 'must be "merge" for a custom resource' }]
-        : [],
+      problemIf(type === "strategic" && !isBuiltIn(target), "type", 'must be "merge" for a custom resource'),
   },
   {
     reads: ["patch"],
@@ -77,27 +72,24 @@ export const patchRules: readonly Rule<Args>[] = [
       const at = (...path: string[]): unknown => valueAt(patch, path);
       const dropsAnnotations = [at("metadata"), at("metadata", "annotations")].includes(null);
       const replaces = [at("$patch"), at("metadata", "$patch"), at("metadata", "annotations", "$patch")].some(Boolean);
-      const touchesLedger =
-        dropsAnnotations || replaces || at("metadata", "annotations", LEDGER_ANNOTATION) !== undefined;
+      const touches = dropsAnnotations || replaces || at("metadata", "annotations", LEDGER_ANNOTATION) !== undefined;
+      const reorders = [...leaves(patch)].some(([path]) =>
+        path.some((key) => `${key}`.startsWith("$setElementOrder/")),
+      );
       return [
-        ...(touchesLedger
-          ? [
-              {
-                path: "patch",
-                message: `must leave the annotation ${LEDGER_ANNOTATION} alone. Remove annotations by name`,
-              },
-            ]
-          : []),
-        ...([...leaves(patch)].some(([path]) => path.some((step) => String(step).startsWith("$setElementOrder/")))
-          ? [{ path: "patch", message: 'cannot reorder a list with $setElementOrder. Give the list with type "merge"' }]
-          : []),
-        ...(at("status") === undefined
-          ? []
-          : [{ path: "patch.status", message: "cannot be patched: a controller writes it" }]),
-        ...(at("metadata", "resourceVersion") === undefined
-          ? []
-          : [{ path: "patch.metadata.resourceVersion", message: "must be left out" }]),
-      ];
+        problemIf(touches, "patch", `must leave the annotation ${LEDGER_ANNOTATION} alone. Remove annotations by name`),
+        problemIf(reorders, "patch", 'cannot reorder a list with $setElementOrder. Give the list with type "merge"'),
+        problemIf(at("status") !== undefined, "patch.status", "cannot be patched: a controller writes it"),
+        problemIf(
+          at("metadata", "resourceVersion") !== undefined,
+          "patch.metadata.resourceVersion",
+          "must be left out",
+        ),
+      ].flat();
     },
   },
 ];
+
+function problemIf(holds: boolean, path: string, message: string): ArgumentProblem[] {
+  return holds ? [{ path, message }] : [];
+}

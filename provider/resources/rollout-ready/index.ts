@@ -1,12 +1,11 @@
 import { ClusterAccess, isGone, namesOneCluster, type Seen, usesAws } from "../../cluster/access";
 import { awaitRollout, failureInWords, podProblemsOf } from "../../cluster/rollout";
-import { clusterRefusals } from "../../cluster/status";
-import { findTarget, namespaceRefusals, type TargetLookup } from "../../cluster/target";
+import { findTarget, type TargetLookup, targetRefusals } from "../../cluster/target";
 import type { Intent } from "../../core/run";
 import { digest } from "../../core/values";
 import { waitResource } from "../../core/wait-resource";
 import type { KubeClient } from "../../kubernetes/client";
-import { isBuiltIn, targetInWords, unknownKind } from "../../kubernetes/discovery";
+import { targetInWords } from "../../kubernetes/discovery";
 import type { KubeObject } from "../../kubernetes/objects";
 import { isJob, type RolloutVerdict, rolloutVerdict } from "../../kubernetes/rollout-status";
 import { lastJobFailure } from "./job-events";
@@ -57,10 +56,7 @@ export const rolloutReady = waitResource<Args, Outputs, Memory, Live>({
 
   plan(seen, intent) {
     const { target, condition } = intent.args;
-    if (seen.found && !seen.found.location && isBuiltIn(target)) {
-      return { refusals: [{ message: unknownKind(target).message }] };
-    }
-    const refusals = namespaceRefusals(seen.found?.location, intent);
+    const refusals = targetRefusals(seen, intent);
     if (refusals.length > 0) return { refusals };
     if (seen.found?.laterFailure) return { refusals: [{ message: `${seen.found.laterFailure}. Run the Job again.` }] };
     const verdict = seen.found?.object && rolloutVerdict(seen.found.object, condition);
@@ -68,12 +64,10 @@ export const rolloutReady = waitResource<Args, Outputs, Memory, Live>({
     if (satisfied && !intent.edited) return {};
     const before = verdict?.message ?? "not found";
     // A progress deadline that has already run out is waited on, since its cause may just have been fixed.
-    const failed = verdict?.is === "failed" && !verdict.deadlineExceeded;
-    const message = failureInWords(target, before, seen.found?.podProblems ?? []);
-    return {
-      wait: { action: "wait", subject: targetInWords(target), before, satisfied },
-      refusals: failed ? [{ message }] : clusterRefusals(seen.cluster),
-    };
+    if (verdict?.is === "failed" && !verdict.deadlineExceeded) {
+      return { refusals: [{ message: failureInWords(target, before, seen.found?.podProblems ?? []) }] };
+    }
+    return { wait: { action: "wait", subject: targetInWords(target), before, satisfied } };
   },
 
   async wait(seen, run) {
@@ -86,9 +80,7 @@ export const rolloutReady = waitResource<Args, Outputs, Memory, Live>({
     // A Job that was complete a moment ago may be gone before a watch begins, so a finished target is not watched.
     const first = seen.found?.object;
     const object =
-      first && judge(first).is === "done"
-        ? first
-        : (await awaitRollout(access, target, { judge, since: first })).object;
+      first && judge(first).is === "done" ? first : await awaitRollout(access, target, { judge, since: first });
     const outputs = { clusterName, status: judge(object).message };
     if (!isJob(object) || rolloutVerdict(object).is !== "done") return { outputs };
     const completed =

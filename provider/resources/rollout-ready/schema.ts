@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { awsArguments } from "../../aws/arguments";
 import { accessArguments, accessOutputs } from "../../cluster/access";
-import { conditionProblems, rolloutArguments } from "../../cluster/rollout-arguments";
+import { conditionProblems, rolloutArguments } from "../../cluster/arguments";
 import { commonArguments } from "../../core/arguments";
 import type { Rule } from "../../core/resource";
 

@@ -1,23 +1,17 @@
+import { undoneBy } from "../../cluster/patching";
 import type { Claimant } from "../../core/claims";
+import type { Plan } from "../../core/plan";
 import { isAsStored } from "../../core/run";
 import { valueAt } from "../../core/values";
-import type { Location } from "../../kubernetes/discovery";
 import type { KubeObject } from "../../kubernetes/objects";
-import type { Effect } from "../../kubernetes/patch/effect";
-import { undoneBy } from "../../kubernetes/patch/managers";
 import { type FieldPath, isSamePath } from "../../kubernetes/patch/path";
-import { type PatchPlan, planPatch } from "../../kubernetes/patch/plan";
-import { type LiveDeployment, PAUSED } from "./observe";
+import { planPatch } from "../../kubernetes/patch/plan";
+import { PAUSED } from "./observe";
+import { type LiveDeployment, type RolloutIntent, type RolloutOperation, wasWritten } from "./operations";
 import type { Progress } from "./progress";
-import type { RolloutIntent } from "./schema";
 
 const REVISION = "deployment.kubernetes.io/revision";
-
-export interface DeploymentPlan extends PatchPlan {
-  readonly name: string;
-  readonly location: Location;
-  readonly effect: Effect;
-}
+const GO_ON = 'To go on, resume it with `kubectl rollout resume`, or change "revision" or "triggers".';
 
 /**
  * The claims on a Deployment name no instance, or a run that resumes without state would have to write the Deployment
@@ -27,35 +21,39 @@ export function claimantFor(owner: string): Claimant {
   return { owner, instance: undefined, creating: false };
 }
 
-/**
- * Plans the write that a Deployment needs, with this rollout's claims on its fields. Empty if it does not exist. It is
- * pure.
- */
+/** Plans the write that a Deployment needs, with this rollout's claims on its fields. It is pure. */
 export function planDeployment(
-  { name, location, effect }: LiveDeployment,
+  deployment: LiveDeployment,
   owner: string,
   intent: RolloutIntent,
-): DeploymentPlan[] {
-  if (!effect) return [];
-  const { args, secrets, done } = intent;
+): Plan<RolloutOperation> {
+  const { args, secrets } = intent;
+  const { effect } = deployment;
+  const { name } = effect.before.metadata;
   const at = args.deployments.findIndex((each) => each.name === name);
-  const planned = planPatch(effect, {
+  const { changes, write, refusals, warnings } = planPatch(effect, {
     claim: claimantFor(owner),
     takeOverFrom: args.takeOverFrom,
     secret: secrets.covers("deployments"),
-    unclaimed: valueAt(args.deployments[at]?.patch, PAUSED) === undefined ? [PAUSED] : [],
+    unclaimed: declaresPaused(name, intent) ? [] : [PAUSED],
     restores: false,
     from: ["deployments", at, "patch"],
     within: `Deployment ${name}`,
     listAdvice: "List them in the patch to keep them.",
   });
-  const [undone] = done?.written.includes(name) ? effect.differing : [];
-  const refusals = [
-    ...planned.refusals.map(({ message }) => ({ message: `in Deployment ${name}, ${message}` })),
-    ...(undone ? [{ message: undoneMessage(effect.before, undone.path) }] : []),
-  ];
-  const warnings = planned.warnings.map((warning) => `Deployment ${name}: ${warning}`);
-  return [{ ...planned, refusals, warnings, name, location, effect }];
+  const [undone] = wasWritten(intent, name) ? effect.differing : [];
+  return {
+    steps: write ? [{ id: `write ${name}`, changes, operation: { kind: "write", deployment, patch: write } }] : [],
+    refusals: [
+      ...refusals.map(({ message }) => ({ message: `in Deployment ${name}, ${message}` })),
+      ...(undone ? [{ message: undoneMessage(effect.before, undone.path) }] : []),
+    ],
+    warnings: warnings.map((warning) => `Deployment ${name}: ${warning}`),
+  };
+}
+
+function declaresPaused(name: string, { args }: RolloutIntent): boolean {
+  return args.deployments.some((each) => each.name === name && valueAt(each.patch, PAUSED) !== undefined);
 }
 
 export function undoneMessage(live: KubeObject, path: FieldPath): string {
@@ -63,29 +61,19 @@ export function undoneMessage(live: KubeObject, path: FieldPath): string {
 }
 
 /**
- * The Deployments that someone has paused since this revision rolled out, as to hold a rollback. That stands until the
+ * Warns of each Deployment that someone has paused since this revision rolled out, as to hold a rollback. That stands until the
  * program asks for a rollout: with another revision, other `triggers`, or a patch that changes something.
  */
-export function pausedSince(progress: Progress, all: readonly DeploymentPlan[], intent: RolloutIntent): string[] {
-  const patchesChangeNothing = all.every(({ effect }) =>
-    effect.differing.every(({ path }) => isSamePath(path, PAUSED)),
-  );
+export function pausedSince(progress: Progress, all: readonly LiveDeployment[], intent: RolloutIntent): string[] {
+  const onlyResumes = all.every(({ effect }) => effect.differing.every(({ path }) => isSamePath(path, PAUSED)));
   const triggered = intent.storedInputs !== undefined && !isAsStored(intent, "triggers");
-  if (!progress.rolledOut || triggered || !(patchesChangeNothing || isAsStored(intent, "deployments"))) return [];
-  const declaresPaused = (name: string): boolean =>
-    intent.args.deployments.some((each) => each.name === name && valueAt(each.patch, PAUSED) !== undefined);
-  return (
-    all
-      .filter(({ name }) => progress.deployments.includes(name) && !declaresPaused(name))
-      // A Deployment that was created paused has no revision yet, and is waiting for this rollout.
-      .filter(({ effect: { before } }) => valueAt(before, PAUSED) === true && before.metadata.annotations?.[REVISION])
-      .map(({ name }) => name)
-  );
-}
-
-export function heldWarning(name: string): string {
-  return (
-    `Deployment ${name} was paused after this revision rolled out, so no Deployment is written. ` +
-    'To go on, resume it with `kubectl rollout resume`, or change "revision" or "triggers".'
-  );
+  if (!progress.rolledOut || triggered || !(onlyResumes || isAsStored(intent, "deployments"))) return [];
+  // A Deployment that was created paused has no revision yet, and is waiting for this rollout.
+  return all
+    .filter(({ effect: { before } }) => valueAt(before, PAUSED) === true && before.metadata.annotations?.[REVISION])
+    .map(({ location }) => location.target.name)
+    .filter((name) => progress.deployments.includes(name) && !declaresPaused(name, intent))
+    .map(
+      (name) => `Deployment ${name} was paused after this revision rolled out, so no Deployment is written. ${GO_ON}`,
+    );
 }

@@ -1,11 +1,12 @@
 import { isGone, namesOneCluster, usesAws } from "../../cluster/access";
-import type { Resource } from "../../core/legacy";
+import type { Resource } from "../../core/resource";
 import { execute } from "./execute";
 import { type Live, observe } from "./observe";
-import { outcome, plan, type RolloutPlan } from "./plan";
-import { type Args, args, type Done, type Memory, type Outputs, outputs, rolloutRules } from "./schema";
+import type { RolloutOperation } from "./operations";
+import { outcome, plan } from "./plan";
+import { type Args, args, type Memory, type Outputs, outputs, rolloutRules } from "./schema";
 
-export const stagedRollout: Resource<Args, Outputs, Memory, Live, RolloutPlan, Done | undefined> = {
+export const stagedRollout: Resource<Args, Outputs, Memory, Live, RolloutOperation> = {
   kind: "StagedRollout",
   description: "Runs Jobs, writes each Deployment once, waits for the rollouts, and runs more Jobs, once per revision.",
   args,

@@ -1,10 +1,11 @@
+import { randomBytes } from "node:crypto";
 import { digest, isRecord, type Values, valueAt } from "../../core/values";
-import type { Progress } from "./progress";
 
-export type Stage = "before" | "after";
+type Stage = "before" | "after";
+type Manifests = Readonly<Record<Stage, readonly Values[]>>;
 
 /** One Job of a rollout. */
-export interface JobStep {
+export interface RolloutJob {
   /**
    * Its id in the progress record. It comes from the stage and the name, so editing a manifest does not run the Job
    * again.
@@ -19,7 +20,7 @@ export interface JobStep {
 /** A Job's name is also a label's value, which has 63 characters at most. The attempt's suffix takes 9 of them. */
 const MAX_BASE_LENGTH = 54;
 
-export function stepsOf(args: Readonly<Record<Stage, readonly Values[]>>, stage: Stage): JobStep[] {
+export function jobsOf(args: Manifests, stage: Stage): RolloutJob[] {
   // Only unnamed Jobs are numbered, so that adding a named Job changes none of their ids.
   let unnamed = 0;
   return args[stage].map((manifest, at) => {
@@ -29,33 +30,16 @@ export function stepsOf(args: Readonly<Record<Stage, readonly Values[]>>, stage:
   });
 }
 
-export function remainingJobs(
-  args: Readonly<Record<Stage, readonly Values[]>>,
-  stage: Stage,
-  progress: Progress,
-): JobStep[] {
-  return stepsOf(args, stage).filter(({ id }) => !progress.succeeded.includes(id));
+export function remainingJobs(args: Manifests, stage: Stage, { succeeded }: { succeeded: string[] }): RolloutJob[] {
+  return jobsOf(args, stage).filter(({ id }) => !succeeded.includes(id));
 }
 
 /** Each attempt is a Job with its own name, so a failed one stays for inspection. */
-export function jobName({ name }: JobStep, attempt: string): string {
-  return `${name.slice(0, MAX_BASE_LENGTH).replace(/[.-]+$/, "")}-${attempt}`;
+export function attemptName({ name }: RolloutJob): string {
+  return `${name.slice(0, MAX_BASE_LENGTH).replace(/[.-]+$/, "")}-${randomBytes(4).toString("hex")}`;
 }
 
-export function timeToLive({ manifest }: JobStep): number | undefined {
-  const seconds = valueAt(manifest, ["spec", "ttlSecondsAfterFinished"]);
-  return typeof seconds === "number" ? seconds : undefined;
-}
-
-export function manifestOf({ manifest }: JobStep, name: string): Values {
+export function manifestOf({ manifest }: RolloutJob, name: string): Values {
   const { generateName: _, ...metadata } = isRecord(manifest.metadata) ? manifest.metadata : {};
   return { ...manifest, apiVersion: "batch/v1", kind: "Job", metadata: { ...metadata, name } };
-}
-
-/**
- * The time to live is set only once the outcome is recorded. Otherwise a Job could be cleaned up unseen after a kill.
- */
-export function withoutTimeToLive(manifest: Values): Values {
-  const { ttlSecondsAfterFinished: _, ...spec } = manifest.spec as Values;
-  return { ...manifest, spec };
 }

@@ -1,114 +1,117 @@
-import type { Plan } from "../../core/legacy";
-import type { Change, Goal } from "../../core/plan";
+import { permissionSteps, settledBy, targetStep } from "../../cluster/patching";
+import { clusterRefusals } from "../../cluster/status";
+import type { Goal, Plan, Step } from "../../core/plan";
 import type { Outcome } from "../../core/run";
 import { ownRecord } from "../../kubernetes/patch/claims";
-import { fingerprintOf } from "../../kubernetes/patch/fields";
-import { readLedger } from "../../kubernetes/patch/ledger";
-import { claimantFor, type DeploymentPlan, heldWarning, pausedSince, planDeployment } from "./deployments";
-import { type JobStep, remainingJobs } from "./jobs";
-import type { Live, LiveRollout } from "./observe";
-import { ownerOf } from "./owner";
-import { progressOf } from "./progress";
-import type { Memory, Outputs, RolloutIntent } from "./schema";
+import { claimantFor, pausedSince, planDeployment } from "./deployments";
+import { type RolloutJob, remainingJobs } from "./jobs";
+import { deploymentTarget, type Live, type LiveRollout } from "./observe";
+import { hasFinished, type RolloutIntent, type RolloutOperation } from "./operations";
+import { ownerOf, type Progress, progressOf } from "./progress";
+import { overtaken } from "./record";
+import type { Memory, Outputs } from "./schema";
 
-/** The steps, in the order in which they are taken. */
-export interface RolloutPlan extends Plan {
-  /** Deployments that do not exist yet. Nothing else is done until they all do. */
-  readonly missing?: readonly string[];
-  /** The writes that only remove this rollout's claims from a Deployment. */
-  readonly releases: readonly DeploymentPlan[];
-  readonly work?: {
-    /** An earlier run left a Job, which must end first. */
-    readonly joinsJob: boolean;
-    readonly before: readonly JobStep[];
-    readonly deployments: readonly DeploymentPlan[];
-    readonly awaitsRollouts: boolean;
-    readonly after: readonly JobStep[];
+type Steps = Step<RolloutOperation>[];
+
+export function plan({ found, cluster }: Live, goal: Goal, intent: RolloutIntent): Plan<RolloutOperation> {
+  const { args, claim, edited } = intent;
+  const { progress: stored, deployments: existing = [], dropped = [] } = found ?? {};
+  const owner = ownerOf(stored, intent);
+  const isOthers = claim.instance !== undefined && claim.instance !== stored?.instance;
+  const takenOver = isOthers && stored?.instance !== undefined;
+  const releases = dropped.flatMap((each) => planDeployment(each, owner, intent).steps ?? []);
+  // A replacement is created before the old resource is destroyed, and the claims are then the replacement's.
+  if (goal === "absent") return { steps: takenOver ? [] : releases };
+
+  const progress = progressOf(stored, args.revision);
+  const isNewRevision = stored !== undefined && progress !== stored;
+  if (isNewRevision && hasFinished(intent, "begin", "markRolling", "run", "await rollouts")) {
+    return { steps: [], refusals: [{ message: overtaken(args.deployments[0]?.name) }] };
+  }
+  const missing = args.deployments.filter(
+    ({ name }) => !existing.some(({ location }) => location.target.name === name),
+  );
+  const held = missing.length === 0 ? pausedSince(progress, existing, intent) : [];
+  const deployments = held.length > 0 ? [] : existing;
+  const planned = deployments.map((each) => planDeployment(each, owner, intent));
+  const rolls =
+    !progress.rolledOut || missing.length > 0 || deployments.some(({ effect }) => effect.differing.length > 0);
+  const [before, after] = [remainingJobs(args, "before", progress), remainingJobs(args, "after", progress)];
+
+  const work: Steps = [
+    ...resumeSteps(stored, isNewRevision ? [] : [...before, ...after]),
+    ...recordStep(isNewRevision, "begin"),
+    ...recordStep(rolls && progress.rolledOut, "markRolling"),
+    // The Deployments may change while the Jobs run, so their writes are planned again after the last.
+    ...before.map((job) => runStep(job, job === before.at(-1) ? "replan" : undefined)),
+    ...planned.flatMap(({ steps = [] }) => steps),
+  ];
+  if (rolls) {
+    const changes = [{ action: "wait", subject: "the rollouts" } as const];
+    work.push({ id: "rollouts", changes, operation: { kind: "await rollouts", deployments } });
+  }
+  work.push(...after.map((job) => runStep(job)));
+
+  // The record is written if it is under another Deployment's name, or a create must take over an instance's claims.
+  const hasWork = work.length + releases.length > 0;
+  const opens = !found?.isInPlace && (hasWork || edited);
+  const takesOver = claim.creating && isOthers && (hasWork || holdsClaims(found, intent));
+  const steps = [
+    ...missing.map(({ name }) => targetStep(deploymentTarget(args, name), `Deployment ${name}`)),
+    ...permissionSteps(found?.forbidden),
+    ...releases,
+    ...recordStep(opens, "open", !hasWork),
+    ...work,
+    ...recordStep(takesOver, "takeOver", !hasWork && !opens),
+  ];
+  return {
+    steps,
+    refusals: [...(found?.refusals ?? clusterRefusals(cluster)), ...planned.flatMap(({ refusals = [] }) => refusals)],
+    warnings: [
+      ...planned.flatMap(({ warnings = [] }) => warnings),
+      ...held,
+      ...(takenOver && !claim.creating ? [sharedOwnerWarning(owner)] : []),
+    ],
   };
 }
 
-export function plan({ found }: Live, goal: Goal, intent: RolloutIntent): RolloutPlan {
-  const { args, claim, done } = intent;
-  const owner = ownerOf(found?.progress, intent);
-  const holder = found?.progress?.instance;
-  const takenOver = holder !== undefined && claim.instance !== undefined && holder !== claim.instance;
-  // A replacement is created before the old resource is destroyed, and the claims are then the replacement's.
-  const dropped = goal === "absent" && takenOver ? [] : (found?.dropped ?? []);
-  const releases = dropped.flatMap((each) => planDeployment(each, owner, intent)).filter(({ write }) => write);
-  const releaseChanges = releases.flatMap(({ changes }) => changes);
-  if (goal === "absent") return { changes: releaseChanges, releases };
+/** A write of the progress record. It is shown only where the run has nothing else to show. */
+function recordStep(isNeeded: boolean, kind: "open" | "begin" | "markRolling" | "takeOver", isShown = false): Steps {
+  const changes = isShown ? [{ action: "record", subject: "that the progress belongs to this resource" } as const] : [];
+  return isNeeded ? [{ id: kind, changes, operation: { kind }, once: kind !== "markRolling" }] : [];
+}
 
-  const progress = progressOf(found?.progress, args.revision);
-  const [before, after] = [remainingJobs(args, "before", progress), remainingJobs(args, "after", progress)];
-  const existing = (found?.deployments ?? []).flatMap((each) => planDeployment(each, owner, intent));
-  const missing = args.deployments
-    .map(({ name }) => name)
-    .filter((name) => !existing.some((each) => each.name === name));
-  const held = missing.length === 0 ? pausedSince(progress, existing, intent) : [];
-  const deployments = held.length > 0 ? [] : existing;
-  const awaitsRollouts = !progress.rolledOut || missing.length > 0 || deployments.some(({ patches }) => patches);
-  const unfinished = done ? undefined : found?.progress?.current;
+/** A Job that an earlier run left must end first. */
+function resumeSteps(stored: Progress | undefined, remaining: readonly RolloutJob[]): Steps {
+  if (!stored?.current) return [];
+  const attempt = stored.current;
+  const succeeded = stored.succeeded.includes(attempt.step);
+  const wanted = remaining.some(({ id }) => id === attempt.step);
+  const changes = [{ action: "wait", subject: `Job ${attempt.job}`, reason: "an earlier run began it" } as const];
+  const operation = { kind: "resume", attempt, succeeded, wanted } as const;
+  return [{ id: `resume ${attempt.job}`, changes, operation, once: true, afterwards: "replan" }];
+}
 
-  const run = ({ name }: JobStep): Change => ({ action: "run", subject: `Job ${name}` });
-  const changes: Change[] = [
-    ...releaseChanges,
-    ...(unfinished
-      ? [{ action: "wait", subject: `Job ${unfinished.job}`, reason: "an earlier run began it" } as const]
-      : []),
-    ...before.map(run),
-    ...deployments.flatMap((each) => each.changes),
-    ...missing.map((name): Change => ({ action: "patch", subject: `Deployment ${name}`, reason: "once it exists" })),
-    ...(awaitsRollouts ? [{ action: "wait", subject: "the rollouts" } as const] : []),
-    ...after.map(run),
-  ];
-  if (changes.length === 0 && found && needsRecord(found, intent)) {
-    changes.push({ action: "record", subject: "that the progress belongs to this resource" });
-  }
-  return {
-    changes,
-    refusals: [...(found?.refusals ?? []), ...deployments.flatMap(({ refusals }) => refusals)],
-    warnings: [
-      ...deployments.flatMap(({ warnings }) => warnings),
-      ...held.map(heldWarning),
-      ...(takenOver && !claim.creating ? [sharedOwnerWarning(owner)] : []),
-    ],
-    missing,
-    releases,
-    work: { joinsJob: unfinished !== undefined, before, deployments, awaitsRollouts, after },
-  };
+function runStep(job: RolloutJob, afterwards?: "replan"): Step<RolloutOperation> {
+  const changes = [{ action: "run", subject: `Job ${job.name}` } as const];
+  return { id: job.path, changes, operation: { kind: "run", job }, afterwards };
 }
 
 export function outcome({ found }: Live, intent: RolloutIntent): Outcome<Outputs, Memory> {
   const { clusterName, revision, deployments } = intent.args;
-  const fingerprints = (found?.deployments ?? []).flatMap(({ name, effect }) =>
-    effect?.differing.length === 0 && !intent.secrets.covers("deployments")
-      ? [[name, fingerprintOf(effect.before, effect.fields)]]
-      : [],
-  );
+  const secret = intent.secrets.covers("deployments");
+  const settled = found?.deployments.map(({ location, effect }) => [location.target.name, settledBy(effect, secret)]);
   const memory = {
     recordedUnder: deployments[0]?.name ?? "",
-    settled: Object.fromEntries(fingerprints),
-    claimsAs: found && holdsClaims(found, intent) ? ownerOf(found.progress, intent) : undefined,
+    settled: Object.fromEntries(settled ?? []),
+    claimsAs: holdsClaims(found, intent) ? ownerOf(found?.progress, intent) : undefined,
   };
   return { outputs: { clusterName, revision }, memory };
 }
 
-function holdsClaims({ deployments, progress }: LiveRollout, intent: RolloutIntent): boolean {
-  const claimant = claimantFor(ownerOf(progress, intent));
-  const isClaimed = ({ effect }: LiveRollout["deployments"][number]): boolean =>
-    effect !== undefined && ownRecord(readLedger(effect.before).owners, claimant) !== undefined;
-  return deployments.some(isClaimed);
-}
-
-/**
- * Whether the record needs a write: it is under another Deployment's name, or a create must take over an earlier
- * instance's claims.
- */
-function needsRecord(found: LiveRollout, intent: RolloutIntent): boolean {
-  const { claim, edited, done } = intent;
-  if (!edited || done || found.refusals.length > 0) return false;
-  const takesOver = claim.creating && claim.instance !== undefined && claim.instance !== found.progress?.instance;
-  return !found.isInPlace || (takesOver && holdsClaims(found, intent));
+function holdsClaims(found: LiveRollout | undefined, intent: RolloutIntent): boolean {
+  const claimant = claimantFor(ownerOf(found?.progress, intent));
+  return found?.deployments.some(({ effect }) => ownRecord(effect.ledger.owners, claimant)) ?? false;
 }
 
 function sharedOwnerWarning(owner: string): string {

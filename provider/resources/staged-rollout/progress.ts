@@ -1,5 +1,7 @@
 import { z } from "zod";
+import type { Intent } from "../../core/run";
 import { digest } from "../../core/values";
+import type { Args, Memory, Outputs } from "./schema";
 
 /** A stored format: fields may be added, and none may change its meaning. docs/formats.md describes it. */
 export const progressSchema = z.looseObject({
@@ -30,4 +32,15 @@ export type Attempt = NonNullable<Progress["current"]>;
 export function progressOf(stored: Progress | undefined, revision: string): Progress {
   if (stored?.revision === digest(revision)) return stored;
   return { version: 1, revision: digest(revision), succeeded: [], rolledOut: false, deployments: [], writtenAt: 0 };
+}
+
+export function defaultOwner(namespace: string, firstDeployment: string | undefined): string {
+  return `StagedRollout ${namespace}/${firstDeployment}`;
+}
+
+/** There is no `owner` argument. The owner comes from the first Deployment, and stays as it was first recorded. */
+export function ownerOf(stored: Progress | undefined, { args, prior }: Intent<Args, Outputs, Memory>): string {
+  const first = stored?.deployments[0];
+  if (first !== undefined) return stored?.owner ?? defaultOwner(args.namespace, first);
+  return prior?.memory?.claimsAs ?? defaultOwner(args.namespace, args.deployments[0]?.name);
 }

@@ -1,19 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
-import { messageOf, UserError } from "../../core/errors";
+import { orUserError, UserError } from "../../core/errors";
 import { readRecord } from "../../core/record";
 import { digest } from "../../core/values";
 import type { KubeClient } from "../../kubernetes/client";
 import type { ConfigMap } from "../../kubernetes/objects";
-import { defaultOwner, ownerOf } from "./owner";
-import { type Progress, progressOf, progressSchema } from "./progress";
-import type { RolloutRun } from "./schema";
+import type { RolloutRun } from "./operations";
+import { defaultOwner, ownerOf, type Progress, progressOf, progressSchema } from "./progress";
 
 const KEY = "progress";
 
-interface StoredProgress {
-  readonly configMap: ConfigMap;
-  readonly progress: Progress;
-}
+type StoredProgress = { readonly configMap: ConfigMap; readonly progress: Progress };
 
 export interface RecordSearch {
   /** The rollout's latest progress, of whatever revision. */
@@ -25,12 +21,18 @@ export interface RecordSearch {
 /** The record is damaged, or a newer release wrote it. */
 export class UnreadableRecord extends UserError {}
 
-/** It returns the same object if there is nothing to write. */
 type ProgressUpdate = (progress: Progress) => Progress;
 
-function recordName(deployment: string): string {
+function recordName(deployment = ""): string {
   const name = `eks-converge-rollout-${deployment}`;
   return name.length <= 253 ? name : `${name.slice(0, 200).replace(/[.-]+$/, "")}-${digest(deployment)}`;
+}
+
+export function overtaken(firstDeployment: string | undefined): string {
+  return (
+    `another run has begun a different revision in the ConfigMap ${recordName(firstDeployment)}. ` +
+    "Run one at a time, and give each StagedRollout a first Deployment of its own."
+  );
 }
 
 /**
@@ -38,27 +40,39 @@ function recordName(deployment: string): string {
  * attempt, and gets a conflict if another run writes in the middle of it.
  */
 export class ProgressRecord {
-  /** The Deployment whose name the record is under. */
-  readonly firstDeployment: string;
   private readonly deployments: string[];
+  /** The record is under the first Deployment's name. */
+  private readonly name: string;
   private readonly collection: string;
 
   constructor(private readonly run: RolloutRun) {
     this.deployments = run.args.deployments.map(({ name }) => name);
-    this.firstDeployment = this.deployments[0] ?? "";
+    this.name = recordName(this.deployments[0]);
     this.collection = `/api/v1/namespaces/${run.args.namespace}/configmaps`;
   }
 
-  async search(client: KubeClient): Promise<RecordSearch> {
-    const { own, latest } = await this.findAll(client);
-    return { progress: latest, isInPlace: this.isInPlace(own, latest) };
+  /**
+   * The Deployments may have been in another order, so each one's record is read. One that does not list the first
+   * Deployment is another rollout's.
+   */
+  async search(client: KubeClient): Promise<RecordSearch & { readonly own: StoredProgress | undefined }> {
+    const [first = ""] = this.deployments;
+    const remembered = this.run.prior?.memory?.recordedUnder ?? first;
+    const names = [...new Set([...this.deployments, remembered])];
+    const found = await Promise.all(names.map((name) => this.find(client, recordName(name))));
+    const [progress] = found
+      .filter((stored, at) => at === 0 || names[at] === remembered || stored?.progress.deployments.includes(first))
+      .flatMap((stored) => stored?.progress ?? [])
+      .sort((a, b) => b.writtenAt - a.writtenAt);
+    const [own] = found;
+    const isInPlace = progress === own?.progress && isDeepStrictEqual(progress?.deployments, this.deployments);
+    return { own, progress, isInPlace };
   }
 
   /** Copies the latest progress, of whatever revision, to the record under the first Deployment's name. */
-  async open(client: KubeClient): Promise<Progress> {
-    const { own, latest } = await this.findAll(client);
-    if (latest && this.isInPlace(own, latest)) return latest;
-    return this.write(client, own?.configMap, latest ?? progressOf(undefined, this.run.args.revision));
+  async open(client: KubeClient): Promise<void> {
+    const { own, progress = progressOf(undefined, this.run.args.revision), isInPlace } = await this.search(client);
+    if (!isInPlace) await this.write(client, own?.configMap, progress);
   }
 
   /** Moves on to this run's revision. The earlier revision's Job must have ended. */
@@ -66,77 +80,44 @@ export class ProgressRecord {
     await this.update(client, (stored) => {
       const progress = progressOf(stored, this.run.args.revision);
       if (progress === stored) return stored;
-      if (stored.current) throw this.concurrentRunError();
+      if (stored.current) throw new UserError(overtaken(this.deployments[0]));
       return { ...progress, deployments: stored.deployments, owner: stored.owner, writtenAt: stored.writtenAt };
     });
   }
 
+  async markRolling(client: KubeClient, rolledOut = false): Promise<void> {
+    await this.advance(client, (progress) => ({ ...progress, rolledOut }));
+  }
+
   /** Every write names its instance, so this is needed only by a create that has had nothing else to record. */
   async takeOver(client: KubeClient): Promise<void> {
-    const { creating, instance } = this.run.claim;
-    if (!creating || instance === undefined) return;
-    await this.update(client, (stored) => (stored.instance === instance ? stored : { ...stored }));
+    await this.update(client, (stored) => ({ ...stored, instance: this.run.claim.instance }));
   }
 
   /** Changes the progress of this run's revision. */
   advance(client: KubeClient, change: ProgressUpdate): Promise<Progress> {
     return this.update(client, (stored) => {
-      if (stored.revision !== digest(this.run.args.revision)) throw this.concurrentRunError();
+      if (stored.revision !== digest(this.run.args.revision)) throw new UserError(overtaken(this.deployments[0]));
       return change(stored);
     });
   }
 
-  /** Changes the progress of whatever revision is recorded. */
+  /** Changes the progress of whatever revision is recorded. It writes only if something changes. */
   async update(client: KubeClient, change: ProgressUpdate): Promise<Progress> {
-    const own = await this.find(client, this.firstDeployment);
-    if (!own)
-      throw new UserError(`the ConfigMap ${recordName(this.firstDeployment)} was deleted, and the progress with it.`);
+    const own = await this.find(client, this.name);
+    if (!own) throw new UserError(`the ConfigMap ${this.name} was deleted, and the progress with it.`);
     const progress = change(own.progress);
-    return progress === own.progress ? progress : this.write(client, own.configMap, progress);
+    return isDeepStrictEqual(progress, own.progress) ? progress : this.write(client, own.configMap, progress);
   }
 
-  private isInPlace(own: StoredProgress | undefined, latest: Progress | undefined): boolean {
-    return latest === own?.progress && isDeepStrictEqual(latest?.deployments, this.deployments);
-  }
-
-  private concurrentRunError(): Error {
-    return new UserError(
-      `another run has begun a different revision in the ConfigMap ${recordName(this.firstDeployment)}. ` +
-        "Run one at a time, and give each StagedRollout a first Deployment of its own.",
-    );
-  }
-
-  /**
-   * The Deployments may have been in another order, so each one's record is read. One that does not list the first
-   * Deployment is another rollout's.
-   */
-  private async findAll(
-    client: KubeClient,
-  ): Promise<{ own: StoredProgress | undefined; latest: Progress | undefined }> {
-    const remembered = this.run.prior?.memory?.recordedUnder ?? this.firstDeployment;
-    const names = [...new Set([...this.deployments, remembered])];
-    const found = await Promise.all(names.map((name) => this.find(client, name)));
-    const [latest] = found
-      .flatMap((stored, at) => {
-        const ours =
-          at === 0 || names[at] === remembered || stored?.progress.deployments.includes(this.firstDeployment);
-        return stored && ours ? [stored.progress] : [];
-      })
-      .sort((a, b) => b.writtenAt - a.writtenAt);
-    return { own: found[0], latest };
-  }
-
-  private async find(client: KubeClient, deployment: string): Promise<StoredProgress | undefined> {
-    const name = recordName(deployment);
+  private async find(client: KubeClient, name: string): Promise<StoredProgress | undefined> {
     const configMap = await client.find<ConfigMap>(`${this.collection}/${encodeURIComponent(name)}`);
     if (!configMap) return undefined;
     const text = configMap.data?.[KEY] ?? "";
-    try {
-      const ifDamaged = "Delete it; the Jobs then run again.";
-      return { configMap, progress: readRecord(text, progressSchema, `the ConfigMap ${name}`, ifDamaged) };
-    } catch (error) {
-      throw new UnreadableRecord(messageOf(error));
-    }
+    const ifDamaged = "Delete it; the Jobs then run again.";
+    const progress = orUserError(() => readRecord(text, progressSchema, `the ConfigMap ${name}`, ifDamaged));
+    if (progress instanceof UserError) throw new UnreadableRecord(progress.message);
+    return { configMap, progress };
   }
 
   private async write(client: KubeClient, existing: ConfigMap | undefined, changed: Progress): Promise<Progress> {
@@ -147,18 +128,15 @@ export class ProgressRecord {
       ...changed,
       deployments: this.deployments,
       writtenAt,
-      owner: owner === defaultOwner(this.run.args.namespace, this.firstDeployment) ? undefined : owner,
+      owner: owner === defaultOwner(this.run.args.namespace, this.deployments[0]) ? undefined : owner,
       instance: this.run.claim.instance ?? changed.instance,
     };
-    const name = recordName(this.firstDeployment);
+    const { name } = this;
     const metadata = { name, labels: { "app.kubernetes.io/managed-by": "eks-converge" } };
     const data = { ...existing?.data, [KEY]: JSON.stringify(progress) };
-    const path = existing ? `${this.collection}/${encodeURIComponent(name)}` : this.collection;
+    const path = `${this.collection}${existing ? `/${encodeURIComponent(name)}` : ""}?fieldManager=eks-converge`;
     const body = { apiVersion: "v1", kind: "ConfigMap", metadata, ...existing, data };
-    await client.request(
-      { method: existing ? "PUT" : "POST", path: `${path}?fieldManager=eks-converge`, body },
-      this.run,
-    );
+    await client.request({ method: existing ? "PUT" : "POST", path, body }, this.run);
     return progress;
   }
 }

@@ -4,10 +4,9 @@ import { accessArguments, accessOutputs } from "../../cluster/access";
 import { namespaceName, objectName, patchDocument } from "../../cluster/target";
 import { commonArguments, ownershipArguments, text } from "../../core/arguments";
 import type { ArgumentProblem } from "../../core/errors";
-import type { Intent, Run } from "../../core/legacy";
 import type { Rule } from "../../core/resource";
 import { isRecord, valueAt } from "../../core/values";
-import { stepsOf } from "./jobs";
+import { jobsOf } from "./jobs";
 
 const object = z.record(z.string(), z.unknown(), "must be an object");
 
@@ -53,19 +52,10 @@ export interface Memory {
   /** The Deployment whose name the progress record is under, so that reordering the list repeats no Job. */
   readonly recordedUnder: string;
   /** By Deployment, the patch's fingerprint at the last apply. It is not kept for secret values. */
-  readonly settled: Readonly<Record<string, string>>;
+  readonly settled: Readonly<Record<string, string | undefined>>;
   /** The owner of this rollout's claims on the Deployments. Absent if it holds none. */
   readonly claimsAs?: string | undefined;
 }
-
-/** What one run has done so far. It is unset until the run has recorded its revision. */
-export interface Done {
-  /** The Deployments that have had their one write, or needed none, and have rolled out. */
-  readonly written: readonly string[];
-}
-
-export type RolloutRun = Run<Args, Outputs, Memory, Done | undefined>;
-export type RolloutIntent = Intent<Args, Outputs, Memory, Done | undefined>;
 
 function duplicateNames(items: readonly { readonly path: string; readonly id: string }[]): ArgumentProblem[] {
   return items
@@ -82,17 +72,11 @@ export const rolloutRules: readonly Rule<Args>[] = [
   {
     reads: ["before", "after", "namespace"],
     check(given) {
-      const steps = [...stepsOf(given, "before"), ...stepsOf(given, "after")];
-      const elsewhere = steps.filter(
-        ({ manifest }) => (valueAt(manifest, ["metadata", "namespace"]) ?? given.namespace) !== given.namespace,
-      );
-      return [
-        ...duplicateNames(steps),
-        ...elsewhere.map(({ path }) => ({
-          path: `${path}.metadata.namespace`,
-          message: 'must be "namespace", or left out',
-        })),
-      ];
+      const steps = [...jobsOf(given, "before"), ...jobsOf(given, "after")];
+      const elsewhere = steps
+        .filter(({ manifest }) => (valueAt(manifest, ["metadata", "namespace"]) ?? given.namespace) !== given.namespace)
+        .map(({ path }) => ({ path: `${path}.metadata.namespace`, message: 'must be "namespace", or left out' }));
+      return [...duplicateNames(steps), ...elsewhere];
     },
   },
 ];

@@ -48,7 +48,7 @@ const PROGRAM = `
     new eks.StagedRollout("release", { clusterName, namespace: "default", revision: "A", before: [${JSON.stringify(job("migrate"))}],
       deployments: [{ name: "web", patch: pod({ containers: [{ name: "main", image: "app:2" }] }) }] }),
   ];
-  new eks.KubernetesPatch("partial", { clusterName, target: target("held"), patch: pod({ hostname: "a" }) }, { dependsOn: all });`;
+  new eks.KubernetesPatch("partial", { clusterName, target: target("held"), stallTimeout: "2s", patch: pod({ hostname: "a" }) }, { dependsOn: all });`;
 
 const CONFIGURATION = Object.entries({
   cloudformation_stack_ready: ['stack_name = "network"', "triggers = { round = 1 }"],
@@ -113,7 +113,7 @@ async function populate({ aws, kubernetes: { admin }, addCluster }: Sandbox, sav
   await admin.setAwsAuth({ mapRoles: theirs("found") + theirs("overwritten") });
   for (const name of ["settings", "plain"]) await admin.request("POST", CONFIG_MAPS, { metadata: { name } });
   for (const name of ["web", "api", "dns", "tolerant"]) await admin.request("POST", DEPLOYMENTS, deployment(name));
-  await admin.request("POST", DEPLOYMENTS, deployment("held", { spec: { paused: true } }));
+  await admin.request("POST", DEPLOYMENTS, deployment("held", { spec: { minReadySeconds: 500 } }));
   await admin.request("POST", "/apis/batch/v1/namespaces/default/jobs", job("seed"));
   await admin.request("POST", SERVICES, {
     metadata: { name: "front" },

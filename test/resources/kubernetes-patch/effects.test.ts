@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { startWebhook } from "../../sandbox/kubernetes/webhook";
+import { until } from "../../support/until";
 import { corefile } from "./support/eks-defaults";
-import { app, configMap, env, main, pod, useWorld } from "./support/setup";
+import { app, clockWith, configMap, env, main, pod, useWorld } from "./support/setup";
 
 const world = useWorld();
 const { add, driver } = world;
@@ -42,6 +43,74 @@ describe("taking effect", { concurrency: true }, () => {
     await patch.up(web.args({ spec: { minReadySeconds: 0, paused: false, revisionHistoryLimit: null } }));
     assert.match(patch.warnings.join("\n"), /^spec.revisionHistoryLimit keeps its value[^\n]*$/);
     assert.equal((await web.get()).spec.minReadySeconds, undefined);
+  });
+
+  test("once a webhook that rewrote the patch is gone, a preview and an apply agree on whether to write", async (t) => {
+    let mirrors = true;
+    const path = "/spec/template/spec/containers/0/image";
+    const webhook = await startWebhook(world.sandbox.kubernetes, "retired", ({ spec }) =>
+      mirrors && spec.template.spec.containers[0].image === "app:2"
+        ? [{ op: "replace", path, value: "mirror/app:2" }]
+        : [],
+    );
+    t.after(() => webhook.stop());
+    const web = await add(hooked(app("mirrored"), "retired"));
+    const args = web.args(main({ image: "app:2" }));
+    const patch = driver();
+    await patch.up(args);
+    mirrors = false;
+    const previewThenUp = async (more: object) => {
+      const { changes } = await patch.preview({ ...args, ...more });
+      await patch.up({ ...args, ...more });
+      return [changes.length, (await web.container()).image];
+    };
+    assert.deepEqual(await previewThenUp({ stallTimeout: "9m" }), [0, "mirror/app:2"]);
+    assert.deepEqual(await previewThenUp({ triggers: "ask again" }), [1, "app:2"]);
+  });
+
+  test("a patch whose effect is that the object goes succeeds, and stays done", async () => {
+    const held = async (name: string, ...finalizers: string[]) => {
+      const map = await add({ ...configMap(name, {}), metadata: { name, finalizers } });
+      await world.send("DELETE", map.path);
+      return map;
+    };
+    const stuck = await held("stuck", "a.test/hold");
+    const expiring = await add(configMap("expiring", {}));
+    const byController = driver({ clock: clockWith(() => world.send("DELETE", expiring.path)) });
+    for (const [patch, args] of [
+      [driver(), stuck.args({ metadata: { finalizers: null } }, { stallTimeout: "3s" })],
+      [byController, expiring.args({ metadata: { labels: { expired: "true" } } }, { stallTimeout: "3s" })],
+    ] as const) {
+      assert.equal((await patch.up(args)).applied, true);
+      assert.equal((await patch.preview(args)).changed, false);
+      assert.equal((await patch.up({ ...args, triggers: 1 })).applied, true);
+      assert.match((await patch.preview({ ...args, patch: { data: { a: "1" } } })).changes.join(), /once it exists/);
+      await patch.destroy();
+    }
+
+    // The server would refuse to put the finalizer back.
+    const twice = await held("held-twice", "a.test/hold", "b.test/hold");
+    const patch = driver();
+    await patch.up(twice.args({ metadata: { finalizers: ["b.test/hold"] } }, { type: "merge" }));
+    await patch.destroy();
+    assert.deepEqual((await twice.get()).metadata.finalizers, ["b.test/hold"]);
+  });
+
+  test("an apply that may not dry-run yet waits for the permission, and writes only what the server has tried", async () => {
+    const map = await add(configMap("late-rights", { a: "0" }));
+    const patch = driver();
+    const up = patch.up(map.args({ data: { a: "1" } }, await world.asReader()));
+    await until("it is refused", async () => /cannot patch/.test(patch.progress.join()));
+    const roles = "/apis/rbac.authorization.k8s.io/v1/namespaces/default";
+    const metadata = { name: "late-rights" };
+    const rules = [{ apiGroups: [""], resources: ["configmaps"], resourceNames: [metadata.name], verbs: ["patch"] }];
+    await world.send("POST", `${roles}/roles`, { metadata, rules });
+    const subjects = [{ kind: "ServiceAccount", name: "reader", namespace: "default" }];
+    await world.send("POST", `${roles}/rolebindings`, { metadata, roleRef: { kind: "Role", ...metadata }, subjects });
+    await up;
+    assert.deepEqual([(await map.get()).data, await map.writes()], [{ a: "1" }, 1]);
+    await patch.destroy();
+    assert.deepEqual((await map.get()).data, { a: "0" });
   });
 
   test("destroy goes back to the value that someone else set last", async () => {

@@ -193,10 +193,34 @@ describe("with the real controllers", () => {
       assert.deepEqual((await patch.preview(args)).changes, ["wait for the rollout"]);
     });
 
-    test("a template that the pods of a paused workload do not get fails at once, and a label succeeds", async () => {
-      const held = await add(app("held", {}, { paused: true }));
-      await driver({ owner: "other" }).up(held.args({ metadata: { labels: { team: "a" } } }, WAIT));
-      await assert.rejects(driver().up(held.args(main({ image: "app:2" }), WAIT)), /paused with work pending/);
+    test("a template that the pods of a paused or OnDelete workload would not get is refused, and a label succeeds", async () => {
+      const rolled = async (object: any) => {
+        const workload = await add(object);
+        await until("it has a pod", async () => {
+          const { status } = await workload.get();
+          return status.updatedReplicas || status.updatedNumberScheduled;
+        });
+        return workload;
+      };
+      const pausedLater = await rolled(app("paused-later"));
+      await pausedLater.edit({ spec: { paused: true } });
+      const onDelete = (kind: string) =>
+        rolled({ ...app(kind.toLowerCase(), {}, { updateStrategy: { type: "OnDelete" } }), kind });
+      for (const [workload, why] of [
+        [await add(app("held", {}, { paused: true })), /paused with work pending/],
+        [pausedLater, /paused with work pending/],
+        [await onDelete("StatefulSet"), /OnDelete/],
+        [await onDelete("DaemonSet"), /OnDelete/],
+      ] as const) {
+        const args = workload.args(main({ image: "app:2" }), WAIT);
+        for (const login of [{}, await world.asReader()]) {
+          assert.match((await driver().preview({ ...args, ...login })).refusals.join(), why);
+        }
+        await assert.rejects(driver().up(args), why);
+        assert.equal(await workload.writes(), 0);
+        await driver({ owner: "other" }).up(workload.args({ metadata: { labels: { team: "a" } } }, WAIT));
+      }
+      await driver().up(pausedLater.args({ spec: { ...main({ image: "app:2" }).spec, paused: false } }, WAIT));
     });
   });
 });
