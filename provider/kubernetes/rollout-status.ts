@@ -130,16 +130,17 @@ function deployment(object: V1Deployment): RolloutVerdict {
   const wanted = object.spec?.replicas ?? 1;
   const { replicas = 0, updatedReplicas: updated = 0, availableReplicas: available = 0 } = object.status ?? {};
   const counts = `${updated} of ${wanted} updated, ${replicas - updated} old, ${available} available`;
+  // A paused Deployment still scales and starts pods, so it fails only if it needs a new ReplicaSet. Pausing leaves an
+  // exceeded deadline in the status, so this comes first.
+  const neverRolled =
+    wanted > 0 && updated === 0 && !object.metadata?.annotations?.["deployment.kubernetes.io/revision"];
+  if (object.spec?.paused && (replicas > updated || neverRolled)) {
+    return failed(`it is paused with work pending (${counts}). Resume it with \`kubectl rollout resume\``);
+  }
   if (exceededDeadline(object)) {
     return { ...failed(`its progress deadline was exceeded, with ${counts}`), state: counts, deadlineExceeded: true };
   }
   if (updated >= wanted && replicas <= updated && available >= updated) return done(counts);
-  // A paused Deployment still scales and starts pods. It only makes no new ReplicaSet, so it fails only if it needs
-  // one.
-  const neverRolled = updated === 0 && !object.metadata?.annotations?.["deployment.kubernetes.io/revision"];
-  if (object.spec?.paused && (replicas > updated || neverRolled)) {
-    return failed(`it is paused with work pending (${counts}). Resume it with \`kubectl rollout resume\``);
-  }
   const failure = conditionOf(object, "ReplicaFailure");
   return { ...pending(counts + (failure?.status === "True" ? reasonOf(failure) : "")), state: counts };
 }
