@@ -65,15 +65,26 @@ test("Pulumi prints no invalid secret, given to a resource or to a component", a
     .write(`${IMPORTS}
       // Pulumi captures several stack traces for each input.
       Error.stackTraceLimit = 0;
-      const { EksBootstrap } = require("eks-converge/components");
+      const { EksBootstrap, EksCluster } = require("eks-converge/components");
       const __provider = ${JSON.stringify(`exports.handler = require("${__dirname}/support/deferred-checks.js").handler`)};
       pulumi.runtime.registerStackTransformation(({ props, opts }) => props.__provider && { props: { ...props, __provider }, opts });
+      const wrong = pulumi.secret("zqhunterqz");
       const dependsOn = [
         ${FOR_ENGINES.map((each) => `new classes.${each.resource.kind}("${each.name}", ${marked(each)}),`).join("\n")}
         ${passedOn.map((each) => `new EksBootstrap("${each.name}", ${marked({ ...each, inputs: { ...each.inputs, ...(each.named !== "clusterName" && { clusterName: "main" }) } })}),`).join("\n")}
+        new EksCluster("case00x", {
+          subnetIds: ["subnet-1"],
+          version: "1.34",
+          upgrade: { soak: wrong },
+          orphanDisks: { minAge: wrong },
+          orphanNetwork: { vpcId: wrong },
+          patches: { first: { target: { apiVersion: "v1", kind: "ConfigMap", name: "a" }, patch: wrong } },
+        }),
       ];
       new pulumi.CustomResource("pulumi-nodejs:dynamic:Resource", "last", { last: true, __provider }, { dependsOn });`)
     .fails("preview");
+  for (const name of ["soak", "minAge", "vpcId", "patch"])
+    assert.match(output, new RegExp(`case00x\\S*: ${name} must`));
   assertRefused(
     [...FOR_ENGINES, ...passedOn],
     output,

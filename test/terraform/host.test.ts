@@ -39,6 +39,10 @@ describe("the provider, without an API server", { concurrency: 2 }, () => {
         before       = [jsonencode(null)]
         deployments  = [{ name = "web", patch = jsonencode(null) }]
       }
+      resource "eksconverge_rollout_ready" "misspelt" {
+        cluster_name = "main"
+        target       = { api_version = "apps/v1", kind = "Deployment", name = "a", namespce = "shop" }
+      }
       resource "eksconverge_kubernetes_patch" "null" {
         cluster_name = "main"
         owner        = "me"
@@ -55,6 +59,8 @@ describe("the provider, without an API server", { concurrency: 2 }, () => {
     assert.match(output, /"eksconverge_kubernetes_patch" "null" { patch is required/);
     assert.match(output, /before\[0\] must be /);
     assert.doesNotMatch(output, /deployments\[0\]/);
+    // The manual warns that Terraform drops a misspelt nested name before the provider sees it.
+    assert.doesNotMatch(output, /misspelt/);
   });
 
   it("takes the provider block's defaults, upgrades old state, and follows a cluster that changes", async () => {
