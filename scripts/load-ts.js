@@ -14,6 +14,10 @@ const OPTIONS = {
   sourcesContent: false,
 };
 
+// A process that started from a snapshot cannot start a worker thread.
+if (`${process.execArgv} ${process.env.NODE_OPTIONS}`.includes("--snapshot-blob"))
+  process.env.ESBUILD_WORKER_THREADS = "0";
+
 function compile(file) {
   const source = readFileSync(file, "utf8");
   const cached = join(CACHE, hash("sha1", JSON.stringify(OPTIONS) + file + source));
