@@ -59,16 +59,16 @@ export function writeCredentialsFile(path: string, profiles: Record<string, Cred
   writeFileSync(path, sections.join("\n"));
 }
 
-function nodeOptions(...preloads: string[]): string {
-  const options = [...snapshotOptions("command"), ...preloads.map((file) => `--require=${file}`)];
+function nodeOptions(kind: SnapshotKind, ...preloads: string[]): string {
+  const options = [...snapshotOptions(kind), ...preloads.map((file) => `--require=${file}`)];
   return options.map((option) => JSON.stringify(option)).join(" ");
 }
 
 /** Variables with which each Node program in a command's tree keeps a compile cache, and first loads `preloads`. */
-export function compileCacheVariables(...preloads: string[]): Environment {
+export function compileCacheVariables(kind: SnapshotKind, ...preloads: string[]): Environment {
   return {
     NODE_COMPILE_CACHE: undefined,
-    NODE_OPTIONS: nodeOptions(join(__dirname, "node/compile-cache.js"), ...preloads),
+    NODE_OPTIONS: nodeOptions(kind, join(__dirname, "node/compile-cache.js"), ...preloads),
   };
 }
 
@@ -108,7 +108,7 @@ export function createEnvironment(
     PULUMI_SKIP_UPDATE_CHECK: "true",
     PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION: "true",
     NODE_COMPILE_CACHE: join(REPOSITORY, ".sandbox", "compile-cache"),
-    NODE_OPTIONS: nodeOptions(),
+    NODE_OPTIONS: nodeOptions("command"),
   };
 }
 

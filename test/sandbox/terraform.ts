@@ -42,7 +42,12 @@ function install({ directory, env }: Sandbox): Environment {
     writeFileSync(guard!, WITHOUT_PULUMI);
     lendProvidersToTofu(mirror!, { ...env, TF_CLI_CONFIG_FILE: config });
   }
-  return { TF_CLI_CONFIG_FILE: config, CHECKPOINT_DISABLE: "1", GOGC: "400", ...compileCacheVariables(guard!) };
+  return {
+    TF_CLI_CONFIG_FILE: config,
+    CHECKPOINT_DISABLE: "1",
+    GOGC: "400",
+    ...compileCacheVariables("terraform", guard!),
+  };
 }
 
 /** A folder with a configuration and a local state, for the real Terraform or OpenTofu. */

@@ -52,6 +52,25 @@ export class KubernetesClient {
     });
   }
 
+  /** Calls back for each object in a collection and then for each change, until the watch ends. It holds no process. */
+  watch(path: string, onEvent: (event: { type: string; object: any }) => void): Promise<void> {
+    const headers = { authorization: `Bearer ${this.token}`, "user-agent": "sandbox" };
+    return new Promise((resolve) => {
+      request(`${this.url}${path}?watch=1&resourceVersion=0`, { headers, agent: this.agent }, (response) => {
+        let rest = "";
+        response.setEncoding("utf8").on("data", (text) => {
+          const lines = (rest + text).split("\n");
+          rest = lines.pop()!;
+          if (response.statusCode === 200) for (const line of lines) onEvent(JSON.parse(line));
+        });
+      })
+        .on("socket", (socket) => socket.unref())
+        .on("error", () => {})
+        .on("close", resolve)
+        .end();
+    });
+  }
+
   /** The whole ConfigMap, if there is one. */
   async getAwsAuthObject(): Promise<any> {
     const reply = await this.request("GET", AWS_AUTH);

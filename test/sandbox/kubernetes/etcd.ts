@@ -14,8 +14,8 @@ export const ETCD_FLAGS = {
   "initial-advertise-peer-urls": PEER,
   "initial-cluster": `default=${PEER}`,
   "unsafe-no-fsync": true,
-  "heartbeat-interval": 40,
-  "election-timeout": 200,
+  "heartbeat-interval": 100,
+  "election-timeout": 500,
 };
 
 /** Every Kubernetes object by its key. Both are in base64, as etcd sends them. */

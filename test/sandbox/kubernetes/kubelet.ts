@@ -97,13 +97,20 @@ export async function startKubelet({ admin }: Pick<Kubernetes, "admin">): Promis
     if (reply?.status === 200) pod.fate = next;
   }
 
-  const running = (async () => {
+  async function repeat(work: () => Promise<unknown>): Promise<void> {
     // The timer does not hold the process, so a test may just stop the sandbox.
-    for (; !stopped; await sleep(INTERVAL, undefined, { ref: false })) {
-      const reply = await admin.request("GET", "/api/v1/pods?resourceVersion=0").catch(() => {});
-      await Promise.all((reply?.body.items ?? []).map(tend));
-    }
-  })();
+    for (; !stopped; await sleep(INTERVAL, undefined, { ref: false })) await work();
+  }
+
+  const live = new Map<string, unknown>();
+  repeat(() => {
+    live.clear();
+    return admin.watch("/api/v1/pods", ({ type, object }) => {
+      if (type === "DELETED") live.delete(object.metadata.uid);
+      else if (type !== "ERROR") live.set(object.metadata.uid, object);
+    });
+  });
+  const running = repeat(() => Promise.all([...live.values()].map(tend)));
 
   return {
     pods,

@@ -16,6 +16,10 @@ const LIBRARIES = ["zod", "yaml", "@aws-sdk/client-sts", "@aws-sdk/client-eks", 
 const KINDS = {
   test: { packages: LIBRARIES, flags: "" },
   command: { packages: LIBRARIES, flags: "--no-opt --heap-growing-percent=30" },
+  terraform: {
+    packages: [...LIBRARIES, "@grpc/grpc-js", "protobufjs", "selfsigned"],
+    flags: "--no-opt --heap-growing-percent=30",
+  },
   program: { packages: ["@pulumi/pulumi", "@pulumi/pulumi/cmd/run/tracing"], flags: "--no-opt --allow-natives-syntax" },
   provider: { packages: ["@pulumi/pulumi", ...LIBRARIES], flags: "--allow-natives-syntax" },
 };

@@ -51,6 +51,6 @@ export function createBackend(directory: string): Environment {
     PULUMI_DIY_BACKEND_DISABLE_CHECKPOINT_BACKUPS: "true",
     // These two only save time.
     GOGC: "400",
-    ...compileCacheVariables(),
+    ...compileCacheVariables("command"),
   };
 }
