@@ -204,8 +204,9 @@ export class Game {
       stack.recordAgain(resource);
     }
     this.count(...results.map(({ ended }) => `${wordFor(ended)} in an overlap`));
-    const faults = lostClaims(before, after, stack.claimedByOthers(...runs.map(({ resource }) => resource)));
     const killed = runs.filter((_, at) => results[at]!.ended === "killed");
+    const claimedByOthers = stack.claimedByOthers(...runs.map(({ resource }) => resource));
+    const faults = lostClaims({ before, after, claimedByOthers, killed: killed.map((run) => programOf(run).grants) });
     await this.conclude(lockouts, killed, faults, [
       ...results.map(({ ended }, at) => `${runs[at]!.verb} of ${runs[at]!.resource.firstName} ended: ${ended}`),
       ...loginsInWords(before, after),

@@ -3,7 +3,7 @@ import type { Change } from "../../../provider/core/plan";
 import type { ShownPlan } from "../../../provider/core/preview";
 import { withoutPath } from "../../sandbox/aws/iam";
 import { type Access, ADMIN_POLICY, type Logins } from "./cluster";
-import { type Declaration, EVERYONE, GRANTS, PRINCIPALS, type Who } from "./history";
+import { type Declaration, EVERYONE, GRANTS, type GrantName, PRINCIPALS, type Who } from "./history";
 
 export type Ending = "done" | "killed" | Error;
 
@@ -92,12 +92,24 @@ function* faultsFor(who: Who, evidence: Evidence): Generator<string> {
   if (dropped.includes(who) && after && !mentioned) yield "its access remains after a removal, and nothing says so";
 }
 
-/** No run may take away access that a resource outside it claims. */
-export function lostClaims(before: Logins, after: Logins, claimedByOthers: Declaration["grants"][]): string[] {
+interface Claims extends Pick<Evidence, "before" | "after" | "claimedByOthers"> {
+  /** What each run that was killed declares. */
+  killed: Declaration["grants"][];
+}
+
+/**
+ * No run may take away access that a resource outside it claims. But an access entry and its policy take two calls, so
+ * a run that grants the same access can be killed with only the username and groups in place.
+ */
+export function lostClaims({ before, after, claimedByOthers, killed }: Claims): string[] {
+  const awaitsPolicy = (who: Who, grant: GrantName) =>
+    grant === "admin" && after[who]?.username === GRANTS.admin.username && killed.some((each) => each[who] === grant);
   const lost = (who: Who) =>
     claimedByOthers
       .flatMap((grants) => grants[who] ?? [])
-      .some((grant) => gives(before[who], GRANTS[grant]) && !gives(after[who], GRANTS[grant]));
+      .some(
+        (grant) => gives(before[who], GRANTS[grant]) && !gives(after[who], GRANTS[grant]) && !awaitsPolicy(who, grant),
+      );
   return EVERYONE.filter(lost).map((who) => `${who}: it lost what another resource declares`);
 }
 
@@ -115,7 +127,7 @@ export function faultsOf(evidence: Evidence): string[] {
     ...(plan.observed ? [] : ["the preview did not observe"]),
     ...(refused && ended === "done" ? ["the preview refused, and the run went ahead"] : []),
     ...(failed ? [`the preview did not refuse, and the run failed: ${ended.message}`] : []),
-    ...lostClaims(evidence.before, evidence.after, evidence.claimedByOthers),
+    ...lostClaims({ ...evidence, killed: ended === "killed" ? [evidence.declared] : [] }),
     ...EVERYONE.flatMap((who) => [...faultsFor(who, evidence)].map((fault) => `${who}: ${fault}`)),
   ];
 }
