@@ -1,18 +1,13 @@
 import type {
-  EC2,
+  SecurityGroup as Ec2Group,
   NetworkInterface as Ec2Interface,
   SecurityGroupRule as Ec2Rule,
+  Filter,
   IpPermission,
 } from "@aws-sdk/client-ec2";
-import { inBatches } from "../core/batches";
-import type { Aws, LastCheck } from "./connection";
-import { ec2, VALUES_PER_FILTER, WITH_MANAGED } from "./ec2";
-import { unlessRefused } from "./errors";
-import type { AwsRequest } from "./service";
+import type { Aws } from "./connection";
+import { byFilter, listEc2, PAGES, WITH_MANAGED } from "./ec2";
 import { operatorOf, type Tags, tagsOf } from "./tags";
-
-/** Larger pages are allowed, but parsing one takes many times its size in memory. */
-export const PAGE_SIZE = 500;
 
 /** What every resource in a VPC has. */
 export interface Described {
@@ -69,10 +64,12 @@ export interface VpcAssociation {
 
 /** `undefined` only when EC2 lists no such VPC. */
 export async function describeVpc(aws: Aws, vpcId: string): Promise<Vpc | undefined> {
-  const vpcs = await aws.list(ec2, "DescribeVpcs", async (NextToken, api, options) => {
-    const page = await api.describeVpcs({ Filters: [{ Name: "vpc-id", Values: [vpcId] }], NextToken }, options);
-    return [page.Vpcs, page.NextToken];
-  });
+  const vpcs = await listEc2(
+    aws,
+    "DescribeVpcs",
+    { Filters: [{ Name: "vpc-id", Values: [vpcId] }] },
+    ({ Vpcs }) => Vpcs,
+  );
   const vpc = vpcs.find(({ VpcId }) => VpcId === vpcId);
   if (!vpc) return undefined;
   const cidrs = [
@@ -84,140 +81,86 @@ export async function describeVpc(aws: Aws, vpcId: string): Promise<Vpc | undefi
 
 /** The VPC's interfaces, or those of them that have these ids. */
 export function listInterfaces(aws: Aws, vpcId: string, ids?: readonly string[]): Promise<NetworkInterface[]> {
-  const list = (batch?: string[]): Promise<NetworkInterface[]> =>
-    aws.list(ec2, "DescribeNetworkInterfaces", async (NextToken, api, options) => {
-      const byId = batch ? [{ Name: "network-interface-id", Values: batch }] : [];
-      const Filters = [{ Name: "vpc-id", Values: [vpcId] }, ...byId];
-      const input = { Filters, MaxResults: PAGE_SIZE, NextToken, ...WITH_MANAGED };
-      const page = await api.describeNetworkInterfaces(input, options);
-      return [page.NetworkInterfaces?.filter(({ VpcId }) => VpcId === vpcId).map(interfaceOf), page.NextToken];
-    });
-  return ids ? byFilterValues(ids, list) : list();
+  const list = (more: Filter[]): Promise<NetworkInterface[]> => {
+    const input = { Filters: [{ Name: "vpc-id", Values: [vpcId] }, ...more], ...WITH_MANAGED };
+    return listEc2(aws, "DescribeNetworkInterfaces", input, (page) =>
+      page.NetworkInterfaces?.filter(({ VpcId }) => VpcId === vpcId).map(interfaceOf),
+    );
+  };
+  return ids ? byFilter("network-interface-id", ids, list) : list([]);
 }
 
 export function listInterfacesDescribedAs(aws: Aws, descriptions: readonly string[]): Promise<NetworkInterface[]> {
-  return byFilterValues(descriptions, (Values) =>
-    aws.list(ec2, "DescribeNetworkInterfaces", async (NextToken, api, options) => {
-      const input = { Filters: [{ Name: "description", Values }], MaxResults: PAGE_SIZE, NextToken };
-      const page = await api.describeNetworkInterfaces(input, options);
-      return [page.NetworkInterfaces?.map(interfaceOf), page.NextToken];
-    }),
+  return byFilter("description", descriptions, (Filters) =>
+    listEc2(aws, "DescribeNetworkInterfaces", { Filters, ...PAGES }, (page) =>
+      page.NetworkInterfaces?.map(interfaceOf),
+    ),
   );
 }
 
-export function listGroups(aws: Aws, by: "vpc-id" | "group-id", values: readonly string[]): Promise<SecurityGroup[]> {
-  return byFilterValues(values, (Values) =>
-    aws.list(ec2, "DescribeSecurityGroups", async (NextToken, api, options) => {
-      const input = { Filters: [{ Name: by, Values }], MaxResults: PAGE_SIZE, NextToken };
-      const page = await api.describeSecurityGroups(input, options);
-      const groups = page.SecurityGroups?.map(
-        (group): SecurityGroup => ({
-          type: "security-group",
-          id: group.GroupId ?? "",
-          name: group.GroupName ?? "",
-          tags: tagsOf(group.Tags),
-          vpcId: group.VpcId ?? "",
-          ownerId: group.OwnerId ?? "",
-          description: group.Description ?? "",
-          rules: [...(group.IpPermissions ?? []), ...(group.IpPermissionsEgress ?? [])].flatMap(rulesInBrief),
-        }),
-      );
-      return [groups?.filter(({ id, vpcId }) => Values.includes(by === "vpc-id" ? vpcId : id)), page.NextToken];
-    }),
+export async function listGroups(
+  aws: Aws,
+  by: "vpc-id" | "group-id",
+  values: readonly string[],
+): Promise<SecurityGroup[]> {
+  const groups = await byFilter(by, values, (Filters) =>
+    listEc2(aws, "DescribeSecurityGroups", { Filters, ...PAGES }, (page) => page.SecurityGroups?.map(groupOf)),
   );
+  return groups.filter(({ id, vpcId }) => values.includes(by === "vpc-id" ? vpcId : id));
 }
 
-export function listRules(aws: Aws, groupIds: readonly string[]): Promise<SecurityGroupRule[]> {
-  return byFilterValues(groupIds, (Values) =>
-    aws.list(ec2, "DescribeSecurityGroupRules", async (NextToken, api, options) => {
-      const input = { Filters: [{ Name: "group-id", Values }], MaxResults: PAGE_SIZE, NextToken };
-      const page = await api.describeSecurityGroupRules(input, options);
-      const rules = page.SecurityGroupRules?.map((rule): SecurityGroupRule => {
-        return {
-          type: "security-group-rule",
-          id: rule.SecurityGroupRuleId ?? "",
-          name: ruleInWords(rule),
-          tags: tagsOf(rule.Tags),
-          groupId: rule.GroupId ?? "",
-          egress: rule.IsEgress === true,
-          referencedGroupId: rule.ReferencedGroupInfo?.GroupId,
-          description: rule.Description ?? "",
-        };
-      });
-      return [rules?.filter(({ groupId }) => Values.includes(groupId)), page.NextToken];
-    }),
+export async function listRules(aws: Aws, groupIds: readonly string[]): Promise<SecurityGroupRule[]> {
+  const rules = await byFilter("group-id", groupIds, (Filters) =>
+    listEc2(aws, "DescribeSecurityGroupRules", { Filters, ...PAGES }, (page) => page.SecurityGroupRules?.map(ruleOf)),
   );
+  return rules.filter(({ groupId }) => groupIds.includes(groupId));
 }
 
 /** Those of the whole region, since they are rare. One that has failed or ended is left out. */
-export function listVpcAssociations(aws: Aws): Promise<VpcAssociation[]> {
-  return aws.list(ec2, "DescribeSecurityGroupVpcAssociations", async (NextToken, api, options) => {
-    const page = await api.describeSecurityGroupVpcAssociations({ NextToken }, options);
-    const standing = page.SecurityGroupVpcAssociations?.filter(
-      ({ State }) => State !== "disassociated" && State !== "association-failed",
-    );
-    return [standing?.map(({ GroupId = "", VpcId = "" }) => ({ groupId: GroupId, vpcId: VpcId })), page.NextToken];
-  });
+export async function listVpcAssociations(aws: Aws): Promise<VpcAssociation[]> {
+  const all = await listEc2(
+    aws,
+    "DescribeSecurityGroupVpcAssociations",
+    {},
+    (page) => page.SecurityGroupVpcAssociations,
+  );
+  return all
+    .filter(({ State }) => State !== "disassociated" && State !== "association-failed")
+    .map(({ GroupId = "", VpcId = "" }) => ({ groupId: GroupId, vpcId: VpcId }));
 }
 
 /** The tags that these resources, of any types, have now. One without tags is left out. */
 export async function readEc2Tags(aws: Aws, ids: readonly string[]): Promise<Map<string | undefined, Tags>> {
-  const all = await byFilterValues(ids, (Values) =>
-    aws.list(ec2, "DescribeTags", async (NextToken, api, options) => {
-      const page = await api.describeTags({ Filters: [{ Name: "resource-id", Values }], NextToken }, options);
-      return [page.Tags, page.NextToken];
-    }),
+  const all = await byFilter("resource-id", ids, (Filters) =>
+    listEc2(aws, "DescribeTags", { Filters }, ({ Tags }) => Tags),
   );
   return new Map([...Map.groupBy(all, ({ ResourceId }) => ResourceId)].map(([id, tags]) => [id, tagsOf(tags)]));
 }
 
-/** Throws if the credentials may not delete the group or revoke the rule. It is a dry run, and changes nothing. */
-export async function checkMayRemove(aws: Aws, item: SecurityGroup | SecurityGroupRule): Promise<void> {
-  const request =
-    item.type === "security-group"
-      ? aws.read(ec2, "DeleteSecurityGroup", (api, options) =>
-          api.deleteSecurityGroup({ GroupId: item.id, DryRun: true }, options),
-        )
-      : aws.read(ec2, ...revocation(item, true));
-  await unlessRefused("DryRunOperation", request);
+function groupOf(group: Ec2Group): SecurityGroup {
+  return {
+    type: "security-group",
+    id: group.GroupId ?? "",
+    name: group.GroupName ?? "",
+    tags: tagsOf(group.Tags),
+    vpcId: group.VpcId ?? "",
+    ownerId: group.OwnerId ?? "",
+    description: group.Description ?? "",
+    rules: [...(group.IpPermissions ?? []), ...(group.IpPermissionsEgress ?? [])].flatMap(rulesInBrief),
+  };
 }
 
-export function deleteInterface(aws: Aws, { id }: NetworkInterface, lastCheck: LastCheck): Promise<unknown> {
-  return aws.write(
-    ec2,
-    "DeleteNetworkInterface",
-    (api, options) => api.deleteNetworkInterface({ NetworkInterfaceId: id }, options),
-    lastCheck,
-  );
-}
-
-export function deleteGroup(aws: Aws, { id }: SecurityGroup, lastCheck: LastCheck): Promise<unknown> {
-  return aws.write(
-    ec2,
-    "DeleteSecurityGroup",
-    (api, options) => api.deleteSecurityGroup({ GroupId: id }, options),
-    lastCheck,
-  );
-}
-
-export function revokeRule(aws: Aws, rule: SecurityGroupRule, lastCheck: LastCheck): Promise<unknown> {
-  const [action, request] = revocation(rule);
-  return aws.write(ec2, action, request, lastCheck);
-}
-
-function revocation({ id, groupId, egress }: SecurityGroupRule, DryRun?: true): [string, AwsRequest<EC2, unknown>] {
-  const input = { GroupId: groupId, SecurityGroupRuleIds: [id], DryRun };
-  return egress
-    ? ["RevokeSecurityGroupEgress", (api, options) => api.revokeSecurityGroupEgress(input, options)]
-    : ["RevokeSecurityGroupIngress", (api, options) => api.revokeSecurityGroupIngress(input, options)];
-}
-
-/** A filter without values would select everything, so no values mean no request. */
-export async function byFilterValues<Item>(
-  values: readonly string[],
-  list: (batch: string[]) => Promise<Item[]>,
-): Promise<Item[]> {
-  return (await Promise.all(inBatches([...new Set(values)], VALUES_PER_FILTER).map((batch) => list(batch)))).flat();
+function ruleOf(rule: Ec2Rule): SecurityGroupRule {
+  return {
+    type: "security-group-rule",
+    id: rule.SecurityGroupRuleId ?? "",
+    name: ruleInWords(rule),
+    tags: tagsOf(rule.Tags),
+    groupId: rule.GroupId ?? "",
+    egress: rule.IsEgress === true,
+    referencedGroupId: rule.ReferencedGroupInfo?.GroupId,
+    description: rule.Description ?? "",
+  };
 }
 
 function interfaceOf(eni: Ec2Interface): NetworkInterface {
@@ -258,11 +201,6 @@ function ruleInWords(rule: Ec2Rule): string {
 }
 
 function rulesInBrief({ UserIdGroupPairs = [], IpRanges = [], Ipv6Ranges = [] }: IpPermission): SecurityGroup["rules"] {
-  return [
-    ...UserIdGroupPairs.map(({ GroupId, Description = "" }) => ({
-      referencedGroupId: GroupId,
-      description: Description,
-    })),
-    ...[...IpRanges, ...Ipv6Ranges].map(({ Description = "" }) => ({ description: Description })),
-  ];
+  const peers: { GroupId?: string; Description?: string }[] = [...UserIdGroupPairs, ...IpRanges, ...Ipv6Ranges];
+  return peers.map(({ GroupId, Description = "" }) => ({ referencedGroupId: GroupId, description: Description }));
 }

@@ -1,6 +1,7 @@
-import type { EC2 } from "@aws-sdk/client-ec2";
-import type { Aws } from "./connection";
-import type { AwsService } from "./service";
+import type { EC2, Filter } from "@aws-sdk/client-ec2";
+import { inBatches } from "../core/batches";
+import type { Aws, LastCheck } from "./connection";
+import type { AwsRequest, AwsService } from "./service";
 import type { TagEdit } from "./tags";
 
 export const ec2: AwsService<EC2> = {
@@ -10,13 +11,63 @@ export const ec2: AwsService<EC2> = {
   buckets: (action) => ({ [action]: { burst: 45, perSecond: action.startsWith("Describe") ? 18 : 4.5 } }),
 };
 
-export function setEc2Tag(aws: Aws, Resources: string[], tag: TagEdit): Promise<unknown> {
-  const input = { Resources, Tags: [tag] };
-  return tag.Value === undefined
-    ? aws.write(ec2, "DeleteTags", (api, options) => api.deleteTags(input, options))
-    : aws.write(ec2, "CreateTags", (api, options) => api.createTags(input, options));
+type Action = Capitalize<keyof EC2>;
+
+/** The last overload of each of the SDK's methods names both its input and its output. */
+type Call<Name extends Action> = EC2[Uncapitalize<Name> & keyof EC2] extends (
+  input: infer Input,
+  options: never,
+  callback: (error: unknown, output?: infer Output) => void,
+) => void
+  ? { readonly input: Input; readonly output: Output }
+  : never;
+
+type Input<Name extends Action> = Call<Name>["input"];
+type Output<Name extends Action> = Call<Name>["output"];
+
+function requestOf<Name extends Action>(name: Name, input: Input<Name>): AwsRequest<EC2, Output<Name>> {
+  const method = name.replace(/^./, (first) => first.toLowerCase()) as keyof EC2;
+  return (api, options) => Reflect.apply(api[method] as () => Promise<Output<Name>>, api, [input, options]);
 }
 
+export function writeEc2<Name extends Action>(
+  aws: Aws,
+  name: Name,
+  input: Input<Name>,
+  lastCheck?: LastCheck,
+): Promise<Output<Name>> {
+  return aws.write(ec2, name, requestOf(name, input), lastCheck);
+}
+
+/** What `itemsOf` finds on every page of a listing. */
+export function listEc2<Name extends Action, Item>(
+  aws: Aws,
+  name: Name,
+  input: Input<Name> & object,
+  itemsOf: (page: Output<Name>) => readonly Item[] | undefined,
+): Promise<Item[]> {
+  return aws.list(ec2, name, async (NextToken, api, options) => {
+    const page = await requestOf(name, { ...input, NextToken })(api, options);
+    return [itemsOf(page), (page as { NextToken?: string }).NextToken];
+  });
+}
+
+/** Lists by one filter, in as many requests as its values take. No values, which would select everything, take none. */
+export async function byFilter<Item>(
+  Name: string,
+  values: readonly string[],
+  list: (Filters: Filter[]) => Promise<Item[]>,
+): Promise<Item[]> {
+  const batches = inBatches([...new Set(values)], VALUES_PER_FILTER);
+  return (await Promise.all(batches.map((Values) => list([{ Name, Values }])))).flat();
+}
+
+export function setEc2Tag(aws: Aws, Resources: string[], tag: TagEdit): Promise<unknown> {
+  return writeEc2(aws, tag.Value === undefined ? "DeleteTags" : "CreateTags", { Resources, Tags: [tag] });
+}
+
+/** Larger pages are allowed, but parsing one takes many times its size in memory. */
+export const PAGES = { MaxResults: 500 } as const;
 /** A request may hold 200 filter values in all, so one filter takes half. */
 export const VALUES_PER_FILTER = 100;
 const LONGEST_FILTER_VALUE = 255;
@@ -36,4 +87,4 @@ export function filterValue(...texts: string[]): string {
  * An account may hide what a service manages, such as Auto Mode's nodes. What is not listed would be taken for deleted,
  * so listings ask for it.
  */
-export const WITH_MANAGED = { IncludeManagedResources: true } as const;
+export const WITH_MANAGED = { ...PAGES, IncludeManagedResources: true } as const;

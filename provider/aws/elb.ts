@@ -6,7 +6,7 @@ import type { Limits } from "../core/limiter";
 import type { Aws, LastCheck } from "./connection";
 import type { Described } from "./ec2-network";
 import { isNotFound } from "./errors";
-import type { AwsService } from "./service";
+import type { AwsRequest, AwsService } from "./service";
 import { type TagEdit, type Tags, tagsOf } from "./tags";
 
 type ClassicSdk = typeof import("@aws-sdk/client-elastic-load-balancing");
@@ -38,10 +38,11 @@ const elbV2: AwsService<ElasticLoadBalancingV2> = {
 const PAGE_SIZE = 400;
 const TAGGED_PER_CALL = 20;
 
+/** A classic balancer's id is its name. The id of anything else is its ARN. */
+const isClassic = (id: string): boolean => !id.startsWith("arn:");
+
 export interface LoadBalancer extends Described {
   readonly type: "load-balancer";
-  /** A classic balancer's id is its name. The id of any other is its ARN. */
-  readonly classic: boolean;
   readonly groupIds: readonly string[];
 }
 
@@ -57,30 +58,31 @@ export function interfaceDescription({ id }: Pick<LoadBalancer, "id">): string {
   return `ELB ${id.replace(/^.*:loadbalancer\//, "")}`;
 }
 
-/** Neither API can filter by VPC, so this lists every balancer of the region and returns those of the VPC. */
-export async function listBalancers(aws: Aws, vpcId: string): Promise<LoadBalancer[]> {
-  const balancer = (id = "", name = "", hostname = "", groupIds: string[] = []): Omit<LoadBalancer, "tags"> => {
-    return { type: "load-balancer", id, name, hostname, classic: !id.startsWith("arn:"), groupIds };
+type ListedBalancer = Omit<LoadBalancer, "tags"> & { readonly hostname: string; readonly vpcId: string | undefined };
+
+/** Every balancer of the region, since neither API can filter. The hostnames are in lower case. */
+export async function listAllBalancers(aws: Aws): Promise<ListedBalancer[]> {
+  type Fields = { LoadBalancerName?: string; DNSName?: string; SecurityGroups?: string[] };
+  const balancer = (id: string | undefined, vpcId: string | undefined, fields: Fields): ListedBalancer => {
+    const { LoadBalancerName: name = "", DNSName = "", SecurityGroups: groupIds = [] } = fields;
+    return { type: "load-balancer", id: id ?? name, name, hostname: DNSName.toLowerCase(), vpcId, groupIds };
   };
-  const [old, others] = await Promise.all([
+  const lists = await Promise.all([
     aws.list(elb, "DescribeLoadBalancers", async (Marker, api, options) => {
       const page = await api.describeLoadBalancers({ Marker, PageSize: PAGE_SIZE }, options);
-      const inVpc = page.LoadBalancerDescriptions?.filter(({ VPCId }) => VPCId === vpcId);
-      return [
-        inVpc?.map((each) => balancer(each.LoadBalancerName, each.LoadBalancerName, each.DNSName, each.SecurityGroups)),
-        page.NextMarker,
-      ];
+      return [page.LoadBalancerDescriptions?.map((each) => balancer(undefined, each.VPCId, each)), page.NextMarker];
     }),
     aws.list(elbV2, "DescribeLoadBalancers", async (Marker, api, options) => {
       const page = await api.describeLoadBalancers({ Marker, PageSize: PAGE_SIZE }, options);
-      const inVpc = page.LoadBalancers?.filter(({ VpcId }) => VpcId === vpcId);
-      return [
-        inVpc?.map((each) => balancer(each.LoadBalancerArn, each.LoadBalancerName, each.DNSName, each.SecurityGroups)),
-        page.NextMarker,
-      ];
+      return [page.LoadBalancers?.map((each) => balancer(each.LoadBalancerArn, each.VpcId, each)), page.NextMarker];
     }),
   ]);
-  return (await Promise.all([withTags(aws, old, classicTags), withTags(aws, others, v2Tags)])).flat();
+  return lists.flat();
+}
+
+export async function listBalancers(aws: Aws, vpcId: string): Promise<LoadBalancer[]> {
+  const inVpc = (await listAllBalancers(aws)).filter((each) => each.vpcId === vpcId);
+  return withTags(aws, inVpc);
 }
 
 /** The target groups of the VPC, and those that are in no VPC but belong to a balancer. */
@@ -101,41 +103,14 @@ export async function listTargetGroups(aws: Aws, vpcId: string): Promise<TargetG
     );
     return [listed, page.NextMarker];
   });
-  return withTags(aws, groups, v2Tags);
-}
-
-interface BalancerHostname {
-  readonly id: string;
-  /** In lower case. */
-  readonly hostname: string;
-}
-
-/** Every balancer of the region. */
-export async function listHostnames(aws: Aws): Promise<BalancerHostname[]> {
-  const balancer = (id = "", dnsName = ""): BalancerHostname => ({ id, hostname: dnsName.toLowerCase() });
-  const lists = await Promise.all([
-    aws.list(elb, "DescribeLoadBalancers", async (Marker, api, options) => {
-      const page = await api.describeLoadBalancers({ Marker, PageSize: PAGE_SIZE }, options);
-      return [
-        page.LoadBalancerDescriptions?.map((each) => balancer(each.LoadBalancerName, each.DNSName)),
-        page.NextMarker,
-      ];
-    }),
-    aws.list(elbV2, "DescribeLoadBalancers", async (Marker, api, options) => {
-      const page = await api.describeLoadBalancers({ Marker, PageSize: PAGE_SIZE }, options);
-      return [page.LoadBalancers?.map((each) => balancer(each.LoadBalancerArn, each.DNSName)), page.NextMarker];
-    }),
-  ]);
-  return lists.flat();
+  return withTags(aws, groups);
 }
 
 /** The tags of those of these balancers and target groups that still exist. */
 export async function tagsOfExisting(aws: Aws, ids: readonly string[]): Promise<Map<string, Tags>> {
   const read = async (batch: string[]): Promise<[string, Tags][]> => {
     try {
-      const items = batch.map((id) => ({ id }));
-      const tagged = await withTags(aws, items, batch[0]?.startsWith("arn:") ? v2Tags : classicTags);
-      return tagged.map(({ id, tags }) => [id, tags]);
+      return await readTags(aws, batch);
     } catch (error) {
       if (!isNotFound(error)) throw error;
       // One that is gone fails its whole batch.
@@ -151,7 +126,7 @@ export async function tagsOfExisting(aws: Aws, ids: readonly string[]): Promise<
 export function setElbTag(aws: Aws, id: string, tag: TagEdit): Promise<unknown> {
   const { Key, Value } = tag;
   const action = Value === undefined ? "RemoveTags" : "AddTags";
-  if (!id.startsWith("arn:")) {
+  if (isClassic(id)) {
     const input = { LoadBalancerNames: [id], Tags: [tag] };
     return aws.write(elb, action, (api, options) =>
       Value === undefined ? api.removeTags(input, options) : api.addTags(input, options),
@@ -164,13 +139,10 @@ export function setElbTag(aws: Aws, id: string, tag: TagEdit): Promise<unknown> 
   );
 }
 
-export async function hasDeletionProtection(
-  aws: Aws,
-  balancer: Pick<LoadBalancer, "id" | "classic">,
-): Promise<boolean> {
-  if (balancer.classic) return false;
+export async function hasDeletionProtection(aws: Aws, id: string): Promise<boolean> {
+  if (isClassic(id)) return false;
   const attributes = await aws.list(elbV2, "DescribeLoadBalancerAttributes", async (_, api, options) => [
-    (await api.describeLoadBalancerAttributes({ LoadBalancerArn: balancer.id }, options)).Attributes,
+    (await api.describeLoadBalancerAttributes({ LoadBalancerArn: id }, options)).Attributes,
     undefined,
   ]);
   return attributes.some(({ Key, Value }) => Key === "deletion_protection.enabled" && Value === "true");
@@ -181,7 +153,7 @@ export async function hasDeletionProtection(
  * counts as healthy.
  */
 export async function healthyTargets(aws: Aws, balancer: LoadBalancer, all: readonly TargetGroup[]): Promise<string[]> {
-  if (balancer.classic) {
+  if (isClassic(balancer.id)) {
     return aws.list(elb, "DescribeInstanceHealth", async (_, api, options) => {
       const { InstanceStates } = await api.describeInstanceHealth({ LoadBalancerName: balancer.id }, options);
       return [
@@ -201,61 +173,43 @@ export async function healthyTargets(aws: Aws, balancer: LoadBalancer, all: read
   return (await Promise.all(all.filter(({ balancerIds }) => balancerIds.includes(balancer.id)).map(ofGroup))).flat();
 }
 
-export function deleteBalancer(aws: Aws, balancer: LoadBalancer, lastCheck: LastCheck): Promise<unknown> {
-  const { id } = balancer;
-  return balancer.classic
-    ? aws.write(
-        elb,
-        "DeleteLoadBalancer",
-        (api, options) => api.deleteLoadBalancer({ LoadBalancerName: id }, options),
-        lastCheck,
-      )
-    : aws.write(
-        elbV2,
-        "DeleteLoadBalancer",
-        (api, options) => api.deleteLoadBalancer({ LoadBalancerArn: id }, options),
-        lastCheck,
-      );
+export function deleteFromElb(
+  aws: Aws,
+  { type, id }: LoadBalancer | TargetGroup,
+  lastCheck?: LastCheck,
+): Promise<unknown> {
+  const write = <Client>(service: AwsService<Client>, request: AwsRequest<Client, unknown>): Promise<unknown> =>
+    aws.write(service, type === "target-group" ? "DeleteTargetGroup" : "DeleteLoadBalancer", request, lastCheck);
+  if (type === "target-group")
+    return write(elbV2, (api, options) => api.deleteTargetGroup({ TargetGroupArn: id }, options));
+  return isClassic(id)
+    ? write(elb, (api, options) => api.deleteLoadBalancer({ LoadBalancerName: id }, options))
+    : write(elbV2, (api, options) => api.deleteLoadBalancer({ LoadBalancerArn: id }, options));
 }
-
-export function deleteTargetGroup(aws: Aws, { id }: TargetGroup, lastCheck: LastCheck): Promise<unknown> {
-  return aws.write(
-    elbV2,
-    "DeleteTargetGroup",
-    (api, options) => api.deleteTargetGroup({ TargetGroupArn: id }, options),
-    lastCheck,
-  );
-}
-
-type TagsById = [id: string | undefined, tags: Tags][];
 
 async function withTags<Item extends { readonly id: string }>(
   aws: Aws,
   items: readonly Item[],
-  readTags: (aws: Aws, ids: string[]) => Promise<TagsById>,
 ): Promise<(Item & { readonly tags: Tags })[]> {
-  const batches = inBatches(
-    items.map(({ id }) => id),
-    TAGGED_PER_CALL,
-  );
-  const byId = new Map((await Promise.all(batches.map((ids) => readTags(aws, ids)))).flat());
+  const ids = items.map(({ id }) => id);
+  const byId = await tagsOfExisting(aws, ids);
   return items.map((item) => {
     const tags = byId.get(item.id);
-    if (!tags) throw new Obstacle(`elasticloadbalancing:DescribeTags: the reply leaves out ${item.id}`);
+    if (!tags) throw new Obstacle(`elasticloadbalancing:DescribeTags: ${item.id} was listed, and is not found`);
     return { ...item, tags };
   });
 }
 
-function classicTags(aws: Aws, LoadBalancerNames: string[]): Promise<TagsById> {
-  return aws.read(elb, "DescribeTags", async (api, options) => {
-    const { TagDescriptions = [] } = await api.describeTags({ LoadBalancerNames }, options);
-    return TagDescriptions.map((each) => [each.LoadBalancerName, tagsOf(each.Tags)]);
-  });
-}
-
-function v2Tags(aws: Aws, ResourceArns: string[]): Promise<TagsById> {
-  return aws.read(elbV2, "DescribeTags", async (api, options) => {
-    const { TagDescriptions = [] } = await api.describeTags({ ResourceArns }, options);
-    return TagDescriptions.map((each) => [each.ResourceArn, tagsOf(each.Tags)]);
+/** The ids are all of one type. */
+async function readTags(aws: Aws, ids: string[]): Promise<[string, Tags][]> {
+  const { TagDescriptions = [] } = ids.some(isClassic)
+    ? await aws.read(elb, "DescribeTags", (api, options) => api.describeTags({ LoadBalancerNames: ids }, options))
+    : await aws.read(elbV2, "DescribeTags", (api, options) => api.describeTags({ ResourceArns: ids }, options));
+  const described: { LoadBalancerName?: string; ResourceArn?: string; Tags?: Parameters<typeof tagsOf>[0] }[] =
+    TagDescriptions;
+  return ids.map((id) => {
+    const found = described.find((each) => (each.ResourceArn ?? each.LoadBalancerName) === id);
+    if (!found) throw new Obstacle(`elasticloadbalancing:DescribeTags: the reply leaves out ${id}`);
+    return [id, tagsOf(found.Tags)];
   });
 }

@@ -12,15 +12,15 @@ export interface PrintedPlan {
   readonly observed: boolean;
   readonly refused: boolean;
   readonly refusals: readonly string[];
-  /** Whether it makes the command exit with 1. */
-  readonly failed: boolean;
+  /** Whether it makes the command exit with 1, or with 3 if a guard has tripped. */
+  readonly failed: boolean | "tripped";
 }
 
 /** What applying or destroying the resource would do. It never writes. */
 export async function planOf(resource: Resource, host: Host, inputs: Values, goal: Goal): Promise<PrintedPlan> {
   // A refusal is printed with the rest of the plan, so `onRefusal` decides only the exit code.
   const { onRefusal = "fail", ...rest } = inputs;
-  const { changes, details, observed, refusals } = await previewOnce(resource, host, rest, goal);
+  const { changes, details, observed, refusals, tripped } = await previewOnce(resource, host, rest, goal);
   // Without a state every resource looks new, so a plan of waits that are already satisfied counts as no change.
   const satisfied = details.length > 0 && details.every((change) => change.satisfied);
   const refused = refusals.length > 0;
@@ -30,21 +30,20 @@ export async function planOf(resource: Resource, host: Host, inputs: Values, goa
     observed,
     refused,
     refusals,
-    failed: !observed || (refused && onRefusal === "fail"),
+    failed: !observed || (refused && onRefusal === "fail" && (tripped ? "tripped" : true)),
   };
 }
 
 /** The result of a shortcut's `--dry-run`: the plans of all that it would run, as one plan. */
 export function dryRunResult(plans: readonly PrintedPlan[]): Result {
-  const { failed, ...plan } = {
+  const plan = {
     changes: plans.flatMap(({ changes }) => changes),
     details: plans.flatMap(({ details }) => details),
     observed: plans.every(({ observed }) => observed),
     refused: plans.some(({ refused }) => refused),
     refusals: plans.flatMap(({ refusals }) => refusals),
-    failed: plans.some(({ failed }) => failed),
   };
-  return { json: plan, text: plan.changes.join("\n") || withoutChanges(plan), exitCode: failed ? 1 : 0 };
+  return { json: plan, text: plan.changes.join("\n") || withoutChanges(plan), exitCode: failureCode(plans) ?? 0 };
 }
 
 /** The result of planning a file: each resource's plan, by name. */
@@ -56,8 +55,13 @@ export function filePlanResult(plans: readonly (readonly [string, PrintedPlan])[
   return {
     json: Object.fromEntries(plans.map(([name, { failed: _, ...plan }]) => [name, plan])),
     text: lines.join("\n"),
-    exitCode: plans.some(([, { failed }]) => failed) ? 1 : changed ? exitCodeOnChanges : 0,
+    exitCode: failureCode(plans.map(([, plan]) => plan)) ?? (changed ? exitCodeOnChanges : 0),
   };
+}
+
+function failureCode(plans: readonly PrintedPlan[]): number | undefined {
+  if (plans.some(({ failed }) => failed === true)) return 1;
+  return plans.some(({ failed }) => failed) ? 3 : undefined;
 }
 
 function indented(change: string): string {

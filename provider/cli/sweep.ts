@@ -1,7 +1,6 @@
 import type { Values } from "../core/values";
 import { orphanNetworkGuard } from "../resources/orphan-network-guard";
-import type { Outputs, Summary } from "../resources/orphan-network-guard/schema";
-import { formatItems } from "../resources/orphan-network-guard/summary";
+import { type Outputs, policy } from "../resources/orphan-network-guard/schema";
 import { type Command, flagsOf } from "./command";
 import { dryRunResult, planOf } from "./plans";
 import { applyOnce } from "./stateless";
@@ -30,14 +29,10 @@ export const sweepCommand: Command = {
 };
 
 function resultInWords({ orphans, deleted, kept, others }: Outputs): string {
-  const section = (title: string, items: readonly Summary[]): string[] =>
-    items.length > 0 ? [`${title}:\n${formatItems(items, Infinity)}`] : [];
-  return [
-    ...(orphans.length === 0 ? ["Nothing to delete."] : []),
-    ...(deleted.length > 0
-      ? section("Deleted", deleted)
-      : section("Leftovers, which --action delete removes", orphans)),
-    ...section("Kept. Clear the reason and sweep again, or delete them yourself", kept),
-    ...section("These also hold the VPC, and are never swept", others),
-  ].join("\n\n");
+  const lists = {
+    [deleted.length > 0 ? "Deleted" : "Leftovers, which --action delete removes"]: orphans,
+    "Kept. Clear the reason and sweep again, or delete them yourself": kept,
+    "These also hold the VPC, and are never swept": others,
+  };
+  return [...(orphans.length === 0 ? ["Nothing to delete."] : []), ...policy.lists(lists, Infinity)].join("\n\n");
 }

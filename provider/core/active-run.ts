@@ -55,6 +55,7 @@ export class ActiveRun implements Run<CommonArgs, Values> {
   actingIn: Pin | undefined;
   beganWriting = false;
   discardedMemory = false;
+  private heldNotes: string[] | undefined;
   private readonly stop = new AbortController();
   private readonly timeoutMs: number | undefined;
   private readonly warned = new Set<string>();
@@ -122,7 +123,18 @@ export class ActiveRun implements Run<CommonArgs, Values> {
   }
 
   note(message: string): void {
-    this.host.note?.(this.secrets.redact(message));
+    if (this.heldNotes) this.heldNotes.push(message);
+    else this.host.note?.(this.secrets.redact(message));
+  }
+
+  /** Terraform shows each note as a warning, so those of steps that run side by side are made into one. */
+  async joiningNotes(work: () => Promise<void>): Promise<void> {
+    const notes: string[] = [];
+    this.heldNotes = notes;
+    await work().finally(() => {
+      this.heldNotes = undefined;
+      if (notes.length > 0) this.note(notes.join("\n"));
+    });
   }
 
   mask(change: Change): Change {

@@ -47,17 +47,21 @@ export async function converge(resource: Resource, run: ActiveRun, host: Host): 
     const steps = stepsOf(plan).filter(({ id, once }) => !(once && finishes.has(id)));
     run.pending = new Set(steps);
     for (const warning of plan.warnings ?? []) run.warn(warning);
-    if (steps.length === 0) for (const note of plan.notes ?? []) run.note(note);
+    const endWithNotes = (): { readonly live: unknown } => {
+      for (const note of plan.notes ?? []) run.note(note);
+      return { live };
+    };
+    const ended = steps.length === 0 ? endWithNotes() : undefined;
     if (plan.refusals?.some(({ unconfirmed }) => !unconfirmed)) throw errorFor(plan.refusals);
-    if (steps.length === 0) return { live };
+    if (ended) return ended;
     if (run.goal === "absent") announce(steps);
 
     const before = started.size + run.finished.length;
     run.runningSteps = true;
     try {
       for (const group of groupsOf(steps)) {
-        await runGroup(group, runStep);
-        if (group.some(({ afterwards }) => afterwards === "finish")) return { live };
+        await (group.length > 1 ? run.joiningNotes(() => runGroup(group, runStep)) : runGroup(group, runStep));
+        if (group.some(({ afterwards }) => afterwards === "finish")) return endWithNotes();
         if (group.some(({ afterwards }) => afterwards === "replan")) break;
       }
     } catch (error) {

@@ -1,5 +1,3 @@
-import type { Refusal } from "./plan";
-
 /** A user puts this tag or label on whatever no guard may delete. */
 export const KEEP_TAG = "eks-converge-keep";
 
@@ -31,14 +29,6 @@ export function matchesName(pattern: string, name: string): boolean {
   return name.length - last.length >= position && name.endsWith(last);
 }
 
-/** Something that an entry of `exclude` can name. */
-export interface Excludable {
-  /** As messages print it. */
-  readonly label: string;
-  /** Every way to write it, such as its id, ARN, name, DNS name or `namespace/name`. */
-  readonly names: readonly string[];
-}
-
 /**
  * Whether an entry plainly means the thing with these names. Letter case and spaces around it do not count, a DNS name
  * may be written as a URL or an alias target, and either side may be an ARN or a path that ends in the other.
@@ -47,27 +37,6 @@ export function isExcluded(exclude: readonly string[], names: readonly string[])
   const means = (entry: string, name: string): boolean =>
     name !== "" && (matchesName(entry, name) || entry.endsWith(`/${name}`) || name.endsWith(`/${entry}`));
   return exclude.some((entry) => names.some((name) => means(canonical(entry), canonical(name))));
-}
-
-/**
- * What to say about the entries that match nothing in `existing`. One that resembles something in `toDelete` is
- * probably a mistake that would get it deleted, so it is refused. `remedy` ends each refusal.
- */
-export function checkExclusions(
-  exclude: readonly string[],
-  existing: readonly Excludable[],
-  toDelete: readonly Excludable[],
-  remedy = "Correct the entry, or remove it.",
-): { readonly refusals: Refusal[]; readonly warnings: string[] } {
-  const refusals: Refusal[] = [];
-  const warnings: string[] = [];
-  for (const entry of exclude.filter((each) => !existing.some(({ names }) => isExcluded([each], names)))) {
-    const problem = `exclusion "${entry}" matches nothing`;
-    const meant = toDelete.find(({ names }) => names.some((name) => isNearMiss(entry, name)));
-    if (!meant) warnings.push(`The ${problem}.`);
-    else refusals.push({ message: `the ${problem} but resembles ${meant.label}, so none is deleted. ${remedy}` });
-  }
-  return { refusals, warnings };
 }
 
 /** Whether an entry looks like the name in the wrong namespace, like a part of it, or like it with a typing error. */

@@ -21,6 +21,8 @@ export interface ShownPlan {
   readonly details: readonly Change[];
   /** Why executing the plan would fail as things stand. */
   readonly refusals: readonly string[];
+  /** It is refused only because a check that the user asked for has found a problem. */
+  readonly tripped?: boolean;
 }
 
 export interface Preview extends ShownPlan {
@@ -115,7 +117,13 @@ function show(resource: Resource, run: ActiveRun, plan: Plan<unknown>): ShownPla
   const textOf = (refusal: Refusal): string => run.secrets.redact(errorFor([refusal]).message);
   const texts = refusals.map(textOf);
   const firstLines = texts.map((text) => `! refused: ${text.replace(/:\n\s*(- )?/, ": ").split("\n")[0]}`);
-  return { observed: true, changes: firstLines, details: [], refusals: texts };
+  return {
+    observed: true,
+    changes: firstLines,
+    details: [],
+    refusals: texts,
+    tripped: refusals.every((each) => each.tripped),
+  };
 }
 
 function outline(resource: Resource, { inputs, secretPaths }: Request, state: State | undefined): ShownPlan {

@@ -275,14 +275,14 @@ export interface OrphanDiskGuardArgs extends AwsArgs, CommonArgs {
   action?: pulumi.Input<"report" | "fail" | "delete" | undefined>;
   /** The operations in which the guard searches and acts. Default: `["up"]`. */
   sweepOn?: pulumi.Input<Array<pulumi.Input<"up" | "destroy">> | undefined>;
+  /** If there are more orphans than this, delete none and fail. Default: `20`. */
+  maxDeletes?: pulumi.Input<number | undefined>;
   /** Fail if any matching disk still exists afterwards, even one that is attached or kept. Default: `false`. */
   requireFree?: pulumi.Input<boolean | undefined>;
   /** The minimum time since a disk's creation and its last detach before it is an orphan. Default: `"5m"`. */
   minAge?: pulumi.Input<string | undefined>;
   /** Take a snapshot of each disk, and wait for it to complete, before deleting the disk. Default: `true`. */
   snapshot?: pulumi.Input<boolean | undefined>;
-  /** If there are more orphans than this, delete none and fail. Default: `20`. */
-  maxDeletes?: pulumi.Input<number | undefined>;
   /** Also delete a deleted cluster's volumes whose reclaim policy was not recorded or is out of date. Default: `false`. */
   includeUnmarked?: pulumi.Input<boolean | undefined>;
 }
@@ -293,7 +293,7 @@ export class OrphanDiskGuard extends ConvergeResource {
   declare readonly orphans: pulumi.Output<Array<DiskSummary>>;
   /** The orphans that the last run deleted. */
   declare readonly deleted: pulumi.Output<Array<DiskSummary>>;
-  /** The matching disks that the last run kept. */
+  /** What the last run found and kept, each with the reason. */
   declare readonly kept: pulumi.Output<Array<DiskSummary>>;
 
   constructor(name: string, args: OrphanDiskGuardArgs, opts?: pulumi.CustomResourceOptions) {
@@ -459,12 +459,12 @@ export interface OrphanNetworkGuardArgs extends AwsArgs, CommonArgs {
   clusterName: pulumi.Input<string>;
   /** The id of the VPC to search. */
   vpcId: pulumi.Input<string>;
+  /** Ids, ARNs, names or DNS names of resources to keep, in any letter case. They may use `*`. */
+  exclude?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
   /** Whether to report the leftovers, fail if there are any, or delete them. Default: `"report"`. */
   action?: pulumi.Input<"report" | "fail" | "delete" | undefined>;
   /** The operations in which the guard searches and acts. Default: `["destroy"]`. */
   sweepOn?: pulumi.Input<Array<pulumi.Input<"up" | "destroy">> | undefined>;
-  /** Ids, ARNs, names or DNS names of resources to keep, in any letter case. They may use `*`. */
-  exclude?: pulumi.Input<Array<pulumi.Input<string>> | undefined>;
   /** If there are more leftovers than this, delete none and fail. Default: `100`. */
   maxDeletes?: pulumi.Input<number | undefined>;
 }
@@ -475,7 +475,7 @@ export class OrphanNetworkGuard extends ConvergeResource {
   declare readonly orphans: pulumi.Output<Array<NetworkResourceSummary>>;
   /** The leftovers that the last run deleted. */
   declare readonly deleted: pulumi.Output<Array<NetworkResourceSummary>>;
-  /** The resources that look like leftovers, but were kept. */
+  /** What the last run found and kept, each with the reason. */
   declare readonly kept: pulumi.Output<Array<NetworkResourceSummary>>;
   /** The other resources that have an interface or a security group in the VPC. Empty while the cluster exists. */
   declare readonly others: pulumi.Output<Array<NetworkResourceSummary>>;

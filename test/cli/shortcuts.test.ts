@@ -95,6 +95,7 @@ test("disks frees one VM's names for an autoscaler, and exits with 3 while one i
   const disks = (vm: string) => `disks --cloud gcp --project ${GCE_PROJECT} --names ${vm}-disk*`;
 
   assert.match((await cli.exits(3, `${disks("worker-1")} --action fail`)).output, /worker-1-disk1/);
+  assert.equal((await cli.json(3, `${disks("worker-1")} --action fail --dry-run`)).refused, true);
   const { changes } = await cli.json(0, `${disks("worker-1")} --action delete --dry-run`);
   assert.match(changes.join("\n"), /delete disk .*worker-1-disk1/);
   assert.ok(gce.has(leftover));
@@ -106,6 +107,6 @@ test("disks frees one VM's names for an autoscaler, and exits with 3 while one i
   assert.match((await cli.exits(3, `${disks("worker-2")} --action delete --require-free`)).output, /holder/);
   assert.deepEqual(
     [leftover, neighbour, held, orphan].map((disk) => gce.has(disk)),
-    [false, true, true, false],
+    [false, true, true, true],
   );
 });

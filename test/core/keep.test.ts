@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { checkExclusions, isExcluded, isNearMiss } from "../../provider/core/keep";
+import { isExcluded, isNearMiss } from "../../provider/core/keep";
+import { GuardPolicy } from "../../provider/guard/policy";
 
 const ARN =
   "arn:aws:elasticloadbalancing:us-west-2:111122223333:loadbalancer/app/k8s-prod-shop-a1fdae47f1/5b9e1595d4a679c0";
@@ -51,9 +52,11 @@ test("a near miss is a wrong namespace, a part of the name, or a typing error", 
 });
 
 test("an entry that matches nothing warns, and is refused only if it resembles what would be deleted", () => {
-  const [shop, blog] = ["shop", "blog"].map((name) => ({ label: `Service prod/${name}`, names: [`prod/${name}`] }));
+  const policy = new GuardPolicy("leftover", ({ id }) => `Service ${id}`);
+  const [shop, blog] = [{ id: "prod/shop" }, { id: "prod/blog" }];
   const exclude = ["PROD/blog", "staging/blog", "production/shop"];
-  const { refusals, warnings } = checkExclusions(exclude, [shop!, blog!], [shop!]);
+  const args = { action: "delete" as const, sweepOn: [], maxDeletes: 1, exclude };
+  const { refusals, warnings } = policy.checkExclusions(args, "present", ({ id }) => [id], [shop, blog], [shop]);
   assert.deepEqual(warnings, ['The exclusion "staging/blog" matches nothing.']);
   assert.equal(refusals.length, 1);
   assert.match(refusals[0]!.message, /"production\/shop" matches nothing but resembles Service prod\/shop/);

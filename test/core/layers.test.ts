@@ -11,7 +11,7 @@ const LAYERS = [
   ["core"],
   ["network"],
   ["aws", "gcp", "kubernetes", "aws-auth"],
-  ["cluster"],
+  ["cluster", "guard"],
   ["resources"],
   ["auth-commands"],
   ["pulumi", "terraform", "doctor"],

@@ -2,7 +2,7 @@ import { Aws } from "../../aws/connection";
 import { isOfCluster, losesForeignTags, madeFor } from "../../aws/drain-mark";
 import { listInstances, listLaunchTemplates } from "../../aws/ec2-instances";
 import { listInterfacesDescribedAs } from "../../aws/ec2-network";
-import { hasDeletionProtection, interfaceDescription, listHostnames, tagsOfExisting } from "../../aws/elb";
+import { hasDeletionProtection, interfaceDescription, listAllBalancers, tagsOfExisting } from "../../aws/elb";
 import { isNotFound } from "../../aws/errors";
 import type { Tags } from "../../aws/tags";
 import type { Drainable } from "./objects";
@@ -51,7 +51,7 @@ export async function readProtected(
   if (ids.length === 0) return [];
   const aws = await Aws.connect(run);
   const isProtected = (id: string): Promise<boolean> =>
-    hasDeletionProtection(aws, { id, classic: !id.startsWith("arn:") }).catch((error: unknown) => {
+    hasDeletionProtection(aws, id).catch((error: unknown) => {
       if (isNotFound(error)) return false;
       throw error;
     });
@@ -70,7 +70,7 @@ function idsOf(holdings: readonly Holding[], ...types: Holding["type"][]): strin
 async function balancersOf(aws: Aws, objects: readonly Drainable[], cluster: string): Promise<Found[]> {
   const holders = objects.filter(hasBalancerFinalizer);
   if (holders.length === 0) return [];
-  const listed = await listHostnames(aws);
+  const listed = await listAllBalancers(aws);
   const tagsById = await tagsOfExisting(
     aws,
     listed.map(({ id }) => id),

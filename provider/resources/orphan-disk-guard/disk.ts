@@ -1,4 +1,5 @@
 import { HOUR } from "../../core/duration";
+import { GuardPolicy } from "../../guard/policy";
 import type { Args, DiskSummary } from "./schema";
 
 /** An EBS volume or a Compute Engine disk. */
@@ -37,8 +38,10 @@ export interface PendingWrite {
   check(): Promise<boolean>;
 }
 
-/** The cloud refused a delete because the disk is attached. */
-export class DiskInUse extends Error {}
+/** A later check, or the cloud's refusal of a delete, showed that the disk must be kept. The message is the reason. */
+export class DiskKept extends Error {}
+
+export const IN_USE = "the cloud says that it is in use";
 
 export type Selector = Pick<Args, "zones" | "names" | "tags" | "clusterName">;
 
@@ -60,7 +63,7 @@ export interface DiskCloud {
   startDelete(disk: Disk, lastCheck: () => Promise<void>): Promise<PendingWrite>;
 }
 
-export function summaryOf({ id, name, zone, sizeGb }: Disk): DiskSummary {
+export function summaryOf({ id, name, zone, sizeGb }: DiskSummary): DiskSummary {
   return { id, name, zone, sizeGb };
 }
 
@@ -72,16 +75,4 @@ export function byName(a: DiskSummary, b: DiskSummary): number {
   return a.name.localeCompare(b.name) || a.id.localeCompare(b.id);
 }
 
-const MAX_LISTED = 50;
-
-export function formatDisks(disks: readonly DiskSummary[], limit: number = MAX_LISTED): string {
-  const lines = disks.slice(0, limit).map((disk) => {
-    const detail = disk.reason ?? (disk.snapshotId && `snapshot ${disk.snapshotId}`);
-    return `  ${formatDisk(disk)}${detail ? `: ${detail}` : ""}`;
-  });
-  return [...lines, ...(disks.length > limit ? [`  and ${disks.length - limit} more`] : [])].join("\n");
-}
-
-export function formatFailures(failures: readonly string[], attempted: number): string {
-  return `${failures.length} of ${attempted} disks failed.\n${failures.join("\n")}`;
-}
+export const policy = new GuardPolicy<DiskSummary>("orphan", formatDisk);

@@ -1,66 +1,50 @@
+import { Aws } from "../../aws/connection";
 import { describeCluster } from "../../aws/eks";
-import { DeniedError, UserError } from "../../core/errors";
-import { CLOUDS } from "./clouds";
-import type { Ebs } from "./clouds/ebs";
-import type { ClusterVolumes } from "./cluster-volumes";
-import type { Done, GuardRun } from "./live";
-import { currentFacts } from "./observe";
-import type { GuardPlan } from "./plan";
+import { formatDuration } from "../../core/duration";
+import { UserError } from "../../core/errors";
+import { Ebs } from "./clouds/ebs";
+import type { GuardRun, Operation, Recording, Result } from "./live";
+import { connect } from "./observe";
 import { formatRecord, RECORD_TAG } from "./reclaim";
-import { sweep } from "./sweep";
+import { Removal, waitUntilGone } from "./removal";
 
-export async function execute(plan: GuardPlan, run: GuardRun): Promise<Done> {
-  const { live, policies } = plan;
-  const connection = await CLOUDS[run.args.cloud].connect(run);
-  const { cloud, ebs } = connection;
-  const outdated = (live.outdated ?? []).map(({ id }) => id);
-  const done: Done = { ...run.done, seen: live.cluster?.latest, marked: [...(run.done?.marked ?? []), ...outdated] };
-  if (ebs && live.cluster && plan.waitsForCluster) await waitForCluster(ebs, live.cluster.name);
-  if (ebs && live.volumes && policies) await recordPolicies(ebs, live.volumes, policies);
-  if (ebs) await markOutdated(ebs, outdated);
-  if (!plan.sweep) return done;
-
-  const facts = () => currentFacts(run, connection, live.disks ?? []);
-  const context = { run, cloud, facts, listedAt: live.listedAt, sweptAt: run.prior?.memory?.sweptAt };
-  return { ...done, swept: await sweep(context, plan.sweep) };
+export async function execute(operation: Operation, run: GuardRun): Promise<Result> {
+  switch (operation.kind) {
+    case "report":
+      return void (operation.warning && run.warn(operation.warning));
+    case "delete":
+      return new Removal(run, await connect(run), operation).carryOut();
+    case "wait until gone":
+      return waitUntilGone(run, await connect(run), operation.disk);
+    case "record policy":
+      return recordPolicy(new Ebs(await Aws.connect(run)), operation);
+    case "mark outdated":
+      return new Ebs(await Aws.connect(run)).markOutdated(operation.snapshotId);
+    case "wait for cluster":
+      return run.wait.until<undefined>("waiting for the cluster to go", async () => {
+        const cluster = await describeCluster(await Aws.connect(run), operation.name);
+        return cluster?.status === "DELETING" ? { working: "EKS says DELETING" } : { done: undefined };
+      });
+    case "wait for second look":
+      return run.wait.until<undefined>("watching the orphans", async () => {
+        const left = operation.at - run.runtime.clock.now();
+        return left > 0 ? { working: `looking again in ${formatDuration(left)}` } : { done: undefined };
+      });
+  }
 }
 
-function waitForCluster({ aws }: Ebs, name: string): Promise<void> {
-  return aws.run.wait.until<void>("waiting for the cluster to go", async () =>
-    (await describeCluster(aws, name))?.status === "DELETING" ? { working: "EKS says DELETING" } : { done: undefined },
-  );
-}
-
-async function recordPolicies(
-  ebs: Ebs,
-  { clusterName, incarnation }: ClusterVolumes,
-  policies: NonNullable<GuardPlan["policies"]>,
-): Promise<void> {
+async function recordPolicy(ebs: Ebs, { clusterName, incarnation, policy, ids }: Recording): Promise<undefined> {
   const { run } = ebs.aws;
-  // The policies that protect a volume are written first, in case the run is killed.
-  for (const policy of ["Retain", "Unknown", "Delete"] as const) {
-    const ids = [...policies].filter(([, recorded]) => recorded === policy).map(([id]) => id);
-    const full = await ebs.tag(ids, RECORD_TAG + clusterName, formatRecord({ policy, incarnation, at: ebs.now() }));
-    if (full.length === 0) continue;
+  const full = await ebs.tag(ids, RECORD_TAG + clusterName, formatRecord({ policy, incarnation, at: ebs.now() }));
+  if (full.length > 0) {
     const problem = `there is no room for the tag that records the reclaim policy (${policy}) on ${full.join(", ")}`;
     // Without its record, a Retain volume would be deleted under "includeUnmarked", so this must fail.
     if (policy === "Retain") throw new UserError(`${problem}. Remove one tag from each.`);
     run.warn(`Counted as unmarked: ${problem}.`);
   }
-  if (run.goal === "present" || policies.size === 0) return;
+  if (policy !== "Delete") return;
   run.note(
-    `Recorded the reclaim policy of ${policies.size} volumes of ${clusterName}. A destroy that is resumed within 24 hours ` +
+    `Recorded the reclaim policy Delete on ${ids.length} volumes of ${clusterName}. A destroy that is resumed within 24 hours ` +
       "goes by these records. If you change a PersistentVolume's policy meanwhile, apply first, which voids them.",
   );
-}
-
-async function markOutdated(ebs: Ebs, snapshotIds: readonly string[]): Promise<void> {
-  try {
-    for (const id of snapshotIds) await ebs.markOutdated(id);
-  } catch (error) {
-    if (!(error instanceof DeniedError)) throw error;
-    ebs.aws.run.warn(
-      `Delete ${snapshotIds.join(", ")}, or a run within the hour may take it for a current snapshot: ${error.message}`,
-    );
-  }
 }

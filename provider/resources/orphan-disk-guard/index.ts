@@ -1,23 +1,22 @@
-import type { Resource } from "../../core/legacy";
-import { CLOUDS } from "./clouds";
+import type { Resource } from "../../core/resource";
+import { runsUnobserved } from "../../guard/schema";
 import { execute } from "./execute";
-import type { Done, Live, Memory } from "./live";
+import type { Live, Memory, Operation, Result } from "./live";
 import { observe } from "./observe";
-import { type GuardPlan, outcome, plan } from "./plan";
-import { type Args, args, type Outputs, outputs } from "./schema";
-import { selectorRules } from "./selector";
+import { outcome, plan } from "./plan";
+import { type Args, args, type Outputs, outputs, rules } from "./schema";
 
-export const orphanDiskGuard: Resource<Args, Outputs, Memory, Live, GuardPlan, Done> = {
+export const orphanDiskGuard: Resource<Args, Outputs, Memory, Live, Operation, Result> = {
   kind: "OrphanDiskGuard",
   description: "Finds leftover EBS volumes or GCE disks, and reports them, fails, or snapshots and deletes them.",
   args,
-  rules: selectorRules,
+  rules,
   outputs,
   replaceOn: [],
   afterFailure: "Any disk that was deleted is named above; running again resumes.",
-  subject: (given) => CLOUDS[given.cloud].subject(given),
-  usesAws: ({ cloud }) => Object.entries(CLOUDS).every(([name, { usesAws }]) => usesAws || name !== cloud),
-  runsUnobserved: ({ action, sweepOn }) => action !== "report" && sweepOn.includes("up"),
+  subject: ({ cloud, project }) => (cloud === "aws" ? "EBS volumes" : `Disks of project "${project}"`),
+  usesAws: ({ cloud }) => cloud !== "gcp",
+  runsUnobserved,
   observe,
   plan,
   execute,

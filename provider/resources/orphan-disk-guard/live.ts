@@ -1,23 +1,26 @@
-import type { Intent, Run } from "../../core/legacy";
-import type { ClusterVolumes } from "./cluster-volumes";
+import type { FinishedStep } from "../../core/plan";
+import type { Intent, Run } from "../../core/run";
+import type { Report } from "../../guard/policy";
 import type { Disk, Snapshot } from "./disk";
-import type { ClusterFacts } from "./reclaim";
-import type { Args, Outputs } from "./schema";
+import type { ClusterFacts, ClusterVolumes, ReclaimRecord } from "./reclaim";
+import type { Args, DiskSummary, Outputs } from "./schema";
 import type { Facts } from "./verdict";
 
 export interface Live extends Facts {
-  /** The disks that match, or unset if they were not listed. Only those in a run's first listing can be deleted. */
+  /** The disks that match, or unset if the guard does not sweep now. */
   readonly disks: readonly Disk[] | undefined;
   /** Every disk, if an exclusion resembles one that matches. It is no mistake if it names one of these. */
-  readonly unselected?: readonly Disk[] | undefined;
+  readonly all?: readonly Disk[] | undefined;
   /** Set on AWS. `pinned` is the region of the last apply. */
   readonly region?: { readonly present: string; readonly pinned: string | undefined } | undefined;
-  /** When they were listed, by this machine's clock. */
+  /** When the disks were listed, by this machine's clock. */
   readonly listedAt: number;
+  /** How long after that a disk must be seen unattached again. It is 0 if the cloud records each detach. */
+  readonly secondLookMs: number;
   /** Set if the guard writes reclaim records and its cluster exists. */
   readonly volumes?: ClusterVolumes | undefined;
   /** Snapshots that a later run would reuse, although their disks have since been found in use. */
-  readonly outdated?: readonly Snapshot[];
+  readonly outdated: readonly Snapshot[];
 }
 
 export interface Memory {
@@ -27,24 +30,35 @@ export interface Memory {
   readonly sweptAt?: number | undefined;
 }
 
-export interface SweepResult {
-  readonly outputs: Outputs;
-  /** A line for each disk that could not be deleted. */
-  readonly failures: readonly string[];
-  /** The number of disks that the sweep tried to delete or waited for. */
-  readonly attempted: number;
-  /** The ids of the candidates that were kept after all, because a later check found them in use or protected. */
-  readonly keptOnRecheck: readonly string[];
+export interface Deletion extends Pick<Live, "listedAt" | "secondLookMs" | "cluster"> {
+  readonly kind: "delete";
+  readonly disk: Disk;
 }
 
-/** What a run has done. It sweeps once, so that no disk that appears meanwhile becomes a candidate. */
-export interface Done {
-  readonly swept?: SweepResult;
-  /** The cluster's incarnation as the sweep saw it. It may come from the tags of disks that are now deleted. */
-  readonly seen?: ClusterFacts["latest"];
-  /** The ids of the snapshots that it has marked as outdated. */
-  readonly marked: readonly string[];
+export interface Recording extends Omit<ReclaimRecord, "at"> {
+  readonly kind: "record policy";
+  readonly clusterName: string;
+  readonly ids: readonly string[];
 }
 
-export type GuardRun = Run<Args, Outputs, Memory, Done>;
-export type GuardIntent = Intent<Args, Outputs, Memory, Done>;
+export type Operation =
+  | Report
+  | Deletion
+  | Recording
+  | { readonly kind: "wait for cluster"; readonly name: string }
+  | { readonly kind: "mark outdated"; readonly snapshotId: string }
+  | { readonly kind: "wait until gone"; readonly disk: Disk }
+  /** Waits until the time `at`, after which these disks are listed again. */
+  | { readonly kind: "wait for second look"; readonly ids: readonly string[]; readonly at: number };
+
+/** What became of a step's disk. It is "gone" if someone else deleted it. `at` is by the cloud's clock. */
+export type Result =
+  { readonly is: "deleted" | "kept" | "gone"; readonly disk: DiskSummary; readonly at?: number } | undefined;
+
+export type GuardRun = Run<Args, Outputs, Memory, FinishedStep<Operation, Result>>;
+export type GuardIntent = Intent<Args, Outputs, Memory, FinishedStep<Operation, Result>>;
+
+/** A run acts on one listing, so that no disk that appears meanwhile becomes a candidate. */
+export function hasActed({ finished }: GuardIntent): boolean {
+  return finished.some(({ operation }) => operation.kind !== "wait for cluster" && operation.kind !== "report");
+}

@@ -1,101 +1,66 @@
+import { Aws } from "../../aws/connection";
 import { type Cluster, describeCluster } from "../../aws/eks";
 import { eksClient } from "../../cluster/endpoint";
 import { hasEndpoint } from "../../cluster/status";
-import { SECOND } from "../../core/duration";
-import { DeniedError } from "../../core/errors";
-import { CLOUDS, type Connection } from "./clouds";
-import type { ClusterVolumes, PersistentVolume } from "./cluster-volumes";
-import type { Disk, Snapshot } from "./disk";
-import type { GuardRun, Live } from "./live";
-import { recordOf } from "./reclaim";
-import { sweepsOn } from "./schema";
-import { matches } from "./selector";
-import { type Facts, judgeExclusions } from "./verdict";
+import { parseDuration, SECOND } from "../../core/duration";
+import { sweepsOn } from "../../guard/schema";
+import { Ebs } from "./clouds/ebs";
+import { Gce } from "./clouds/gce";
+import type { Disk, DiskCloud } from "./disk";
+import { type GuardRun, hasActed, type Live } from "./live";
+import { type ClusterVolumes, clusterFacts, type PersistentVolume, recordOf } from "./reclaim";
+import { exclusionProblems, matches } from "./verdict";
 
-/** Disks that are deleted in parallel share one DescribeCluster reply. No cluster is created and used this quickly. */
-const CLUSTER_MAX_AGE = 2 * SECOND;
+const LONGEST_SECOND_LOOK = 30 * SECOND;
+
+export async function connect(run: GuardRun): Promise<DiskCloud> {
+  return run.args.cloud === "aws" ? new Ebs(await Aws.connect(run)) : new Gce(run, run.args.project ?? "");
+}
 
 export async function observe(run: GuardRun): Promise<Live> {
-  const { args, goal, done } = run;
-  const connection = await CLOUDS[args.cloud].connect(run);
-  const swept = done?.swept;
-  // After a failed sweep the cloud may be unreachable. Reading again would stall and hide the sweep's failures.
-  const failed = swept !== undefined && swept.failures.length > 0;
-  // `requireFree` needs a second listing, because a name can be taken or freed while the sweep waits.
-  const lists = swept ? args.requireFree && swept.attempted > 0 && !failed : sweepsOn(goal, args);
-  const disks = lists ? (await connection.cloud.list(args)).filter((disk) => matches(disk, args)) : undefined;
-  const listedAt = run.runtime.clock.now();
-  // The guard may have just waited for the cluster's deletion, so it must not use a cached reply.
-  const cluster = failed ? undefined : await findCluster(run, connection, undefined);
+  const { args, goal } = run;
+  const cloud = await connect(run);
+  const disks = sweepsOn(goal, args) ? (await cloud.list(args)).filter((disk) => matches(disk, args)) : undefined;
+  const resembles = disks && !hasActed(run) && exclusionProblems(args, goal, disks, disks).refusals.length > 0;
+  const listing = {
+    disks,
+    listedAt: run.runtime.clock.now(),
+    secondLookMs: cloud.recordsDetach ? 0 : Math.min(parseDuration(args.minAge), LONGEST_SECOND_LOOK),
+    all: resembles ? await cloud.list({}) : undefined,
+  };
+  if (!(cloud instanceof Ebs)) return { ...listing, now: cloud.now(), cluster: undefined, outdated: [] };
+
+  const name = args.clusterName;
+  const cluster = name === undefined ? undefined : await describeCluster(cloud.aws, name);
+  const now = cloud.now();
+  // The incarnation that an earlier listing showed may have come from the tags of disks that are now deleted.
+  const seen = [
+    run.prior?.memory?.seen,
+    ...run.finished.map(({ operation }) => (operation.kind === "delete" ? operation.cluster?.latest : undefined)),
+    ...(disks ?? []).map((disk) => name && recordOf(disk, name)).filter((record) => typeof record === "object"),
+  ];
   const attached = (disks ?? []).filter(({ attachedTo }) => attachedTo.length > 0).map(({ id }) => id);
   return {
-    ...factsOf(run, connection, cluster, disks ?? []),
-    disks,
-    unselected:
-      disks && !swept && judgeExclusions(args, disks, disks).refusals.length > 0
-        ? await connection.cloud.list({})
-        : undefined,
-    listedAt,
-    region: connection.ebs && { present: connection.ebs.aws.region, pinned: run.pinned?.region },
-    volumes: swept ? undefined : await clusterVolumes(run, connection, cluster, disks),
-    outdated: await outdatedSnapshots(run, connection, swept?.keptOnRecheck ?? attached),
-  };
-}
-
-/** The present time and state of the cluster, for checking one of `disks` again. */
-export async function currentFacts(run: GuardRun, connection: Connection, disks: readonly Disk[]): Promise<Facts> {
-  return factsOf(run, connection, await findCluster(run, connection, CLUSTER_MAX_AGE), disks);
-}
-
-async function findCluster(
-  { args }: GuardRun,
-  { ebs }: Connection,
-  maxAgeMs: number | undefined,
-): Promise<Cluster | undefined> {
-  return ebs && args.clusterName ? describeCluster(ebs.aws, args.clusterName, maxAgeMs) : undefined;
-}
-
-function factsOf(run: GuardRun, { cloud }: Connection, cluster: Cluster | undefined, disks: readonly Disk[]): Facts {
-  const name = run.args.clusterName;
-  const now = cloud.now();
-  if (name === undefined) return { now, cluster: undefined };
-  const records = disks.map((disk) => recordOf(disk, name)).filter((record) => typeof record === "object");
-  const alive = cluster && { incarnation: cluster.incarnation, at: now };
-  const incarnations = [alive, run.done?.seen, run.prior?.memory?.seen, ...records];
-  const latest = incarnations.reduce((a, b) => (b && b.at > (a?.at ?? -Infinity) ? b : a), undefined);
-  return {
+    ...listing,
     now,
-    cluster: { name, status: cluster?.status, latest: latest && { incarnation: latest.incarnation, at: latest.at } },
+    region: { present: cloud.aws.region, pinned: run.pinned?.region },
+    cluster: name === undefined ? undefined : clusterFacts(name, cluster, now, seen),
+    volumes: cluster && !hasActed(run) ? await clusterVolumes(run, cloud, cluster, disks) : undefined,
+    outdated: args.action === "delete" && args.snapshot ? await cloud.reusableSnapshots(attached) : [],
   };
 }
 
 async function clusterVolumes(
   { args, goal, wait }: GuardRun,
-  { ebs }: Connection,
-  cluster: Cluster | undefined,
+  ebs: Ebs,
+  cluster: Cluster,
   matching: readonly Disk[] | undefined,
 ): Promise<ClusterVolumes | undefined> {
-  if (!ebs || !cluster || !hasEndpoint(cluster) || args.action === "report") return undefined;
+  if (!hasEndpoint(cluster) || args.action === "report") return undefined;
   const { name: clusterName, incarnation } = cluster;
   const selectsAll = !args.names && !args.tags && !args.zones;
   const tagged = (selectsAll && matching) || (await ebs.list({ clusterName }));
   const list = (): Promise<PersistentVolume[]> => eksClient(ebs.aws, cluster).list("/api/v1/persistentvolumes");
   const persistentVolumes = goal === "absent" ? await wait.retry("reading PersistentVolumes", list) : undefined;
   return { clusterName, incarnation, tagged, persistentVolumes };
-}
-
-/** EBS records no detach time, so only a tag on the snapshot can tell a later run that the volume was used since. */
-async function outdatedSnapshots(
-  { args, done }: GuardRun,
-  { ebs }: Connection,
-  inUse: readonly string[],
-): Promise<Snapshot[]> {
-  if (!ebs || args.action !== "delete" || !args.snapshot) return [];
-  try {
-    return (await ebs.reusableSnapshots(inUse)).filter(({ id }) => !done?.marked.includes(id));
-  } catch (error) {
-    // Credentials that cannot list snapshots cannot reuse one either, and a preview's may lack the permission.
-    if (error instanceof DeniedError) return [];
-    throw error;
-  }
 }

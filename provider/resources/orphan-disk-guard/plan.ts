@@ -1,62 +1,161 @@
-import { KEEP_TAG } from "../../core/keep";
-import type { Plan } from "../../core/legacy";
-import type { Change, Goal, Refusal } from "../../core/plan";
+import { formatDuration, parseDuration } from "../../core/duration";
+import type { Change, Goal, Plan, Refusal, Step } from "../../core/plan";
 import type { Outcome } from "../../core/run";
-import { policiesToRecord, recordChanges } from "./cluster-volumes";
-import { byName, type Disk, formatDisk, formatDisks, formatFailures, summaryOf } from "./disk";
-import type { GuardIntent, Live, Memory, SweepResult } from "./live";
-import type { ReclaimRecord } from "./reclaim";
-import { type Args, type DiskSummary, type Outputs, sweepsOn } from "./schema";
-import { type Triage, triage } from "./triage";
-import { judge, judgeExclusions } from "./verdict";
+import { reportStep } from "../../guard/policy";
+import { sweepsOn } from "../../guard/schema";
+import { byName, type Disk, formatDisk, policy, summaryOf } from "./disk";
+import { type GuardIntent, hasActed, type Live, type Memory, type Operation } from "./live";
+import { type ClusterVolumes, policiesToRecord } from "./reclaim";
+import type { Args, DiskSummary, Outputs } from "./schema";
+import { exceedsStallTimeout, exclusionProblems, judge } from "./verdict";
 
-export interface GuardPlan extends Plan {
-  readonly live: Live;
-  /** The cluster is being deleted. Nothing else is planned until it is gone. */
-  readonly waitsForCluster?: boolean;
-  /** The reclaim policies to write, by volume id. */
-  readonly policies?: ReadonlyMap<string, ReclaimRecord["policy"]>;
-  readonly sweep?: Triage;
+/** The matching disks, grouped by what the run does with them. */
+interface Triage {
+  /** The orphans. With `action: "delete"`, also the disks that will be orphans within `stallTimeout`, and why not yet. */
+  readonly candidates: (Disk & { readonly delay?: string | undefined })[];
+  /** The disks that someone else is deleting. Their names are not free yet. */
+  readonly deleting: Disk[];
+  readonly deleted: DiskSummary[];
+  readonly kept: DiskSummary[];
 }
 
-export function plan(live: Live, goal: Goal, intent: GuardIntent): GuardPlan {
-  const { args, done } = intent;
-  const marks = (live.outdated ?? []).map(
-    ({ id, diskId }): Change => ({
-      action: "record",
-      subject: `that snapshot ${id} is outdated`,
-      reason: `since disk ${diskId} was wanted after it began`,
-    }),
-  );
-  if (done?.swept) return { live, changes: marks, refusals: marks.length > 0 ? [] : whyFailed(done.swept, live, args) };
-
+export function plan(live: Live, goal: Goal, intent: GuardIntent): Plan<Operation> {
+  const { args } = intent;
+  const { cluster, disks, secondLookMs } = live;
+  const isFirst = !hasActed(intent);
   // A cluster's volumes are kept while it exists. A destroy that did not wait would leave them behind for good.
-  if (goal === "absent" && live.cluster?.status === "DELETING" && args.action !== "report" && sweepsOn(goal, args)) {
-    const subject = `cluster ${live.cluster.name}`;
-    return { live, waitsForCluster: true, changes: [{ action: "wait", subject, after: "gone", before: "DELETING" }] };
+  if (
+    isFirst &&
+    goal === "absent" &&
+    cluster?.status === "DELETING" &&
+    args.action !== "report" &&
+    sweepsOn(goal, args)
+  ) {
+    const changes: Change[] = [
+      { action: "wait", subject: `cluster ${cluster.name}`, after: "gone", before: "DELETING" },
+    ];
+    const operation = { kind: "wait for cluster", name: cluster.name } as const;
+    return { steps: [{ id: "wait for cluster", changes, operation, afterwards: "replan" }] };
   }
 
-  const sweep = triage(live.disks ?? [], args, live);
-  const policies = live.volumes && policiesToRecord(live.volumes);
-  const records = live.volumes && policies ? recordChanges(live.volumes, policies) : [];
-  const toDelete = args.action === "delete" ? sweep.candidates : [];
-  // Changing the arguments of a destroy takes an apply, which would create the cluster again.
-  const remedy =
-    goal === "absent" ? `Tag that ${KEEP_TAG} to keep it, or delete it yourself, and destroy again.` : undefined;
-  const exclusions = live.disks && judgeExclusions(args, live.unselected ?? live.disks, toDelete, remedy);
+  const { candidates, deleting, kept } = triage(live, intent);
+  const orphans = candidates.map(summaryOf).sort(byName);
+  const reported = policy.reportChanges(orphans, goal, intent);
+  // Under requireFree a disk that has been attached meanwhile fails the run too, so a second look would clear nothing.
+  const matters = args.action === "fail" ? !args.requireFree : reported.length > 0;
+  const looksAgain = isFirst && matters && secondLookMs > 0 && candidates.length > 0;
+  const unless = looksAgain ? `a second look after ${formatDuration(secondLookMs)} finds them attached` : undefined;
+  const exclusions = isFirst && disks ? exclusionProblems(args, goal, live.all ?? disks, candidates) : undefined;
+  const steps: Step<Operation>[] = [
+    ...(live.volumes ? recordSteps(live.volumes) : []),
+    ...live.outdated.map(({ id, diskId }) => markStep(id, diskId)),
+    ...(args.action === "delete" ? candidates.map((each) => deleteStep(each, live, args)) : []),
+    ...(args.action === "delete" || args.requireFree ? deleting.map(goneStep) : []),
+    ...(looksAgain ? [secondLookStep(candidates, live)] : []),
+    ...(reported.length > 0 ? [reportStep(reported, policy.lists({ Orphans: orphans })[0])] : []),
+  ];
   return {
-    live,
-    policies,
-    sweep,
-    changes: [...records, ...marks, ...sweepChanges(sweep, goal, intent)],
+    // Only requireFree and a second look need another listing. A name can be taken while the sweep waits.
+    steps:
+      args.requireFree || looksAgain
+        ? steps
+        : steps.map((step) => (step === steps.at(-1) ? { ...step, afterwards: "finish" } : step)),
     refusals: [
       ...(goal === "present" ? regionRefusals(live, args) : []),
       ...(exclusions?.refusals ?? []),
-      ...maxDeletesRefusals(sweep, args),
+      ...policy.limitRefusals(orphans, args, "Narrow the selector, or raise the limit."),
+      ...policy.failRefusals(orphans, args, unless),
+      ...requireFreeRefusals(orphans, kept, args),
     ],
-    warnings: [...(exclusions?.warnings ?? []), ...(goal === "absent" ? destroyWarnings(live, args, policies) : [])],
-    notes: sweep.kept.length > 0 ? [`Kept:\n${formatDisks(sweep.kept)}`] : goal === "absent" ? noTraceNotes(live) : [],
+    warnings: [...(exclusions?.warnings ?? []), ...(isFirst && goal === "absent" ? destroyWarnings(live, args) : [])],
+    notes: [...policy.lists({ Kept: kept }), ...(isFirst && goal === "absent" ? noTraceNotes(live) : [])],
   };
+}
+
+export function outcome(live: Live, intent: GuardIntent): Outcome<Outputs, Memory> {
+  const { candidates, deleted, kept } = triage(live, intent);
+  const outputs = { orphans: [...deleted, ...candidates].map(summaryOf), deleted, kept };
+  for (const list of Object.values(outputs)) list.sort(byName);
+  const sweptAt = Math.max(live.now, ...intent.finished.map(({ result }) => result?.at ?? 0));
+  return { outputs, memory: { seen: live.cluster?.latest, sweptAt } };
+}
+
+function triage(live: Live, intent: GuardIntent): Triage {
+  const { args, finished } = intent;
+  const found: Triage = { candidates: [], deleting: [], deleted: [], kept: [] };
+  const results = finished.flatMap(({ result }) => result ?? []);
+  for (const { is, disk } of results) if (is !== "gone") found[is].push(disk);
+  // A listing may still show a disk that has been deleted.
+  const settled = new Set(results.map(({ disk }) => disk.id));
+  const watched = new Set(finished.flatMap(({ operation: op }) => (op.kind === "wait for second look" ? op.ids : [])));
+  const isFirst = !hasActed(intent);
+  const stallTimeout = parseDuration(args.stallTimeout);
+
+  for (const disk of (live.disks ?? []).filter(({ id }) => !settled.has(id))) {
+    const verdict = judge(disk, args, live);
+    const keep = (reason: string): number => found.kept.push({ ...summaryOf(disk), reason });
+    if (verdict.is === "kept") keep(verdict.reason);
+    else if (verdict.is === "being deleted") found.deleting.push(disk);
+    else if (verdict.is === "orphan") {
+      if (isFirst || watched.has(disk.id)) found.candidates.push(disk);
+      else keep("it appeared during the sweep, or became an orphan only then");
+    } else if (args.action === "delete" && (verdict.at ?? live.now) - live.now > stallTimeout) {
+      keep(exceedsStallTimeout(verdict.reason, stallTimeout));
+    } else if (args.action === "delete" && isFirst) found.candidates.push({ ...disk, delay: verdict.reason });
+    else keep(verdict.reason);
+  }
+  return found;
+}
+
+/** The policies that protect a volume are written first, in case the run is killed. */
+function recordSteps(volumes: ClusterVolumes): Step<Operation>[] {
+  const { clusterName, incarnation, tagged } = volumes;
+  const policies = [...policiesToRecord(volumes)];
+  const described = new Map(tagged.map((disk) => [disk.id, formatDisk(disk)]));
+  const reasons = [
+    ["Retain", "so that it is kept"],
+    ["Unknown", `in place of an earlier destroy's Delete, since cluster ${clusterName} is still alive`],
+    ["Delete", `so that a guard deletes it once cluster ${clusterName} is gone`],
+  ] as const;
+  return reasons.flatMap(([policy, reason]) => {
+    const ids = policies.filter(([, each]) => each === policy).map(([id]) => id);
+    const changes = ids.map((id): Change => {
+      const subject = `reclaim policy ${policy} on ${described.get(id) ?? `disk ${id}`}`;
+      return { action: "record", subject, after: policy, reason };
+    });
+    const operation = { kind: "record policy", policy, ids, clusterName, incarnation } as const;
+    return ids.length > 0 ? [{ id: `record ${policy}`, changes, operation }] : [];
+  });
+}
+
+function markStep(snapshotId: string, diskId: string): Step<Operation> {
+  const reason = `since disk ${diskId} was wanted after it began`;
+  const changes: Change[] = [{ action: "record", subject: `that snapshot ${snapshotId} is outdated`, reason }];
+  return { id: `mark ${snapshotId}`, changes, operation: { kind: "mark outdated", snapshotId }, once: true };
+}
+
+/** All the disks start at once, so that one disk's failure neither stops nor hides the others. */
+function deleteStep({ delay, ...disk }: Triage["candidates"][number], live: Live, args: Args): Step<Operation> {
+  const terms = [args.snapshot && "with a snapshot first", delay && `after a wait: ${delay}`].filter(Boolean);
+  const changes = [policy.change("delete", summaryOf(disk), terms.join(", ") || undefined)];
+  const { listedAt, secondLookMs, cluster } = live;
+  const operation = { kind: "delete", disk, listedAt, secondLookMs, cluster } as const;
+  return { id: `delete ${disk.id}`, changes, operation, concurrency: Infinity };
+}
+
+function goneStep(disk: Disk): Step<Operation> {
+  const changes: Change[] = [{ action: "wait", subject: formatDisk(disk), after: "gone" }];
+  return { id: `wait for ${disk.id}`, changes, operation: { kind: "wait until gone", disk }, concurrency: Infinity };
+}
+
+/** A guard that deletes nothing can have any number of orphans, so it checks them again with one listing. */
+function secondLookStep(disks: readonly Disk[], { listedAt, secondLookMs }: Live): Step<Operation> {
+  const operation = {
+    kind: "wait for second look",
+    ids: disks.map(({ id }) => id),
+    at: listedAt + secondLookMs,
+  } as const;
+  return { id: "second look", changes: [], operation, afterwards: "replan" };
 }
 
 /** In the wrong region a guard would miss its own disks, and could delete others that have the same names. */
@@ -70,105 +169,33 @@ function regionRefusals({ region }: Live, args: Args): Refusal[] {
   return [{ argument: "zones", message: `has no zone of ${present}, which is the region that is searched` }];
 }
 
+function requireFreeRefusals(orphans: readonly DiskSummary[], kept: readonly DiskSummary[], args: Args): Refusal[] {
+  const left = [
+    ...(args.action === "report" ? orphans.map((disk) => ({ ...disk, reason: "an orphan" })) : []),
+    ...kept,
+  ];
+  if (!args.requireFree || left.length === 0) return [];
+  return [{ message: policy.list("requireFree, but matches are left.", left), tripped: true }];
+}
+
 /** A guard is created before its cluster, so it cannot tell a wrong region from a cluster that left nothing. */
 function noTraceNotes({ cluster, disks, region }: Live): string[] {
   if (!cluster || cluster.latest || disks?.length !== 0) return [];
   return [`Neither cluster ${cluster.name} nor a volume of it was found in ${region?.present}.`];
 }
 
-/** If no sweep ran, there was nothing to do, so the outputs come from the listing alone. */
-export function outcome(live: Live, { args, done }: GuardIntent): Outcome<Outputs, Memory> {
-  const { candidates, kept } = triage(live.disks ?? [], args, live);
-  const unswept = { orphans: candidates.map(summaryOf).sort(byName), deleted: [], kept: kept.toSorted(byName) };
-  return { outputs: done?.swept?.outputs ?? unswept, memory: { seen: live.cluster?.latest, sweptAt: live.now } };
-}
-
-function sweepChanges({ candidates, delays, deleting, kept }: Triage, goal: Goal, intent: GuardIntent): Change[] {
-  const { action, snapshot, requireFree } = intent.args;
-  const deletion = (disk: Disk): Change => {
-    const delay = delays.get(disk.id);
-    const terms = [snapshot && "with a snapshot first", delay && `after a wait: ${delay}`].filter(Boolean);
-    return {
-      action: "delete",
-      subject: formatDisk(disk),
-      before: summaryOf(disk),
-      reason: terms.join(", ") || undefined,
-    };
-  };
-  const ofCandidates: Record<Args["action"], () => Change[]> = {
-    delete: () => candidates.map(deletion),
-    fail: () => candidates.map((disk) => ({ action: "fail", subject: `orphan ${formatDisk(disk)}` })),
-    report: () => reportChanges(candidates, goal, intent),
-  };
-  const waitedFor = action === "delete" || requireFree ? deleting : [];
-  const notFree = requireFree ? [...kept, ...(action === "report" ? candidates : [])] : [];
-  return [
-    ...ofCandidates[action](),
-    ...waitedFor.map((disk): Change => ({ action: "wait", subject: formatDisk(disk), after: "gone" })),
-    ...notFree.map((disk): Change => ({ action: "fail", subject: `${formatDisk(disk)} is not free` })),
-  ];
-}
-
-/** Under unchanged inputs only what has changed is reported, so that a known orphan is no diff. */
-function reportChanges(orphans: readonly Disk[], goal: Goal, { prior, edited }: GuardIntent): Change[] {
-  const reported = goal === "absent" ? [] : (prior?.outputs.orphans ?? []);
-  const without = (some: readonly DiskSummary[], others: readonly DiskSummary[]): DiskSummary[] => {
-    const ids = new Set(others.map(({ id }) => id));
-    return some.filter(({ id }) => !ids.has(id));
-  };
-  return [
-    ...without(orphans, edited ? [] : reported).map((disk) => `orphan ${formatDisk(disk)}`),
-    ...without(reported, orphans).map((disk) => `that ${formatDisk(disk)} is no longer an orphan`),
-  ].map((subject) => ({ action: "report", subject }));
-}
-
-function maxDeletesRefusals({ candidates }: Triage, { action, maxDeletes }: Args): Refusal[] {
-  if (action !== "delete" || candidates.length <= maxDeletes) return [];
-  const problem = `${candidates.length} orphans are more than maxDeletes (${maxDeletes}), so none is deleted.`;
-  return [{ message: `${problem} Narrow the selector, or raise the limit.\n${formatDisks(candidates)}` }];
-}
-
-function destroyWarnings({ cluster, disks = [] }: Live, args: Args, policies: GuardPlan["policies"]): string[] {
-  if (cluster?.status === undefined) return [];
+function destroyWarnings({ cluster, disks = [], volumes }: Live, args: Args): string[] {
+  if (cluster?.status === undefined || args.action === "fail") return [];
   if (args.action === "report") {
     return ['A "report" guard never writes, so no reclaim policy is recorded for the guard that sweeps.'];
   }
   // A host may plan the whole destroy while the cluster still exists. The planned records name only the disks that have
   // a policy, so this warning names those that have none.
+  const policies = volumes && policiesToRecord(volumes);
   const unmarked = disks.filter(({ id }) => (policies?.get(id) ?? "Unknown") === "Unknown");
   const later = { now: Infinity, cluster: { ...cluster, status: undefined } };
   const deleted = unmarked.filter((disk) => judge({ ...disk, state: "unattached" }, args, later).is === "orphan");
-  if (args.action !== "delete" || deleted.length === 0) return [];
-  return [
-    `If cluster ${cluster.name} is gone by the time of this destroy, includeUnmarked deletes:\n${formatDisks(deleted)}`,
-  ];
-}
-
-/** Why a sweep that has ended is a failure: disks that it could not delete, or what `fail` or `requireFree` forbids. */
-function whyFailed({ outputs, failures, attempted }: SweepResult, live: Live, args: Args): Refusal[] {
-  const { orphans } = outputs;
-  if (failures.length > 0) return [{ message: formatFailures(failures, attempted) }];
-  if (args.action === "fail" && orphans.length > 0) {
-    const message = `there are orphans. Delete them, exclude them, or set action: "delete".\n${formatDisks(orphans)}`;
-    return [{ message, tripped: true }];
-  }
-  const undeleted = args.action === "delete" ? [] : orphans.map((disk) => ({ ...disk, reason: "an orphan" }));
-  const left = args.requireFree ? [...undeleted, ...remainingMatches(outputs, live, args)] : [];
-  return left.length > 0
-    ? [{ message: `requireFree, but matches are left.\n${formatDisks(left)}`, tripped: true }]
-    : [];
-}
-
-function remainingMatches({ orphans, kept }: Outputs, live: Live, args: Args): DiskSummary[] {
-  if (!live.disks) return kept;
-  // The orphans are handled by the caller, and a listing may still show one that has been deleted.
-  const settled = new Set(orphans.map(({ id }) => id));
-  const reasons = new Map(kept.map(({ id, reason }) => [id, reason]));
-  return live.disks
-    .filter(({ id }) => !settled.has(id))
-    .map((disk) => {
-      const verdict = judge(disk, args, live);
-      const reason = verdict.is === "kept" ? verdict.reason : reasons.get(disk.id);
-      return { ...summaryOf(disk), reason: reason ?? "it appeared during the sweep" };
-    });
+  return policy.lists({
+    [`If cluster ${cluster.name} is gone by the time of this destroy, includeUnmarked deletes`]: deleted,
+  });
 }

@@ -1,4 +1,6 @@
+import type { Cluster } from "../../aws/eks";
 import { HOUR } from "../../core/duration";
+import { findKeepTag } from "../../core/keep";
 import type { Disk } from "./disk";
 
 /** Followed by the cluster's name, so that a volume that two clusters use has a record from each. */
@@ -10,9 +12,11 @@ const RECORD_LIFETIME = 24 * HOUR;
 /** How far ahead the clock of the machine that wrote a record may have been. */
 const CLOCK_SKEW = HOUR;
 
+type Policy = "Delete" | "Retain" | "Unknown";
+
 /** The reclaim policy of a volume's PersistentVolume. No tag that Kubernetes writes holds it, so the guard adds one. */
 export interface ReclaimRecord {
-  readonly policy: "Delete" | "Retain" | "Unknown";
+  readonly policy: Policy;
   readonly incarnation: string;
   readonly at: number;
 }
@@ -26,6 +30,18 @@ export interface ClusterFacts {
   readonly latest: Pick<ReclaimRecord, "incarnation" | "at"> | undefined;
 }
 
+/** `seen` are the incarnations that earlier runs, listings and records have shown. */
+export function clusterFacts(
+  name: string,
+  cluster: Cluster | undefined,
+  now: number,
+  seen: readonly ClusterFacts["latest"][],
+): ClusterFacts {
+  const alive = cluster && { incarnation: cluster.incarnation, at: now };
+  const latest = seen.reduce((a, b) => (b && b.at > (a?.at ?? -Infinity) ? b : a), alive);
+  return { name, status: cluster?.status, latest: latest && { incarnation: latest.incarnation, at: latest.at } };
+}
+
 export function formatRecord({ policy, incarnation, at }: ReclaimRecord): string {
   return `v1 ${policy} ${incarnation} ${new Date(at).toISOString()}`;
 }
@@ -35,9 +51,7 @@ export function recordOf(disk: Disk, clusterName: string): ReclaimRecord | "unre
   if (text === undefined) return undefined;
   const [, policy, incarnation, time = ""] = /^v1 (Delete|Retain|Unknown) (\S+) (\S+)$/.exec(text) ?? [];
   const at = Date.parse(time);
-  return incarnation && !Number.isNaN(at)
-    ? { policy: policy as ReclaimRecord["policy"], incarnation, at }
-    : "unreadable";
+  return incarnation && !Number.isNaN(at) ? { policy: policy as Policy, incarnation, at } : "unreadable";
 }
 
 function clustersOf({ tags }: Disk): string[] {
@@ -90,4 +104,41 @@ function whyPolicyUnknown(
   if (record.at - now > CLOCK_SKEW) return "the record is dated in the future";
   const superseded = latest && latest.incarnation !== record.incarnation && latest.at > record.at;
   return superseded ? "the record is from an earlier cluster of the same name" : undefined;
+}
+
+export interface PersistentVolume {
+  readonly metadata?: { readonly labels?: Readonly<Record<string, string>> };
+  readonly spec?: {
+    readonly persistentVolumeReclaimPolicy?: string;
+    readonly csi?: { readonly volumeHandle?: string };
+    readonly awsElasticBlockStore?: { readonly volumeID?: string };
+  };
+}
+
+/** What a guard knows about the volumes of a cluster that exists. */
+export interface ClusterVolumes {
+  readonly clusterName: string;
+  readonly incarnation: string;
+  /** The disks whose tags name the cluster. */
+  readonly tagged: readonly Disk[];
+  /** Read only for a destroy. Without them, no volume gets a `Delete` record. */
+  readonly persistentVolumes: readonly PersistentVolume[] | undefined;
+}
+
+/** The reclaim policy to write on each volume, by its id. */
+export function policiesToRecord({ clusterName, tagged, persistentVolumes = [] }: ClusterVolumes): Map<string, Policy> {
+  const policies = new Map<string, Policy>();
+  for (const { metadata, spec } of persistentVolumes) {
+    const id = /(?:^|\/)(vol-\w+)$/.exec(spec?.csi?.volumeHandle ?? spec?.awsElasticBlockStore?.volumeID ?? "")?.[1];
+    const deletable = spec?.persistentVolumeReclaimPolicy === "Delete" && !findKeepTag(metadata?.labels ?? {});
+    if (id) policies.set(id, deletable && policies.get(id) !== "Retain" ? "Delete" : "Retain");
+  }
+  // The cluster has outlived the destroy that recorded "Delete". The policy may have been changed to Retain since, so
+  // the record is voided.
+  for (const disk of tagged) {
+    const record = recordOf(disk, clusterName);
+    if (!policies.has(disk.id) && record !== "unreadable" && record?.policy === "Delete")
+      policies.set(disk.id, "Unknown");
+  }
+  return policies;
 }

@@ -1,61 +1,86 @@
 import { randomUUID } from "node:crypto";
-import { formatDuration, parseDuration, SECOND } from "../../core/duration";
+import { describeCluster } from "../../aws/eks";
+import { formatDuration, parseDuration } from "../../core/duration";
 import { Obstacle, UserError } from "../../core/errors";
-import type { Run } from "../../core/run";
-import { type Disk, type DiskCloud, type PendingWrite, REUSE_SNAPSHOT_FOR, type Snapshot } from "./disk";
-import type { Args } from "./schema";
-import { exceedsStallTimeout } from "./triage";
-import { type Facts, judge, type Verdict } from "./verdict";
-
-const RECHECK_DELAY = 30 * SECOND;
-
-/** What the disks of one sweep have in common. */
-export interface SweepContext {
-  readonly run: Run<Args>;
-  readonly cloud: DiskCloud;
-  /** When the disks were listed, by this machine's clock. */
-  readonly listedAt: number;
-  /** When a sweep last ran to its end, by the cloud's clock. */
-  readonly sweptAt: number | undefined;
-  facts(): Promise<Facts>;
-}
-
-/** How long after the listing a disk must be seen unattached a second time. */
-export function recheckDelay({ run, cloud }: SweepContext): number {
-  return cloud.recordsDetach ? 0 : Math.min(parseDuration(run.args.minAge), RECHECK_DELAY);
-}
-
-/** A later check found that the disk must be kept. The message is the reason. */
-export class DiskKept extends Error {}
+import { CLUSTER_MAX_AGE } from "../../guard/policy";
+import { Ebs } from "./clouds/ebs";
+import {
+  type Disk,
+  type DiskCloud,
+  DiskKept,
+  formatDisk,
+  type PendingWrite,
+  REUSE_SNAPSHOT_FOR,
+  type Snapshot,
+  summaryOf,
+} from "./disk";
+import type { Deletion, GuardRun, Result } from "./live";
+import { clusterFacts } from "./reclaim";
+import { exceedsStallTimeout, judge, type Verdict } from "./verdict";
 
 /** Someone else deleted the disk. */
-export class DiskGone extends Error {}
+class DiskGone extends Error {}
 
-/** Deletes one candidate. Each step reads the disk again, and throws `DiskKept` if it is no longer an orphan. */
+export function waitUntilGone(run: GuardRun, cloud: DiskCloud, disk: Disk): Promise<Result> {
+  return run.wait.until<Result>(`deleting ${disk.name || disk.id}`, async () => {
+    const found = await cloud.read(disk);
+    if (found && found.state !== "deleting") throw new Obstacle(`it is still there, ${found.state}`);
+    return found ? { working: "the cloud is deleting it" } : { done: { is: "gone", disk } };
+  });
+}
+
+/** Deletes one candidate. It reads the disk again at each poll and before each write, and keeps it if it is wanted. */
 export class Removal {
-  /** Once a delete has been sent, an error no longer means that the disk still exists. */
-  deleteSent = false;
-  private readonly run: Run<Args>;
-  private readonly cloud: DiskCloud;
+  private disk: Disk;
   private readonly label: string;
+  /** Once a delete has been sent, an error no longer means that the disk still exists. */
+  private deleteSent = false;
   /** When this run saw the disk detach. It stands in for the detach time where the cloud records none. */
   private seenDetach: number | undefined;
 
   constructor(
-    private readonly context: SweepContext,
-    private disk: Disk,
+    private readonly run: GuardRun,
+    private readonly cloud: DiskCloud,
+    private readonly planned: Deletion,
   ) {
-    this.run = context.run;
-    this.cloud = context.cloud;
-    this.label = disk.name || disk.id;
+    this.disk = planned.disk;
+    this.label = this.disk.name || this.disk.id;
+  }
+
+  /** Returns when the name is free, or the disk is kept after all. */
+  async carryOut(): Promise<Result> {
+    const { run, cloud } = this;
+    const summary = summaryOf(this.disk);
+    let snapshotId: string | undefined;
+    const withSnapshot = (): string => (snapshotId ? `; its snapshot is ${snapshotId}` : "");
+    try {
+      await this.confirm();
+      if (run.args.snapshot) snapshotId = await this.snapshot();
+      await this.delete();
+      await waitUntilGone(run, cloud, this.disk);
+    } catch (error) {
+      if (error instanceof DiskGone) return waitUntilGone(run, cloud, this.disk);
+      if (error instanceof DiskKept) {
+        const taken = cloud instanceof Ebs && run.args.snapshot;
+        if (taken) for (const { id } of await cloud.reusableSnapshots([summary.id])) await cloud.markOutdated(id);
+        run.note(`Kept ${formatDisk(summary)}: ${error.message}`);
+        return { is: "kept", disk: { ...summary, reason: error.message }, at: cloud.now() };
+      }
+      if (!(error instanceof UserError) || (error === run.signal.reason && !this.deleteSent)) throw error;
+      const doubt = this.deleteSent ? ` (A delete was sent, and may have taken effect${withSnapshot()}.)` : "";
+      throw new UserError(`${formatDisk(summary)} failed: ${error.message}${doubt}`);
+    }
+    // A destroy has no outputs, so this may be the only place that names the snapshot.
+    run.note(`Deleted ${formatDisk(summary)}${withSnapshot()}`);
+    return { is: "deleted", disk: { ...summary, ...(snapshotId && { snapshotId }) } };
   }
 
   /** Waits until the disk is old enough, and has been seen unattached twice where that is needed. */
-  async confirm(): Promise<void> {
+  private async confirm(): Promise<void> {
     const { args, runtime } = this.run;
     const stallTimeout = parseDuration(args.stallTimeout);
-    const delay = recheckDelay(this.context);
-    let unattachedSince = this.disk.state === "unattached" ? this.context.listedAt : undefined;
+    const { listedAt, secondLookMs: delay } = this.planned;
+    let unattachedSince = this.disk.state === "unattached" ? listedAt : undefined;
     await this.run.wait.until(`watching ${this.label}`, async () => {
       const checkedAt = runtime.clock.now();
       const verdict = await this.recheck();
@@ -63,7 +88,7 @@ export class Removal {
       unattachedSince = this.disk.state === "unattached" ? (unattachedSince ?? now) : undefined;
       if (verdict.is === "not yet") {
         const oldEnoughIn = verdict.at === undefined ? 0 : verdict.at - this.cloud.now();
-        if (now + oldEnoughIn > this.context.listedAt + stallTimeout)
+        if (now + oldEnoughIn > listedAt + stallTimeout)
           throw new DiskKept(exceedsStallTimeout(verdict.reason, stallTimeout));
         return { working: verdict.reason };
       }
@@ -73,7 +98,7 @@ export class Removal {
   }
 
   /** Returns the id of a complete snapshot. */
-  async snapshot(): Promise<string> {
+  private async snapshot(): Promise<string> {
     let requestId = randomUUID();
     let id: string | undefined;
     let started: PendingWrite | undefined;
@@ -102,8 +127,7 @@ export class Removal {
     });
   }
 
-  /** Returns when the name is free. */
-  async delete(): Promise<void> {
+  private async delete(): Promise<void> {
     let started: PendingWrite | undefined;
     const lastCheck = async (): Promise<void> => {
       await this.requireOrphan();
@@ -120,20 +144,11 @@ export class Removal {
         throw error;
       }
     });
-    await this.waitUntilGone();
-  }
-
-  waitUntilGone(): Promise<unknown> {
-    return this.run.wait.until(`deleting ${this.label}`, async () => {
-      const disk = await this.cloud.read(this.disk);
-      if (disk && disk.state !== "deleting") throw new Obstacle(`it is still there, ${disk.state}`);
-      return disk ? { working: "the cloud is deleting it" } : { done: true };
-    });
   }
 
   private isReusable({ state, startedAt }: Snapshot): boolean {
     // A disk that outlived a whole sweep was kept by it, so it may have been written to since any earlier snapshot.
-    const keptAt = this.cloud.recordsDetach ? undefined : this.context.sweptAt;
+    const keptAt = this.cloud.recordsDetach ? undefined : this.run.prior?.memory?.sweptAt;
     const lastUse = this.disk.detachedAt ?? this.seenDetach ?? keptAt ?? -Infinity;
     return state !== "failed" && startedAt > lastUse && this.cloud.now() - startedAt <= REUSE_SNAPSHOT_FOR;
   }
@@ -147,10 +162,14 @@ export class Removal {
 
   private async recheck(): Promise<Exclude<Verdict, { is: "kept" | "being deleted" }>> {
     // The disk is read last, so that no other request comes between reading it and acting on it.
-    const { cluster } = await this.context.facts();
-    const disk = await this.cloud.read(this.disk);
+    const { cloud } = this;
+    const listed = this.planned.cluster;
+    const live =
+      listed && cloud instanceof Ebs ? await describeCluster(cloud.aws, listed.name, CLUSTER_MAX_AGE) : undefined;
+    const disk = await cloud.read(this.disk);
     if (!disk) throw new DiskGone();
-    const now = this.cloud.now();
+    const now = cloud.now();
+    const cluster = listed && clusterFacts(listed.name, live, now, [listed.latest]);
     if (this.disk.state === "detaching" && disk.state === "unattached") this.seenDetach = now;
     this.disk = disk;
     const verdict = judge({ ...disk, detachedAt: disk.detachedAt ?? this.seenDetach }, this.run.args, { now, cluster });

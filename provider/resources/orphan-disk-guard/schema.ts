@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { awsArguments, clusterName } from "../../aws/arguments";
 import { commonArguments, duration, text } from "../../core/arguments";
-import type { Goal } from "../../core/plan";
-
-const EMPTY = "must not be empty; leave it out instead";
+import type { ArgumentProblem } from "../../core/errors";
+import type { Rule } from "../../core/resource";
+import { guardArguments, guardOutputs, NOT_EMPTY } from "../../guard/schema";
 
 const name = text
   .max(255)
@@ -20,19 +20,19 @@ export const args = z.strictObject({
     .describe("The Google Cloud project. Required for `gcp`."),
   zones: z
     .array(z.string().regex(/^[a-z]+(-[a-z0-9]+)+$/, 'must be a zone such as "us-west-2a" or "europe-west1-b"'))
-    .min(1, EMPTY)
+    .min(1, NOT_EMPTY)
     .optional()
     .describe(
       "Selects only disks in these zones. A regional disk matches if its region or one of its zones is listed.",
     ),
   names: z
     .array(name)
-    .min(1, EMPTY)
+    .min(1, NOT_EMPTY)
     .optional()
     .describe("Selects by GCE disk name or EBS `Name` tag: the whole name, with `*` as the only wildcard."),
   tags: z
     .record(text, z.string())
-    .refine((tags) => Object.keys(tags).length > 0, EMPTY)
+    .refine((tags) => Object.keys(tags).length > 0, NOT_EMPTY)
     .optional()
     .describe("Selects disks that have all of these EBS tags or GCE labels, with exactly these values."),
   clusterName: clusterName.optional().describe("Selects the EBS volumes of this EKS cluster, which need not exist."),
@@ -40,15 +40,7 @@ export const args = z.strictObject({
     .array(text)
     .default([])
     .describe("Names, ids, ARNs or paths of disks to keep, in any letter case. They may use `*`."),
-  action: z
-    .enum(["report", "fail", "delete"])
-    .default("report")
-    .describe("Whether to report the orphans, fail if there are any, or delete them."),
-  sweepOn: z
-    .array(z.enum(["up", "destroy"]))
-    .min(1, EMPTY)
-    .default(["up"])
-    .describe("The operations in which the guard searches and acts."),
+  ...guardArguments("orphan", { sweepOn: ["up"], maxDeletes: 20 }),
   requireFree: z
     .boolean()
     .default(false)
@@ -60,7 +52,6 @@ export const args = z.strictObject({
     .boolean()
     .default(true)
     .describe("Take a snapshot of each disk, and wait for it to complete, before deleting the disk."),
-  maxDeletes: z.int().min(0).default(20).describe("If there are more orphans than this, delete none and fail."),
   includeUnmarked: z
     .boolean()
     .default(false)
@@ -80,16 +71,50 @@ const disk = z
   })
   .meta({ title: "DiskSummary" });
 
-export const outputs = z.strictObject({
-  orphans: z.array(disk).describe("The orphans that the last run found."),
-  deleted: z.array(disk).describe("The orphans that the last run deleted."),
-  kept: z.array(disk).describe("The matching disks that the last run kept."),
-});
+export const outputs = z.strictObject(guardOutputs("orphan", disk));
 
 export type Args = z.output<typeof args>;
 export type Outputs = z.output<typeof outputs>;
 export type DiskSummary = z.output<typeof disk>;
 
-export function sweepsOn(goal: Goal, { sweepOn }: Args): boolean {
-  return sweepOn.includes(goal === "present" ? "up" : "destroy");
-}
+const GCE_LABEL_KEY = /^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]{0,62}$/u;
+const GCE_LABEL_VALUE = /^[\p{Ll}\p{Lo}\p{N}_-]{0,63}$/u;
+
+const when = (wrong: unknown, path: string, message: string): ArgumentProblem[] => (wrong ? [{ path, message }] : []);
+
+export const rules: readonly Rule<Args>[] = [
+  {
+    reads: ["names", "tags", "clusterName"],
+    check: ({ names, tags, clusterName }) =>
+      when(!names && !tags && !clusterName, "names", 'is required unless "tags" or "clusterName" selects the disks'),
+  },
+  {
+    reads: ["cloud", "project"],
+    check: ({ cloud, project }) => [
+      ...when(cloud === "gcp" && !project, "project", 'is required when cloud is "gcp"'),
+      ...when(cloud === "aws" && project, "project", 'applies only when cloud is "gcp"'),
+    ],
+  },
+  {
+    reads: ["cloud", "clusterName"],
+    check: ({ cloud, clusterName }) =>
+      when(cloud === "gcp" && clusterName, "clusterName", 'names an EKS cluster, so it needs cloud "aws"'),
+  },
+  {
+    reads: ["cloud", "tags"],
+    check: ({ cloud, tags = {} }) =>
+      Object.entries(tags).flatMap(([key, value]) =>
+        cloud === "gcp"
+          ? when(
+              !GCE_LABEL_KEY.test(key) || !GCE_LABEL_VALUE.test(value),
+              `tags.${key}`,
+              "is not a GCE label: up to 63 lower-case letters, digits, - and _, the key starting with a letter",
+            )
+          : when(
+              key.length > 128 || value.length > 256,
+              `tags.${key}`,
+              "is not an EBS tag: a key has up to 128 characters, and a value up to 256",
+            ),
+      ),
+  },
+];

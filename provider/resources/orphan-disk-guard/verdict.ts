@@ -1,9 +1,10 @@
 import { formatDuration, parseDuration } from "../../core/duration";
-import { checkExclusions, type Excludable, findKeepTag, isExcluded } from "../../core/keep";
-import { type Disk, formatDisk } from "./disk";
-import { type ClusterFacts, whyKubernetesKeeps } from "./reclaim";
+import { findKeepTag, isExcluded, matchesName } from "../../core/keep";
+import type { Goal } from "../../core/plan";
+import type { ExclusionProblems } from "../../guard/policy";
+import { type Disk, policy, type Selector } from "./disk";
+import { type ClusterFacts, mentionsCluster, whyKubernetesKeeps } from "./reclaim";
 import type { Args } from "./schema";
-import { matches } from "./selector";
 
 export type Verdict =
   | { readonly is: "orphan" }
@@ -32,27 +33,41 @@ export function judge(disk: Disk, args: Args, { now, cluster }: Facts): Verdict 
   return { is: "not yet", reason: `it was ${event} less than ${formatDuration(minAge)} ago`, at: changedAt + minAge };
 }
 
+const namesOf = ({ id, name }: Disk): string[] => [id, name];
+
 /** The entries of `exclude`. Other tools give a disk as a path, a URL or an ARN, of which only the end counts. */
 function exclusionsOf({ exclude }: Args): string[] {
   return exclude.map((entry) => entry.replace(/^.*(?:\/disks|:volume)\/(?=[^/]+$)/i, ""));
 }
 
-export function judgeExclusions(
+export function exclusionProblems(
   args: Args,
+  goal: Goal,
   existing: readonly Disk[],
-  toDelete: readonly Disk[],
-  remedy?: string,
-): ReturnType<typeof checkExclusions> {
-  const named = (disk: Disk): Excludable => ({ label: formatDisk(disk), names: [disk.id, disk.name] });
-  return checkExclusions(exclusionsOf(args), existing.map(named), toDelete.map(named), remedy);
+  orphans: readonly Disk[],
+): ExclusionProblems {
+  return policy.checkExclusions({ ...args, exclude: exclusionsOf(args) }, goal, namesOf, existing, orphans);
+}
+
+export function matches(disk: Disk, { zones, names, tags = {}, clusterName }: Selector): boolean {
+  return (
+    (!zones || [disk.zone, ...(disk.replicaZones ?? [])].some((zone) => zones.includes(zone))) &&
+    (!names || names.some((pattern) => matchesName(pattern, disk.name))) &&
+    Object.entries(tags).every(([key, value]) => Object.hasOwn(disk.tags, key) && disk.tags[key] === value) &&
+    (clusterName === undefined || mentionsCluster(disk, clusterName))
+  );
 }
 
 function whyProtected(disk: Disk, args: Args): string | undefined {
   if (!matches(disk, args)) return "it no longer matches";
   if (disk.state === "attached") return `it is attached to ${disk.attachedTo.join(", ") || "a machine"}`;
-  if (isExcluded(exclusionsOf(args), [disk.id, disk.name])) return 'it is in "exclude"';
+  if (isExcluded(exclusionsOf(args), namesOf(disk))) return 'it is in "exclude"';
   const keepTag = findKeepTag(disk.tags);
   if (keepTag) return `it is tagged ${keepTag}`;
   if (disk.manager) return `it is managed by ${disk.manager}`;
   return disk.state === "unusable" ? "the cloud reports it as unusable" : undefined;
+}
+
+export function exceedsStallTimeout(reason: string, stallTimeoutMs: number): string {
+  return `${reason}, and waiting would take longer than stallTimeout (${formatDuration(stallTimeoutMs)})`;
 }

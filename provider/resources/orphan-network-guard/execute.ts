@@ -1,36 +1,127 @@
-import { Aws } from "../../aws/connection";
+import { Aws, type LastCheck } from "../../aws/connection";
+import { writeEc2 } from "../../aws/ec2";
 import { type Instance, listInstances } from "../../aws/ec2-instances";
-import { listInterfaces, type NetworkInterface } from "../../aws/ec2-network";
-import { notFound } from "../../aws/errors";
-import { Obstacle } from "../../core/errors";
+import { listInterfaces, readEc2Tags, type SecurityGroup, type SecurityGroupRule } from "../../aws/ec2-network";
+import { describeCluster } from "../../aws/eks";
+import { deleteFromElb, tagsOfExisting } from "../../aws/elb";
+import { AwsError, isNotFound, notFound, unlessRefused } from "../../aws/errors";
+import { DeniedError, Obstacle } from "../../core/errors";
 import { KEEP_TAG } from "../../core/keep";
-import { deleteAll, findNewlyKept } from "./delete";
-import { type Facts, NO_HISTORY } from "./facts";
-import type { Done, GuardRun } from "./live";
-import type { GuardPlan } from "./plan";
-import type { Args } from "./schema";
-import { formatItem } from "./summary";
+import type { Run } from "../../core/run";
+import { CLUSTER_MAX_AGE } from "../../guard/policy";
+import type { Item, Keepable } from "./inventory";
+import { whyUserKeeps } from "./keep-reasons";
+import { type Args, formatItem } from "./schema";
+import type { Deletion, Operation, Result } from "./steps";
 
-const NOTHING_DONE: Done = { ...NO_HISTORY, sent: new Map(), accepted: new Set() };
+const IN_USE = /^(DependencyViolation|ResourceInUse|InvalidNetworkInterface\.InUse)/;
+const IN_USE_ADVICE =
+  "AWS may take minutes to release what a deleted resource used. If this lasts, remove what uses it, " +
+  `such as an endpoint service on a load balancer, or tag it ${KEEP_TAG}.`;
+const RELEASE_ADVICE =
+  "AWS releases them by itself, usually within minutes. If one stays, ask AWS Support to remove it, " +
+  `or tag it ${KEEP_TAG} to go on without it.`;
 
-/** Carries out the first wave only. Each later wave gets a new listing, a new reply from EKS and new verdicts. */
-export async function execute({ live, wave, facts, toBeRemoved = [] }: GuardPlan, run: GuardRun): Promise<Done> {
-  if (live.is === "no VPC") throw notFound("VPC", live);
-  const before = run.done ?? NOTHING_DONE;
-  if (!wave || !facts || live.is !== "listed") return { ...before, reported: live };
-
+export async function execute(operation: Operation, run: Run<Args>): Promise<Result> {
   const aws = await Aws.connect(run);
-  const interfaces = [...before.removedInterfaces, ...toBeRemoved.filter((item) => item.type === "network-interface")];
-  const done = { ...before, removedInterfaces: [...new Map(interfaces.map((eni) => [eni.id, eni])).values()] };
-  if (wave.action === "delete") return deleteAll(run, aws, wave.items, done, facts);
-  if (wave.action === "wait for instances") await waitForInstances(aws, wave.items);
-  else await waitForInterfaces(aws, run.args, wave.items, facts);
-  return done;
+  switch (operation.kind) {
+    case "report":
+      return void (operation.warning && run.warn(operation.warning));
+    case "find VPC":
+      throw notFound("VPC", operation);
+    case "dry run":
+      return dryRun(aws, operation.item);
+    case "wait for listing":
+      throw new Obstacle(`AWS has agreed to delete ${formatItem(operation.item)}, but still lists it`);
+    case "wait for instances":
+      return waitForInstances(aws, operation.items);
+    case "wait for interfaces":
+      return waitForInterfaces(aws, run.args, operation.items, operation.keepers);
+    default:
+      return remove(aws, run.args, operation);
+  }
 }
 
-function waitForInstances(aws: Aws, instances: readonly Instance[]): Promise<void> {
+/** Sends one delete. An item that AWS is not ready to delete comes back in the next plan, if it is still a leftover. */
+async function remove(aws: Aws, args: Args, { item, keepers, clusterIsGone, sentBefore }: Deletion): Promise<Result> {
+  if (item.type === "network-interface" && !item.detached) throw new Obstacle(`${formatItem(item)} is still attached`);
+  let sent = false;
+  // Rate limits can stretch a wave over minutes, so each delete first checks the tags and the cluster again.
+  const lastCheck = async (): Promise<void> => {
+    const kept = await findNewlyKept(aws, keepers, args);
+    if (kept) throw new Obstacle(`${formatItem(kept)} has been tagged ${KEEP_TAG}`);
+    if (clusterIsGone && (await describeCluster(aws, args.clusterName, CLUSTER_MAX_AGE))) {
+      throw new Obstacle(`a cluster named ${args.clusterName} has been created`);
+    }
+    sent = true;
+  };
+  try {
+    await sendDelete(aws, item, lastCheck);
+  } catch (error) {
+    if (!sent) throw error;
+    // A delete whose reply was lost may have taken effect, so the run must remember that it was sent.
+    if (error instanceof Obstacle && !sentBefore) return "no verdict";
+    if (!(error instanceof AwsError || error instanceof DeniedError)) throw error;
+    if (isInUse(error)) throw new Obstacle(`${formatItem(item)}: ${error.message}`, { advice: IN_USE_ADVICE });
+    if (!isNotFound(error)) return { refused: error.message };
+  }
+  // A destroy has no outputs, and this run may not reach its end.
+  aws.run.note(`Deleted ${formatItem(item)}`);
+  return "accepted";
+}
+
+/** Only a group's delete and a rule's can be a dry run. */
+function sendDelete(aws: Aws, item: Item, lastCheck?: LastCheck, DryRun?: true): Promise<unknown> {
+  const { id } = item;
+  switch (item.type) {
+    case "instance":
+      // EC2 refuses a whole request for one bad id, so each instance gets its own.
+      return writeEc2(aws, "TerminateInstances", { InstanceIds: [id] }, lastCheck);
+    case "load-balancer":
+    case "target-group":
+      return deleteFromElb(aws, item, lastCheck);
+    case "network-interface":
+      return writeEc2(aws, "DeleteNetworkInterface", { NetworkInterfaceId: id }, lastCheck);
+    case "security-group-rule": {
+      const input = { GroupId: item.groupId, SecurityGroupRuleIds: [id], DryRun };
+      return writeEc2(aws, `RevokeSecurityGroup${item.egress ? "Egress" : "Ingress"}`, input, lastCheck);
+    }
+    case "security-group":
+      return writeEc2(aws, "DeleteSecurityGroup", { GroupId: id, DryRun }, lastCheck);
+    case "launch-template":
+      return writeEc2(aws, "DeleteLaunchTemplate", { LaunchTemplateId: id }, lastCheck);
+  }
+}
+
+/** EC2 also reports an attached interface as an invalid parameter. */
+function isInUse(error: unknown): boolean {
+  return error instanceof AwsError && (IN_USE.test(error.code) || /currently in use/.test(error.reason));
+}
+
+async function dryRun(aws: Aws, item: SecurityGroup | SecurityGroupRule): Promise<Result> {
+  try {
+    await aws.run.wait.retry("calling AWS", () =>
+      unlessRefused("DryRunOperation", sendDelete(aws, item, undefined, true)),
+    );
+  } catch (error) {
+    if (error instanceof DeniedError) return { refused: error.message };
+    if (!isNotFound(error) && !isInUse(error)) throw error;
+  }
+}
+
+/** The first of the items that the user has asked to keep since they were listed. */
+async function findNewlyKept(aws: Aws, items: readonly Keepable[], { exclude }: Args): Promise<Keepable | undefined> {
+  const unkept = items.filter((item) => !whyUserKeeps(item, exclude));
+  const isElb = ({ type }: Keepable): boolean => type === "load-balancer" || type === "target-group";
+  const ids = (ofElb: boolean): string[] => unkept.filter((item) => isElb(item) === ofElb).map(({ id }) => id);
+  const [ofEc2, ofElb] = await Promise.all([readEc2Tags(aws, ids(false)), tagsOfExisting(aws, ids(true))]);
+  const tags = new Map([...ofEc2, ...ofElb]);
+  return unkept.find((item) => whyUserKeeps({ ...item, tags: tags.get(item.id) ?? {} }, exclude));
+}
+
+function waitForInstances(aws: Aws, instances: readonly Instance[]): Promise<undefined> {
   const ids = instances.map(({ id }) => id);
-  return aws.run.wait.until<void>("terminating instances", async () => {
+  return aws.run.wait.until<undefined>("terminating instances", async () => {
     const left = (await listInstances(aws, "instance-id", ids)).filter(({ state }) => state === "shutting-down");
     return left.length > 0 ? { working: `${left.length} of ${ids.length} are shutting down` } : { done: undefined };
   });
@@ -39,21 +130,15 @@ function waitForInstances(aws: Aws, instances: readonly Instance[]): Promise<voi
 /** AWS reports no status for an interface that it has yet to release, so the only progress is that one disappears. */
 function waitForInterfaces(
   aws: Aws,
-  { vpcId, exclude }: Args,
-  interfaces: readonly NetworkInterface[],
-  facts: Facts,
-): Promise<void> {
-  const groups = interfaces.flatMap(({ groupIds }) => groupIds.flatMap((id) => facts.groups.get(id) ?? []));
+  args: Args,
+  interfaces: readonly Item[],
+  keepers: readonly Keepable[],
+): Promise<undefined> {
   const ids = interfaces.map(({ id }) => id);
-  const advice =
-    "AWS releases them by itself, usually within minutes. If one stays, ask AWS Support to remove it, " +
-    `or tag it ${KEEP_TAG} to go on without it.`;
-  return aws.run.wait.until<void>("releasing interfaces", async () => {
-    const left = await listInterfaces(aws, vpcId, ids);
-    if (!left[0] || (await findNewlyKept(aws, [...interfaces, ...groups], exclude))) return { done: undefined };
-    const waiting = new Obstacle(`${left.length} of ${ids.length} are left, such as ${formatItem(left[0])}`, {
-      advice,
-    });
-    return { waiting, reached: `${left.length} left` };
+  return aws.run.wait.until<undefined>("releasing interfaces", async () => {
+    const left = await listInterfaces(aws, args.vpcId, ids);
+    if (!left[0] || (await findNewlyKept(aws, keepers, args))) return { done: undefined };
+    const seen = `${left.length} of ${ids.length} are left, such as ${formatItem(left[0])}`;
+    return { waiting: new Obstacle(seen, { advice: RELEASE_ADVICE }), reached: `${left.length} left` };
   });
 }

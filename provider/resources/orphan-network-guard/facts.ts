@@ -1,15 +1,18 @@
+import { BlockList, isIPv6, SocketAddress } from "node:net";
 import type { Instance } from "../../aws/ec2-instances";
 import type { NetworkInterface, SecurityGroup, SecurityGroupRule } from "../../aws/ec2-network";
 import { interfaceDescription, type LoadBalancer } from "../../aws/elb";
-import { byAddress, inCidrs } from "./addresses";
 import { type Inventory, type Item, itemsOf, type Keepable } from "./inventory";
-import { whySharedOrManaged } from "./keep-reasons";
-import { keptByDrain } from "./kept-by-drain";
+import { keptByDrain, whySharedOrManaged } from "./keep-reasons";
 import type { Args } from "./schema";
 import { clustersOf, hasSignature } from "./signatures";
 
 /** What this run has learnt by deleting. */
 export interface History {
+  /** By id, every item that a delete was sent for. */
+  readonly sent: ReadonlyMap<string, Item>;
+  /** The ids of the items whose delete AWS accepted. A listing may still show them for a while. */
+  readonly accepted: ReadonlySet<string>;
   /** AWS's error message, by the id of the item that it refused to delete. */
   readonly failures: ReadonlyMap<string, string>;
   /**
@@ -18,8 +21,6 @@ export interface History {
    */
   readonly removedInterfaces: readonly NetworkInterface[];
 }
-
-export const NO_HISTORY: History = { failures: new Map(), removedInterfaces: [] };
 
 /** Everything that a verdict depends on, indexed for look-up. */
 export class Facts {
@@ -47,7 +48,7 @@ export class Facts {
     readonly args: Pick<Args, "clusterName" | "exclude">,
     /** The status that EKS reports. Unset if there is no such cluster. */
     readonly clusterStatus: string | undefined,
-    readonly history: History = NO_HISTORY,
+    readonly history: History,
   ) {
     const { instances, interfaces, groups, balancers, rules, volumes, vpc, account } = inventory;
     this.instances = byId(instances);
@@ -89,4 +90,31 @@ function byGroup<User extends { readonly groupIds: readonly string[] }>(users: r
     for (const id of user.groupIds) if (!found.get(id)?.push(user)) found.set(id, [user]);
   }
   return found;
+}
+
+const familyOf = (address: string): "ipv4" | "ipv6" => (isIPv6(address) ? "ipv6" : "ipv4");
+
+/** An IPv6 address can be written in many ways, so addresses are compared in one canonical form. */
+function canonical(address: string): string {
+  return isIPv6(address) ? new SocketAddress({ address, family: "ipv6" }).address : address;
+}
+
+function inCidrs(cidrs: readonly string[]): (address: string) => boolean {
+  const blocks = new BlockList();
+  for (const cidr of cidrs) {
+    const [network = "", length] = cidr.split("/");
+    blocks.addSubnet(network, Number(length), familyOf(network));
+  }
+  return (address) => blocks.check(address, familyOf(address));
+}
+
+/** Finds the interface that has an IP address, as one of its own or within a delegated prefix. */
+function byAddress(interfaces: readonly NetworkInterface[]): (address: string) => NetworkInterface | undefined {
+  const exact = new Map(
+    interfaces.flatMap((eni) => eni.addresses.map((address) => [canonical(address), eni] as const)),
+  );
+  const delegated = interfaces
+    .filter(({ prefixes }) => prefixes.length > 0)
+    .map((eni) => ({ eni, has: inCidrs(eni.prefixes) }));
+  return (address) => exact.get(canonical(address)) ?? delegated.find(({ has }) => has(address))?.eni;
 }

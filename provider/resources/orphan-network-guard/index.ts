@@ -1,11 +1,12 @@
-import type { Resource } from "../../core/legacy";
+import type { Resource } from "../../core/resource";
+import { runsUnobserved } from "../../guard/schema";
 import { execute } from "./execute";
-import type { Done, Live } from "./live";
-import { observe } from "./observe";
-import { type GuardPlan, outcome, plan } from "./plan";
+import { type Live, observe } from "./observe";
+import { outcome, plan } from "./plan";
 import { type Args, args, type Outputs, outputs } from "./schema";
+import type { Operation, Result } from "./steps";
 
-export const orphanNetworkGuard: Resource<Args, Outputs, unknown, Live, GuardPlan, Done> = {
+export const orphanNetworkGuard: Resource<Args, Outputs, unknown, Live, Operation, Result> = {
   kind: "OrphanNetworkGuard",
   description: "Finds what an EKS cluster's controllers left in a VPC, and reports it, fails, or deletes it.",
   args,
@@ -13,7 +14,7 @@ export const orphanNetworkGuard: Resource<Args, Outputs, unknown, Live, GuardPla
   replaceOn: [],
   afterFailure: "Anything that was deleted is named above; running again resumes.",
   subject: ({ clusterName, vpcId }) => `leftovers of cluster ${clusterName} in ${vpcId}`,
-  runsUnobserved: ({ action, sweepOn }) => action !== "report" && sweepOn.includes("up"),
+  runsUnobserved,
   observe,
   isGone: (live) => live.is === "no VPC",
   plan,

@@ -29,21 +29,13 @@ export interface Inventory {
   readonly rules: readonly SecurityGroupRule[];
   readonly groups: readonly SecurityGroup[];
   readonly associations: readonly VpcAssociation[];
-  /** The groups of other VPCs that are associated with this one. */
-  readonly foreignGroups: readonly SecurityGroup[];
   /** The cluster's launch templates, except those that launch into another VPC. */
   readonly templates: readonly LaunchTemplate[];
   readonly details: ReadonlyMap<string, Details>;
 }
 
-export function itemsOf({
-  instances,
-  balancers,
-  targetGroups,
-  interfaces,
-  rules,
-  groups,
-  templates,
-}: Inventory): Item[] {
+/** In the order in which a sweep deletes them. */
+export function itemsOf(inventory: Inventory): Item[] {
+  const { instances, balancers, targetGroups, interfaces, rules, groups, templates } = inventory;
   return [...instances, ...balancers, ...targetGroups, ...interfaces, ...rules, ...groups, ...templates];
 }

@@ -17,33 +17,37 @@ import {
   type SecurityGroup,
   type Vpc,
 } from "../../aws/ec2-network";
-import { describeCluster } from "../../aws/eks";
+import { type Cluster, describeCluster } from "../../aws/eks";
 import { hasDeletionProtection, healthyTargets, listBalancers, listTargetGroups } from "../../aws/elb";
 import { isNotFound } from "../../aws/errors";
 import { messageOf, Obstacle } from "../../core/errors";
+import type { Run } from "../../core/run";
+import { sweepsOn } from "../../guard/schema";
 import type { Details, Inventory } from "./inventory";
-import type { GuardRun, Live } from "./live";
 import type { Args } from "./schema";
 import { balancerOfRule, hasSignature, OWNERSHIP_TAG } from "./signatures";
 
-export async function observe(run: GuardRun): Promise<Live> {
+export type Live =
+  | { readonly is: "no VPC"; readonly account: string; readonly region: string }
+  /** There is no `cluster` if EKS says so, and no `inventory` if `sweepOn` does not list this operation. */
+  | { readonly is: "read"; readonly cluster?: Cluster | undefined; readonly inventory?: Inventory };
+
+export async function observe(run: Run<Args>): Promise<Live> {
   const { args, goal } = run;
-  if (run.done?.reported) return run.done.reported;
   const aws = await Aws.connect(run);
-  const sweeps = args.sweepOn.includes(goal === "present" ? "up" : "destroy");
-  if (!sweeps && goal === "absent") return { is: "not swept" };
+  if (!sweepsOn(goal, args) && goal === "absent") return { is: "read" };
   // An apply looks for the VPC and the cluster even if it does not sweep, since a destroy is too late to correct them.
   const vpc = await describeVpc(aws, args.vpcId);
   if (!vpc) return { is: "no VPC", account: aws.account, region: aws.region };
-
   const before = await describeCluster(aws, args.clusterName);
-  if (!sweeps) return { is: "not swept", cluster: before };
-  const forecast = goal === "absent" && run.readOnly;
+  if (!sweepsOn(goal, args)) return { is: "read", cluster: before };
+
+  // The plan of a destroy also says what it would delete once the cluster is gone, so it lists everything.
   const partial = await listInterfacesAndUsers(aws, vpc, args);
-  const inventory = before && !forecast ? partial : await completeInventory(aws, partial, args).catch(retryIfVanished);
+  const inventory =
+    before && goal === "present" ? partial : await completeInventory(aws, partial, args).catch(retryIfVanished);
   // A cluster that was created during the listing may own some of what was listed, so EKS is asked again.
-  const cluster = before ?? (await describeCluster(aws, args.clusterName));
-  return { is: "listed", cluster, inventory, forecast };
+  return { is: "read", cluster: before ?? (await describeCluster(aws, args.clusterName)), inventory };
 }
 
 /**
@@ -57,16 +61,7 @@ async function listInterfacesAndUsers(aws: Aws, vpc: Vpc, { vpcId }: Args): Prom
     listGroups(aws, "vpc-id", [vpcId]),
   ]);
   const unlisted = { balancers: [], targetGroups: [], volumes: [], rules: [], templates: [], associations: [] };
-  return {
-    vpc,
-    account: aws.account,
-    interfaces,
-    instances,
-    groups,
-    ...unlisted,
-    foreignGroups: [],
-    details: new Map(),
-  };
+  return { vpc, account: aws.account, interfaces, instances, groups, details: new Map(), ...unlisted };
 }
 
 async function completeInventory(aws: Aws, partial: Inventory, args: Args): Promise<Inventory> {
@@ -74,29 +69,29 @@ async function completeInventory(aws: Aws, partial: Inventory, args: Args): Prom
   const idsWithSignature = (items: readonly (Instance | SecurityGroup)[]): string[] =>
     items.filter((item) => hasSignature(item, clusterName)).map(({ id }) => id);
   const groupIds = idsWithSignature(partial.groups);
-  const [balancers, rules, templates, volumes, associations] = await Promise.all([
+  const [balancers, templates, volumes, associations] = await Promise.all([
     listBalancers(aws, vpcId),
-    listRules(aws, [...groupIds, ...groupsThatMayReferTo(new Set(groupIds), partial.groups)]),
     templatesOf(aws, args),
     listInstanceVolumes(aws, idsWithSignature(partial.instances)),
     groupIds.length > 0 ? listVpcAssociations(aws) : [],
   ]);
-  const foreignIds = associations.filter((each) => each.vpcId === vpcId).map(({ groupId }) => groupId);
-  const foreignGroups = await listGroups(aws, "group-id", foreignIds);
+  const associated = associations.filter((each) => each.vpcId === vpcId).map(({ groupId }) => groupId);
+  const referring = groupsThatMayReferTo(new Set(groupIds), partial.groups);
+  const rules = await listRules(aws, [...groupIds, ...referring, ...associated]);
   const targetGroups = await listTargetGroups(aws, vpcId);
   const withSignature = [...partial.instances, ...balancers].filter((item) => hasSignature(item, clusterName));
   const details = withSignature.map(async (item): Promise<[string, Details]> => {
     if (item.type === "instance") {
       return [item.id, { deletionProtection: await hasTerminationProtection(aws, item), healthyTargets: [] }];
     }
-    const deletionProtection = await hasDeletionProtection(aws, item);
+    const deletionProtection = await hasDeletionProtection(aws, item.id);
     return [item.id, { deletionProtection, healthyTargets: await healthyTargets(aws, item, targetGroups) }];
   });
-  const listed = { balancers, targetGroups, rules, templates, volumes, associations, foreignGroups };
+  const listed = { balancers, targetGroups, rules, templates, volumes, associations };
   return { ...partial, ...listed, details: new Map(await Promise.all(details)) };
 }
 
-/** Only a rule in the same VPC stops a group from being deleted, so other VPCs are not searched. */
+/** Only a group that is in the VPC, or associated with it, can stop a delete there by naming another. */
 function groupsThatMayReferTo(leftoverIds: ReadonlySet<string>, groups: readonly SecurityGroup[]): string[] {
   const refers = (rule: SecurityGroup["rules"][number]): boolean =>
     rule.referencedGroupId ? leftoverIds.has(rule.referencedGroupId) : balancerOfRule(rule) !== undefined;
@@ -116,7 +111,7 @@ async function templatesOf(aws: Aws, { clusterName, vpcId }: Args): Promise<Laun
   return withSignature.filter((_, at) => !groupIds[at]?.some((id) => elsewhere.has(id)));
 }
 
-/** An item that is deleted between being listed and being described fails a whole batch, so the listing is retried. */
+/** An item that is deleted between being listed and being described is not found, so the listing is retried. */
 function retryIfVanished(error: unknown): never {
   throw isNotFound(error) ? new Obstacle(messageOf(error)) : error;
 }

@@ -1,8 +1,7 @@
 import type { NetworkInterface, SecurityGroup } from "../../aws/ec2-network";
 import type { Facts } from "./facts";
 import type { Item } from "./inventory";
-import type { Summary } from "./schema";
-import { summaryOf } from "./summary";
+import { type Summary, summaryOf } from "./schema";
 import { isBalancerInterface, judge } from "./verdict";
 
 /** Patterns for the descriptions that AWS services give their interfaces, each with how to remove such an interface. */

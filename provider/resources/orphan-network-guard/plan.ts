@@ -1,72 +1,115 @@
 import type { Cluster } from "../../aws/eks";
-import { checkExclusions, type Excludable, KEEP_TAG } from "../../core/keep";
-import type { Plan } from "../../core/legacy";
-import type { Change, Goal, Refusal } from "../../core/plan";
-import type { Outcome } from "../../core/run";
+import type { FinishedStep, Goal, Plan, Refusal } from "../../core/plan";
+import type { Intent, Outcome } from "../../core/run";
 import { shellWord } from "../../core/text";
+import { type ExclusionProblems, reportStep } from "../../guard/policy";
 import { Facts } from "./facts";
-import { orphansOnceGone } from "./forecast";
-import { type Item, itemsOf, type Keepable } from "./inventory";
-import { namesOf } from "./keep-reasons";
-import type { GuardIntent, Live } from "./live";
+import { type Item, itemsOf } from "./inventory";
+import { namesOf, whySharedOrManaged } from "./keep-reasons";
+import type { Live } from "./observe";
 import { otherVpcDependencies } from "./other-dependencies";
-import type { Args, Outputs, Summary } from "./schema";
-import { formatItem, formatItems, summaryOf } from "./summary";
-import { type Triage, triage, type Wave, wavesOf } from "./waves";
+import { type Args, formatItem, type Outputs, policy, summaryOf } from "./schema";
+import { hasSignature } from "./signatures";
+import { historyOf, type Operation, type Result, sweepSteps } from "./steps";
+import { type Triage, triage } from "./verdict";
 
-export interface GuardPlan extends Plan {
-  readonly live: Live;
-  /** The first wave, which is all that one round does. Unset for a guard that deletes nothing. */
-  readonly wave?: Wave | undefined;
-  readonly facts?: Facts;
-  /** What will be gone once all the waves are done. */
-  readonly toBeRemoved?: readonly Item[];
-}
+type GuardIntent = Intent<Args, Outputs, unknown, FinishedStep<Operation, Result>>;
 
-export function plan(live: Live, goal: Goal, intent: GuardIntent): GuardPlan {
-  const { args, done } = intent;
+export function plan(live: Live, goal: Goal, intent: GuardIntent): Plan<Operation> {
+  const { args, finished, prior } = intent;
   if (live.is === "no VPC") {
     const message = `the VPC was not found in ${live.region} of account ${live.account}`;
-    if (goal === "absent") return { live, changes: [], warnings: [`Nothing is swept, since ${message}.`] };
+    if (goal === "absent") return { steps: [], warnings: [`Nothing is swept, since ${message}.`] };
     // A VPC that was created a moment ago may not be listed yet, so an apply waits briefly before it fails.
-    const changes: Change[] = [{ action: "wait", subject: `VPC ${args.vpcId}` }];
-    return { live, changes, refusals: [{ message, unconfirmed: true }] };
+    const changes = [{ action: "wait", subject: `VPC ${args.vpcId}` } as const];
+    const operation = { kind: "find VPC", account: live.account, region: live.region } as const;
+    return { steps: [{ id: "find VPC", changes, operation }], refusals: [{ message, unconfirmed: true }] };
   }
-
   const wrongVpc = whyWrongVpc(live.cluster, args);
   if (wrongVpc && goal === "present") {
     const remedy = 'Correct "vpcId". If you are replacing the cluster, change it once the new one exists.';
-    return { live, changes: [], refusals: [{ message: `${wrongVpc}. ${remedy}` }] };
+    return { steps: [], refusals: [{ message: `${wrongVpc}. ${remedy}` }] };
   }
-  if (live.is === "not swept") return { live, changes: [] };
+  if (!live.inventory) return { steps: [] };
 
-  const facts = new Facts(live.inventory, args, live.cluster?.status, done);
+  const facts = new Facts(live.inventory, args, live.cluster?.status, historyOf(finished));
   const found = triage(facts);
-  const waves = args.action === "delete" ? wavesOf(found, facts) : [];
-  const now = args.action === "delete" ? waves.flatMap(changesOf) : reportChanges(found.orphans, goal, intent);
-  const planned = new Set(found.orphans.map(({ id }) => id));
-  const later = live.forecast && live.cluster ? orphansOnceGone(facts).filter(({ id }) => !planned.has(id)) : [];
+  const orphans = found.orphans.map((item) => summaryOf(item));
+  const sweep = args.action === "delete" ? sweepSteps(found, facts) : [];
+  const changes = policy.reportChanges(orphans, goal, intent);
+  // A destroy is often planned while the cluster exists, so only one that runs then is warned of that.
+  const tooEarly = goal === "absent" && !wrongVpc ? clusterExistsWarning(facts, args) : undefined;
+  const later = goal === "absent" && live.cluster ? orphansOnceGone(facts, found) : [];
   const reason = `only if cluster ${args.clusterName} is gone by then and nothing else uses it`;
-  const exclusions = judgeExclusions(facts, found.orphans, later, goal, intent);
+  const exclusions = exclusionProblems(facts, found.orphans, later, goal, intent);
+  const total = later.length > 0 && args.action === "delete" ? orphans.length + later.length : 0;
+  const { kept, others } = outputsOf(facts, found);
   return {
-    live,
-    facts,
-    wave: waves[0],
-    toBeRemoved: [...found.orphans, ...found.leaving],
-    changes: [...now, ...later.map((item) => ({ ...changeFor(item, args.action), reason }))],
-    stage: waves[0]?.items.map(({ id }) => id).join(),
+    steps: [...sweep, ...(changes.length > 0 || tooEarly ? [reportStep(changes, tooEarly)] : [])],
+    forecast: later.map((item) => policy.change(args.action, summaryOf(item), reason)),
     refusals: [
       ...exclusions.refusals,
-      ...(now.length > 0 ? maxDeletesRefusals(found.orphans, goal, intent) : whyFailed(found, intent)),
+      ...policy.failRefusals(orphans, args),
+      ...(sweep.length > 0 ? limitRefusals(found, facts, goal, args) : failedDeletes(found, facts)),
     ],
     warnings: [
       ...exclusions.warnings,
-      ...(wrongVpc
-        ? [`This guard has the wrong VPC: ${wrongVpc}.`]
-        : warningsFor(facts, goal, intent, later.length > 0 ? planned.size + later.length : undefined)),
-    ],
-    notes: now.length > 0 ? [] : notesFor(outputsOf(facts, found, intent), args),
+      wrongVpc && `This guard has the wrong VPC: ${wrongVpc}.`,
+      // Every apply of a stack finds that its cluster exists, so an apply warns of that only the first time.
+      goal === "present" && (!prior || facts.clusterStatus === "DELETING") && clusterExistsWarning(facts, args),
+      total > args.maxDeletes &&
+        `Once cluster ${args.clusterName} is gone there may be ${total} leftovers, which is over maxDeletes (${args.maxDeletes}).`,
+      liveNodeWarning(facts),
+    ].filter((warning) => typeof warning === "string"),
+    notes: policy.lists({
+      'Leftovers, which action "delete" would remove': args.action === "report" ? orphans : [],
+      Kept: kept,
+      [`These also hold ${args.vpcId}`]: others,
+    }),
   };
+}
+
+export function outcome(live: Live, { args, finished }: GuardIntent): Outcome<Outputs, unknown> {
+  if (live.is === "no VPC" || !live.inventory) return { outputs: { orphans: [], deleted: [], kept: [], others: [] } };
+  const facts = new Facts(live.inventory, args, live.cluster?.status, historyOf(finished));
+  return { outputs: outputsOf(facts, triage(facts)) };
+}
+
+function outputsOf(facts: Facts, { orphans, kept }: Triage): Outputs {
+  const { sent, accepted } = facts.history;
+  // A delete whose reply was lost may have taken effect, and then the item is no longer listed. While the cluster
+  // exists the listing may be partial, so this holds only for interfaces.
+  const present = new Set(itemsOf(facts.inventory).map(({ id }) => id));
+  const vanished = ({ type, id }: Item): boolean =>
+    !present.has(id) && (!facts.clusterStatus || type === "network-interface");
+  const deleted = [...sent.values()].filter((item) => accepted.has(item.id) || vanished(item));
+  return {
+    orphans: [...deleted, ...orphans].map((item) => summaryOf(item)),
+    deleted: deleted.map((item) => summaryOf(item)),
+    kept: kept.filter(({ id }) => !accepted.has(id)),
+    others: facts.clusterStatus ? [] : otherVpcDependencies(facts),
+  };
+}
+
+/**
+ * The most that a sweep would also delete once the cluster is gone, in order. The destroy that removes the cluster also
+ * removes its nodes and pods, and perhaps other users of its security groups. So this assumes that only leftovers will
+ * still use anything.
+ */
+function orphansOnceGone({ inventory, args, groups, deletedWith }: Facts, { orphans }: Triage): Item[] {
+  const { clusterName } = args;
+  const instances = inventory.instances.filter(
+    (each) => hasSignature(each, clusterName) && !whySharedOrManaged(each, clusterName),
+  );
+  const balancers = inventory.balancers.filter((each) => hasSignature(each, clusterName));
+  const parts = new Set([...instances, ...balancers].flatMap(({ id }) => deletedWith.get(id) ?? []));
+  const interfaces = inventory.interfaces.filter(
+    (eni) => parts.has(eni) || (!eni.deleteOnTermination && hasSignature(eni, clusterName, (id) => groups.get(id))),
+  );
+  const details = new Map([...inventory.details].map(([id, each]) => [id, { ...each, healthyTargets: [] }]));
+  const later = new Facts({ ...inventory, instances, interfaces, balancers, details }, args, undefined, historyOf([]));
+  const already = new Set(orphans);
+  return triage(later).orphans.filter((item) => !already.has(item));
 }
 
 /** A cluster that is being deleted may be making way for one of the same name in this VPC. */
@@ -76,83 +119,35 @@ function whyWrongVpc(cluster: Cluster | undefined, { vpcId }: Args): string | un
 }
 
 /** Only a run's first listing is judged, since what an entry matches may be gone by the next. */
-function judgeExclusions(
+function exclusionProblems(
   { inventory, clusterStatus }: Facts,
   orphans: readonly Item[],
   later: readonly Item[],
   goal: Goal,
-  { args, done }: GuardIntent,
-): ReturnType<typeof checkExclusions> {
-  const named = (item: Keepable): Excludable => ({ label: formatItem(item), names: namesOf(item) });
-  const existing = [...itemsOf(inventory), ...inventory.volumes].map(named);
-  // Changing the arguments of a destroy takes an apply, which would create the cluster again.
-  const remedy =
-    goal === "absent" ? `Tag that ${KEEP_TAG} to keep it, or delete it yourself, and destroy again.` : undefined;
-  const check = (items: readonly Item[]): ReturnType<typeof checkExclusions> =>
-    checkExclusions(done ? [] : args.exclude, existing, args.action === "delete" ? items.map(named) : [], remedy);
-  const now = check(orphans);
+  { args, finished }: GuardIntent,
+): ExclusionProblems {
+  if (finished.length > 0) return { refusals: [], warnings: [] };
+  const existing = [...itemsOf(inventory), ...inventory.volumes];
+  const now = policy.checkExclusions(args, goal, namesOf, existing, orphans);
   if (!clusterStatus) return now;
   // While the cluster exists, an entry may name something that was not listed or that a controller has yet to make.
-  const warnings = check(later).refusals.map(({ message }) => `Once the cluster is gone this fails: ${message}`);
-  return { refusals: now.refusals, warnings };
+  const { refusals } = policy.checkExclusions(args, goal, namesOf, existing, later);
+  return { ...now, warnings: refusals.map(({ message }) => `Once the cluster is gone this fails: ${message}`) };
 }
 
-export function outcome(live: Live, intent: GuardIntent): Outcome<Outputs, unknown> {
-  if (live.is !== "listed") return { outputs: { orphans: [], deleted: [], kept: [], others: [] } };
-  const facts = new Facts(live.inventory, intent.args, live.cluster?.status, intent.done);
-  return { outputs: outputsOf(facts, triage(facts), intent) };
-}
-
-function outputsOf(facts: Facts, { orphans, kept }: Triage, { done }: GuardIntent): Outputs {
-  // A delete whose reply was lost may have taken effect, and then the item is no longer listed. While the cluster
-  // exists the listing is partial, so this holds only for interfaces.
-  const present = new Set(itemsOf(facts.inventory).map(({ id }) => id));
-  const vanished = ({ type, id }: Summary): boolean =>
-    !present.has(id) && (!facts.clusterStatus || type === "network-interface");
-  const deleted = [...(done?.sent.values() ?? [])].filter((item) => done?.accepted.has(item.id) || vanished(item));
-  return {
-    orphans: [...deleted, ...orphans.map((item) => summaryOf(item))],
-    deleted,
-    kept: kept.filter(({ id }) => !done?.accepted.has(id)),
-    others: facts.clusterStatus ? [] : otherVpcDependencies(facts),
-  };
-}
-
-function changeFor(item: Summary, action: Args["action"]): Change {
-  if (action === "delete") return { action, subject: formatItem(item), before: summaryOf(item) };
-  return { action, subject: `leftover ${formatItem(item)}` };
-}
-
-function changesOf({ action, items }: Wave): Change[] {
-  if (action === "delete") return items.map((item) => changeFor(item, "delete"));
-  if (action === "wait for instances") return [{ action: "wait", subject: "the instances that are shutting down" }];
-  return [{ action: "wait", subject: "AWS to release the interfaces of what has been deleted" }];
-}
-
-/** Under unchanged inputs a `report` guard reports only what has changed, so that a known leftover is no diff. */
-function reportChanges(orphans: readonly Item[], goal: Goal, { args, prior, edited, done }: GuardIntent): Change[] {
-  if (done?.reported) return [];
-  const known = args.action === "report" && goal === "present" && !edited ? (prior?.outputs.orphans ?? []) : [];
-  const [knownIds, ids] = [known, orphans].map((items) => new Set(items.map(({ id }) => id)));
-  return [
-    ...orphans.filter(({ id }) => !knownIds?.has(id)).map((item) => changeFor(item, args.action)),
-    ...known
-      .filter(({ id }) => !ids?.has(id))
-      .map((item): Change => ({ action: "report", subject: `that ${formatItem(item)} is no longer a leftover` })),
-  ];
-}
-
-/** The limit is for the whole run, so what earlier waves have deleted counts too. */
-function maxDeletesRefusals(orphans: readonly Item[], goal: Goal, { args, done }: GuardIntent): Refusal[] {
-  const count = new Set([...(done?.sent.keys() ?? []), ...orphans.map(({ id }) => id)]).size;
-  if (args.action !== "delete" || count <= args.maxDeletes) return [];
-  const problem = `${count} leftovers are more than maxDeletes (${args.maxDeletes}), so ${done?.sent.size ? "no more are" : "none is"} deleted.`;
+function limitRefusals({ orphans }: Triage, { history }: Facts, goal: Goal, args: Args): Refusal[] {
+  const unsent = orphans.filter(({ id }) => !history.sent.has(id));
   // Raising the limit of a destroy takes an apply, which would create the cluster again, so the advice is the CLI.
-  const remedy =
-    goal === "present"
-      ? "raise the limit."
-      : `destroy again after running: ${sweepCommand(args)} --action delete --max-deletes ${count}`;
-  return [{ message: `${problem} Check the list, and ${remedy}\n${formatItems(orphans)}` }];
+  const command = `${sweepCommand(args)} --action delete --max-deletes ${unsent.length + history.sent.size}`;
+  const remedy = `Check the list, and ${goal === "present" ? "raise the limit." : `destroy again after running: ${command}`}`;
+  return policy.limitRefusals(unsent, args, remedy, history.sent.size);
+}
+
+function failedDeletes({ kept }: Triage, { history }: Facts): Refusal[] {
+  // A rule that cannot be revoked shows only at the end of the reason why its group is kept.
+  const refusals = [...new Set(history.failures.values())];
+  const failed = kept.filter(({ reason }) => refusals.some((refusal) => reason?.endsWith(refusal)));
+  return failed.length > 0 ? [{ message: policy.list("AWS refused to delete these.", failed) }] : [];
 }
 
 /** The CLI command that selects the same leftovers as this guard. */
@@ -161,49 +156,18 @@ function sweepCommand({ clusterName, vpcId, exclude }: Args): string {
   return `eks-converge sweep ${clusterName} --vpc-id ${vpcId}${excluded}`;
 }
 
-/** Why a sweep with nothing left to do is a failure. */
-function whyFailed({ orphans, kept }: Triage, { args, done }: GuardIntent): Refusal[] {
-  // A rule that cannot be revoked shows only at the end of the reason why its group is kept.
-  const refusals = [...new Set(done?.failures.values())];
-  const failed = kept.filter(({ reason }) => refusals.some((refusal) => reason?.endsWith(refusal)));
-  if (failed.length > 0) return [{ message: `AWS refused to delete these.\n${formatItems(failed)}` }];
-  if (args.action !== "fail" || orphans.length === 0) return [];
-  const message = `there are leftovers. Delete them, exclude them, or set action: "delete".\n${formatItems(orphans)}`;
-  return [{ message, tripped: true }];
+function clusterExistsWarning({ clusterStatus }: Facts, args: Args): string | undefined {
+  return (
+    clusterStatus &&
+    `Cluster ${args.clusterName} is ${clusterStatus}, so only detached interfaces of its former nodes count as leftovers. ` +
+      `To find the rest once it is gone, run: ${sweepCommand(args)}`
+  );
 }
 
-function warningsFor(
-  { clusterStatus, liveNode }: Facts,
-  goal: Goal,
-  { args, prior }: GuardIntent,
-  forecast: number | undefined,
-): string[] {
-  const { clusterName, action, maxDeletes } = args;
-  if (forecast !== undefined) {
-    if (action !== "delete" || forecast <= maxDeletes) return [];
-    return [
-      `Once cluster ${clusterName} is gone there may be ${forecast} leftovers, which is over maxDeletes (${maxDeletes}).`,
-    ];
-  }
-  // Every apply of a stack finds that its cluster exists, so an apply warns of that only the first time.
-  if (clusterStatus && (clusterStatus === "DELETING" || goal === "absent" || !prior)) {
-    return [
-      `Cluster ${clusterName} is ${clusterStatus}, so only detached interfaces of its former nodes count as leftovers. ` +
-        `To find the rest once it is gone, run: ${sweepCommand(args)}`,
-    ];
-  }
-  if (clusterStatus || !liveNode) return [];
-  return [
-    `EKS has no cluster ${clusterName}, but ${formatItem(liveNode)} is running with its tag, so nothing counts as a leftover. ` +
-      "If the cluster of that name is really gone, remove its nodes and sweep again.",
-  ];
-}
-
-function notesFor({ orphans, kept, others }: Outputs, { action, vpcId }: Args): string[] {
-  const lists: [string, Summary[]][] = [
-    ['Leftovers, which action "delete" would remove', action === "report" ? orphans : []],
-    ["Kept", kept],
-    [`These also hold ${vpcId}`, others],
-  ];
-  return lists.filter(([, items]) => items.length > 0).map(([title, items]) => `${title}:\n${formatItems(items)}`);
+function liveNodeWarning({ clusterStatus, liveNode, args }: Facts): string | undefined {
+  if (clusterStatus || !liveNode) return undefined;
+  return (
+    `EKS has no cluster ${args.clusterName}, but ${formatItem(liveNode)} is running with its tag, so nothing counts as a leftover. ` +
+    "If the cluster of that name is really gone, remove its nodes and sweep again."
+  );
 }

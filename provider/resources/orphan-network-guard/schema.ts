@@ -1,6 +1,8 @@
 import { z } from "zod";
 import { awsArguments, clusterName } from "../../aws/arguments";
 import { commonArguments, text } from "../../core/arguments";
+import { GuardPolicy } from "../../guard/policy";
+import { guardArguments, guardOutputs } from "../../guard/schema";
 
 export const args = z.strictObject({
   clusterName: clusterName.describe("The name of the EKS cluster, which need not exist."),
@@ -8,20 +10,11 @@ export const args = z.strictObject({
     .string()
     .regex(/^vpc-([0-9a-f]{8}|[0-9a-f]{17})$/, 'must be the id of a VPC, such as "vpc-0123456789abcdef0"')
     .describe("The id of the VPC to search."),
-  action: z
-    .enum(["report", "fail", "delete"])
-    .default("report")
-    .describe("Whether to report the leftovers, fail if there are any, or delete them."),
-  sweepOn: z
-    .array(z.enum(["up", "destroy"]))
-    .min(1, "must not be empty; leave it out instead")
-    .default(["destroy"])
-    .describe("The operations in which the guard searches and acts."),
   exclude: z
     .array(text)
     .default([])
     .describe("Ids, ARNs, names or DNS names of resources to keep, in any letter case. They may use `*`."),
-  maxDeletes: z.int().min(0).default(100).describe("If there are more leftovers than this, delete none and fail."),
+  ...guardArguments("leftover", { sweepOn: ["destroy"], maxDeletes: 100 }),
   ...awsArguments,
   ...commonArguments,
 });
@@ -43,9 +36,7 @@ const summary = z
   .meta({ title: "NetworkResourceSummary" });
 
 export const outputs = z.strictObject({
-  orphans: z.array(summary).describe("The leftovers that the last run found."),
-  deleted: z.array(summary).describe("The leftovers that the last run deleted."),
-  kept: z.array(summary).describe("The resources that look like leftovers, but were kept."),
+  ...guardOutputs("leftover", summary),
   others: z
     .array(summary)
     .describe(
@@ -56,3 +47,15 @@ export const outputs = z.strictObject({
 export type Args = z.output<typeof args>;
 export type Outputs = z.output<typeof outputs>;
 export type Summary = z.output<typeof summary>;
+
+export function summaryOf({ type, id, name }: Summary, reason?: string): Summary {
+  return { type, id, name, ...(reason && { reason }) };
+}
+
+/** For example, `security group sg-0123 (k8s-elb-a1b2)`. An ARN is shortened to its end, which holds the name. */
+export function formatItem({ type, id, name }: Summary): string {
+  const shortId = id.replace(/^arn:.*:(loadbalancer|targetgroup)\//, "");
+  return `${type.replaceAll("-", " ")} ${shortId}${shortId.includes(name) ? "" : ` (${name})`}`;
+}
+
+export const policy = new GuardPolicy<Summary>("leftover", formatItem);

@@ -2,10 +2,10 @@ import { isIP } from "node:net";
 import type { NetworkInterface, SecurityGroup, SecurityGroupRule } from "../../aws/ec2-network";
 import type { LoadBalancer } from "../../aws/elb";
 import type { Facts } from "./facts";
-import type { Item, Keepable } from "./inventory";
+import { type Item, itemsOf, type Keepable } from "./inventory";
 import { whyShared, whySharedOrManaged, whyUserKeeps } from "./keep-reasons";
+import { formatItem, type Summary, summaryOf } from "./schema";
 import { balancerOfRule, clustersOf, cniInstanceOf, hasSignature, isKnownByGroups, trunkOf } from "./signatures";
-import { formatItem } from "./summary";
 
 export type Verdict =
   | { readonly is: "orphan" }
@@ -14,6 +14,22 @@ export type Verdict =
   /** AWS removes it, either by itself or together with an orphan. */
   | { readonly is: "leaving" }
   | { readonly is: "unrelated" };
+
+export interface Triage {
+  readonly orphans: Item[];
+  readonly leaving: Item[];
+  readonly kept: Summary[];
+}
+
+export function triage(facts: Facts): Triage {
+  const found: Triage = { orphans: [], leaving: [], kept: [] };
+  for (const item of itemsOf(facts.inventory)) {
+    const verdict = judge(item, facts);
+    if (verdict.is === "kept") found.kept.push(summaryOf(item, verdict.reason));
+    else if (verdict.is !== "unrelated") found[verdict.is === "orphan" ? "orphans" : "leaving"].push(item);
+  }
+  return found;
+}
 
 /** Whether an item is a leftover. It is pure, and it alone decides. Whatever is in doubt is kept. */
 export function judge(item: Item, facts: Facts): Verdict {
@@ -112,7 +128,7 @@ function whyMarked(item: Item, facts: Facts): string | undefined {
   const ofGroups = (ids: readonly string[], why: (group: SecurityGroup) => string | undefined): string | undefined =>
     firstReason(ids, (id) => {
       const group = facts.groups.get(id);
-      const reason = group ? why(group) : "it is not listed";
+      const reason = group ? why(group) : "it is not listed in this VPC";
       return reason && `because of its group ${id}: ${reason}`;
     });
   const shared = ({ tags }: SecurityGroup): string | undefined => whyShared(tags, clusterName);
@@ -139,12 +155,10 @@ function whyPartIsKept({ id }: Item, { deletedWith, args }: Facts): string | und
   });
 }
 
-/** The guard cannot see a group's members in another VPC, and revokes no rule there. */
-function whyTiedToAnotherVpc({ id }: SecurityGroup, { inventory }: Facts): string | undefined {
+/** The guard cannot see a group's members in another VPC. */
+function whyAssociated({ id }: SecurityGroup, { inventory }: Facts): string | undefined {
   const association = inventory.associations.find(({ groupId }) => groupId === id);
-  if (association) return `it is associated with ${association.vpcId}`;
-  const naming = inventory.foreignGroups.find(({ rules }) => rules.some((rule) => rule.referencedGroupId === id));
-  return naming && `${formatItem(naming)} of ${naming.vpcId} has a rule that names it`;
+  return association && `it is associated with ${association.vpcId}`;
 }
 
 function whyInUse(item: Item, facts: Facts): string | undefined {
@@ -163,7 +177,7 @@ function whyInUse(item: Item, facts: Facts): string | undefined {
       return whyAttached(item, facts);
     case "security-group":
       return (
-        whyTiedToAnotherVpc(item, facts) ??
+        whyAssociated(item, facts) ??
         firstReason(facts.users.get(item.id) ?? [], (user) => usedBy(user, facts)) ??
         firstReason(facts.references.get(item.id) ?? [], (rule) => {
           const reason =

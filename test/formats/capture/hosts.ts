@@ -110,6 +110,7 @@ async function populate({ aws, kubernetes: { admin }, addCluster }: Sandbox, sav
   aws.eks.updates.take(0);
   aws.cloudFormation.add("network", { status: "CREATE_COMPLETE", outputs: { Vpc: "vpc-1" } });
   aws.ec2.add({ name: "vm-disk1" });
+  aws.network.addVpc({ id: VPC });
   await admin.setAwsAuth({ mapRoles: theirs("found") + theirs("overwritten") });
   for (const name of ["settings", "plain"]) await admin.request("POST", CONFIG_MAPS, { metadata: { name } });
   for (const name of ["web", "api", "dns", "tolerant"]) await admin.request("POST", DEPLOYMENTS, deployment(name));

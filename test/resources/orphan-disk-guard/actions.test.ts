@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
 import { MINUTE, SECOND } from "../../../provider/core/duration";
+import { TrippedError } from "../../../provider/core/errors";
 import { AwsError, type Call, GceError } from "../../sandbox";
 import { CLOUDS, isDelete, isSnapshot, isWrite, startWorlds } from "./support/setup";
 
@@ -42,9 +43,11 @@ for (const cloud of CLOUDS) {
       assert.deepEqual(writes(), []);
     });
 
-    test("fail names the orphans, and passes once they are gone", async () => {
+    test("fail names the orphans, in the preview too, and passes once they are gone", async () => {
       const { world, guard, inputs, writes } = setUp(cloud, { action: "fail" });
       const disk = world.add("data-1");
+      assert.match((await guard.preview(inputs)).refusals.join(), /^there are orphans\. .*data-1/s);
+      await assert.rejects(guard.preview({ ...inputs, onRefusal: "fail" }), TrippedError);
       await assert.rejects(guard.up(inputs), /there are orphans.*data-1/s);
       disk.remove();
       assert.deepEqual((await guard.up(inputs)).orphans, []);
@@ -71,7 +74,7 @@ for (const cloud of CLOUDS) {
       assert.ok(disk.exists());
       await guard.destroy();
       assert.deepEqual([disk.exists(), disk.snapshots()], [false, []]);
-      assert.match(guard.notes.join(), /Deleted:\n.*data-1/);
+      assert.match(guard.notes.join(), /Deleted disk data-1/);
     });
 
     test("over maxDeletes, nothing is written", async () => {
@@ -103,12 +106,14 @@ for (const cloud of CLOUDS) {
       assert.ok(world.deletions()[0]!.snapshots[0]!.startedAt >= ripeAt);
     });
 
-    test("requireFree names what holds a match", async () => {
-      const { world, guard, inputs } = setUp(cloud, { requireFree: true });
+    test("requireFree names what holds a match, before any write", async () => {
+      const { world, guard, inputs, writes } = setUp(cloud, { requireFree: true });
       world.add("data-1").attach();
-      const orphan = world.add("data-2");
-      await assert.rejects(guard.up(inputs), /matches are left.*data-1.*attached to vm-1/s);
-      assert.ok(!orphan.exists());
+      world.add("data-2");
+      const held = /matches are left.*data-1.*attached to vm-1/s;
+      assert.match((await guard.preview(inputs)).refusals.join(), held);
+      await assert.rejects(guard.up(inputs), held);
+      assert.deepEqual(writes(), []);
     });
 
     test("requireFree fails if a name is taken again during the sweep", async () => {
@@ -128,12 +133,15 @@ for (const cloud of CLOUDS) {
       const denial =
         cloud === "aws" ? new AwsError(403, "UnauthorizedOperation", "no") : new GceError(403, "forbidden", "no");
       world.front.fault = (call) => (isDelete(call) && disks[1]!.isIn(call) ? denial : undefined);
-      await assert.rejects(guard.up(inputs), /2 of 3 disks failed.*data-1.*snapshot.*data-2.*its snapshot is/s);
+      await assert.rejects(
+        guard.up(inputs),
+        /(?=.*data-1[^\n]* failed: snapshot)(?=.*data-2[^\n]* failed: [^\n]*its snapshot is)/s,
+      );
       assert.deepEqual(
         disks.map((disk) => disk.exists()),
         [true, true, false],
       );
-      assert.match(guard.notes.join(), /Deleted:\n.*data-3/);
+      assert.match(guard.notes.join(), /Deleted disk data-3 .*its snapshot is/);
     });
 
     test("a snapshot from before a disk was last used is not reused", async () => {
@@ -173,12 +181,21 @@ test("on EBS, a report's second look is one more listing, and spares what was at
   assert.equal(world.front.calls.filter(({ action }) => action === "ec2:DescribeVolumes").length, 2);
 });
 
+test("on EBS, fail says that a second look may clear an orphan, and goes by that look", async () => {
+  const { world, guard, inputs } = setUp("aws", { action: "fail", minAge: "5m" });
+  const disk = world.add("data-1");
+  assert.match((await guard.preview(inputs)).refusals.join(), /orphans, unless a second look after 30s finds them/);
+  await assert.rejects(guard.up(inputs), (error) => error instanceof TrippedError && /orphans\. /.test(error.message));
+  all.clock.after(29 * SECOND, disk.attach);
+  assert.deepEqual(names((await guard.up(inputs)).kept), ["data-1"]);
+});
+
 for (const cloud of CLOUDS) {
   test(`on ${cloud}, a timeout hides neither another disk's failure nor what was deleted`, async () => {
     const { world, inputs, guard } = setUp(cloud, { timeout: "1m" });
     const [, , stuck] = [world.add("data-1"), world.add("data-2", { snapshotFails: true }), world.add("data-3")];
     world.front.fault = (call) => (isSnapshot(call) && stuck.isIn(call) ? "5xx" : undefined);
-    await assert.rejects(guard.up(inputs), /2 of 3 disks failed.*data-2.*snapshot .* failed.*data-3.*timed out/s);
-    assert.match(guard.notes.join(), /Deleted:.*data-1/s);
+    await assert.rejects(guard.up(inputs), /data-2.*snapshot .* failed.*timed out .* data-3/s);
+    assert.match(guard.notes.join(), /Deleted disk data-1/);
   });
 }

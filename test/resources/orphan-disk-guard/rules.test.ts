@@ -2,14 +2,14 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { HOUR, MINUTE } from "../../../provider/core/duration";
 import { matchesName } from "../../../provider/core/keep";
+import { changesOf } from "../../../provider/core/plan";
 import { inWords } from "../../../provider/core/render";
 import { parseArguments } from "../../../provider/core/validate";
 import { orphanDiskGuard } from "../../../provider/resources/orphan-disk-guard";
 import { type Disk, summaryOf } from "../../../provider/resources/orphan-disk-guard/disk";
-import { plan } from "../../../provider/resources/orphan-disk-guard/plan";
+import { outcome, plan } from "../../../provider/resources/orphan-disk-guard/plan";
 import type { Args } from "../../../provider/resources/orphan-disk-guard/schema";
-import { matches } from "../../../provider/resources/orphan-disk-guard/selector";
-import { judge } from "../../../provider/resources/orphan-disk-guard/verdict";
+import { judge, matches } from "../../../provider/resources/orphan-disk-guard/verdict";
 
 const now = Date.UTC(2026, 0, 1);
 const facts = { now, cluster: undefined };
@@ -31,9 +31,16 @@ const disk = (more: Partial<Disk> = {}): Disk => ({
 
 function planOf(disks: Disk[], more: object, reported?: Disk[]) {
   const prior = reported && { outputs: { orphans: reported.map(summaryOf), deleted: [], kept: [] } };
-  const intent: any = { args: argsOf(more), prior, edited: !prior };
-  const { changes, sweep, refusals } = plan({ disks, listedAt: now, ...facts }, "present", intent);
-  return { changes: changes.map(inWords), ...sweep!, refusals: refusals!.map(({ message }) => message) };
+  const intent: any = { args: argsOf(more), prior, edited: !prior, finished: [] };
+  const live = { disks, listedAt: now, secondLookMs: 0, outdated: [], ...facts };
+  const { steps, refusals } = plan(live, "present", intent);
+  const { orphans: candidates, kept } = outcome(live, intent).outputs;
+  return {
+    changes: changesOf(steps!).map(inWords),
+    candidates,
+    kept,
+    refusals: refusals!.map(({ message }) => message),
+  };
 }
 
 test("a name is matched whole, and only * is special", () => {
@@ -147,7 +154,7 @@ test("report changes only with its list; fail and requireFree while their cause 
   assert.deepEqual(planOf(one, {}, one).changes, []);
   assert.match(planOf(one, {}, []).changes.join(), /^report orphan disk data/);
   assert.match(planOf([], {}, one).changes.join(), /^report that disk data .* is no longer an orphan/);
-  assert.match(planOf(one, { action: "fail" }, one).changes.join(), /^fail: orphan/);
-  assert.match(planOf([disk({ state: "attached" })], { requireFree: true }).changes.join(), /is not free/);
+  assert.match(planOf(one, { action: "fail" }, one).refusals.join(), /^there are orphans/);
+  assert.match(planOf([disk({ state: "attached" })], { requireFree: true }).refusals.join(), /matches are left/);
   assert.match(planOf([disk({ state: "deleting" })], { action: "delete" }).changes.join(), /^wait until/);
 });

@@ -9,7 +9,7 @@ import { clusterIn, healthy, idsOf, plannedIds, populate, simulatedNetwork, swee
 const world = simulatedNetwork();
 const { abandoned } = world;
 
-test("a guard that only sweeps on destroy only looks for its VPC and cluster at create, and loads no ELB SDK beside a live cluster", async () => {
+test("a guard that only sweeps on destroy only looks for its VPC and cluster at create, and no apply loads the ELB SDK beside a live cluster", async () => {
   const { aws } = world.sandbox;
   const cluster = clusterIn(aws.network);
   const guard = world.guard();
@@ -20,7 +20,7 @@ test("a guard that only sweeps on destroy only looks for its VPC and cluster at 
     aws.calls.map(({ action }) => action),
     ["sts:GetCallerIdentity", "ec2:DescribeVpcs", "eks:DescribeCluster"],
   );
-  await guard.destroy();
+  await guard.up(sweeping(cluster));
   assert.deepEqual(
     Object.keys(require.cache).filter((path) => path.includes("client-elastic-load-balancing")),
     [],
@@ -57,6 +57,7 @@ test("the network cannot be deleted until the guard's destroy has removed the le
   assert.deepEqual(order, []);
   assert.ok(network.exists(nlb.mtuRule));
   for (const { id } of leftovers) assert.ok(guard.notes.join().includes(id.replace(/.*:\w+\//, "")), id);
+  assert.equal(guard.notes.filter((note) => note.startsWith("Deleted")).length, waves.length);
   const calls = aws.calls
     .filter(({ input }) => !input.DryRun)
     .map(({ action }) => action)
@@ -116,7 +117,7 @@ test("a destroy plan made while the cluster runs names all that goes once it is 
   const { details } = await guard.previewDestroy();
   const certain = details.filter(({ reason }) => !reason?.startsWith("only if cluster main is gone by then"));
   assert.deepEqual(plannedIds(certain), [leaked.id]);
-  assert.deepEqual(writes(aws), []);
+  assert.deepEqual([writes(aws), guard.warnings], [[], []]);
 
   aws.network.terminate(managed);
   aws.network.deleteBalancer(ownBalancer);
@@ -186,7 +187,10 @@ test("report and fail never write, and a report is a diff only when its list cha
     new RegExp(`^report leftover network interface ${id} \\S+$`),
   );
   await guard.destroy();
-  await assert.rejects(guard.up(sweeping(cluster, { action: "fail" })), TrippedError);
+  const failing = sweeping(cluster, { action: "fail" });
+  assert.match((await guard.preview(failing)).refusals.join(), /^there are leftovers/);
+  await assert.rejects(guard.preview({ ...failing, onRefusal: "fail" }), TrippedError);
+  await assert.rejects(guard.up(failing), TrippedError);
   assert.deepEqual(writes(aws), []);
 });
 

@@ -1,21 +1,21 @@
-import type { Filter } from "@aws-sdk/client-ec2";
+import type { Snapshot as EbsSnapshot, Filter, Volume } from "@aws-sdk/client-ec2";
 import type { Aws } from "../../../aws/connection";
-import { ec2, filterValue, VALUES_PER_FILTER, WITH_MANAGED } from "../../../aws/ec2";
+import { ec2, filterValue, listEc2, setEc2Tag, VALUES_PER_FILTER, WITH_MANAGED, writeEc2 } from "../../../aws/ec2";
 import { AwsError, unlessRefused } from "../../../aws/errors";
+import { managerByTag, operatorOf, tagsOf } from "../../../aws/tags";
 import { inBatches } from "../../../core/batches";
-import { Obstacle } from "../../../core/errors";
-import { allPages } from "../../../core/paging";
+import { DeniedError, Obstacle } from "../../../core/errors";
 import {
   type Disk,
   type DiskCloud,
-  DiskInUse,
+  DiskKept,
+  IN_USE,
   type PendingWrite,
   REUSE_SNAPSHOT_FOR,
   type Selector,
   type Snapshot,
 } from "../disk";
 import { CLUSTER_NAME_TAGS, OWNERSHIP_TAG, RECORD_TAG } from "../reclaim";
-import { diskOf, snapshotOf } from "./ebs-volume";
 
 const NOT_FOUND = "InvalidVolume.NotFound";
 /** Marks the guard's snapshots. Its value starts with the format's version. */
@@ -69,36 +69,28 @@ export class Ebs implements DiskCloud {
   }
 
   snapshotsOf({ id }: Disk): Promise<Snapshot[]> {
-    return this.snapshots([{ Name: "volume-id", Values: [id] }], new Set([id]));
+    return this.snapshots([id]);
   }
 
   /** The snapshots of these volumes that a run would reuse as a killed run's. */
   async reusableSnapshots(ids: readonly string[]): Promise<Snapshot[]> {
-    if (ids.length === 0) return [];
-    const filters = ids.length <= VALUES_PER_FILTER ? [{ Name: "volume-id", Values: [...ids] }] : [];
-    const all = await this.snapshots(filters, new Set(ids));
+    const all = await this.snapshots(ids).catch((error: unknown) => {
+      // Credentials that cannot list snapshots cannot reuse one either, and a preview's may lack the permission.
+      if (error instanceof DeniedError) return [];
+      throw error;
+    });
     return all.filter(({ state, startedAt }) => state !== "failed" && this.now() - startedAt <= REUSE_SNAPSHOT_FOR);
   }
 
-  async markOutdated(snapshotId: string): Promise<void> {
-    const input = { Resources: [snapshotId], Tags: [{ Key: SNAPSHOT_TAG, Value: OUTDATED }] };
-    const request = this.aws.run.wait.retry("tagging a snapshot", () =>
-      this.aws.write(ec2, "CreateTags", (api, options) => api.createTags(input, options)),
-    );
-    await unlessRefused("InvalidSnapshot.NotFound", request);
-  }
-
-  private snapshots(filters: Filter[], volumeIds: ReadonlySet<string>): Promise<Snapshot[]> {
-    const Filters = [...filters, { Name: `tag:${SNAPSHOT_TAG}`, Values: [CURRENT] }];
-    return allPages(
-      (NextToken) =>
-        this.aws.read(ec2, "DescribeSnapshots", (api, options) =>
-          api.describeSnapshots({ OwnerIds: ["self"], Filters, NextToken }, options),
-        ),
-      ({ Snapshots = [], NextToken }) => [
-        Snapshots.map(snapshotOf).filter(({ diskId }) => volumeIds.has(diskId)),
-        NextToken,
-      ],
+  /** EBS records no detach time, so only a tag on the snapshot can tell a later run that the volume was used since. */
+  async markOutdated(snapshotId: string): Promise<undefined> {
+    const { run } = this.aws;
+    const tag = (): Promise<unknown> => setEc2Tag(this.aws, [snapshotId], { Key: SNAPSHOT_TAG, Value: OUTDATED });
+    await unlessRefused("InvalidSnapshot.NotFound", run.wait.retry("tagging a snapshot", tag)).catch(
+      (error: unknown) => {
+        if (!(error instanceof DeniedError)) throw error;
+        run.warn(`Delete ${snapshotId}, or a run within the hour may take it for a current one: ${error.message}`);
+      },
     );
   }
 
@@ -109,19 +101,17 @@ export class Ebs implements DiskCloud {
       Description: `Taken by eks-converge before deleting ${disk.id} in ${disk.zone}`,
       TagSpecifications: [{ ResourceType: "snapshot" as const, Tags }],
     };
-    const request = this.aws.write(ec2, "CreateSnapshot", (api, options) => api.createSnapshot(input, options));
+    const request = writeEc2(this.aws, "CreateSnapshot", input);
     const { SnapshotId } = await request.catch(retryOn(NOT_FOUND, "IncorrectState"));
     if (!SnapshotId) throw new Obstacle("ec2:CreateSnapshot: the reply names no snapshot");
     return { ...ACCEPTED, id: SnapshotId };
   }
 
   async startDelete({ id }: Disk, lastCheck: () => Promise<void>): Promise<PendingWrite> {
-    await this.aws
-      .write(ec2, "DeleteVolume", (api, options) => api.deleteVolume({ VolumeId: id }, options), lastCheck)
-      .catch((error: unknown) => {
-        if (error instanceof AwsError && error.code === "VolumeInUse") throw new DiskInUse();
-        retryOn(NOT_FOUND, "IncorrectState")(error);
-      });
+    await writeEc2(this.aws, "DeleteVolume", { VolumeId: id }, lastCheck).catch((error: unknown) => {
+      if (error instanceof AwsError && error.code === "VolumeInUse") throw new DiskKept(IN_USE);
+      retryOn(NOT_FOUND, "IncorrectState")(error);
+    });
     return ACCEPTED;
   }
 
@@ -140,23 +130,24 @@ export class Ebs implements DiskCloud {
     const request = this.aws.run.wait.retry("tagging volumes", async () => {
       // One deleted volume would fail the whole request, so only those that exist are tagged.
       const Resources = (await this.volumes([{ Name: "volume-id", Values: ids }])).map(({ id }) => id);
-      if (Resources.length === 0) return true;
-      await this.aws
-        .write(ec2, "CreateTags", (api, options) => api.createTags({ Resources, Tags: [{ Key, Value }] }, options))
-        .catch(retryOn(NOT_FOUND));
+      if (Resources.length > 0) await setEc2Tag(this.aws, Resources, { Key, Value }).catch(retryOn(NOT_FOUND));
       return true;
     });
     return (await unlessRefused("TagLimitExceeded", request)) ?? false;
   }
 
   private volumes(Filters: Filter[]): Promise<Disk[]> {
-    return allPages(
-      (NextToken) =>
-        this.aws.read(ec2, "DescribeVolumes", (api, options) =>
-          api.describeVolumes({ Filters, MaxResults: 500, NextToken, ...WITH_MANAGED }, options),
-        ),
-      ({ Volumes = [], NextToken }) => [Volumes.filter(({ State }) => State !== "deleted").map(diskOf), NextToken],
+    return listEc2(this.aws, "DescribeVolumes", { Filters, ...WITH_MANAGED }, ({ Volumes }) =>
+      Volumes?.filter(({ State }) => State !== "deleted").map(diskOf),
     );
+  }
+
+  private async snapshots(volumeIds: readonly string[]): Promise<Snapshot[]> {
+    if (volumeIds.length === 0) return [];
+    const few = volumeIds.length <= VALUES_PER_FILTER ? [{ Name: "volume-id", Values: [...volumeIds] }] : [];
+    const input = { OwnerIds: ["self"], Filters: [...few, { Name: `tag:${SNAPSHOT_TAG}`, Values: [CURRENT] }] };
+    const all = await listEc2(this.aws, "DescribeSnapshots", input, ({ Snapshots }) => Snapshots?.map(snapshotOf));
+    return all.filter(({ diskId }) => volumeIds.includes(diskId));
   }
 }
 
@@ -164,5 +155,44 @@ export class Ebs implements DiskCloud {
 function retryOn(...codes: string[]): (error: unknown) => never {
   return (error) => {
     throw error instanceof AwsError && codes.includes(error.code) ? new Obstacle(error.message) : error;
+  };
+}
+
+function diskOf(volume: Volume): Disk {
+  const tags = tagsOf(volume.Tags);
+  const attachments = (volume.Attachments ?? []).filter(({ State }) => State !== "detached");
+  return {
+    id: volume.VolumeId ?? "",
+    name: tags.Name ?? "",
+    zone: volume.AvailabilityZone ?? "",
+    sizeGb: volume.Size ?? 0,
+    state: stateOf(volume.State, attachments),
+    attachedTo: attachments.map(
+      ({ InstanceId, AssociatedResource }) => InstanceId ?? AssociatedResource ?? "a service",
+    ),
+    tags,
+    createdAt: volume.CreateTime?.getTime() ?? Number.NaN,
+    detachedAt: undefined,
+    manager: operatorOf(volume) ?? managerByTag(tags),
+    provisionedByKubernetes: Object.keys(tags).some((key) =>
+      /^(CSIVolumeName$|ebs\.csi\.aws\.com\/|kubernetes\.io\/created-for\/)/.test(key),
+    ),
+  };
+}
+
+function stateOf(state: Volume["State"], attachments: NonNullable<Volume["Attachments"]>): Disk["state"] {
+  if (attachments.length > 0) return attachments.every(({ State }) => State === "detaching") ? "detaching" : "attached";
+  if (state === "available") return "unattached";
+  if (state === "in-use") return "attached";
+  return state === "creating" || state === "deleting" ? state : "unusable";
+}
+
+function snapshotOf({ SnapshotId = "", VolumeId = "", StartTime, State, StateMessage }: EbsSnapshot): Snapshot {
+  return {
+    id: SnapshotId,
+    diskId: VolumeId,
+    startedAt: StartTime?.getTime() ?? Number.NaN,
+    state: State === "completed" ? "complete" : State === "pending" ? "pending" : "failed",
+    problem: StateMessage,
   };
 }

@@ -5,9 +5,16 @@ import { allPages } from "../../../core/paging";
 import type { Run } from "../../../core/run";
 import { Compute, type ComputeRequest } from "../../../gcp/compute";
 import { classifyOperationError, isRefusal } from "../../../gcp/errors";
-import { type Disk, type DiskCloud, DiskInUse, type PendingWrite, type Selector, type Snapshot } from "../disk";
-import { diskOf, type GceDisk } from "./gce-disk";
-import { type AggregatedDisks, canMatchGceName, filtersFor, requireComplete, type Warning } from "./gce-listing";
+import { type Disk, type DiskCloud, DiskKept, IN_USE, type PendingWrite, type Selector, type Snapshot } from "../disk";
+import {
+  type AggregatedDisks,
+  canMatchGceName,
+  diskOf,
+  filtersFor,
+  type GceDisk,
+  requireComplete,
+  type Warning,
+} from "./gce-listing";
 
 /** Marks the guard's snapshots. Its value is the format's version and the disk's id. */
 const SNAPSHOT_LABEL = "eks-converge-snapshot";
@@ -25,13 +32,14 @@ interface Operation {
   readonly error?: { readonly errors?: readonly Warning[] };
 }
 
+/** Each step has its own, so one instance writes to only one disk. */
 export class Gce implements DiskCloud {
   readonly recordsDetach = true;
   private readonly compute: Compute;
   private readonly deadEnds: DeadEnds;
-  /** By disk id, the `requestId` of a delete that got no reply. The retry reuses it, so it cannot delete twice. */
-  private readonly unansweredDeletes = new Map<string, string>();
-  private readonly failedOperations = new Map<string, number>();
+  /** It changes only once a delete has got a reply. A retry before that reuses it, so it cannot delete twice. */
+  private deleteRequestId = randomUUID();
+  private failedOperations = 0;
 
   constructor(
     private readonly run: Run<unknown>,
@@ -81,28 +89,21 @@ export class Gce implements DiskCloud {
     }
   }
 
-  snapshotsOf({ id }: Disk): Promise<Snapshot[]> {
+  async snapshotsOf({ id }: Disk): Promise<Snapshot[]> {
     const filter = `labels.${SNAPSHOT_LABEL} eq "v1-${id}"`;
-    return allPages(
+    const all = await allPages(
       (pageToken) => this.get<SnapshotList>("compute.snapshots.list", ["global", "snapshots"], { filter, pageToken }),
-      ({ items = [], nextPageToken }) => [
-        // A snapshot is requested by the disk's name, so it may be of another disk that has taken that name.
-        items
-          .filter(({ sourceDiskId, status }) => sourceDiskId === id || (!sourceDiskId && status !== "READY"))
-          .map(({ name, status, creationTimestamp = "" }): Snapshot => {
-            const pending = status === "CREATING" || status === "UPLOADING";
-            const state = status === "READY" ? "complete" : pending ? "pending" : "failed";
-            return {
-              id: name,
-              diskId: id,
-              startedAt: Date.parse(creationTimestamp),
-              state,
-              problem: `its status is ${status}`,
-            };
-          }),
-        nextPageToken,
-      ],
+      ({ items, nextPageToken }) => [items, nextPageToken],
     );
+    // A snapshot is requested by the disk's name, so it may be of another disk that has taken that name.
+    return all
+      .filter(({ sourceDiskId, status }) => sourceDiskId === id || (!sourceDiskId && status !== "READY"))
+      .map(({ name, status, creationTimestamp = "" }) => {
+        const pending = status === "CREATING" || status === "UPLOADING";
+        const state = status === "READY" ? "complete" : pending ? "pending" : "failed";
+        const startedAt = Date.parse(creationTimestamp);
+        return { id: name, diskId: id, startedAt, state, problem: `its status is ${status}` };
+      });
   }
 
   async startSnapshot(disk: Disk, requestId: string): Promise<PendingWrite & { id: string }> {
@@ -110,28 +111,16 @@ export class Gce implements DiskCloud {
     const description = `Taken by eks-converge before deleting ${disk.name} in ${disk.zone}`;
     const body = { name, description, labels: { [SNAPSHOT_LABEL]: `v1-${disk.id}` } };
     const path = [...pathOf(disk), "createSnapshot"];
-    const request = {
-      permission: "compute.disks.createSnapshot",
-      method: "POST",
-      path,
-      query: { requestId },
-      body,
-    } as const;
-    return { ...(await this.start(disk, request)), id: name };
+    const permission = "compute.disks.createSnapshot";
+    return { ...(await this.start(disk, { permission, method: "POST", path, query: { requestId }, body })), id: name };
   }
 
   async startDelete(disk: Disk, lastCheck: () => Promise<void>): Promise<PendingWrite> {
-    const requestId = this.unansweredDeletes.get(disk.id) ?? randomUUID();
-    this.unansweredDeletes.set(disk.id, requestId);
-    const request = {
-      permission: "compute.disks.delete",
-      method: "DELETE",
-      path: pathOf(disk),
-      query: { requestId },
-    } as const;
+    const query = { requestId: this.deleteRequestId };
+    const request = { permission: "compute.disks.delete", method: "DELETE", path: pathOf(disk), query } as const;
     // A delete is by name and has no precondition, so every attempt checks the disk's id just before it is sent.
     const pending = await this.start(disk, request, lastCheck);
-    this.unansweredDeletes.delete(disk.id);
+    this.deleteRequestId = randomUUID();
     return pending;
   }
 
@@ -143,7 +132,7 @@ export class Gce implements DiskCloud {
       check: async () => {
         if (operation.status !== "DONE") operation = await this.get<Operation>(permission, path);
         const [failure] = operation.error?.errors ?? [];
-        if (failure) rethrowForDisk(this.operationError(disk, failure, request.permission));
+        if (failure) rethrowForDisk(this.operationError(failure, request.permission));
         const { targetId = disk.id, status } = operation;
         if (request.method === "DELETE" && targetId !== disk.id) {
           throw new UserError(
@@ -156,10 +145,9 @@ export class Gce implements DiskCloud {
   }
 
   /** Each new operation looks like progress, so `stallTimeout` alone would never end a series of failed ones. */
-  private operationError(disk: Disk, { code = "", message = "" }: Warning, permission: string): Error {
+  private operationError({ code = "", message = "" }: Warning, permission: string): Error {
     const error = classifyOperationError(code, message, permission);
-    const failures = (this.failedOperations.get(disk.id) ?? 0) + 1;
-    this.failedOperations.set(disk.id, failures);
+    const failures = ++this.failedOperations;
     if (!(error instanceof Obstacle) || failures < MAX_FAILED_OPERATIONS) return error;
     return new UserError(`${permission} failed with ${code}, after ${failures} failed operations: ${message}`);
   }
@@ -189,7 +177,7 @@ function pathOf(disk: Disk): string[] {
 }
 
 function rethrowForDisk(error: unknown): never {
-  if (isRefusal(error, "resourceInUseByAnotherResource")) throw new DiskInUse();
+  if (isRefusal(error, "resourceInUseByAnotherResource")) throw new DiskKept(IN_USE);
   // The disk was deleted during the request. The next attempt starts by reading it again.
   throw isRefusal(error, "notFound") ? new Obstacle((error as Error).message) : error;
 }
