@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { Runtime } from "../../provider/core/runtime";
 import { openState } from "../../provider/core/state";
 import { admissionReady } from "../../provider/resources/admission-ready";
-import { takeSnapshot } from "../../provider/resources/admission-ready/snapshot";
+import { readSetup } from "../../provider/resources/admission-ready/setup";
 import { V1_1 } from "./support/fixtures";
 
 const fixture = V1_1.stored("admission-state");
@@ -19,7 +19,7 @@ async function changesWith(endpoint: string, configuration: object) {
   };
   const prior = { outputs: admissionReady.outputs.parse(outputs), memory };
   const run: any = { args: admissionReady.args.parse(inputs), prior, edited: false, runtime: new Runtime() };
-  const found = { ...(await takeSnapshot(client, run)), untried: [] };
+  const found = { ...(await readSetup(client, run)), untried: [] };
   return admissionReady
     .plan({ found }, "present", run)
     .steps!.flatMap(({ changes }) => changes)

@@ -7,7 +7,7 @@ import { listAggregatedApis } from "../../kubernetes/api-services";
 import type { KubeClient } from "../../kubernetes/client";
 import { isBuiltIn, type ResourceList } from "../../kubernetes/discovery";
 import type { KubeObject } from "../../kubernetes/objects";
-import type { Problem } from "./problem";
+import type { Problem } from "./checks";
 
 const DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 /** A cluster's definitions can add up to many megabytes, so only their names are listed. */

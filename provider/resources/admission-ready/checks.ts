@@ -1,5 +1,5 @@
-import { type Values, valueAt } from "../../core/values";
-import { missingField } from "./expect";
+import { Obstacle, type ObstacleDetails, UserError } from "../../core/errors";
+import { formatPath, isRecord, type Path, type Values, valueAt } from "../../core/values";
 import type { Args, Manifest } from "./schema";
 
 /** One manifest to dry-run, and what must come of that. */
@@ -26,6 +26,22 @@ export interface Mutation {
   readonly advice: string;
   /** What was asked for and cannot be seen in an object that passes, if anything. */
   unverified?(object: Values): string | undefined;
+}
+
+/** Something that does not hold, and what to do about it. */
+export interface Problem extends ObstacleDetails {
+  readonly message: string;
+  readonly advice: string;
+  /** Waiting cannot fix it. */
+  readonly permanent?: boolean;
+}
+
+export function obstacleOf({ message, advice, grace }: Problem): Obstacle {
+  return new Obstacle(message, { advice, grace });
+}
+
+export function permanentError({ message, advice }: Problem): UserError {
+  return new UserError(`${message.replace(/\.$/, "")}.\n${advice}`);
 }
 
 export const NOT_MUTATED = "The mutating webhook is not registered, skips this object, or fails open and is down.";
@@ -106,4 +122,30 @@ function restrictedPod(namespace: string, serviceAccountName: string): Manifest 
     metadata: { namespace },
     spec: { serviceAccountName, securityContext, containers: [container] },
   };
+}
+
+/**
+ * The path of the first field of `expected` that `actual` does not hold. Each item of a list may stand anywhere in the
+ * actual list, since webhooks add containers and variables in any order. `null` asks that the field is absent.
+ */
+export function missingField(expected: unknown, actual: unknown, path: Path = []): string | undefined {
+  if (expected === null) return actual === undefined || actual === null ? undefined : formatPath(path);
+  if (Array.isArray(expected)) {
+    if (!Array.isArray(actual)) return formatPath(path);
+    const at = expected.findIndex((item) => actual.every((other) => missingField(item, other) !== undefined));
+    if (at < 0) return undefined;
+    // An item with the same name is the one that was meant, so the message can point inside it.
+    const name = valueAt(expected[at], ["name"]);
+    const namesake = actual.find((other) => name !== undefined && valueAt(other, ["name"]) === name);
+    return namesake ? missingField(expected[at], namesake, [...path, at]) : formatPath([...path, at]);
+  }
+  if (!isRecord(expected)) return expected === actual ? undefined : formatPath(path);
+  const fields = Object.entries(expected).filter(([, value]) => value !== undefined);
+  if (fields.length === 0) return isRecord(actual) ? undefined : formatPath(path);
+  for (const [key, value] of fields) {
+    const own = isRecord(actual) && Object.hasOwn(actual, key) ? actual[key] : undefined;
+    const missing = missingField(value, own, [...path, key]);
+    if (missing !== undefined) return missing;
+  }
+  return undefined;
 }

@@ -5,8 +5,8 @@ import type { Runtime } from "../../core/runtime";
 import type { Values } from "../../core/values";
 import { type Admission, classifyAdmission } from "../../kubernetes/admission";
 import type { Endpoint, KubeReply, KubeRequest } from "../../kubernetes/transport";
+import type { Problem } from "./checks";
 import { type Check, USE_OWN_MANIFESTS } from "./checks";
-import type { Problem } from "./problem";
 import type { LocatedCheck } from "./reach";
 
 /** A webhook may deny good objects until its cache has filled, or until its mutating half is registered. */

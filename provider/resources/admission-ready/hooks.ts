@@ -1,9 +1,9 @@
 import { digest } from "../../core/values";
 import type { KubeClient } from "../../kubernetes/client";
 import { serviceProblem, serviceState, type Webhook, type WebhookConfiguration } from "../../kubernetes/webhooks";
+import type { Problem } from "./checks";
 import { USE_OWN_MANIFESTS } from "./checks";
 import { CONTROLLERS } from "./controllers";
-import type { Problem } from "./problem";
 import { type LocatedCheck, reaches } from "./reach";
 import type { Args } from "./schema";
 

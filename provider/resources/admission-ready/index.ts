@@ -1,9 +1,8 @@
 import { ClusterAccess, isGone, namesOneCluster, usesAws } from "../../cluster/access";
 import { waitResource } from "../../core/wait-resource";
-import { type Live, observe } from "./observe";
+import { type Live, observe, secretArguments } from "./observe";
 import { plan, WAIT } from "./plan";
 import { type Args, args, hasCondition, type Memory, type Outputs, outputs } from "./schema";
-import { secretArguments } from "./secrets";
 import { waitForAdmission } from "./wait";
 
 export const admissionReady = waitResource<Args, Outputs, Memory, Live>({

@@ -2,19 +2,20 @@ import { ClusterAccess, type Seen } from "../../cluster/access";
 import { SECOND } from "../../core/duration";
 import { Obstacle } from "../../core/errors";
 import { Progress } from "../../core/progress";
+import { leaves, type Values, valueAt } from "../../core/values";
 import type { KubeClient } from "../../kubernetes/client";
 import { isForbidden } from "../../kubernetes/errors";
+import { isSecretKind } from "../../kubernetes/objects";
 import { ConnectionObstacle, send } from "../../kubernetes/transport";
 import { DryRun, dryRunLimiter, type Failure, type Replies, type Send } from "./dry-run";
 import type { LocatedCheck } from "./reach";
 import type { AdmissionRun } from "./schema";
-import { hideSecretData } from "./secrets";
-import { type Snapshot, takeSnapshot } from "./snapshot";
+import { type AdmissionSetup, readSetup } from "./setup";
 
 /** A webhook's own timeout is 10 s by default, which is all the time that a preview has. */
 const PREVIEW_DEADLINE = 5 * SECOND;
 
-export interface Observation extends Snapshot {
+export interface Observation extends AdmissionSetup {
   /** The labels of the checks that the caller has no right to dry-run. */
   readonly untried: readonly string[];
   readonly replies: Replies;
@@ -24,21 +25,21 @@ export type Live = Seen<Observation>;
 
 class NoReply extends Error {}
 
-/** A snapshot, with the outcome of one dry run of each check among its problems. */
+/** The setup, with the outcome of one dry run of each check among its problems. */
 export async function observe(run: AdmissionRun): Promise<Live> {
   hideSecretData(run);
-  // A webhook that flaps can pass one dry run, so an apply always waits. The wait takes its own snapshots.
+  // A webhook that flaps can pass one dry run, so an apply always waits. The wait reads the setup itself.
   if (!run.readOnly) return { gone: false };
   const access = await ClusterAccess.open(run);
   return access.look("trying the manifests", async (client) => {
-    const snapshot = await takeSnapshot(client, run);
+    const setup = await readSetup(client, run);
     const replies: Replies = new Map();
-    const outcomes = await Promise.all(snapshot.checks.map((check) => tryOnce(client, run, check, replies)));
+    const outcomes = await Promise.all(setup.checks.map((check) => tryOnce(client, run, check, replies)));
     return {
-      ...snapshot,
+      ...setup,
       replies,
-      problems: [...snapshot.problems, ...outcomes.filter((outcome) => typeof outcome === "object")],
-      untried: snapshot.checks.filter((_, at) => outcomes[at] === "forbidden").map(({ label }) => label),
+      problems: [...setup.problems, ...outcomes.filter((outcome) => typeof outcome === "object")],
+      untried: setup.checks.filter((_, at) => outcomes[at] === "forbidden").map(({ label }) => label),
     };
   });
 }
@@ -75,5 +76,23 @@ async function tryOnce(
     return { message: `${check.label} got no reply in 5s`, advice: "A webhook's port may be blocked." };
   } finally {
     Progress.current()?.completedCall();
+  }
+}
+
+/** The arguments that hold the manifest of a Secret. The inputs may be invalid, or have unknowns in them. */
+export function secretArguments({ accepts, rejects }: Values): string[] {
+  return [
+    ...(Array.isArray(accepts) && accepts.some((item) => isSecretKind(valueAt(item, ["manifest"]))) ? ["accepts"] : []),
+    ...(Array.isArray(rejects) && rejects.some(isSecretKind) ? ["rejects"] : []),
+  ];
+}
+
+/** A denial or a schema error may quote a Secret's data, encoded or not, whether or not the user has marked it. */
+function hideSecretData({ args, secrets }: AdmissionRun): void {
+  for (const { data, stringData } of [...args.accepts.map(({ manifest }) => manifest), ...args.rejects].filter(
+    isSecretKind,
+  )) {
+    const decoded = [...leaves(data ?? {})].map(([, value]) => Buffer.from(String(value), "base64").toString());
+    secrets.add([data, stringData, decoded]);
   }
 }

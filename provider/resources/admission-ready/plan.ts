@@ -2,9 +2,9 @@ import { clusterRefusals } from "../../cluster/status";
 import type { Change } from "../../core/plan";
 import type { Intent } from "../../core/run";
 import type { WaitPlan } from "../../core/wait-resource";
+import { permanentError } from "./checks";
 import { digestOf } from "./hooks";
 import type { Live, Observation } from "./observe";
-import { permanentError } from "./problem";
 import type { Args, Memory, Outputs } from "./schema";
 import { weakProofs } from "./warnings";
 

@@ -8,10 +8,9 @@ import { endpointAddresses, freshConnection } from "../../kubernetes/probe";
 import type { Prober } from "../../kubernetes/stability";
 import { ConnectionObstacle, type Endpoint, send } from "../../kubernetes/transport";
 import { type Api, notServed, serves } from "./apis";
+import { obstacleOf, permanentError } from "./checks";
 import { DryRun, dryRunLimiter, type Replies, type Send } from "./dry-run";
-import { obstacleOf, permanentError } from "./problem";
-import { Rotation } from "./rotation";
-import type { Snapshot } from "./snapshot";
+import type { AdmissionSetup } from "./setup";
 
 /**
  * How often in a row each manifest and API must pass. A webhook that drops a quarter of its calls passes 40 once in
@@ -25,23 +24,23 @@ const INVALID_GRACE = 30 * SECOND;
 const ANY_API: Api = { apiVersion: "admissionregistration.k8s.io/v1" };
 
 /**
- * Each probe makes one dry run and reads one API's discovery, on new connections. While the snapshot has a problem,
+ * Each probe makes one dry run and reads one API's discovery, on new connections. While the setup has a problem,
  * every probe fails with it. `servedSince` says when each check's kind was first seen, by its label.
  */
 export function admissionProber(
   endpoint: Endpoint,
   runtime: Runtime,
-  snapshot: Snapshot,
+  setup: AdmissionSetup,
   servedSince: ReadonlyMap<string, number>,
   replies: Replies = new Map(),
 ): Prober {
   const { clock } = runtime;
-  const dryRuns = snapshot.checks.map((check) => new DryRun(check, endpoint, replies));
-  const apis = snapshot.apis.length + dryRuns.length > 0 ? snapshot.apis : [ANY_API];
+  const dryRuns = setup.checks.map((check) => new DryRun(check, endpoint, replies));
+  const apis = setup.apis.length + dryRuns.length > 0 ? setup.apis : [ANY_API];
   const apiVersions = [...new Set(apis.map(({ apiVersion }) => apiVersion))];
   const rotations = new Map<string, readonly [Rotation<DryRun>, Rotation<string>]>();
   const limit = dryRunLimiter(runtime, endpoint);
-  const blocked = snapshot.problems[0] && obstacleOf(snapshot.problems[0]);
+  const blocked = setup.problems[0] && obstacleOf(setup.problems[0]);
 
   const tryManifest = async (dryRun: DryRun, request: Send): Promise<void> => {
     const failure = await dryRun.attempt(request);
@@ -80,7 +79,7 @@ export function admissionProber(
         own[1].probe((apiVersion) => tryApi(apiVersion, request)),
       ]);
       const errors: unknown[] = outcomes.flatMap((outcome) => (outcome.status === "rejected" ? [outcome.reason] : []));
-      // The snapshot's problem is the cause of most failures, but not of these.
+      // The setup's problem is the cause of most failures, but not of these.
       const error =
         errors.find((each) => !(each instanceof Obstacle)) ??
         errors.find((each) => each instanceof AccessObstacle || each instanceof ConnectionObstacle) ??
@@ -89,4 +88,34 @@ export function admissionProber(
       if (error) throw error;
     },
   };
+}
+
+/** While one item fails, only one probe in this many tries another. */
+const OTHERS_EVERY = 4;
+
+/**
+ * Shares the probes of one address between several items, one item a probe. Once an item has failed, every probe fails
+ * until that item passes, so the others cannot make a streak without it. They are still tried now and then, in case
+ * one of them can never pass.
+ */
+export class Rotation<Item> {
+  private probes = 0;
+  private next = 0;
+  private failing: { readonly item: Item; readonly obstacle: Obstacle } | undefined;
+
+  constructor(private readonly items: readonly Item[]) {}
+
+  async probe(attempt: (item: Item) => Promise<void>): Promise<void> {
+    const retried = ++this.probes % OTHERS_EVERY === 0 ? undefined : this.failing?.item;
+    const item = retried ?? this.items[this.next++ % this.items.length];
+    if (item === undefined) return;
+    try {
+      await attempt(item);
+      if (this.failing?.item === item) this.failing = undefined;
+    } catch (error) {
+      if (!(error instanceof Obstacle)) throw error;
+      if (!this.failing || this.failing.item === item) this.failing = { item, obstacle: error };
+    }
+    if (this.failing) throw this.failing.obstacle;
+  }
 }

@@ -5,22 +5,22 @@ import type { Poll } from "../../core/wait";
 import type { KubeClient } from "../../kubernetes/client";
 import { ProbeBudget } from "../../kubernetes/probe-budget";
 import { REPORT_INTERVAL, StabilityWatch } from "../../kubernetes/stability";
+import { permanentError } from "./checks";
 import type { Replies } from "./dry-run";
 import { admissionProber } from "./prober";
-import { permanentError } from "./problem";
 import type { AdmissionRun, Verified } from "./schema";
-import { type Snapshot, takeSnapshot } from "./snapshot";
+import { type AdmissionSetup, readSetup } from "./setup";
 import { weakProofs } from "./warnings";
 
-/** The probing of one snapshot. */
+/** The probing of one setup. */
 interface Probing {
   readonly client: KubeClient;
-  readonly snapshot: Snapshot;
+  readonly setup: AdmissionSetup;
   readonly watch: StabilityWatch;
 }
 
 /**
- * Waits until the probes have been stable while the snapshot stayed the same. Webhook configurations and endpoints are
+ * Waits until the probes have been stable while the setup stayed the same. Webhook configurations and endpoints are
  * read from etcd, which all API servers share, so they are read between reports and not by each probe.
  */
 export async function waitForAdmission(run: AdmissionRun): Promise<Verified> {
@@ -34,30 +34,30 @@ export async function waitForAdmission(run: AdmissionRun): Promise<Verified> {
     probing = undefined;
   };
 
-  const startProbing = (client: KubeClient, snapshot: Snapshot): Probing => {
+  const startProbing = (client: KubeClient, setup: AdmissionSetup): Probing => {
     // A step that the wait has given up on must not start probes that nothing would stop.
     signal.throwIfAborted();
     wait.throwIfAbandoned();
-    for (const { label } of snapshot.checks) if (!servedSince.has(label)) servedSince.set(label, clock.now());
-    const prober = admissionProber(client.endpoint, runtime, snapshot, servedSince, replies);
+    for (const { label } of setup.checks) if (!servedSince.has(label)) servedSince.set(label, clock.now());
+    const prober = admissionProber(client.endpoint, runtime, setup, servedSince, replies);
     const watch = new StabilityWatch(prober, parseDuration(args.stableFor), clock, ProbeBudget.of(runtime));
-    return { client, snapshot, watch };
+    return { client, setup, watch };
   };
 
-  const step = async (client: KubeClient): Promise<Poll<Snapshot>> => {
+  const step = async (client: KubeClient): Promise<Poll<AdmissionSetup>> => {
     const wasStable = probing?.watch.isStable();
-    const listWebhooks = !probing || probing.snapshot.hooks !== undefined || wasStable;
-    const snapshot = await takeSnapshot(client, run, listWebhooks).catch((error: unknown) => {
+    const listWebhooks = !probing || probing.setup.hooks !== undefined || wasStable;
+    const setup = await readSetup(client, run, listWebhooks).catch((error: unknown) => {
       stopProbing();
       throw error;
     });
-    if (snapshot.refusals.length > 0) throw errorFor(snapshot.refusals);
-    const permanent = snapshot.problems.find((problem) => problem.permanent);
+    if (setup.refusals.length > 0) throw errorFor(setup.refusals);
+    const permanent = setup.problems.find((problem) => problem.permanent);
     if (permanent) throw permanentError(permanent);
-    if (probing && (probing.client !== client || keyOf(probing.snapshot) !== keyOf(snapshot))) stopProbing();
-    if (wasStable && probing?.watch.isStable()) return { done: snapshot };
+    if (probing && (probing.client !== client || keyOf(probing.setup) !== keyOf(setup))) stopProbing();
+    if (wasStable && probing?.watch.isStable()) return { done: setup };
 
-    probing ??= startProbing(client, snapshot);
+    probing ??= startProbing(client, setup);
     const { watch } = probing;
     await watch.settle(REPORT_INTERVAL, signal);
     const { status, longestMs } = watch.report();
@@ -65,12 +65,12 @@ export async function waitForAdmission(run: AdmissionRun): Promise<Verified> {
   };
 
   const access = await ClusterAccess.open(run);
-  const snapshot = await access.until("waiting for admission", step).finally(stopProbing);
-  for (const warning of weakProofs(snapshot, replies, args)) run.warn(warning);
-  return { outputs: { clusterName: args.clusterName }, memory: snapshot.memory };
+  const setup = await access.until("waiting for admission", step).finally(stopProbing);
+  for (const warning of weakProofs(setup, replies, args)) run.warn(warning);
+  return { outputs: { clusterName: args.clusterName }, memory: setup.memory };
 }
 
-/** Probes prove nothing about a snapshot with another key. */
-function keyOf({ checks, problems, memory }: Snapshot): string {
+/** Probes prove nothing about a setup with another key. */
+function keyOf({ checks, problems, memory }: AdmissionSetup): string {
   return JSON.stringify([checks.map(({ label }) => label), problems[0]?.message, memory]);
 }

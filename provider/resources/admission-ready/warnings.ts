@@ -1,13 +1,13 @@
+import { missingField } from "./checks";
 import { CONTROLLERS } from "./controllers";
 import type { Replies } from "./dry-run";
-import { missingField } from "./expect";
 import type { Hook } from "./hooks";
 import { type LocatedCheck, reaches } from "./reach";
 import type { Args } from "./schema";
-import type { Snapshot } from "./snapshot";
+import type { AdmissionSetup } from "./setup";
 
 /** The ways in which these arguments could hold while a webhook does not work. */
-export function weakProofs({ checks, hooks }: Snapshot, replies: Replies, args: Args): string[] {
+export function weakProofs({ checks, hooks }: AdmissionSetup, replies: Replies, args: Args): string[] {
   const ofManifests = [...trivialExpects(args), ...checks.flatMap((check) => weakReply(check, checks, replies))];
   if (!hooks) {
     return [...ofManifests, "The caller may not list webhook configurations, so a new CA bundle will go unnoticed."];

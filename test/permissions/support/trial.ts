@@ -69,6 +69,11 @@ export class Trial {
     });
   }
 
+  /** The refusals in the read-only caller's preview. */
+  async refusals(driver: Driver, inputs: Values): Promise<string> {
+    return (await this.as("Preview", () => driver.preview(inputs))).refusals.join();
+  }
+
   async previewDestroy(driver: Driver): Promise<void> {
     assert.ok((await this.as("Preview", () => driver.previewDestroy())).observed);
   }

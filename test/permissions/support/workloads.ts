@@ -55,10 +55,7 @@ export const rollout: Scenario = async (trial) => {
   // The deadline may have passed before the wait begins, and is then only a stall.
   await assert.rejects(trial.up(driver, { ...inputs, stallTimeout: "5s" }), FAILURE);
   await edit(running("app:3", { paused: true }));
-  await until("the preview is refused", async () => {
-    await trial.preview(driver, inputs, "changes");
-    return /paused/.test(driver.warnings.join());
-  });
+  await until("the preview is refused", async () => /paused/.test(await trial.refusals(driver, inputs)));
   await trial.destroy(driver);
 
   const jobs = `/apis/batch/v1/namespaces/${target.namespace}/jobs`;

@@ -9,11 +9,10 @@ import { classifyAdmission } from "../../../provider/kubernetes/admission";
 import { StabilityWatch } from "../../../provider/kubernetes/stability";
 import type { Endpoint } from "../../../provider/kubernetes/transport";
 import { admissionReady } from "../../../provider/resources/admission-ready";
+import { missingField } from "../../../provider/resources/admission-ready/checks";
 import { dryRunLimiter } from "../../../provider/resources/admission-ready/dry-run";
-import { missingField } from "../../../provider/resources/admission-ready/expect";
-import { admissionProber } from "../../../provider/resources/admission-ready/prober";
+import { admissionProber, Rotation } from "../../../provider/resources/admission-ready/prober";
 import { reaches } from "../../../provider/resources/admission-ready/reach";
-import { Rotation } from "../../../provider/resources/admission-ready/rotation";
 import { operatorSchedule } from "../../sandbox/kubernetes/late-operator";
 import { seededRandom } from "../../sandbox/random";
 import { SimulatedClock } from "../../support/simulated-clock";
@@ -154,11 +153,11 @@ describe("the window, with the real rotation, limit and streak lengths, and no s
   ) {
     const clock = new SimulatedClock(0);
     const items = Array.from({ length: manifests }, (_, at) => at);
-    const snapshot: any = { checks: items.map(() => ({})), apis: [], problems: [] };
+    const setup: any = { checks: items.map(() => ({})), apis: [], problems: [] };
     const rotations = new Map(addresses.map((address) => [address, new Rotation(items)]));
     const times: number[] = [];
     const prober = {
-      ...admissionProber(endpoint, new Runtime(clock), snapshot, new Map()),
+      ...admissionProber(endpoint, new Runtime(clock), setup, new Map()),
       addresses: async () => addresses,
       probe: (address: string) =>
         rotations.get(address)!.probe(async (manifest) => {

@@ -10,17 +10,17 @@ import type { KubeObject } from "../../kubernetes/objects";
 import { ConnectionObstacle } from "../../kubernetes/transport";
 import { listWebhookConfigurations } from "../../kubernetes/webhooks";
 import { type Api, parseApi, serves, whyNotServed } from "./apis";
+import type { Problem } from "./checks";
 import { type Check, givenChecks } from "./checks";
 import { CONTROLLERS } from "./controllers";
 import { digestOf, type Hook, hooksOf, requiredHooks, serviceProblems, skippedChecks } from "./hooks";
-import type { Problem } from "./problem";
 import { type LocatedCheck, matchesObject, reaches, selectsByNamespace } from "./reach";
 import type { AdmissionRun, Memory } from "./schema";
 
 const NAMESPACE_MAX_AGE = 5 * SECOND;
 
 /** All that reads can tell. Only dry runs can tell the rest. */
-export interface Snapshot {
+export interface AdmissionSetup {
   /** Those whose kind is served. Each of the others is among `problems`. */
   readonly checks: readonly LocatedCheck[];
   readonly apis: readonly Api[];
@@ -32,7 +32,7 @@ export interface Snapshot {
 }
 
 /** `listWebhooks: false` saves a caller that has just been denied that list from being denied again. */
-export async function takeSnapshot(client: KubeClient, run: AdmissionRun, listWebhooks = true): Promise<Snapshot> {
+export async function readSetup(client: KubeClient, run: AdmissionRun, listWebhooks = true): Promise<AdmissionSetup> {
   const { args, runtime } = run;
   const controllers = [...new Set(args.controllers)].map((name) => CONTROLLERS[name]);
   const needsHooks = args.webhooks.length + controllers.length > 0;
