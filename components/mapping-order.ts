@@ -1,5 +1,5 @@
 import * as pulumi from "@pulumi/pulumi";
-import { usesAccessEntries } from "../provider/resources/aws-auth-mapping/backend";
+import { usesAccessEntries } from "../provider/resources/aws-auth-mapping/schema";
 import type { ChainArgs } from "./arguments";
 import { isPlain } from "./inputs";
 

@@ -9,7 +9,7 @@ import type { Task } from "../core/resource";
 import type { Run } from "../core/run";
 import { type Entry, type IamFacts, whyDead } from "../resources/aws-auth-mapping/access-entries/entry";
 import { readAllEntries } from "../resources/aws-auth-mapping/access-entries/read";
-import { KEYS, type KeyedMatch, type Snapshot } from "../resources/aws-auth-mapping/config-map/snapshot";
+import { KEYS, type KeyedMatch, type ParsedAwsAuth } from "../resources/aws-auth-mapping/config-map/parsed";
 import { AwsAuthStore } from "../resources/aws-auth-mapping/config-map/store";
 import { EffectiveAccess, type Grant } from "../resources/aws-auth-mapping/model/effective";
 import { tryEndpoint } from "../resources/aws-auth-mapping/observe/endpoint";
@@ -24,7 +24,7 @@ export const grantsTask: Task<GrantsArgs> = { args: grantsArgs, afterFailure: "N
 /** Everything that grants access to a cluster. */
 export interface ClusterGrants {
   readonly mode: string;
-  readonly awsAuth: Snapshot | undefined;
+  readonly awsAuth: ParsedAwsAuth | undefined;
   readonly entries: readonly Entry[];
   /** A check that needs one of the following is skipped without it. */
   readonly partition?: string | undefined;
@@ -46,7 +46,7 @@ export async function readGrants<More extends object = object>(
   const access = await ClusterAccess.openEks(run);
   const grants = await access.retry("reading access", async (eks) => {
     const mode = eks.cluster.authenticationMode;
-    const read = (): Promise<Snapshot> => AwsAuthStore.of(eks).read(0);
+    const read = (): Promise<ParsedAwsAuth> => AwsAuthStore.of(eks).read(0);
     // EKS ignores aws-auth in API mode, so an unreachable endpoint is not waited for.
     const awsAuth = mode === "API" ? (await tryEndpoint(eks, read)).value : await read();
     if (!awsAuth) run.warn("aws-auth could not be read, and is left out. EKS ignores it in API mode.");
@@ -71,7 +71,7 @@ export function effectiveAccessOf(grants: ClusterGrants, mode = grants.mode): Ef
 
 /** Goes through aws-auth in the order of its keys and their lines. */
 export function flatMapLines<T>(
-  awsAuth: Snapshot | undefined,
+  awsAuth: ParsedAwsAuth | undefined,
   ofLine: (line: Line) => T | T[],
   ofUnreadable: (key: ListKey, refusal: RefusedKey) => T | T[],
 ): T[] {

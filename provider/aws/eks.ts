@@ -24,11 +24,19 @@ type Reply<A extends Action> = Awaited<ReturnType<ReturnType<Command<A>["resolve
 
 /** A call that may be repeated. With `maxAgeMs` the process shares it, and a reply of that age will do. */
 export function callEks<A extends Action>(aws: Aws, action: A, input: Input<A>, maxAgeMs?: number): Promise<Reply<A>> {
-  const method = action.replace(/^./, (first) => first.toLowerCase()) as "describeCluster";
-  const request: AwsRequest<EKS, Reply<A>> = (api, options) => api[method](input as never, options);
+  const request = requestOf(action, input);
   return maxAgeMs === undefined
     ? aws.read(eks, action, request)
     : aws.sharedRead(eks, action, [input], request, maxAgeMs);
+}
+
+export function writeEks<A extends Action>(aws: Aws, action: A, input: Input<A>): Promise<Reply<A>> {
+  return aws.write(eks, action, requestOf(action, input));
+}
+
+function requestOf<A extends Action>(action: A, input: Input<A>): AwsRequest<EKS, Reply<A>> {
+  const method = action.replace(/^./, (first) => first.toLowerCase()) as "describeCluster";
+  return (api, options) => api[method](input as never, options);
 }
 
 export function listEks<A extends Action, Item>(

@@ -1,7 +1,7 @@
+import { listFlag } from "../auth-commands/command-line";
 import { ArgumentError, UserError } from "../core/errors";
 import type { Host } from "../core/host";
 import { parseJson } from "../core/values";
-import { listFlag } from "../resources/aws-auth-mapping/command-line";
 import { kebab } from "./flags";
 
 const QUOTED = String.raw`"(?:[^"\\\n]|\\.)*"`;

@@ -1,15 +1,15 @@
 import { ArgumentError } from "../core/errors";
-import { type Field, fieldsOf } from "../core/shape";
+import type { Field } from "../core/shape";
 import type { Values } from "../core/values";
 import { args } from "../resources/aws-auth-mapping/schema";
-import { STATEFUL_ARGUMENTS, textField, UsageError } from "./command";
+import { flagsOf, textField, UsageError } from "./command";
 import { kebab } from "./flags";
 
 const OWNER = "The name that the claims are recorded under. By default each principal has its own, cli:PRINCIPAL.";
 
-export const MAPPING_FIELDS = fieldsOf(args)
-  .filter(({ name }) => !STATEFUL_ARGUMENTS.includes(name))
-  .map((field) => (field.name === "owner" ? { ...field, description: OWNER } : field));
+export const MAPPING_FIELDS = flagsOf({ args }).map((field) =>
+  field.name === "owner" ? { ...field, description: OWNER } : field,
+);
 
 function itemFields(list: string, ...names: string[]): Field[] {
   const shape = MAPPING_FIELDS.find(({ name }) => name === list)?.shape;

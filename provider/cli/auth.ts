@@ -1,16 +1,15 @@
-import type { Resource } from "../core/legacy";
+import { addAccess, planAddition, splitByPrincipal } from "../auth-commands/add";
+import { planRemoval, removeAccess } from "../auth-commands/remove";
+import type { Host } from "../core/host";
+import type { ShownPlan } from "../core/preview";
 import { parseArguments } from "../core/validate";
 import type { Values } from "../core/values";
 import { awsAuthMapping } from "../resources/aws-auth-mapping";
-import { accessAddition } from "../resources/aws-auth-mapping/addition";
-import { accessRemoval, type Removal } from "../resources/aws-auth-mapping/removal";
 import { type Args, LISTS, type Outputs } from "../resources/aws-auth-mapping/schema";
 import { withFlagAdvice, withFlags } from "./auth-advice";
 import { LOGIN_FIELDS, MAPPING_FIELDS, mappingInputs, PRINCIPAL_FIELDS, withFlagNamesInErrors } from "./auth-flags";
-import { splitByPrincipal } from "./auth-owners";
 import { type Command, UsageError } from "./command";
-import { dryRunResult, type PrintedPlan, planOf } from "./plans";
-import { applyOnce } from "./stateless";
+import { dryRunResult, type PrintedPlan } from "./plans";
 import type { Terminal } from "./terminal";
 
 const operand = "clusterName";
@@ -28,10 +27,8 @@ export const addCommand: Command = {
     const { mappings, list } = await mappingsOf(values);
     const added: (Omit<Outputs, "clusterName"> & { owner: unknown })[] = [];
     for (const inputs of mappings) {
-      const outputs = await withFlagNamesInErrors(mappings.length === 1 ? list : undefined, () =>
-        applyWithFlags(accessAddition, terminal, inputs),
-      );
-      const { backend, principals } = outputs as Outputs;
+      const add = (): Promise<Outputs> => withFlagAdvice(terminal.hostFor(), (host) => addAccess(host, inputs));
+      const { backend, principals } = await withFlagNamesInErrors(list, add);
       added.push({ backend, principals, owner: inputs.owner });
     }
     const lines = added.flatMap(({ backend, principals, owner }) =>
@@ -48,10 +45,8 @@ export const addCommand: Command = {
   },
   async dryRun(values, terminal) {
     const { mappings, list } = await mappingsOf(values);
-    const planning = mappings.map((inputs) => planWithFlags(accessAddition, terminal, inputs));
-    return dryRunResult(
-      await withFlagNamesInErrors(mappings.length === 1 ? list : undefined, () => Promise.all(planning)),
-    );
+    const plans = mappings.map((inputs) => dryRun(planAddition, terminal, inputs));
+    return dryRunResult(await withFlagNamesInErrors(list, () => Promise.all(plans)));
   },
 };
 
@@ -66,41 +61,33 @@ export const removeCommand: Command = {
   ],
   async run(values, terminal) {
     const [inputs = {}] = (await mappingsOf(values)).mappings;
-    const removal = (await applyWithFlags(accessRemoval, terminal, inputs)) as Removal;
+    const removal = await withFlagAdvice(terminal.hostFor(), (host) => removeAccess(host, inputs));
     const { principal, removedFrom } = removal;
     const outcome = removedFrom.length > 0 ? `was removed from ${removedFrom.join(" and ")}` : "has no entry to remove";
     return { json: removal, text: `${principal} ${outcome}.` };
   },
   async dryRun(values, terminal) {
     const [inputs = {}] = (await mappingsOf(values)).mappings;
-    return dryRunResult([await planRemoval(terminal, inputs)]);
+    return dryRunResult([await dryRun(planRemoval, terminal, inputs)]);
   },
 };
 
-function applyWithFlags(resource: Resource, terminal: Terminal, inputs: Values): Promise<Values> {
-  return withFlagAdvice(terminal.hostFor(), (host) => applyOnce(resource, host, inputs));
-}
-
-async function planWithFlags(resource: Resource, terminal: Terminal, inputs: Values): Promise<PrintedPlan> {
-  const plan = await withFlagAdvice(terminal.hostFor(), (host) => planOf(resource, host, inputs, "present"));
-  return { ...plan, changes: plan.changes.map(withFlags), refusals: plan.refusals.map(withFlags) };
-}
-
-/** A removal that leaves access behind makes its changes and then fails, so its dry run shows both. */
-async function planRemoval(terminal: Terminal, inputs: Values): Promise<PrintedPlan> {
-  let laterRefusal: string | undefined;
-  const watched: typeof accessRemoval = {
-    ...accessRemoval,
-    plan(live, goal, intent) {
-      const plan = accessRemoval.plan(live, goal, intent);
-      laterRefusal = plan.laterRefusal;
-      return plan;
-    },
-  };
-  const plan = await planWithFlags(watched, terminal, inputs);
-  if (laterRefusal === undefined) return plan;
-  const changes = [...plan.changes, `! then refused: ${laterRefusal.split("\n")[0]}`];
-  return { ...plan, changes, refused: true, refusals: [laterRefusal], failed: true };
+/** A plan that ends with a "fail" makes its other changes first, so both are shown. */
+async function dryRun(
+  plan: (host: Host, inputs: Values) => Promise<ShownPlan>,
+  terminal: Terminal,
+  inputs: Values,
+): Promise<PrintedPlan> {
+  const shown = await withFlagAdvice(terminal.hostFor(), (host) => plan({ ...host, skipGrace: true }, inputs));
+  const later = shown.details.filter(({ action }) => action === "fail").map(({ subject }) => subject);
+  const details = shown.details.filter(({ action }) => action !== "fail");
+  const changes = [
+    ...shown.changes.slice(0, shown.changes.length - later.length),
+    ...later.map((refusal) => `! then refused: ${refusal.split("\n")[0]}`),
+  ];
+  const refusals = [...shown.refusals, ...later].map(withFlags);
+  const refused = refusals.length > 0;
+  return { changes: changes.map(withFlags), details, observed: true, refused, refusals, failed: refused };
 }
 
 /** Validates everything before anything is written. A named owner declares all its principals at once. */
@@ -109,5 +96,6 @@ async function mappingsOf(values: Values): Promise<{ mappings: Values[]; list: s
   const args = (await withFlagNamesInErrors(list, () => parseArguments(awsAuthMapping, inputs, []))) as Args;
   const each = splitByPrincipal(args);
   if (each.length === 0) throw new UsageError("name a principal with --role-arn, --user-arn or --account");
-  return { mappings: args.owner === undefined ? each : [inputs], list };
+  const mappings = args.owner === undefined ? each.map((own) => ({ ...inputs, ...own })) : [inputs];
+  return { mappings, list: mappings.length === 1 ? list : undefined };
 }

@@ -5,7 +5,7 @@ import { stepsOf } from "./legacy";
 import { changesOf, type Operation, type Step } from "./plan";
 import { errorFor } from "./refusals";
 import { inWords } from "./render";
-import type { Resource } from "./resource";
+import type { WritingTask } from "./resource";
 import { firstFew } from "./text";
 
 /** If a step comes back after it has finished this often, another writer is undoing it. */
@@ -19,7 +19,7 @@ type Steps = readonly Step<unknown>[];
  *
  * It always ends: a step that keeps meeting obstacles stalls, and one that keeps coming back fails.
  */
-export async function converge(resource: Resource, run: ActiveRun, host: Host): Promise<unknown> {
+export async function converge(resource: WritingTask, run: ActiveRun, host: Host): Promise<unknown> {
   const finishes = new Map<string, number>();
   const started = new Set<string>();
   const announced = new Set<string>();

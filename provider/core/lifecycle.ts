@@ -5,7 +5,7 @@ import { converge } from "./converge";
 import type { Host, Request } from "./host";
 import { changesOf } from "./plan";
 import { inWords } from "./render";
-import type { Resource, Task } from "./resource";
+import type { Resource, Task, WritingTask } from "./resource";
 import type { Run } from "./run";
 import { PartialFailure, STATE_VERSION, type State } from "./state";
 import { gaveUp, mayGiveUpOn, userAllowsGivingUp } from "./unreachable";
@@ -77,6 +77,21 @@ export async function runTask<Args extends CommonArgs, Result>(
   const run = new ActiveRun("task", task, host, { inputs, secretPaths: [], owner: "" }, undefined);
   try {
     return await run.perform(() => work(run as Run<CommonArgs> as Run<Args>));
+  } catch (error) {
+    throw run.explain(error);
+  }
+}
+
+/** Runs a task's steps until none is left, and returns what `report` makes of the last observation. */
+export async function applyTask<Args extends CommonArgs, Outputs extends Values, Memory, Live, Op, Result, Report>(
+  task: WritingTask<Args, Outputs, Memory, Live, Op, Result>,
+  host: Host,
+  inputs: Values,
+  report: (live: Live, intent: Parameters<typeof task.plan>[2]) => Report,
+): Promise<Report> {
+  const run = new ActiveRun("apply", task, host, { inputs, secretPaths: [], owner: "" }, undefined);
+  try {
+    return report((await run.perform(() => converge(task, run, host))) as Live, run as never);
   } catch (error) {
     throw run.explain(error);
   }

@@ -6,10 +6,10 @@ import { stepsOf } from "./legacy";
 import { type Change, changesOf, type Plan, type Refusal } from "./plan";
 import { errorFor } from "./refusals";
 import { inWords, mask } from "./render";
-import type { Resource } from "./resource";
+import type { Resource, WritingTask } from "./resource";
 import { Secrets } from "./secrets";
 import type { State } from "./state";
-import { hasUnknown, UNKNOWN } from "./values";
+import { hasUnknown, UNKNOWN, type Values } from "./values";
 
 /** A plan as a host may show it. It holds no secret. */
 export interface ShownPlan {
@@ -79,6 +79,16 @@ export async function previewDestroy(resource: Resource, host: Host, state: Stat
   return seen ? show(resource, run, resource.plan(seen.live, "absent", run)) : UNOBSERVED;
 }
 
+/** What a task would do. It has no stored inputs to fall back on, so it fails if it cannot observe. */
+export async function previewTask(task: WritingTask, host: Host, given: Values): Promise<ShownPlan> {
+  const inputs = { ...given, onUnobservable: "fail" };
+  const run = new ActiveRun("preview", task, host, { inputs, secretPaths: [], owner: "" }, undefined);
+  const plan = task.plan((await observe(task, run))?.live, "present", run);
+  const invalid = plan.refusals?.filter(({ argument }) => argument !== undefined);
+  if (invalid?.length) throw run.explain(errorFor(invalid));
+  return show(task, run, plan);
+}
+
 /** How the live state differs from the stored resource. It changes nothing of what was last verified. */
 export async function refresh(
   resource: Resource,
@@ -92,7 +102,7 @@ export async function refresh(
 }
 
 /** `undefined` if the live state cannot be seen, and `onUnobservable` allows that. */
-async function observe(resource: Resource, run: ActiveRun): Promise<{ readonly live: unknown } | undefined> {
+async function observe(resource: WritingTask, run: ActiveRun): Promise<{ readonly live: unknown } | undefined> {
   try {
     return { live: await run.perform(() => run.wait.retry("observing", () => resource.observe(run))) };
   } catch (error) {
@@ -105,7 +115,7 @@ async function observe(resource: Resource, run: ActiveRun): Promise<{ readonly l
 }
 
 /** Puts a plan in words. An earlier step of the same run may clear a refusal, so here that is only a warning. */
-function show(resource: Resource, run: ActiveRun, plan: Plan<unknown>): ShownPlan {
+function show(resource: WritingTask, run: ActiveRun, plan: Plan<unknown>): ShownPlan {
   const { forecast = [], refusals = [], warnings = [] } = plan;
   for (const warning of warnings) run.warn(warning);
   if (refusals.length === 0) {

@@ -47,6 +47,16 @@ export interface ResourceDefinition<Args extends CommonArgs, Outputs extends Val
   outline?(inputs: Values): Change[];
 }
 
+/** A command that writes and stores nothing. Core plans it and runs its steps as it does for a resource. */
+export type WritingTask<
+  Args extends CommonArgs = CommonArgs,
+  Outputs extends Values = Values,
+  Memory = unknown,
+  Live = unknown,
+  Op = unknown,
+  Result = unknown,
+> = Task<Args> & Pick<Resource<Args, Outputs, Memory, Live, Op, Result>, "observe" | "plan" | "execute">;
+
 /**
  * The contract between a resource and the hosts. A resource sees plain, valid values and knows nothing of its host.
  * To apply or destroy it, core observes, plans and runs the plan's steps, until a plan has none.

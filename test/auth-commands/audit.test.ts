@@ -7,7 +7,7 @@ import type { ClusterGrants } from "../../provider/auth-commands/grants";
 import { principalKey } from "../../provider/aws/arn";
 import { type Lookup, MISSING } from "../../provider/aws/iam";
 import type { Entry } from "../../provider/resources/aws-auth-mapping/access-entries/entry";
-import { Snapshot } from "../../provider/resources/aws-auth-mapping/config-map/snapshot";
+import { ParsedAwsAuth } from "../../provider/resources/aws-auth-mapping/config-map/parsed";
 import { Memory } from "../resources/aws-auth-mapping/support/in-memory";
 
 const IAM = "arn:aws:iam::111122223333";
@@ -26,7 +26,7 @@ const entry = (fields: Partial<Entry>): Entry => {
 
 function grants(data: Record<string, string>, entries: Entry[] = [], iam: Record<string, Lookup> = {}): ClusterGrants {
   const principals = new Map(Object.entries(iam).map(([arn, found]) => [principalKey(arn), found]));
-  const awsAuth = new Snapshot(new Memory(data).configMap);
+  const awsAuth = new ParsedAwsAuth(new Memory(data).configMap);
   const facts = { partition: "aws", bound, iam: { account: "111122223333", principals } };
   return { mode: "API_AND_CONFIG_MAP", awsAuth, entries, ...facts };
 }

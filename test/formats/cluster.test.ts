@@ -7,8 +7,8 @@ import { noEffect } from "../../provider/kubernetes/patch/effect";
 import { readLedger } from "../../provider/kubernetes/patch/ledger";
 import { planPatch } from "../../provider/kubernetes/patch/plan";
 import { restore } from "../../provider/kubernetes/patch/restore";
+import { ParsedAwsAuth } from "../../provider/resources/aws-auth-mapping/config-map/parsed";
 import { isRetired, RETIRED_ANNOTATION } from "../../provider/resources/aws-auth-mapping/config-map/retired";
-import { Snapshot } from "../../provider/resources/aws-auth-mapping/config-map/snapshot";
 import { rolloutReady } from "../../provider/resources/rollout-ready";
 import { stagedRollout } from "../../provider/resources/staged-rollout";
 import { remainingJobs } from "../../provider/resources/staged-rollout/jobs";
@@ -19,7 +19,7 @@ import { asVersion2, NEWER, SETS } from "./support/fixtures";
 
 it("v1.2: the annotation of retired access entries names the entry, and none that is made later", () => {
   const { configMap, entry } = JSON.parse(readFileSync("test/fixtures/formats/v1.2/aws-auth-retired.json", "utf8"));
-  const awsAuth = new Snapshot(configMap);
+  const awsAuth = new ParsedAwsAuth(configMap);
   const later = { ...entry, createdAt: entry.createdAt + 1 };
   assert.deepEqual([isRetired(awsAuth, entry), isRetired(awsAuth, later)], [true, false]);
   const newer = asVersion2(configMap.metadata.annotations[RETIRED_ANNOTATION]);

@@ -6,7 +6,7 @@ import { lookUpPrincipals } from "../../resources/aws-auth-mapping/access-entrie
 import { ownersIn } from "../../resources/aws-auth-mapping/access-entries/tags";
 import { principalId } from "../../resources/aws-auth-mapping/config-map/ledger";
 import { COMMAND_LIMIT, tryEndpoint } from "../../resources/aws-auth-mapping/observe/endpoint";
-import { managedRoles } from "../../resources/aws-auth-mapping/observe/nodes";
+import { managedRoles } from "../../resources/aws-auth-mapping/observe/guards";
 import { type ClusterGrants, type GrantsArgs, readGrants } from "../grants";
 import { apiModeFindings } from "./api-mode";
 import { arnFault } from "./arns";

@@ -1,6 +1,6 @@
 import { knownFields, type ListKey, type ProblemKind, type UnknownField, unknownFields } from "../../aws-auth";
 import { closest } from "../../core/validate";
-import { KEYS, type Snapshot } from "../../resources/aws-auth-mapping/config-map/snapshot";
+import { KEYS, type ParsedAwsAuth } from "../../resources/aws-auth-mapping/config-map/parsed";
 import type { Line } from "../grants";
 import { type Fault, quoted } from "./findings";
 
@@ -58,7 +58,7 @@ export interface UnknownKey {
 }
 
 /** The keys that the authenticator does not read. Its three are case-sensitive. */
-export function unknownKeys({ configMap }: Snapshot): UnknownKey[] {
+export function unknownKeys({ configMap }: ParsedAwsAuth): UnknownKey[] {
   const { data = {}, binaryData = {} } = configMap;
   const decoded = Object.entries(binaryData).map(([name, text]) => [name, Buffer.from(text, "base64").toString()]);
   const others = Object.entries(data).filter(([name]) => !KEYS.some((key) => key === name));

@@ -1,8 +1,8 @@
 import { UserError } from "../../core/errors";
 import type { Run } from "../../core/run";
 import { lookUpPrincipals } from "../../resources/aws-auth-mapping/access-entries/read";
-import { KEYS } from "../../resources/aws-auth-mapping/config-map/snapshot";
-import { managedRoles } from "../../resources/aws-auth-mapping/observe/nodes";
+import { KEYS } from "../../resources/aws-auth-mapping/config-map/parsed";
+import { managedRoles } from "../../resources/aws-auth-mapping/observe/guards";
 import { type Backend, LISTS } from "../../resources/aws-auth-mapping/schema";
 import { flatMapLines, readGrants } from "../grants";
 import { withLowerCasePrefix } from "../item";

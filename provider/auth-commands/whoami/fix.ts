@@ -6,7 +6,6 @@ import {
   nameProblem,
   usernameProblems,
 } from "../../resources/aws-auth-mapping/access-entries/eligibility";
-import { authCommand, flag, listFlag } from "../../resources/aws-auth-mapping/command-line";
 import {
   ADMIN_GROUP,
   NODE_GROUP,
@@ -17,6 +16,7 @@ import {
 import { needsInstance } from "../../resources/aws-auth-mapping/model/templates";
 import { EDIT_AWS_AUTH } from "../audit/findings";
 import { refusedLogin } from "../audit/logins";
+import { authCommand, flag, listFlag } from "../command-line";
 import { inIam } from "../grants";
 import { nodeTypeOf, policyItems } from "../item";
 import { namedSession } from "./nearest-miss";

@@ -3,7 +3,7 @@ import { type EntryList, RefusedKey, readList, unknownFields } from "../../aws-a
 import { orUserError, UserError } from "../../core/errors";
 import { closest } from "../../core/validate";
 import { whyDead } from "../../resources/aws-auth-mapping/access-entries/entry";
-import { KEYS } from "../../resources/aws-auth-mapping/config-map/snapshot";
+import { KEYS } from "../../resources/aws-auth-mapping/config-map/parsed";
 import type { Grant } from "../../resources/aws-auth-mapping/model/effective";
 import { matchesParts } from "../../resources/aws-auth-mapping/model/templates";
 import { accountFault, arnFault } from "../audit/arns";

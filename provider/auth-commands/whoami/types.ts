@@ -1,5 +1,5 @@
-import type { ClusterName } from "../../resources/aws-auth-mapping/command-line";
 import type { Access, Login } from "../../resources/aws-auth-mapping/model/access";
+import type { ClusterName } from "../command-line";
 import type { ClusterGrants } from "../grants";
 
 /** What could be read about one principal. Of the access entries, only its own are in `entries`. */

@@ -1,7 +1,7 @@
 import { canonicalArn } from "../../aws/arn";
 import { MISSING } from "../../aws/iam";
 import { RefusedKey } from "../../aws-auth";
-import { KEYS } from "../../resources/aws-auth-mapping/config-map/snapshot";
+import { KEYS } from "../../resources/aws-auth-mapping/config-map/parsed";
 import { type Access, type Login, loginOf, NODE_GROUP, STANDARD } from "../../resources/aws-auth-mapping/model/access";
 import type { Grant, Source } from "../../resources/aws-auth-mapping/model/effective";
 import {

@@ -18,6 +18,8 @@ export interface Decision {
   readonly conflict?: string | undefined;
   /** The conflict is that IAM lacks the principal, which an earlier step of the same run may create. */
   readonly notInIam?: boolean | undefined;
+  /** For a while after a principal is created, IAM may show none of that name, or the deleted one that it replaces. */
+  readonly iamMayLag?: boolean | undefined;
   readonly warning?: string | undefined;
   /** The resource begins to share an entry that nobody owns. */
   readonly unowned?: boolean | undefined;

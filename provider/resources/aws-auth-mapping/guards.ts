@@ -1,15 +1,14 @@
-import { canonicalArn, isRole, principalKey } from "../../aws/arn";
+import { canonicalArn, isRole, principalKey, samePrincipal } from "../../aws/arn";
 import { orUserError, UserError } from "../../core/errors";
-import { type Entry, whyDead } from "./access-entries/entry";
+import type { Entry } from "./access-entries/entry";
 import { originIn } from "./access-entries/tags";
 import { isRetired } from "./config-map/retired";
 import { changesAccess } from "./decision";
-import type { LiveAccess } from "./live";
 import { loginInWords, loginOf, NODE_GROUP } from "./model/access";
 import type { EffectiveAccess, Grant } from "./model/effective";
 import { type LockoutRisk, lockoutRisk, outcomeOf } from "./model/lockout";
 import { type NodeRisk, nodeRisk, whyInUse } from "./model/nodes";
-import { Proposal } from "./proposal";
+import { type LiveAccess, Proposal } from "./proposal";
 import type { Request } from "./request";
 
 /** A way in which a proposal may harm a principal. `harm` is what the principal would lose. */
@@ -58,7 +57,7 @@ function risksFor<Harm>(proposal: Proposal, arn: string, judge: Judge<Harm>): Ri
   }
   const hidden = before.onlyAwsAuth.of(arn) && judge(before.onlyAwsAuth, after.onlyAwsAuth);
   if (!hidden) return actual;
-  const declared = request.declared.some(({ principal }) => principalKey(principal) === principalKey(arn));
+  const declared = request.declared.some(({ principal }) => samePrincipal(principal, arn));
   const movesToEntry = declared && request.backend === "accessEntries";
   const doubt = whyUnreliable(proposal, next.principal, movesToEntry);
   if (doubt) return [...actual, ...risk(hidden, { doubt })];
@@ -79,7 +78,7 @@ function whyUnreliable({ live, entries }: Proposal, arn: string, declared: boole
   if (origin instanceof UserError) return origin.message;
   // The run that makes an entry deletes it again if EKS refuses one of its policies.
   if (Object.keys(origin?.policies ?? {}).some((policy) => !entry.policies[policy])) return "it still lacks a policy";
-  if (inIam || declared) return whyDead(entry, inIam);
+  if (inIam || declared) return undefined;
   return "it may be a deleted principal's, and IAM did not say, which takes iam:GetRole or iam:GetUser";
 }
 
@@ -91,61 +90,61 @@ export function guarded(live: LiveAccess, request: Request): { proposal: Proposa
   const kept = { configMap: new Map<string, string>(), accessEntries: new Map<string, string>() };
   for (;;) {
     const proposal = new Proposal(live, request, kept);
-    const { keeps, refusals, retiring } = judged(proposal);
-    if (request.only) {
-      const refused = keeps.map(([{ principal }, reason]) => `${principal} cannot be removed, because ${reason}.`);
-      return { proposal: proposal.retiring(retiring), refusals: [...refused, ...refusals] };
-    }
+    const { lockouts, nodes } = risksOf(proposal);
+    const verdicts = [
+      ...nodes.map((risk) => onNodes(risk, proposal)),
+      ...lockouts.map((risk) => onCaller(risk, proposal)),
+    ];
     const count = kept.configMap.size + kept.accessEntries.size;
-    for (const [{ source, principal }, reason] of keeps) {
-      kept[source === "accessEntries" ? source : "configMap"].set(principalKey(principal), reason);
+    for (const { keep, reason = "" } of verdicts) {
+      if (keep)
+        kept[keep.source === "accessEntries" ? keep.source : "configMap"].set(principalKey(keep.principal), reason);
     }
-    if (kept.configMap.size + kept.accessEntries.size === count)
-      return { proposal: proposal.retiring(retiring), refusals };
+    if (kept.configMap.size + kept.accessEntries.size > count) continue;
+    const refusals = verdicts.flatMap(({ refusal }) => refusal ?? []);
+    return { proposal: proposal.retiring(verdicts.flatMap(({ retires }) => retires ?? [])), refusals };
   }
 }
 
-function judged(proposal: Proposal): { keeps: [Grant, string][]; refusals: string[]; retiring: Entry[] } {
-  const { live, request } = proposal;
-  const { lockouts, nodes } = risksOf(proposal);
-  const [keeps, refusals, retiring]: [[Grant, string][], string[], Entry[]] = [[], [], []];
-  const declared = new Set(request.declared.map(({ principal }) => principalKey(principal)));
-  const despite = (doubt?: string): string => (doubt ? ` (its access entry cannot be relied on: ${doubt})` : "");
-  const moves = (doubt?: string): boolean => !!doubt && request.backend === "accessEntries";
+/** What a guard does about one risk. It is empty if there is no harm after all. */
+interface Verdict extends Pick<Risk<unknown>, "retires"> {
+  readonly keep?: Grant;
+  readonly reason?: string;
+  readonly refusal?: string;
+}
 
-  for (const { harm, doubt, retires } of nodes) {
-    const use = whyInUse(harm, live.nodes);
-    if (!use) continue;
-    const reason = use + despite(doubt);
-    if (retires) retiring.push(retires);
-    else if (harm.grant && (moves(doubt) || !declared.has(principalKey(harm.roleArn))))
-      keeps.push([harm.grant, reason]);
-    else if (!harm.stillJoins && !request.allowLockout) {
-      refusals.push(`nodes could no longer log in as ${harm.roleArn}, and ${reason}. Set allowLockout: true to go on.`);
-    }
-  }
+function despite(doubt: string | undefined): string {
+  return doubt ? ` (its access entry cannot be relied on: ${doubt})` : "";
+}
 
-  for (const { harm, doubt, retires } of lockouts) {
-    const outcome = outcomeOf(harm, live.reviews);
-    if (outcome === "keeps") continue;
-    const unknown =
-      outcome === "loses" ? "" : ` (unless RBAC keeps it an admin, which cannot be told: ${outcome.unknown})`;
-    const caveat = unknown + despite(doubt);
-    const destroying = request.backend === undefined && !request.only;
-    if (retires) retiring.push(retires);
-    else if (harm.grant && (destroying || moves(doubt))) {
-      const run = destroying ? "destroy" : "update";
-      keeps.push([
-        harm.grant,
-        `removing it would take away the admin access of whoever is running this ${run}${caveat}`,
-      ]);
-    } else {
-      const left = harm.after ? `with ${loginInWords(harm.after)}` : "unable to log in";
-      refusals.push(
-        `this would take away the admin access of ${canonicalArn(live.caller.arn)}, which is making the change, and leave ` +
-          `it ${left}${caveat}. Run it as another administrator, or set allowLockout: true.`,
-      );
-    }
+function onNodes({ harm, doubt, retires }: Risk<NodeRisk>, { live, request }: Proposal): Verdict {
+  const { grant, roleArn, stillJoins } = harm;
+  const use = whyInUse(harm, live.nodes);
+  if (!use) return {};
+  if (retires) return { retires };
+  const reason = use + despite(doubt);
+  if (grant && !request.keeps.includes("nodes")) return { refusal: `${roleArn} cannot be removed, because ${reason}.` };
+  const declared = request.declared.some(({ principal }) => samePrincipal(principal, roleArn));
+  if (grant && (!declared || (doubt && request.backend === "accessEntries"))) return { keep: grant, reason };
+  if (stillJoins || request.allowLockout) return {};
+  return { refusal: `nodes could no longer log in as ${roleArn}, and ${reason}. Set allowLockout: true to go on.` };
+}
+
+function onCaller({ harm, doubt, retires }: Risk<LockoutRisk>, { live, request }: Proposal): Verdict {
+  const outcome = outcomeOf(harm, live.reviews);
+  if (outcome === "keeps") return {};
+  if (retires) return { retires };
+  const unknown =
+    outcome === "loses" ? "" : ` (unless RBAC keeps it an admin, which cannot be told: ${outcome.unknown})`;
+  const caveat = unknown + despite(doubt);
+  if (harm.grant && (request.keeps.includes("caller") || (doubt && request.backend === "accessEntries"))) {
+    const run = request.backend ? "update" : "destroy";
+    const reason = `removing it would take away the admin access of whoever is running this ${run}${caveat}`;
+    return { keep: harm.grant, reason };
   }
-  return { keeps, refusals, retiring: retiring.filter((entry) => live.awsAuth && !isRetired(live.awsAuth, entry)) };
+  const left = harm.after ? `with ${loginInWords(harm.after)}` : "unable to log in";
+  const refusal =
+    `this would take away the admin access of ${canonicalArn(live.caller.arn)}, which is making the change, and leave ` +
+    `it ${left}${caveat}. Run it as another administrator, or set allowLockout: true.`;
+  return { refusal };
 }

@@ -1,20 +1,25 @@
 import { ClusterAccess, type EksCluster, isGone, type Seen } from "../../cluster/access";
-import type { Resource } from "../../core/legacy";
-import type { Change } from "../../core/plan";
+import { clusterRefusals } from "../../cluster/status";
+import { changesOf, type Plan } from "../../core/plan";
+import type { Resource } from "../../core/resource";
+import type { Outcome } from "../../core/run";
+import { digest } from "../../core/values";
+import { wantedEntries } from "./access-entries/declared";
+import { diffEntries } from "./access-entries/diff";
 import { NO_ENTRIES } from "./access-entries/entry";
-import { usesAccessEntries } from "./backend";
-import { Snapshot } from "./config-map/snapshot";
+import { listingDigest } from "./access-entries/read";
+import { ParsedAwsAuth } from "./config-map/parsed";
 import { outline } from "./declared";
 import { execute } from "./execute";
-import type { LiveAccess } from "./live";
 import { readAccess } from "./observe/access";
-import { outcomeOf } from "./outcome";
-import { type AccessPlan, planAccess } from "./plan";
-import { type CompletedWrites, type Memory, type Request, requestOf } from "./request";
+import { planAccess } from "./plan";
+import type { LiveAccess } from "./proposal";
+import { type Memory, type Request, requestOf, type Write } from "./request";
 import { rules } from "./rules";
-import { type Args, args, type Outputs, outputs, subject } from "./schema";
+import { type Args, args, type Outputs, outputs, subject, usesAccessEntries } from "./schema";
+import type { Operation } from "./steps";
 
-export const awsAuthMapping: Resource<Args, Outputs, Memory, Seen<LiveAccess>, AccessPlan, CompletedWrites> = {
+export const awsAuthMapping: Resource<Args, Outputs, Memory, Seen<LiveAccess>, Operation, Write | undefined> = {
   kind: "AwsAuthMapping",
   description: "Lets IAM principals log in to an EKS cluster. It owns its own entries and leaves everyone else's.",
   args,
@@ -42,14 +47,16 @@ export const awsAuthMapping: Resource<Args, Outputs, Memory, Seen<LiveAccess>, A
 
   plan(seen, goal, intent) {
     if (!("gone" in seen)) return planAccess(seen.found, requestOf(intent, goal, seen.found.mode));
-    if (goal === "absent") return { changes: [] };
+    if (goal === "absent") return { steps: [] };
+    const refusals = clusterRefusals(seen.cluster);
+    if (refusals.length > 0) return { steps: [], refusals };
     return planBeforeCluster(requestOf(intent, goal, seen.cluster?.authenticationMode), intent.args.clusterName);
   },
 
   execute,
 
   outcome({ found }, intent) {
-    if (!found) throw new Error("A plan had no changes, although the cluster is not up");
+    if (!found) throw new Error("A plan had no steps, although the cluster is not up");
     return outcomeOf(found, requestOf(intent, "present", found.mode), intent.args.clusterName);
   },
 };
@@ -58,10 +65,33 @@ export const awsAuthMapping: Resource<Args, Outputs, Memory, Seen<LiveAccess>, A
  * A cluster that is not up yet has no entries, and its authentication mode may still change. So the plan assumes a mode
  * that suits the request.
  */
-function planBeforeCluster(request: Request, clusterName: string): AccessPlan {
+function planBeforeCluster(request: Request, clusterName: string): Plan<Operation> {
   const mode = request.backend === "configMap" ? "CONFIG_MAP" : "API";
-  const empty = { mode, entries: NO_ENTRIES, awsAuth: new Snapshot(), caller: { arn: "", refused: true } };
-  const { changes, refusals = [] } = planAccess(empty, { ...request, formerBackend: undefined });
-  const wait: Change = { action: "wait", subject: `EKS cluster "${clusterName}"` };
-  return { changes: [wait, ...changes], refusals };
+  const empty = { mode, entries: NO_ENTRIES, awsAuth: new ParsedAwsAuth(), caller: { arn: "", refused: true } };
+  const { steps = [], refusals = [] } = planAccess(empty, {
+    ...request,
+    formerBackend: request.backend ?? "configMap",
+  });
+  const changes = [{ action: "wait", subject: `EKS cluster "${clusterName}"` }] as const;
+  return {
+    steps: [{ id: "cluster", changes, operation: { kind: "awaitCluster" } }],
+    forecast: changesOf(steps),
+    refusals,
+  };
+}
+
+/** Returns the outputs and memory to store once the plan is empty. */
+function outcomeOf({ entries }: LiveAccess, request: Request, clusterName: string): Outcome<Outputs, Memory> {
+  // Entries of the owner's other instances are found only by reading every entry. While there are any, no digest of the
+  // list is stored, so that each plan reads them all.
+  const alone = diffEntries(entries, request, new Map()).otherInstances.length === 0;
+  const listing = alone && entries.listed.length > 0 ? listingDigest(entries.listed) : undefined;
+  if (request.backend === "configMap") {
+    const principals = request.declared.map(({ mapping }) => mapping.principal);
+    return { outputs: { clusterName, backend: "configMap", principals }, memory: { listing } };
+  }
+  const wanted = [...wantedEntries(entries, request).values()];
+  const aliased = wanted.filter(({ declaredAs }) => declaredAs).map(({ principalArn }) => digest(principalArn));
+  const principals = wanted.map(({ principalArn }) => principalArn);
+  return { outputs: { clusterName, backend: "accessEntries", principals }, memory: { listing, aliased } };
 }

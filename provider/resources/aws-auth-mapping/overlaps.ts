@@ -1,6 +1,7 @@
 import { principalKey } from "../../aws/arn";
 import { type Dispute, isOwnClaim } from "../../core/claims";
 import { orUserError, UserError } from "../../core/errors";
+import { listOfFew } from "../../core/text";
 import { principalId } from "./config-map/ledger";
 import { changesAccess, type Decision } from "./decision";
 import { accessInWords, loginOf, sameAccess, subjectOf } from "./model/access";
@@ -8,14 +9,12 @@ import { type Grant, placeOf } from "./model/effective";
 import type { Proposal } from "./proposal";
 
 /** What follows from a principal's other grants: in the other backend, in another key or in an `sso` entry. */
-export interface Overlaps {
+interface Overlaps {
   readonly conflicts: string[];
   readonly disputes: Dispute[];
   readonly warnings: string[];
   readonly notes: string[];
 }
-
-const MAX_NAMED_PRINCIPALS = 20;
 
 /** Compares each decision with the other grants of its principal. */
 export function overlapsOf(proposal: Proposal): Overlaps {
@@ -25,7 +24,7 @@ export function overlapsOf(proposal: Proposal): Overlaps {
     if (decision.action === "add") checkOverridesOthers(proposal, decision, overlaps);
     if (decision.released)
       checkRemainingAccess(proposal, decision, declared.has(principalKey(decision.principal)), overlaps);
-    else if (decision.source !== "accessEntries" && !decision.conflict && !proposal.request.only)
+    else if (decision.from && decision.source !== "accessEntries" && !decision.conflict)
       checkOverridden(proposal, decision, overlaps);
   }
   overlaps.warnings.push(...droppedWithAccess(proposal, declared), ...unreadBackendWarnings(proposal));
@@ -38,7 +37,7 @@ export function overlapsOf(proposal: Proposal): Overlaps {
  */
 function droppedWithAccess(proposal: Proposal, declared: ReadonlySet<string>): string[] {
   const { request, decisions } = proposal;
-  if (request.done?.found) return [];
+  if (request.written.count > 0) return [];
   const released = new Set(decisions.filter((each) => each.released).map(({ principal }) => principalKey(principal)));
   return request.former.flatMap((principal) => {
     const key = principalKey(principal);
@@ -136,9 +135,10 @@ function unreadBackendWarnings({ live, decisions }: Proposal): string[] {
       : live.entries.denied && action,
   );
   if (hidden.length === 0) return [];
-  const subjects = hidden.map(({ principal }) => subjectOf(principal));
-  const more = subjects.length > MAX_NAMED_PRINCIPALS ? ` and ${subjects.length - MAX_NAMED_PRINCIPALS} more` : "";
-  const named = subjects.slice(0, MAX_NAMED_PRINCIPALS).join(", ") + more;
+  const named = listOfFew(
+    hidden.map(({ principal }) => subjectOf(principal)),
+    20,
+  );
   return [
     live.awsAuthProblem
       ? `aws-auth could not be read (${live.awsAuthProblem}), so what it gives ${named} cannot be told. An access entry overrides that, and removing one uncovers it.`

@@ -1,69 +1,73 @@
 import { accountOf, principalKey } from "../../aws/arn";
 import { orUserError, UserError } from "../../core/errors";
 import { diffEntries, type EntriesDiff } from "./access-entries/diff";
-import { type Entry, isDead } from "./access-entries/entry";
-import { type AwsAuthDiff, diffAwsAuth } from "./config-map/diff";
-import { editAwsAuth } from "./config-map/edit";
-import { withRetired } from "./config-map/retired";
-import type { Snapshot } from "./config-map/snapshot";
+import { type Entries, type Entry, isDead, type OverridingEntry, whyDead } from "./access-entries/entry";
+import { type AwsAuthDiff, diffAwsAuth, editAwsAuth } from "./config-map/diff";
+import type { ParsedAwsAuth } from "./config-map/parsed";
+import { isRetired, withRetired } from "./config-map/retired";
 import type { Decision, Kept } from "./decision";
-import type { LiveAccess } from "./live";
 import type { Access } from "./model/access";
 import { EffectiveAccess } from "./model/effective";
-import { mappedBefore, type Request } from "./request";
+import type { Caller, RbacReview } from "./model/lockout";
+import type { NodeUse } from "./model/nodes";
+import type { Request } from "./request";
 import type { Backend } from "./schema";
 
-export type KeptByBackend = Readonly<Record<Backend, Kept>>;
+/** The access that was read from a running cluster. */
+export interface LiveAccess {
+  readonly mode: string;
+  readonly caller: Caller;
+  readonly entries: Entries;
+  /** Unset if the mode is `API`, or if aws-auth was not needed or could not be read. */
+  readonly awsAuth: ParsedAwsAuth | undefined;
+  /** Why aws-auth could not be read. */
+  readonly awsAuthProblem?: string | undefined;
+  /** The rest is read only if the guards need it to judge a change. First, the entries that would hide that change. */
+  readonly overriding?: readonly OverridingEntry[] | undefined;
+  readonly reviews?: readonly RbacReview[] | undefined;
+  readonly nodes?: NodeUse | undefined;
+}
 
-const NOTHING_KEPT: KeptByBackend = { configMap: new Map(), accessEntries: new Map() };
-
-/**
- * Whether the run cannot finish without aws-auth. Other runs only try to read it, so they work even if the endpoint is
- * unreachable.
- */
-export function needsAwsAuth({ mode, entries }: Pick<LiveAccess, "mode" | "entries">, request: Request): boolean {
-  const { backend, namedBackend, formerBackend, only, done } = request;
-  if (mode === "API") return false;
-  if (only) return namedBackend !== "accessEntries";
-  if (backend === "configMap" || namedBackend === "configMap" || formerBackend) {
-    return [backend, namedBackend, formerBackend].includes("configMap");
-  }
-  // A failed create stores neither its backend nor its mappings. If it made access entries, that was its backend.
-  const madeEntries = entries.read.size > 0 || (done?.found?.length ?? 0) > 0;
-  return backend === undefined && (mode === "CONFIG_MAP" || (mappedBefore(request) === "configMap" && !madeEntries));
+/** A run that does not need aws-auth only tries to read it, so that it works even if the endpoint is unreachable. */
+export function needsAwsAuth({ mode, entries }: LiveAccess, request: Request): boolean {
+  // If a failed create made access entries, that was its backend.
+  return mode !== "API" && (request.needsAwsAuth ?? entries.read.size + request.written.found.size === 0);
 }
 
 /** What both backends would do for a request, and the effective access before and after. Pure. */
 export class Proposal {
   readonly entries: EntriesDiff;
   readonly awsAuth: AwsAuthDiff | undefined;
-  /** The decisions in the order that they are carried out, so access is granted before any is removed. */
   readonly decisions: readonly Decision[];
   readonly before: EffectiveAccess;
-  /** The access entries that are to be deleted in favour of aws-auth, which must record that first. */
+  /** The access entries that are deleted in favour of aws-auth, which must record that first. */
   retired: readonly Entry[] = [];
-  private edited: { readonly awsAuth: Snapshot | undefined; readonly access: EffectiveAccess } | undefined;
+  private edited: { readonly awsAuth: ParsedAwsAuth | undefined; readonly access: EffectiveAccess } | undefined;
 
   /** Throws a `UserError` for a record or a key that it needs and cannot read. */
   constructor(
     readonly live: LiveAccess,
     readonly request: Request,
-    kept: KeptByBackend = NOTHING_KEPT,
+    kept: Readonly<Record<Backend, Kept>> = { configMap: new Map(), accessEntries: new Map() },
   ) {
     const { mode, entries, awsAuth } = live;
     this.entries = diffEntries(entries, request, kept.accessEntries);
-    const readable = awsAuth && !request.only && !(orUserError(() => awsAuth.ledger) instanceof UserError);
+    const readable =
+      awsAuth && request.untouched !== "configMap" && !(orUserError(() => awsAuth.ledger) instanceof UserError);
     const diffs = awsAuth && (readable || needsAwsAuth(live, request));
     this.awsAuth = diffs ? diffAwsAuth(awsAuth, request, kept.configMap) : undefined;
     const [inEntries, inAwsAuth] = [this.entries.decisions, this.awsAuth?.decisions ?? []];
     this.decisions = request.backend === "accessEntries" ? [...inEntries, ...inAwsAuth] : [...inAwsAuth, ...inEntries];
 
-    const overriding = (live.overriding ?? []).map(({ entry }) => entry);
-    const read = [...overriding, ...entries.read.values()].sort((a, b) => a.createdAt - b.createdAt);
+    const { overriding = [] } = live;
+    const dead = new Set(overriding.flatMap(({ entry, inIam }) => (whyDead(entry, inIam) ? entry.principalArn : [])));
+    const read = [...overriding.map(({ entry }) => entry), ...entries.read.values()].sort(
+      (a, b) => a.createdAt - b.createdAt,
+    );
     const known = new Set(read.map(({ principalArn }) => principalArn));
     // An account has one role of a name, so an older entry under another spelling stays dead when the newest is removed.
     const newest = new Map(read.map((entry) => [principalKey(entry.principalArn), entry]));
-    const working = [...newest.values()].filter((entry) => !isDead(entry, entries));
+    const working = [...newest.values()].filter((entry) => !isDead(entry, entries) && !dead.has(entry.principalArn));
     const accessEntries = new Map<string, Access | undefined>([
       ...entries.listed.filter((arn) => !known.has(arn)).map((arn) => [arn, undefined] as const),
       ...working.map((entry) => [entry.principalArn, entry] as const),
@@ -75,17 +79,14 @@ export class Proposal {
     return this.edit().access;
   }
 
-  get nextAwsAuth(): Snapshot | undefined {
+  get nextAwsAuth(): ParsedAwsAuth | undefined {
     const { awsAuth } = this.edit();
     return awsAuth && withRetired(awsAuth, this.retired);
   }
 
-  get writesAwsAuth(): boolean {
-    return !!this.awsAuth?.ledger || this.retired.length > 0;
-  }
-
+  /** Notes the entries that aws-auth does not record as retired yet. */
   retiring(entries: readonly Entry[]): this {
-    this.retired = [...new Set(entries)];
+    this.retired = [...new Set(entries)].filter((entry) => this.live.awsAuth && !isRetired(this.live.awsAuth, entry));
     return this;
   }
 

@@ -1,11 +1,10 @@
-import { principalKey } from "../../aws/arn";
 import { type Claim, type Claimant, type Declaration, type Settlement, settleClaims } from "../../core/claims";
-import type { Intent } from "../../core/legacy";
-import type { Goal } from "../../core/plan";
+import type { Action, FinishedStep, Goal } from "../../core/plan";
+import type { Intent } from "../../core/run";
 import type { ConfigMap } from "../../kubernetes/objects";
-import { usesAccessEntries } from "./backend";
+import type { Decision } from "./decision";
 import { type Declared, declaredBy } from "./declared";
-import type { Args, Backend, Outputs } from "./schema";
+import { type Args, type Backend, type Outputs, usesAccessEntries } from "./schema";
 
 /** What the last apply saw, as digests. Hosts store it, so its fields must not be renamed. */
 export interface Memory {
@@ -15,19 +14,20 @@ export interface Memory {
   readonly aliased?: readonly string[];
 }
 
-/** What a run has written so far. */
-export interface CompletedWrites {
+/** What a step that wrote gives the later plans of its run. */
+export interface Write {
   /** aws-auth as the write left it. */
-  readonly awsAuth?: ConfigMap | undefined;
-  /** The principals whose access entries were written. */
-  readonly entries: ReadonlySet<string>;
+  readonly awsAuth?: ConfigMap;
+  readonly entry?: Pick<Decision, "principal" | "action">;
   /** The access entries that were found to concern the run, so that they need not be searched for again. */
-  readonly found?: readonly string[];
-  readonly lastWriteAt?: number;
-  /** The access that replaces what is to be released has had time to take effect. */
-  readonly waited?: boolean;
-  /** The backends that an entry was removed from. */
-  readonly removedFrom: readonly Backend[];
+  readonly found: ReadonlyMap<string, unknown>;
+}
+
+/** The sum of a run's writes. `entries` has the latest action on each access entry. */
+interface Written extends Pick<Write, "found"> {
+  readonly count: number;
+  readonly awsAuth: ConfigMap | undefined;
+  readonly entries: ReadonlyMap<string, Action | undefined>;
 }
 
 /** The access that a run is asked to bring about. */
@@ -35,57 +35,67 @@ export interface Request extends Pick<Args, "adopt" | "onConflict" | "allowLocko
   readonly claimant: Claimant;
   /** Where the declared principals are to be mapped. Unset if nothing is. */
   readonly backend: Backend | undefined;
-  readonly declared: readonly Declared[];
-  /** The principals that the last apply mapped. */
-  readonly former: readonly string[];
-  readonly formerBackend: Backend | undefined;
-  readonly memory: Memory | undefined;
-  readonly edited: boolean;
-  readonly done: CompletedWrites | undefined;
   /** The backend that the arguments name, if they name one. */
   readonly namedBackend: Backend | undefined;
-  /** Whether the arguments lead to access entries, even if nothing is to be mapped. */
-  readonly prefersEntries: boolean;
-  /** Set to take away this principal's access alone. The owner's other claims stay. */
-  readonly only?: string;
+  readonly declared: readonly Declared[];
+  /** The principals that are to have no entry outside `backend`. With `adopt` and no backend, whoever made it. */
+  readonly leaving: readonly string[];
+  /** Whether the claimant also releases its claims on principals that the request does not name. */
+  readonly releasesRest: boolean;
+  /** Whose entry is kept if its release is unsafe. For the others that is a refusal. */
+  readonly keeps: readonly ("caller" | "nodes")[];
+  /** The principals that the last apply mapped, and where. Without a finished apply, the arguments say. */
+  readonly former: readonly string[];
+  readonly formerBackend: Backend;
+  /** Whether the run fails without aws-auth. Unset for the destroy of a failed create, whose backend is not stored. */
+  readonly needsAwsAuth: boolean | undefined;
+  /** A backend that is to stay as it is. */
+  readonly untouched?: Backend | undefined;
+  readonly memory: Memory | undefined;
+  readonly edited: boolean;
+  readonly written: Written;
 }
 
+export type AccessIntent = Intent<Args, Outputs, Memory, FinishedStep<unknown, Write | undefined>>;
+
 /** `mode` is the cluster's authentication mode. */
-export function requestOf(
-  intent: Intent<Args, Outputs, Memory, CompletedWrites>,
-  goal: Goal,
-  mode: string | undefined,
-): Request {
-  const { args, claim, prior, edited, done } = intent;
-  const prefersEntries = usesAccessEntries(args, mode);
+export function requestOf(intent: AccessIntent, goal: Goal, mode: string | undefined): Request {
+  const { args, claim, prior, edited, finished } = intent;
+  const chosen = usesAccessEntries(args, mode) ? "accessEntries" : "configMap";
   const declared = declaredBy(args);
-  const stored = prior?.outputs.principals ?? [];
+  const principals = declared.map(({ principal }) => principal);
+  const writes = finished.flatMap(({ result }) => result ?? []);
   const common = {
     ...args,
     claimant: claim,
-    formerBackend: prior?.outputs.backend,
+    namedBackend: args.backend === "auto" ? undefined : args.backend,
+    releasesRest: true,
+    former: prior?.outputs.principals ?? (goal === "absent" ? principals : []),
+    formerBackend: prior?.outputs.backend ?? chosen,
     memory: prior?.memory,
     edited,
-    done,
-    namedBackend: args.backend === "auto" ? undefined : args.backend,
-    prefersEntries,
+    written: {
+      count: writes.length,
+      awsAuth: writes.findLast(({ awsAuth }) => awsAuth)?.awsAuth,
+      entries: new Map(writes.flatMap(({ entry }) => (entry ? [[entry.principal, entry.action]] : []))),
+      found: writes.at(-1)?.found ?? new Map(),
+    },
   };
   if (goal === "present") {
-    return { ...common, backend: prefersEntries ? "accessEntries" : "configMap", declared, former: stored };
+    const needsAwsAuth = [chosen, common.formerBackend].includes("configMap");
+    return { ...common, backend: chosen, declared, leaving: principals, keeps: ["nodes"], needsAwsAuth };
   }
+  const certain = args.backend === "configMap" || mode === "CONFIG_MAP";
+  const needsAwsAuth = certain || (common.formerBackend === "configMap" && (prior ? true : undefined));
+  const releasing = {
+    backend: undefined,
+    declared: [],
+    leaving: [],
+    keeps: ["caller", "nodes"],
+    needsAwsAuth,
+  } as const;
   // A destroy takes nothing over, or the delete that ends a replacement would release its successor's claims.
-  const former = prior ? stored : declared.map(({ principal }) => principal);
-  return { ...common, backend: undefined, declared: [], former, takeOverFrom: [], adopt: false };
-}
-
-/** Where the `former` principals are. Without a finished apply, only the arguments can say. */
-export function mappedBefore({ formerBackend, prefersEntries }: Request): Backend {
-  return formerBackend ?? (prefersEntries ? "accessEntries" : "configMap");
-}
-
-/** Returns the `principalKey` of each principal whose entries the run must read, whoever claims them. */
-export function concerned({ declared, former, only }: Request): Set<string> {
-  return new Set([...declared.map(({ principal }) => principal), ...former, ...(only ? [only] : [])].map(principalKey));
+  return { ...common, ...releasing, takeOverFrom: [], adopt: false };
 }
 
 /**

@@ -2,10 +2,9 @@ import { principalKey } from "../../aws/arn";
 import type { Rule } from "../../core/resource";
 import { formatPath } from "../../core/values";
 import { inexpressible } from "./access-entries/declared";
-import { needsPolicies, usesAccessEntries } from "./backend";
 import { contentId } from "./config-map/ledger";
 import { allDeclared, type Declared } from "./declared";
-import { type Args, LISTS } from "./schema";
+import { type Args, LISTS, needsPolicies, usesAccessEntries } from "./schema";
 
 const eachPrincipalMappedOneWay: Rule<Args> = {
   reads: LISTS,

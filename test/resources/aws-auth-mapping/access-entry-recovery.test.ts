@@ -101,6 +101,27 @@ test("an owner that shares an entry while its last owner deletes it makes the en
   assert.deepEqual(await groupsOf(team.arn), ["g"]);
 });
 
+test("writes that EKS shows 10 s late are waited for with back-off, and none is repeated", async (t) => {
+  const { driver, inputs, aws, clock, team, entryOf, entryWrites, calls } = await setUp(API);
+  aws.eks.accessEntryReadLagMs = 10_000;
+  t.after(() => (aws.eks.accessEntryReadLagMs = 0));
+  const access = driver();
+  const began = clock.now();
+  await access.up(inputs(mapping(team.arn, ...MASTERS)));
+  assert.match(access.progress.join(), /EKS does not show the write to the access entry of .* yet/);
+  assert.ok(clock.now() - began >= 10_000 && calls("eks:DescribeAccessEntry") < 20);
+  await access.up(inputs(mapping(team.arn, "g")));
+  await access.destroy();
+  assert.deepEqual(entryWrites(), ["Create", "Associate", "Tag", "Update", "Disassociate", "Tag", "Delete"]);
+  assert.equal(entryOf(team.arn), undefined);
+});
+
+test("an entry that is deleted after every write fails the run", async () => {
+  const { driver, inputs, aws, cluster, team } = await setUp(API);
+  aws.fault = () => void cluster.accessEntries.splice(0);
+  await assert.rejects(driver().up(inputs(mapping(team.arn))), /Something else keeps undoing it/);
+});
+
 test("a plain up removes the access entry that a killed run left, once the inputs are as they were", async () => {
   const { driver, inputs, team, caller, entryOf } = await setUp(API);
   const access = driver();

@@ -126,6 +126,11 @@ describe("refusals write nothing", () => {
     assert.deepEqual(await writes(), []);
   });
 
+  test("for a cluster that has failed, and the preview says so", async () => {
+    const { driver, inputs, team } = await setUp({ status: "FAILED" });
+    assert.match((await driver().preview(inputs(mapping(team.arn)))).refusals.join(), /its status is FAILED/);
+  });
+
   test("for access entries or policies in CONFIG_MAP mode, and for an unreadable key", async () => {
     const { driver, inputs, admin, team, writes } = await setUp();
     const policies = [{ policyArn: "arn:aws:eks::aws:cluster-access-policy/AmazonEKSViewPolicy" }];

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
+import { removeAccess } from "../../../provider/auth-commands/remove";
 import { canonicalArn } from "../../../provider/aws/arn";
 import { ACCOUNT } from "../../sandbox";
 import type { Driver } from "../../support/driver";
@@ -271,9 +272,28 @@ describe("a principal in both backends", () => {
   test("an update cannot demote the caller in aws-auth behind an entry that is being deleted", async () => {
     const { mappings, asCaller, caller, groupsOf } = await inBoth("caller");
     const demote = () => mappings.configMap.up(asCaller({ ...mapping(caller.arn, "viewers"), backend: "configMap" }));
-    interrupt(mappings.accessEntries, 2, () => assert.rejects(demote(), /a run has begun to remove it/));
+    let refused = false;
+    interrupt(mappings.accessEntries, 2, async () => {
+      await assert.rejects(demote(), /a run has begun to remove it/);
+      refused = true;
+    });
     await mappings.accessEntries.destroy();
-    assert.deepEqual(await groupsOf(caller.arn), MASTERS);
+    assert.deepEqual([refused, await groupsOf(caller.arn)], [true, MASTERS]);
+  });
+
+  test("auth remove keeps the caller's access entry if aws-auth has lost it since the plan", async () => {
+    const { mappings, wanted, held, sharedRuntime } = await inBoth("caller");
+    const confirmAlive = async () => void (mappings.configMap.state && (await mappings.configMap.destroy()));
+    const host = {
+      runtime: sharedRuntime(),
+      signal: new AbortController().signal,
+      progress() {},
+      warn() {},
+      confirmAlive,
+    };
+    const removal = removeAccess(host, { ...wanted("accessEntries"), owner: "entries" });
+    await assert.rejects(removal, /would take away the admin access/);
+    assert.deepEqual(await held(), ["accessEntries"]);
   });
 
   test("an entry that is deleted again because EKS refuses its policy is not relied on", async () => {

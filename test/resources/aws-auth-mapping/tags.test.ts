@@ -25,7 +25,11 @@ test("an entry with no room for tags is refused", () => {
   const entry = { principalArn, type: "STANDARD", username: principalArn, groups: [], policies: {}, arn: "", tags };
   const read = new Map([[principalArn, { ...entry, createdAt: 0, changedAt: 0 }]]);
   const declared = args.parse({ clusterName: "main", roleMappings: [{ roleArn: principalArn }] });
-  const request = requestOf({ args: declared, claim: { owner: "a", instance: "1" } } as never, "present", "API");
-  const { decisions } = diffEntries({ listed: [principalArn], read, inIam: new Map() }, request, new Map());
+  const request = requestOf(
+    { args: declared, claim: { owner: "a", instance: "1" }, finished: [] } as never,
+    "present",
+    "API",
+  );
+  const { decisions } = diffEntries({ listed: [principalArn], read }, request, new Map());
   assert.match(decisions[0]?.conflict ?? "", /EKS allows 50 tags/);
 });

@@ -73,6 +73,8 @@ export class Clusters {
   readonly all: ClusterState[] = [];
   /** The most items on one page of any listing. Lower it to catch a caller that reads only the first. */
   pageSize = 100;
+  /** How long a write to an access entry takes to show in reads. */
+  accessEntryReadLagMs = 0;
   /** Principals that EKS rejects as invalid, as it does a role made moments ago. */
   readonly unseenPrincipals = new Set<string>();
   readonly catalogue = new Catalogue();

@@ -72,16 +72,27 @@ export function accessEntryRoutes(clusters: Clusters, iam: Iam): Routes {
     refuseIf(unable, `${message} to perform this operation.`, "InvalidRequestException");
     return cluster;
   };
-  const find = (input: Named, context: Context) => {
+  const earlier: { cluster: ClusterState; entries: StoredAccessEntry[]; until: number }[] = [];
+  /** Call before a write. Reads go on showing the entries as they are now until the lag has passed. */
+  const lagging = (cluster: ClusterState): void => {
+    const lag = clusters.accessEntryReadLagMs;
+    if (lag > 0)
+      earlier.push({ cluster, entries: structuredClone(cluster.accessEntries), until: clusters.now() + lag });
+  };
+  const readable = (cluster: ClusterState) =>
+    earlier.find((each) => each.cluster === cluster && clusters.now() < each.until)?.entries ?? cluster.accessEntries;
+  const find = (input: Named, context: Context, entriesOf = (cluster: ClusterState) => cluster.accessEntries) => {
     const cluster = clusterOf(input.clusterName, context);
-    const entry = cluster.accessEntries.find(({ principalArn }) => principalArn === input.principalArn);
+    const entry = entriesOf(cluster).find(({ principalArn }) => principalArn === input.principalArn);
     if (!entry) throw missing("principalArn");
     return { cluster, entry };
   };
   const tagged = (arn: string | undefined, { account }: Context) => {
     for (const cluster of clusters.all.filter((each) => each.account === account)) {
       const entry = cluster.accessEntries.find((each) => shown(cluster, each).accessEntryArn === arn);
-      if (entry) return entry;
+      if (!entry) continue;
+      lagging(cluster);
+      return entry;
     }
     throw new AwsError(404, "NotFoundException", `${arn} was not found.`);
   };
@@ -94,6 +105,7 @@ export function accessEntryRoutes(clusters: Clusters, iam: Iam): Routes {
   };
   /** Call before a change. Logins go on seeing the entry as it is now until the cluster's delay has passed. */
   const changing = (cluster: ClusterState, principalArn: string): Date => {
+    lagging(cluster);
     const before = structuredClone(cluster.accessEntries.find((each) => each.principalArn === principalArn));
     const appliesAt = clusters.now() + cluster.accessEntryDelayMs;
     cluster.accessEntryChanges.push({ principalArn, before, applied: () => clusters.now() >= appliesAt });
@@ -104,7 +116,7 @@ export function accessEntryRoutes(clusters: Clusters, iam: Iam): Routes {
     ListAccessEntries: [
       "GET /clusters/{clusterName}/access-entries",
       (input: sdk.ListAccessEntriesRequest, context): sdk.ListAccessEntriesResponse => {
-        const arns = clusterOf(input.clusterName, context).accessEntries.map((entry) => entry.principalArn);
+        const arns = readable(clusterOf(input.clusterName, context)).map((entry) => entry.principalArn);
         const { items, nextToken } = page(arns, input, clusters.pageSize);
         return { accessEntries: items, nextToken };
       },
@@ -112,7 +124,7 @@ export function accessEntryRoutes(clusters: Clusters, iam: Iam): Routes {
     DescribeAccessEntry: [
       `GET ${ENTRY}`,
       (input: sdk.DescribeAccessEntryRequest, context): sdk.DescribeAccessEntryResponse => {
-        const { cluster, entry } = find(input, context);
+        const { cluster, entry } = find(input, context, readable);
         return { accessEntry: shown(cluster, entry) };
       },
     ],
@@ -164,7 +176,7 @@ export function accessEntryRoutes(clusters: Clusters, iam: Iam): Routes {
     ListAssociatedAccessPolicies: [
       `GET ${ENTRY}/access-policies`,
       (input: sdk.ListAssociatedAccessPoliciesRequest, context): sdk.ListAssociatedAccessPoliciesResponse => {
-        const { policies = [] } = find(input, context).entry;
+        const { policies = [] } = find(input, context, readable).entry;
         const { items, nextToken } = pageBy(policies, ({ policyArn }) => policyArn, input, clusters.pageSize);
         return { associatedAccessPolicies: items, nextToken };
       },

@@ -4,13 +4,13 @@ import { subjectOf } from "../model/access";
 import { type Request, settle } from "../request";
 import { contentDigest, type EntryGrant } from "./declared";
 import type { Entry } from "./entry";
-import { type Origin, type OwnerTag, originIn, originKeys, ownersIn, ownerTag, type Tags, tagName } from "./tags";
+import { type EntryOrigin, type OwnerTag, originIn, originKeys, ownersIn, ownerTag, type Tags, tagName } from "./tags";
 
 /** The claims on one access entry, after this run's own claim has been added or removed. */
 export interface EntryClaims extends Pick<Settlement, "disputes" | "otherInstances"> {
   /** Whether anyone claims the entry now. */
   readonly claimed: boolean;
-  readonly origin: Origin | undefined;
+  readonly origin: EntryOrigin | undefined;
   /** Whether this run gives up a claim. */
   readonly releasesClaim: boolean;
   /** The claims that stay, apart from the run's own, and their tags. */
@@ -81,8 +81,8 @@ function winningTags(tags: readonly OwnerTag[], entry: Entry): readonly OwnerTag
  * Owners that remove their tags at the same moment each expect another to stay, so none undoes the entry. A run that
  * has just written the entry and finds an origin with no owner must therefore undo it.
  */
-export function isAbandoned(entry: Entry, { done }: Request): boolean {
+export function isAbandoned(entry: Entry, { written }: Request): boolean {
   return (
-    !!done?.entries.has(entry.principalArn) && ownersIn(entry.tags).length === 0 && originKeys(entry.tags).length > 0
+    written.entries.has(entry.principalArn) && ownersIn(entry.tags).length === 0 && originKeys(entry.tags).length > 0
   );
 }

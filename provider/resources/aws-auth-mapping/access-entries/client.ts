@@ -1,44 +1,32 @@
 import type { AccessEntry } from "@aws-sdk/client-eks";
 import type { Aws } from "../../../aws/connection";
-import { eks, NOT_FOUND } from "../../../aws/eks";
+import { callEks, listEks, NOT_FOUND, writeEks } from "../../../aws/eks";
 import { AwsError, unlessRefused } from "../../../aws/errors";
 import { MINUTE } from "../../../core/duration";
 import { Obstacle, UserError } from "../../../core/errors";
-import { allPages } from "../../../core/paging";
 import { NODE_KINDS, STANDARD, sorted } from "../model/access";
 import type { EksCall, Entry } from "./entry";
 
 /** IAM is eventually consistent, so a principal that seems not to exist is retried for this long. */
 export const NEW_PRINCIPAL_GRACE = { kind: "new-principal", ms: MINUTE };
 
-export function describeEntry(
+export async function describeEntry(
   aws: Aws,
   clusterName: string,
   principalArn: string,
-  maxAgeMs?: number,
+  maxAgeMs = aws.maxAgeMs,
 ): Promise<AccessEntry | undefined> {
-  const request = aws.sharedRead(
-    eks,
-    "DescribeAccessEntry",
-    [clusterName, principalArn],
-    (api, options) => api.describeAccessEntry({ clusterName, principalArn }, options),
-    maxAgeMs,
-  );
-  return unlessRefused(NOT_FOUND, request).then((reply) => reply?.accessEntry);
+  const request = callEks(aws, "DescribeAccessEntry", { clusterName, principalArn }, maxAgeMs);
+  return (await unlessRefused(NOT_FOUND, request))?.accessEntry;
 }
 
 export async function readEntry(aws: Aws, clusterName: string, principalArn: string): Promise<Entry | undefined> {
   const entry = await describeEntry(aws, clusterName, principalArn);
   if (!entry) return undefined;
   const { type = STANDARD, username, kubernetesGroups = [], tags = {}, accessEntryArn = "" } = entry;
+  const input = { clusterName, principalArn };
   const listing = () =>
-    allPages(
-      (nextToken) =>
-        aws.sharedRead(eks, "ListAssociatedAccessPolicies", [clusterName, principalArn, nextToken], (api, options) =>
-          api.listAssociatedAccessPolicies({ clusterName, principalArn, nextToken }, options),
-        ),
-      (page) => [page.associatedAccessPolicies, page.nextToken],
-    );
+    listEks(aws, "ListAssociatedAccessPolicies", input, (page) => page.associatedAccessPolicies, aws.maxAgeMs);
   const takesPolicies = type === STANDARD || type === NODE_KINDS.auto.type;
   const associated = takesPolicies ? await unlessRefused(NOT_FOUND, listing()) : [];
   if (!associated) return undefined;
@@ -94,40 +82,28 @@ function send(
   switch (call.to) {
     case "create": {
       const { type, username, groups } = call.access;
-      const input = {
+      const kubernetesGroups = groups.length > 0 ? [...groups] : undefined;
+      return writeEks(aws, "CreateAccessEntry", { ...entry, type, username, kubernetesGroups, tags: call.tags });
+    }
+    case "update":
+      return writeEks(aws, "UpdateAccessEntry", {
         ...entry,
-        type,
-        username,
-        kubernetesGroups: groups.length > 0 ? [...groups] : undefined,
-        tags: call.tags,
-      };
-      return aws.write(eks, "CreateAccessEntry", (api, options) => api.createAccessEntry(input, options));
-    }
-    case "update": {
-      const input = { ...entry, username: call.username, kubernetesGroups: [...call.groups] };
-      return aws.write(eks, "UpdateAccessEntry", (api, options) => api.updateAccessEntry(input, options));
-    }
+        username: call.username,
+        kubernetesGroups: [...call.groups],
+      });
     case "associate": {
       const { policyArn, scope } = call;
       const accessScope =
         scope.length > 0 ? { type: "namespace" as const, namespaces: [...scope] } : { type: "cluster" as const };
-      return aws.write(eks, "AssociateAccessPolicy", (api, options) =>
-        api.associateAccessPolicy({ ...entry, policyArn, accessScope }, options),
-      );
+      return writeEks(aws, "AssociateAccessPolicy", { ...entry, policyArn, accessScope });
     }
     case "disassociate":
-      return aws.write(eks, "DisassociateAccessPolicy", (api, options) =>
-        api.disassociateAccessPolicy({ ...entry, policyArn: call.policyArn }, options),
-      );
+      return writeEks(aws, "DisassociateAccessPolicy", { ...entry, policyArn: call.policyArn });
     case "tag":
-      return aws.write(eks, "TagResource", (api, options) =>
-        api.tagResource({ resourceArn, tags: call.tags }, options),
-      );
+      return writeEks(aws, "TagResource", { resourceArn, tags: call.tags });
     case "untag":
-      return aws.write(eks, "UntagResource", (api, options) =>
-        api.untagResource({ resourceArn, tagKeys: [...call.keys] }, options),
-      );
+      return writeEks(aws, "UntagResource", { resourceArn, tagKeys: [...call.keys] });
     case "delete":
-      return aws.write(eks, "DeleteAccessEntry", (api, options) => api.deleteAccessEntry(entry, options));
+      return writeEks(aws, "DeleteAccessEntry", entry);
   }
 }

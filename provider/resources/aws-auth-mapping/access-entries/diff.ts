@@ -3,11 +3,11 @@ import type { BackendDiff, Kept } from "../decision";
 import { subjectOf } from "../model/access";
 import type { Request } from "../request";
 import { claimsOn, type EntryClaims } from "./claims";
+import { type EntryGrant, wantedEntries } from "./declared";
 import { NOT_IN_IAM, principalProblem } from "./eligibility";
-import { type Entries, type Entry, type EntryDecision, isDead } from "./entry";
+import { type Entries, type Entry, type EntryDecision, inIam, isDead } from "./entry";
 import { decideCreate, decideGrant, decideRecreatedRole } from "./grant";
 import { decideRelease } from "./release";
-import { type ResolvedGrant, wantedEntries } from "./spelling";
 
 export interface EntriesDiff extends BackendDiff<EntryDecision> {
   /** Decides again from a newer read of one entry. Returns `undefined` if another owner now claims it differently. */
@@ -17,8 +17,7 @@ export interface EntriesDiff extends BackendDiff<EntryDecision> {
 /** What would bring the access entries in line with the request, with grants before releases. Pure. */
 export function diffEntries(entries: Entries, request: Request, kept: Kept): EntriesDiff {
   const wanted = wantedEntries(entries, request);
-  const moving = request.backend === "configMap" ? request.declared.map(({ principal }) => principal) : [];
-  const mappedElsewhere = new Set((request.only ? [request.only] : moving).map(principalKey));
+  const mappedElsewhere = new Set(request.backend === "accessEntries" ? [] : request.leaving.map(principalKey));
 
   const decide = (arn: string, entry: Entry | undefined): { claims: EntryClaims; decision?: EntryDecision } => {
     const [grant, key] = [wanted.get(arn), principalKey(arn)];
@@ -34,7 +33,7 @@ export function diffEntries(entries: Entries, request: Request, kept: Kept): Ent
     if (!grant) return { claims, decision: decideRelease(entry, claims, request, kept.get(key)) };
     const intended = (isDead(entry, entries) ? decideRecreatedRole : decideGrant)(entry, grant, claims, request);
     const decision = checkedAgainstIam(intended, entry, entries);
-    const guessed = decision.action && !entries.inIam.has(key) ? unconfirmedArnWarning(grant) : undefined;
+    const guessed = decision.action && !inIam(arn, entries) ? unconfirmedArnWarning(grant) : undefined;
     return { claims, decision: { ...decision, warning: decision.warning ?? guessed } };
   };
 
@@ -48,16 +47,19 @@ export function diffEntries(entries: Entries, request: Request, kept: Kept): Ent
 }
 
 /** A creation that EKS would refuse becomes a conflict, so that the plan names all of them before the first write. */
-function checkedAgainstIam(decision: EntryDecision, entry: Entry | undefined, { iam }: Entries): EntryDecision {
+function checkedAgainstIam(decision: EntryDecision, entry: Entry | undefined, entries: Entries): EntryDecision {
   const { principal, source, from, calls } = decision;
   const create = calls.find((call) => call.to === "create");
-  const problem = create && iam && principalProblem(principal, create.access.type, iam);
+  const problem = create && entries.iam && principalProblem(principal, create.access.type, entries.iam);
   if (!problem) return decision;
   const conflict = `${subjectOf(principal)} ${problem}.`;
-  return { principal, source, from, calls: [], result: entry, conflict, notInIam: problem === NOT_IN_IAM };
+  const notInIam = problem === NOT_IN_IAM;
+  const namesake = inIam(principal, entries)?.arn ?? principal;
+  const iamMayLag = !entry && (notInIam || (namesake !== principal && entries.read.has(namesake)));
+  return { principal, source, from, calls: [], result: entry, conflict, notInIam, iamMayLag };
 }
 
-function unconfirmedArnWarning({ declaredAs, principalArn }: ResolvedGrant): string | undefined {
+function unconfirmedArnWarning({ declaredAs, principalArn }: EntryGrant): string | undefined {
   const unconfirmed = `${declaredAs} is taken to be ${principalArn}, which has an access entry. IAM did not confirm that.`;
   return declaredAs && `${unconfirmed} Write the ARN as IAM shows it.`;
 }

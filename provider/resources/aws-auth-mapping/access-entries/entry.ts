@@ -3,7 +3,7 @@ import { isRole, principalKey } from "../../../aws/arn";
 import { type Lookup, MISSING, type Principal } from "../../../aws/iam";
 import type { Decision } from "../decision";
 import { type Access, ADMIN_POLICY, policyName, type Scope, STANDARD } from "../model/access";
-import type { Origin, Tags } from "./tags";
+import type { EntryOrigin, Tags } from "./tags";
 
 export interface Entry extends Access {
   readonly principalArn: string;
@@ -27,17 +27,21 @@ export interface Entries {
   readonly listed: readonly string[];
   /** The entries that the run wants or may own, by principal. */
   readonly read: ReadonlyMap<string, Entry>;
-  /** When each entry that was described last changed, by `principalKey` and by AWS's clock. */
-  readonly changedAt?: ReadonlyMap<string, number>;
-  /** The principals that were looked up and that IAM has, by `principalKey`. */
-  readonly inIam: ReadonlyMap<string, Principal>;
+  /** The time since each entry that was described last changed, by `principalKey`. */
+  readonly ages?: ReadonlyMap<string, number>;
   /** What decides whether an entry can be created. Unset until the cluster is up. */
   readonly iam?: IamFacts | undefined;
   /** Why the entries could not be listed. Only a mapping in aws-auth goes on without them. */
   readonly denied?: string | undefined;
 }
 
-export const NO_ENTRIES: Entries = { listed: [], read: new Map(), inIam: new Map() };
+/** An entry that hides what aws-auth gives its principal, unless IAM's answer shows it to be dead. */
+export interface OverridingEntry {
+  readonly entry: Entry;
+  readonly inIam: Lookup;
+}
+
+export const NO_ENTRIES: Entries = { listed: [], read: new Map() };
 
 /** One write to EKS. */
 export type EksCall =
@@ -59,8 +63,14 @@ export interface EntryDecision extends Decision {
 }
 
 /** An entry is bound to its role's id, so one that is older than the role belongs to a deleted role of that name. */
-export function isDead({ principalArn, createdAt }: Entry, { inIam }: Pick<Entries, "inIam">): boolean {
-  return createdAt < (inIam.get(principalKey(principalArn))?.createdAt ?? 0);
+export function isDead({ principalArn, createdAt }: Entry, entries: Entries): boolean {
+  return createdAt < (inIam(principalArn, entries)?.createdAt ?? 0);
+}
+
+/** The principal of that name, if it was looked up and IAM has it. */
+export function inIam(arn: string, { iam }: Entries): Principal | undefined {
+  const found = iam?.principals.get(principalKey(arn));
+  return found === MISSING ? undefined : found;
 }
 
 export function loginDiffers(from: Access, to: Access): boolean {
@@ -68,7 +78,10 @@ export function loginDiffers(from: Access, to: Access): boolean {
 }
 
 /** The policies as they were before the recorded ones were associated. */
-export function withPoliciesRestored(current: Access["policies"], earlier: Origin["policies"]): Access["policies"] {
+export function withPoliciesRestored(
+  current: Access["policies"],
+  earlier: EntryOrigin["policies"],
+): Access["policies"] {
   const all = Object.entries({ ...current, ...earlier });
   return Object.fromEntries(all.flatMap(([arn, scope]) => (scope ? [[arn, scope]] : [])));
 }

@@ -21,9 +21,9 @@ import {
   loginDiffers,
   withPoliciesRestored,
 } from "./entry";
-import { MAX_TAGS, type Origin, originKeys, originTags, type Tags } from "./tags";
+import { type EntryOrigin, MAX_TAGS, originKeys, originTags, type Tags } from "./tags";
 
-const FOUND_ORIGIN: Origin = { version: 1, entry: "found", policies: {} };
+const FOUND_ORIGIN: EntryOrigin = { version: 1, entry: "found", policies: {} };
 
 export function decideCreate(grant: EntryGrant, ownerTags: Tags): EntryDecision {
   const after: Access = { ...grant, username: usernameOf(grant) };
@@ -103,7 +103,11 @@ function decideRecreate(grant: EntryGrant, { ownTag, othersTags }: EntryClaims):
   return { ...decision, calls: [{ to: "delete" }, ...decision.calls] };
 }
 
-function claimAction({ claimed, others }: EntryClaims, stored: Origin, origin: Origin): Partial<EntryDecision> {
+function claimAction(
+  { claimed, others }: EntryClaims,
+  stored: EntryOrigin,
+  origin: EntryOrigin,
+): Partial<EntryDecision> {
   if (origin.entry === "made" && stored.entry !== "made") return { action: "adopt" };
   if (others.length > 0) return { action: "share", reason: "with its other owners" };
   return claimed
@@ -122,7 +126,7 @@ function undeclaredPolicies(grant: EntryGrant, after: Access, calls: readonly Ek
 }
 
 /** An adopted entry counts as created by this resource, so its other policies are removed with it. */
-function adopted(entry: Entry, grant: EntryGrant, origin: Origin): Origin {
+function adopted(entry: Entry, grant: EntryGrant, origin: EntryOrigin): EntryOrigin {
   const policies = { ...asNewlyAssociated(origin.policies), ...asNewlyAssociated(grant.policies) };
   if (origin.entry === "made") return { ...origin, policies };
   return {
@@ -134,13 +138,13 @@ function adopted(entry: Entry, grant: EntryGrant, origin: Origin): Origin {
 }
 
 /** EKS derives a default username from the ARN. A mapping with no username accepts that on someone else's entry. */
-function wantedAccess(entry: Entry, grant: EntryGrant, origin: Origin): Access {
+function wantedAccess(entry: Entry, grant: EntryGrant, origin: EntryOrigin): Access {
   const acceptsDefault = grant.username === undefined && samePrincipal(entry.username ?? "", entry.principalArn);
   return { ...grant, username: acceptsDefault && origin.entry !== "made" ? entry.username : usernameOf(grant) };
 }
 
 /** What to tell the user if the change would overwrite something of someone else's without permission. */
-function conflictAdvice(entry: Entry, wanted: Access, origin: Origin, request: Request): string | undefined {
+function conflictAdvice(entry: Entry, wanted: Access, origin: EntryOrigin, request: Request): string | undefined {
   if (request.adopt) return undefined;
   const othersPolicies = Object.keys(entry.policies).filter((arn) => !(arn in origin.policies));
   if (entry.type !== wanted.type) {
@@ -154,7 +158,7 @@ function conflictAdvice(entry: Entry, wanted: Access, origin: Origin, request: R
 }
 
 /** Records the values that are about to be overwritten. A value that is recorded already is older, so it is kept. */
-function withEarlierValues(entry: Entry, wanted: Access, origin: Origin): Origin {
+function withEarlierValues(entry: Entry, wanted: Access, origin: EntryOrigin): EntryOrigin {
   const overwritten = origin.entry === "found" && loginDiffers(entry, wanted);
   const unrecorded = changedPolicies(entry, wanted).filter((arn) => !(arn in origin.policies));
   const earlier = unrecorded.map((arn) => [arn, entry.policies[arn] ?? null]);
@@ -170,7 +174,7 @@ function changedPolicies(entry: Entry, { policies }: Access): string[] {
   return Object.keys(policies).filter((arn) => !isDeepStrictEqual(entry.policies[arn], policies[arn]));
 }
 
-function asNewlyAssociated(policies: object): Origin["policies"] {
+function asNewlyAssociated(policies: object): EntryOrigin["policies"] {
   return Object.fromEntries(Object.keys(policies).map((arn) => [arn, null]));
 }
 

@@ -1,18 +1,15 @@
 import { isRole, principalKey } from "../../../aws/arn";
 import type { Aws } from "../../../aws/connection";
 import { listAccessEntries } from "../../../aws/eks";
-import { findPrincipal, MISSING, type Principal } from "../../../aws/iam";
+import { findPrincipal } from "../../../aws/iam";
 import type { EksCluster } from "../../../cluster/access";
 import { inBatches } from "../../../core/batches";
 import { MINUTE } from "../../../core/duration";
 import { DeniedError, Obstacle } from "../../../core/errors";
 import { digest } from "../../../core/values";
-import { concerned, mappedBefore, type Request } from "../request";
+import type { Request } from "../request";
 import { describeEntry, NEW_PRINCIPAL_GRACE, readEntry } from "./client";
-import { inexpressible } from "./declared";
-import { principalProblem } from "./eligibility";
-import { type Entries, type Entry, type IamFacts, NO_ENTRIES } from "./entry";
-import { wantedEntries } from "./spelling";
+import { type Entries, type Entry, type IamFacts, inIam, NO_ENTRIES, type OverridingEntry } from "./entry";
 import { mayBelongTo } from "./tags";
 
 /** The search for an owner's entries finds only what earlier runs left, so one process can reuse its reads. */
@@ -26,38 +23,58 @@ export function listingDigest(listed: readonly string[]): string {
 /** Reads the entries that the request names. With `search` it describes all the others too, to find this owner's. */
 export async function readEntries(eks: EksCluster, request: Request, search: boolean): Promise<Entries> {
   const { aws, cluster } = eks;
-  const { backend, claimant, done, only, namedBackend } = request;
-  if (cluster.authenticationMode === "CONFIG_MAP" || (only && namedBackend === "configMap")) return NO_ENTRIES;
-  const needed = backend === "accessEntries" || only !== undefined || mappedBefore(request) === "accessEntries";
-  const named = new Set([...concerned(request), ...(done?.found ?? []).map(principalKey)]);
-  const changedAt = new Map<string, number>();
+  const { backend, claimant, leaving, former, written } = request;
+  if (cluster.authenticationMode === "CONFIG_MAP" || request.untouched === "accessEntries") return NO_ENTRIES;
+  const needed = [backend, request.formerBackend].includes("accessEntries");
+  const named = new Set([...leaving, ...former, ...written.found.keys()].map(principalKey));
+  const ages = new Map<string, number>();
+  const setAge = (arn: string, changedAt: number): unknown =>
+    ages.set(principalKey(arn), Math.max(0, aws.now() - changedAt));
   const read = async (arn: string): Promise<Entry | undefined> => {
     const isNamed = named.has(principalKey(arn));
     if (isNamed && needed) return readEntry(aws, cluster.name, arn);
     if (!isNamed && !search) return undefined;
     const { tags = {}, modifiedAt } =
       (await describeEntry(aws, cluster.name, arn, isNamed ? undefined : SEARCH_MAX_AGE)) ?? {};
-    if (modifiedAt) changedAt.set(principalKey(arn), modifiedAt.getTime());
+    if (modifiedAt) setAge(arn, modifiedAt.getTime());
     const owners = [claimant, ...(isNamed ? request.takeOverFrom : []).map((owner) => ({ ...claimant, owner }))];
     return owners.some((owner) => mayBelongTo(tags, owner)) ? readEntry(aws, cluster.name, arn) : undefined;
   };
 
   let listed: string[] = [];
   try {
-    listed = await listAccessEntries(aws, cluster.name);
+    // A listing may lack an entry that has just been made, and go on showing one that has just been deleted.
+    listed = [...new Set([...(await listAccessEntries(aws, cluster.name)), ...written.entries.keys()])];
     const found = await readEach(listed, read);
+    for (const entry of found) setAge(entry.principalArn, entry.changedAt);
     const entries = new Map(found.map((entry) => [entry.principalArn, entry]));
-    // A listing may go on showing an entry that has just been deleted.
-    const exists = (arn: string): boolean => entries.has(arn) || !done?.entries.has(arn);
-    const iam = await lookUpWanted(aws, request, found);
-    for (const entry of found) changedAt.set(principalKey(entry.principalArn), entry.changedAt);
-    const result = { listed: listed.filter(exists), read: entries, changedAt, inIam: existingPrincipals(iam), iam };
-    if (!aws.run.readOnly) retryIfIamLags(result, request);
-    return result;
+    const exists = (arn: string): boolean => entries.has(arn) || !written.entries.has(arn);
+    return { listed: listed.filter(exists), read: entries, ages, iam: await lookUpWanted(aws, request, found) };
   } catch (error) {
     // A mapping that has only used aws-auth needs no rights to access entries.
     if (needed || !(error instanceof DeniedError)) throw error;
     return { ...NO_ENTRIES, listed, denied: listed.length === 0 ? error.message : undefined };
+  }
+}
+
+/** Reads the entries of these principals, under any spelling. It returns none if the caller may not read them. */
+export async function readOverriding(
+  { aws, cluster }: EksCluster,
+  { listed, read }: Entries,
+  principals: readonly string[],
+): Promise<OverridingEntry[]> {
+  const keys = new Set(principals.map(principalKey));
+  try {
+    return await readEach(
+      listed.filter((arn) => keys.has(principalKey(arn))),
+      async (arn) => {
+        const entry = read.get(arn) ?? (await readEntry(aws, cluster.name, arn));
+        return entry && { entry, inIam: await findPrincipal(aws, arn) };
+      },
+    );
+  } catch (error) {
+    if (error instanceof DeniedError) return [];
+    throw error;
   }
 }
 
@@ -74,12 +91,6 @@ export async function lookUpPrincipals(aws: Aws, arns: readonly string[]): Promi
   return { account: aws.account, principals: new Map(answers) };
 }
 
-function existingPrincipals({ principals }: IamFacts): Map<string, Principal> {
-  return new Map(
-    [...principals].flatMap(([key, found]) => (found && found !== MISSING ? [[key, found] as const] : [])),
-  );
-}
-
 /** Looks up every wanted role, since it may be newer than its entry, and the users that have no entry yet. */
 function lookUpWanted(aws: Aws, { backend, declared }: Request, found: readonly Entry[]): Promise<IamFacts> {
   const wanted = backend === "accessEntries" ? declared : [];
@@ -89,33 +100,22 @@ function lookUpWanted(aws: Aws, { backend, declared }: Request, found: readonly 
   return lookUpPrincipals(aws, arns);
 }
 
-/**
- * For a while after a principal is created, IAM may show none of that name, or the deleted one that it replaces. If
- * that could explain every entry that cannot be created, this throws an `Obstacle`, so that the apply asks again.
- */
-function retryIfIamLags(entries: Entries & { readonly iam: IamFacts }, request: Request): void {
-  const { read, iam } = entries;
-  const refused = [...wantedEntries(entries, request).values()]
-    .filter(({ principalArn, type }) => !read.has(principalArn) && principalProblem(principalArn, type, iam))
-    .map(({ principalArn }) => principalArn);
-  const mayAppear = (arn: string): boolean => {
-    const found = iam.principals.get(principalKey(arn));
-    return found === MISSING || (!!found && read.has(found.arn));
-  };
-  if (refused.length === 0 || !refused.every(mayAppear) || inexpressible(request.declared).length > 0) return;
-  const shown = refused.map((arn) => iam.principals.get(principalKey(arn)));
-  const namesakes = shown.flatMap((found) => (found && found !== MISSING ? found.arn : []));
-  const advice =
-    namesakes.length > 0
-      ? `It has ${namesakes.join(", ")}. An access entry needs the full path and exact spelling.`
-      : "An access entry needs a principal that exists. Create it, or remove its mapping.";
-  throw new Obstacle(`IAM does not have ${refused.join(", ")}`, { advice, grace: NEW_PRINCIPAL_GRACE });
+/** Waits until IAM has each principal under this very ARN, which takes a while for one that is new. */
+export function awaitPrincipals(aws: Aws, arns: readonly string[]): Promise<undefined> {
+  return aws.run.wait.retry("granting access", async () => {
+    const entries = { ...NO_ENTRIES, iam: await lookUpPrincipals(aws, arns) };
+    const lacking = arns.filter((arn) => inIam(arn, entries)?.arn !== arn);
+    if (lacking.length === 0) return undefined;
+    const namesakes = lacking.flatMap((arn) => inIam(arn, entries)?.arn ?? []);
+    const advice =
+      namesakes.length > 0
+        ? `It has ${namesakes.join(", ")}. An access entry needs the full path and exact spelling.`
+        : "An access entry needs a principal that exists. Create it, or remove its mapping.";
+    throw new Obstacle(`IAM does not have ${lacking.join(", ")}`, { advice, grace: NEW_PRINCIPAL_GRACE });
+  });
 }
 
-export async function readEach<T>(
-  arns: readonly string[],
-  read: (arn: string) => Promise<T | undefined>,
-): Promise<T[]> {
+async function readEach<T>(arns: readonly string[], read: (arn: string) => Promise<T | undefined>): Promise<T[]> {
   const results: (T | undefined)[] = [];
   for (const batch of inBatches(arns, READS_AT_ONCE)) results.push(...(await Promise.all(batch.map(read))));
   return results.filter((result) => result !== undefined);

@@ -1,9 +1,9 @@
 import { leftTo, NO_CLAIM, NOT_MADE_HERE } from "../decision";
 import type { Access } from "../model/access";
-import { mappedBefore, type Request } from "../request";
+import type { Request } from "../request";
 import { type EntryClaims, isAbandoned } from "./claims";
 import { callsToChange, type EksCall, type Entry, type EntryDecision, withPoliciesRestored } from "./entry";
-import { type Origin, originIn, originKeys } from "./tags";
+import { type EntryOrigin, originIn, originKeys } from "./tags";
 
 /** What to do about an entry that the resource does not want. `keptBecause` is a reason to leave it as it is. */
 export function decideRelease(
@@ -19,11 +19,11 @@ export function decideRelease(
     keys.length > 0 ? { ...untouched, action: "leave", calls: [{ to: "untag", keys }] } : untouched;
 
   const abandoned = isAbandoned(entry, request);
-  const deletesAnyEntry = request.only !== undefined && request.adopt;
+  const deletesAnyEntry = !request.backend && request.adopt;
   const formerlyOwn =
-    mappedBefore(request) === "accessEntries" &&
+    request.formerBackend === "accessEntries" &&
     request.former.includes(principalArn) &&
-    !request.done?.entries.has(principalArn);
+    !request.written.entries.has(principalArn);
   if (claims.others.length > 0) {
     if (!claims.releasesClaim && !formerlyOwn) return untouched;
     return {
@@ -54,7 +54,7 @@ export function decideRelease(
 }
 
 /** The entry as it would be without the changes that `origin` records. */
-function withChangesUndone(entry: Entry, origin: Origin): Access {
+function withChangesUndone(entry: Entry, origin: EntryOrigin): Access {
   const rest = { ...entry, policies: withPoliciesRestored(entry.policies, origin.policies) };
   if (origin.entry === "found") return rest;
   if (origin.entry === "made") return { ...rest, groups: [] };

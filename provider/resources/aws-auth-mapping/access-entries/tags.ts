@@ -35,7 +35,7 @@ const originSchema = z.looseObject({
 });
 
 /** What to undo when the last owner releases the entry. */
-export type Origin = z.output<typeof originSchema>;
+export type EntryOrigin = z.output<typeof originSchema>;
 
 /** An owner's name in a tag. A name that is too long becomes its digest and its last characters. */
 export function tagName(owner: string): string {
@@ -77,7 +77,7 @@ export function mayBelongTo(tags: Tags, { owner, instance }: Claimant): boolean 
   );
 }
 
-export function originIn(tags: Tags): Origin | undefined {
+export function originIn(tags: Tags): EntryOrigin | undefined {
   // The value ends in a full stop, which base64 lacks, so parts that are left from a longer value are ignored.
   const [text] = originKeys(tags)
     .map((key) => tags[key])
@@ -98,7 +98,7 @@ export function originKeys(tags: Tags): string[] {
     .sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
 }
 
-export function originTags(origin: Origin): Tags {
+export function originTags(origin: EntryOrigin): Tags {
   const parts =
     `${Buffer.from(JSON.stringify(origin)).toString("base64")}.`.match(new RegExp(`.{1,${MAX_VALUE_LENGTH}}`, "g")) ??
     [];

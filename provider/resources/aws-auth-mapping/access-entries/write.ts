@@ -1,9 +1,13 @@
+import type { Aws } from "../../../aws/connection";
 import type { EksCluster } from "../../../cluster/access";
+import { SECOND } from "../../../core/duration";
 import { Obstacle, UserError } from "../../../core/errors";
 import { sameAccess } from "../model/access";
 import { readEntry, sendCall } from "./client";
 import type { EntriesDiff } from "./diff";
 import type { EksCall, Entry, EntryDecision } from "./entry";
+
+const LONGEST_READ_LAG = 30 * SECOND;
 
 /**
  * Carries out one planned decision. An entry has no conditional write, and a long plan is minutes old by its end, so
@@ -44,7 +48,8 @@ export function writeEntry(
       const skipsRead = first && planned.calls[0]?.to === "create";
       const entry = skipsRead ? undefined : await readEntry(aws, cluster.name, arn);
       // The guards judged the entry as it was planned from, so they must see one that has changed.
-      if (first && !skipsRead && !sameAccess(entry, seen)) return { done: false };
+      const replaced = planned.action === "remove" && entry && entry.createdAt !== seen?.createdAt;
+      if (replaced || (first && !skipsRead && !sameAccess(entry, seen))) return { done: false };
       const decision = diff.decideAgain(arn, entry);
       if (!decision || decision.conflict || !sameAccess(decision.result, planned.result)) return { done: false };
       for (const call of decision.calls) await send(entry, call);
@@ -54,6 +59,28 @@ export function writeEntry(
       return { waiting: "checking that nobody else has claimed it", reached: "claimed", paced: true };
     }),
   );
+}
+
+/** Waits until reads no longer call for these decisions. If they still do in the end, the writes have been undone. */
+export function awaitEntries(
+  aws: Aws,
+  clusterName: string,
+  written: readonly EntryDecision[],
+  diff: EntriesDiff,
+): Promise<undefined> {
+  const { wait, runtime } = aws.run;
+  const end = runtime.clock.now() + LONGEST_READ_LAG;
+  const unseen = [...written];
+  return wait.until("writing access entries", async () => {
+    for (let [next] = unseen; next && runtime.clock.now() < end; [next] = unseen) {
+      const { principal, action } = next;
+      if (diff.decideAgain(principal, await readEntry(aws, clusterName, principal))?.action === action) {
+        return { waiting: `EKS does not show the write to the access entry of ${principal} yet` };
+      }
+      unseen.shift();
+    }
+    return { done: undefined };
+  });
 }
 
 /** Several mappings of one process may share a principal, so their writes to its entry are queued. */

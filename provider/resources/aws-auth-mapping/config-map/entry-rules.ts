@@ -3,8 +3,8 @@ import { type Decision, NOT_MADE_HERE, RESOLVE_CONFLICT } from "../decision";
 import type { Declared } from "../declared";
 import { loginInWords, standardAccess, subjectOf } from "../model/access";
 import type { Request } from "../request";
-import { contentId, type Origin } from "./ledger";
-import type { KeyedMatch, Match } from "./snapshot";
+import { type AwsAuthOrigin, contentId } from "./ledger";
+import type { KeyedMatch, Match } from "./parsed";
 
 /** One principal's current entries in one key, and what the ledger records about them. */
 export interface PrincipalEntries {
@@ -14,13 +14,13 @@ export interface PrincipalEntries {
   readonly nonCanonical: readonly Match[];
   /** The content that its owners last declared, if it has any. */
   readonly claimed: string | undefined;
-  readonly origin: Origin;
+  readonly origin: AwsAuthOrigin;
 }
 
 export interface ListDecision extends Decision {
   readonly edits?: readonly Edit[];
   /** What the ledger is to record. */
-  readonly origin?: Origin;
+  readonly origin?: AwsAuthOrigin;
 }
 
 /** What to do so that the principal logs in as declared. */
@@ -116,7 +116,7 @@ export function decideUnmatched({ key, ...match }: KeyedMatch): ListDecision {
 }
 
 /** Finds the entry that this package wrote. Others may have added duplicates since, or edited it. */
-export function ownMatch({ matches, claimed, origin }: PrincipalEntries): Match | undefined {
+function ownMatch({ matches, claimed, origin }: PrincipalEntries): Match | undefined {
   if (claimed === undefined || origin === "found") return undefined;
   const unchanged = matches.filter(({ entry }) => contentId(entry) === claimed);
   // An entry is added only where there is none, and replaces only the last. Others add theirs after it.
@@ -128,6 +128,6 @@ function removal({ index }: Match): Edit {
   return { kind: "remove", index };
 }
 
-function undo(match: Match, origin: Origin): Edit {
+function undo(match: Match, origin: AwsAuthOrigin): Edit {
   return typeof origin === "object" ? { kind: "restore", index: match.index, source: origin.replaced } : removal(match);
 }

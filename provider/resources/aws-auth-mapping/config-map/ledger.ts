@@ -34,7 +34,7 @@ const ledgerSchema = z.looseObject({
 
 /** Records who declared which entry. It is an annotation of aws-auth, so it is written atomically with the entries. */
 export type Ledger = z.output<typeof ledgerSchema>;
-export type Origin = Ledger["origins"][string] | undefined;
+export type AwsAuthOrigin = Ledger["origins"][string] | undefined;
 
 const NOUNS: Readonly<Record<ListKey, string>> = { mapRoles: "role", mapUsers: "user", mapAccounts: "account" };
 

@@ -11,7 +11,7 @@ import { principalKey } from "../../../aws/arn";
 import { readRecord } from "../../../core/record";
 import { digest } from "../../../core/values";
 import type { Entry } from "../access-entries/entry";
-import type { Snapshot } from "./snapshot";
+import type { ParsedAwsAuth } from "./parsed";
 
 export const RETIRED_ANNOTATION = "eks-converge/retired-entries";
 
@@ -27,17 +27,17 @@ function idOf({ principalArn }: EntryId): string {
   return digest(principalKey(principalArn));
 }
 
-function read({ configMap }: Snapshot): z.output<typeof schema> {
+function read({ configMap }: ParsedAwsAuth): z.output<typeof schema> {
   const text = configMap.metadata.annotations?.[RETIRED_ANNOTATION];
   if (text === undefined) return { version: 1, entries: {} };
   return readRecord(text, schema, `the annotation ${RETIRED_ANNOTATION}`, "Remove it while no mapping is running.");
 }
 
-export function isRetired(awsAuth: Snapshot, entry: EntryId): boolean {
+export function isRetired(awsAuth: ParsedAwsAuth, entry: EntryId): boolean {
   return entry.createdAt <= (read(awsAuth).entries[idOf(entry)] ?? -Infinity);
 }
 
-export function withRetired(awsAuth: Snapshot, retiring: readonly EntryId[]): Snapshot {
+export function withRetired(awsAuth: ParsedAwsAuth, retiring: readonly EntryId[]): ParsedAwsAuth {
   if (retiring.length === 0) return awsAuth;
   const record = read(awsAuth);
   for (const entry of retiring) record.entries[idOf(entry)] = entry.createdAt;

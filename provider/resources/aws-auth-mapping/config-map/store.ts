@@ -6,18 +6,18 @@ import { SharedRead } from "../../../core/shared-read";
 import type { KubeClient } from "../../../kubernetes/client";
 import { KubeError } from "../../../kubernetes/errors";
 import type { ConfigMap } from "../../../kubernetes/objects";
-import { Snapshot } from "./snapshot";
+import { ParsedAwsAuth } from "./parsed";
 
 const COLLECTION = "/api/v1/namespaces/kube-system/configmaps";
 const PATH = `${COLLECTION}/aws-auth`;
 
 interface Write extends Writer {
-  /** Returns the snapshot that it was given if it has nothing to write. */
-  merge(current: Snapshot): Snapshot;
+  /** Returns the map that it was given if it has nothing to write. */
+  merge(current: ParsedAwsAuth): ParsedAwsAuth;
 }
 
 interface QueuedWrite extends Write {
-  resolve(written: Snapshot): void;
+  resolve(written: ParsedAwsAuth): void;
   reject(error: unknown): void;
 }
 
@@ -26,9 +26,9 @@ interface QueuedWrite extends Write {
  * sent as one write.
  */
 export class AwsAuthStore {
-  private readonly reads: SharedRead<Snapshot>;
+  private readonly reads: SharedRead<ParsedAwsAuth>;
   private readonly queue: QueuedWrite[] = [];
-  private latest = new Snapshot();
+  private latest = new ParsedAwsAuth();
   private writing = false;
 
   static of({ aws, cluster, client }: EksCluster): AwsAuthStore {
@@ -43,12 +43,12 @@ export class AwsAuthStore {
     this.reads = new SharedRead(clock);
   }
 
-  read(maxAgeMs: number): Promise<Snapshot> {
+  read(maxAgeMs: number): Promise<ParsedAwsAuth> {
     return this.reads.get(maxAgeMs, () => this.fetch());
   }
 
   /** Tries the write once. If someone else wrote first it throws an `Obstacle`, and the caller's retry merges again. */
-  update(write: Write): Promise<Snapshot> {
+  update(write: Write): Promise<ParsedAwsAuth> {
     return new Promise((resolve, reject) => {
       this.queue.push({ ...write, resolve, reject });
       if (!this.writing) void this.drain();
@@ -104,7 +104,7 @@ export class AwsAuthStore {
     }
   }
 
-  private async fetch(): Promise<Snapshot> {
+  private async fetch(): Promise<ParsedAwsAuth> {
     const configMap = await this.client.find<ConfigMap>(PATH);
     this.latest = this.latest.refreshed(configMap);
     return this.latest;
@@ -113,9 +113,9 @@ export class AwsAuthStore {
 
 /** `accepted` are the writes that merged, and `writers` are those of them that changed something. */
 function mergeAll(
-  current: Snapshot,
+  current: ParsedAwsAuth,
   batch: readonly QueuedWrite[],
-): { next: Snapshot; accepted: QueuedWrite[]; writers: QueuedWrite[] } {
+): { next: ParsedAwsAuth; accepted: QueuedWrite[]; writers: QueuedWrite[] } {
   const accepted: QueuedWrite[] = [];
   const writers: QueuedWrite[] = [];
   let next = current;

@@ -24,7 +24,7 @@ interface IndexedEntry {
 
 export type AwsAuthLists = Readonly<Record<ListKey, readonly AwsAuthEntry[]>>;
 
-export interface AccessState {
+interface AccessState {
   readonly mode: string;
   /**
    * The access entries by principal, oldest first. Entries of roles that were deleted and created again are left out.
@@ -47,11 +47,6 @@ export class EffectiveAccess {
 
   get usesAwsAuth(): boolean {
     return this.state.mode !== "API";
-  }
-
-  /** Whether aws-auth counts but was not read, so that it may hold grants that are missing here. */
-  get incomplete(): boolean {
-    return this.usesAwsAuth && !this.state.awsAuth;
   }
 
   /** The access that there would be without any access entry. */

@@ -1,33 +1,25 @@
-import { principalKey } from "../../../aws/arn";
-import { findPrincipal } from "../../../aws/iam";
 import type { EksCluster } from "../../../cluster/access";
-import { DeniedError, orUserError, UserError } from "../../../core/errors";
+import { orUserError, UserError } from "../../../core/errors";
 import { AccessObstacle } from "../../../kubernetes/errors";
-import { readEntry } from "../access-entries/client";
 import { diffEntries } from "../access-entries/diff";
 import type { Entries } from "../access-entries/entry";
-import { listingDigest, readEach, readEntries } from "../access-entries/read";
-import { Snapshot } from "../config-map/snapshot";
+import { listingDigest, readEntries } from "../access-entries/read";
+import { ParsedAwsAuth } from "../config-map/parsed";
 import { AwsAuthStore } from "../config-map/store";
-import { changesAccess } from "../decision";
-import { guardedBy, risksOf } from "../guards";
-import type { LiveAccess } from "../live";
-import { needsReview } from "../model/lockout";
-import { needsAwsAuth, Proposal } from "../proposal";
+import { type LiveAccess, needsAwsAuth, Proposal } from "../proposal";
 import type { Request } from "../request";
-import { type EndpointReader, tryEndpoint, unlessForbidden } from "./endpoint";
-import { readNodeUse } from "./nodes";
-import { reviewLockout } from "./rbac";
+import { tryEndpoint } from "./endpoint";
+import { readForGuards } from "./guards";
 
 /**
  * Reads what the plan needs. That depends only on the request and on what is found, so a preview and an apply read the
  * same.
  */
 export async function readAccess(eks: EksCluster, request: Request): Promise<LiveAccess> {
-  const { edited, backend, done, only, memory } = request;
+  const { edited, backend, written, releasesRest, memory } = request;
   // A killed run may have left access entries that the state does not name. Finding them takes a call for each entry in
   // the cluster, so it is skipped while the inputs, the list of entries and this resource's own entries are unchanged.
-  const maySearch = !done?.found && !only;
+  const maySearch = releasesRest && written.count === 0;
   const searches = maySearch && (edited || !backend);
   const first = await readBackends(eks, request, await readEntries(eks, request, searches));
   const proposal = propose(first, request);
@@ -42,17 +34,18 @@ export async function readAccess(eks: EksCluster, request: Request): Promise<Liv
 
 async function readBackends(eks: EksCluster, request: Request, entries: Entries): Promise<LiveAccess> {
   const { aws, cluster } = eks;
-  const { done } = request;
+  const { written } = request;
   const mode = cluster.authenticationMode;
   const live = { mode, entries, caller: { arn: aws.callerArn, refused: false }, awsAuth: undefined };
   if (mode === "API") return live;
 
-  const read = (): Promise<Snapshot> =>
+  const read = (): Promise<ParsedAwsAuth> =>
     AwsAuthStore.of(eks)
       .read(aws.maxAgeMs)
       .catch((error: unknown) => {
         // A caller that was allowed to lock itself out cannot read its write back.
-        if (error instanceof AccessObstacle && request.allowLockout && done?.awsAuth) return new Snapshot(done.awsAuth);
+        if (error instanceof AccessObstacle && request.allowLockout && written.awsAuth)
+          return new ParsedAwsAuth(written.awsAuth);
         throw error;
       });
   const diff = orUserError(() => diffEntries(entries, request, new Map()));
@@ -61,7 +54,7 @@ async function readBackends(eks: EksCluster, request: Request, entries: Entries)
   if (needsAwsAuth(live, request) && (request.backend === "configMap" || !writesEntries)) {
     return { ...live, awsAuth: await read() };
   }
-  if (request.backend && !request.edited && !writesEntries && !done) return live;
+  if (request.backend && !request.edited && !writesEntries && written.count === 0) return live;
   const answer = await tryEndpoint(eks, read);
   if (!("problem" in answer)) return { ...live, awsAuth: answer.value };
   return { ...live, awsAuthProblem: answer.problem, caller: { ...live.caller, refused: answer.refused } };
@@ -71,40 +64,4 @@ async function readBackends(eks: EksCluster, request: Request, entries: Entries)
 function propose(live: LiveAccess, request: Request): Proposal | undefined {
   const proposal = orUserError(() => new Proposal(live, request));
   return proposal instanceof UserError ? undefined : proposal;
-}
-
-async function readForGuards(eks: EksCluster, first: Proposal): Promise<LiveAccess> {
-  const overriding = await readOverriding(eks, first);
-  const live = { ...first.live, overriding };
-  const risks = orUserError(() => risksOf(overriding.length > 0 ? new Proposal(live, first.request) : first));
-  if (risks instanceof UserError) return live;
-  const ask: EndpointReader = live.awsAuth ? unlessForbidden : (read) => tryEndpoint(eks, read);
-  const lockouts = risks.lockouts.map(({ harm }) => harm).filter(needsReview);
-  const nodes = risks.nodes.map(({ harm }) => harm);
-  return {
-    ...live,
-    reviews: await Promise.all(lockouts.map((risk) => reviewLockout(eks.client, risk, ask))),
-    nodes: nodes.length > 0 ? await readNodeUse(eks, nodes, ask) : undefined,
-  };
-}
-
-/** Reads the access entries that a guarded principal would be left with once aws-auth has changed. */
-async function readOverriding(
-  { aws, cluster }: EksCluster,
-  proposal: Proposal,
-): Promise<NonNullable<LiveAccess["overriding"]>> {
-  if (!proposal.awsAuth?.decisions.some(changesAccess)) return [];
-  const { listed, read } = proposal.live.entries;
-  const guarded = new Set(Object.values(guardedBy(proposal)).flat().map(principalKey));
-  const inAwsAuth = proposal.before.onlyAwsAuth;
-  const arns = listed.filter((arn) => guarded.has(principalKey(arn)) && inAwsAuth.of(arn));
-  try {
-    return await readEach(arns, async (arn) => {
-      const entry = read.get(arn) ?? (await readEntry(aws, cluster.name, arn));
-      return entry && { entry, inIam: await findPrincipal(aws, arn) };
-    });
-  } catch (error) {
-    if (error instanceof DeniedError) return [];
-    throw error;
-  }
 }

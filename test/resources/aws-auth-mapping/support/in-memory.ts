@@ -1,12 +1,13 @@
 import type { ListKey } from "../../../../provider/aws-auth";
 import type { Claimant } from "../../../../provider/core/claims";
+import { changesOf } from "../../../../provider/core/plan";
 import { errorFor } from "../../../../provider/core/refusals";
 import { inWords } from "../../../../provider/core/render";
 import type { Values } from "../../../../provider/core/values";
 import type { ConfigMap } from "../../../../provider/kubernetes/objects";
 import { NO_ENTRIES } from "../../../../provider/resources/aws-auth-mapping/access-entries/entry";
 import { LEDGER_ANNOTATION } from "../../../../provider/resources/aws-auth-mapping/config-map/ledger";
-import { Snapshot } from "../../../../provider/resources/aws-auth-mapping/config-map/snapshot";
+import { ParsedAwsAuth } from "../../../../provider/resources/aws-auth-mapping/config-map/parsed";
 import { planAccess } from "../../../../provider/resources/aws-auth-mapping/plan";
 import { requestOf } from "../../../../provider/resources/aws-auth-mapping/request";
 import { args } from "../../../../provider/resources/aws-auth-mapping/schema";
@@ -44,7 +45,7 @@ export class Memory {
 
   /** Each role's name and groups, in order. */
   get roles(): string[] {
-    const entries = new Snapshot(this.configMap).entries("mapRoles");
+    const entries = new ParsedAwsAuth(this.configMap).entries("mapRoles");
     return entries.map(({ principal, groups }) => `${principal.split(":role/")[1]}=${groups}`);
   }
 
@@ -66,15 +67,18 @@ export class Memory {
   private apply(who: Who, inputs: Values, releasing: boolean) {
     const named = typeof who === "string" ? { owner: who, instance: `${who}-1` } : who;
     const claim = { creating: !releasing && !this.created.has(named.instance), ...named };
-    const intent = { args: args.parse({ clusterName: "main", ...inputs }), claim, edited: true } as never;
-    const current = new Snapshot(this.configMap);
+    const intent = { args: args.parse({ clusterName: "main", ...inputs }), claim, edited: true, finished: [] } as never;
+    const current = new ParsedAwsAuth(this.configMap);
     const caller = { arn: "arn:aws:iam::999988887777:user/creator", refused: false };
     const live = { mode: "CONFIG_MAP", caller, entries: NO_ENTRIES, awsAuth: current, nodes: { roles: [] } };
     const plan = planAccess(live, requestOf(intent, releasing ? "absent" : "present", live.mode));
     if (plan.refusals?.length) throw errorFor(plan.refusals);
-    const next = plan.proposal!.nextAwsAuth!;
+    const next =
+      plan.steps!.flatMap(({ operation }) =>
+        operation.kind === "writeAwsAuth" ? operation.proposal.nextAwsAuth! : [],
+      )[0] ?? current;
     this.configMap = next.configMap;
     if (named.instance) this.created.add(named.instance);
-    return { changes: plan.changes.map(inWords), warnings: plan.warnings!, wrote: next !== current };
+    return { changes: changesOf(plan.steps!).map(inWords), warnings: plan.warnings!, wrote: next !== current };
   }
 }

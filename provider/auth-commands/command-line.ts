@@ -1,4 +1,4 @@
-import { shellWord } from "../../core/text";
+import { shellWord } from "../core/text";
 
 /** Formats a flag for a POSIX shell. Values come from the cluster, so any with a special character is quoted. */
 export function flag(name: string, value: string): string {

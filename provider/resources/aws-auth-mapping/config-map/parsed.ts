@@ -1,12 +1,15 @@
 import { canonicalArn, principalKey } from "../../../aws/arn";
-import { type Entry, type EntryList, type ListKey, RefusedKey, readList } from "../../../aws-auth";
+import { type Entry, type EntryList, type ListKey, type Mapping, RefusedKey, readList } from "../../../aws-auth";
 import type { Claim } from "../../../core/claims";
+import { UserError } from "../../../core/errors";
 import type { ConfigMap } from "../../../kubernetes/objects";
 import type { AwsAuthLists } from "../model/effective";
 import { claimsIn, LEDGER_ANNOTATION, type Ledger, principalId, readLedger, writeLedger } from "./ledger";
-import { checkConfigMapSize } from "./limits";
 
 export const KEYS: readonly ListKey[] = ["mapRoles", "mapUsers", "mapAccounts"];
+
+const MAX_DATA_BYTES = 1024 * 1024;
+const MAX_ANNOTATION_BYTES = 256 * 1024;
 
 export interface Match {
   readonly index: number;
@@ -24,7 +27,7 @@ const ABSENT: ConfigMap = {
 };
 
 /** One version of aws-auth. Each part is parsed at most once, however many mappings look at it. */
-export class Snapshot {
+export class ParsedAwsAuth {
   private readonly indexes = new Map<ListKey, Map<string, Match[]>>();
   private nonCanonicalIndex: Map<string, KeyedMatch[]> | undefined;
   private claimIndex: Map<string, Claim[]> | undefined;
@@ -89,8 +92,8 @@ export class Snapshot {
     return list instanceof RefusedKey ? [] : list.entries;
   }
 
-  /** Returns a new snapshot with the edited keys and ledger. `null` removes a key. */
-  with(edited: ReadonlyMap<ListKey, EntryList | null>, ledger: Ledger): Snapshot {
+  /** Returns a new map with the edited keys and ledger. `null` removes a key. */
+  with(edited: ReadonlyMap<ListKey, EntryList | null>, ledger: Ledger): ParsedAwsAuth {
     const data = { ...this.configMap.data };
     const lists = new Map(this.parsed);
     for (const [key, list] of edited) {
@@ -98,27 +101,27 @@ export class Snapshot {
       else delete data[key];
       lists.set(key, list ?? readList(key, ""));
     }
-    return new Snapshot({ ...this.configMap, data }, lists, ledger).withAnnotation(
+    return new ParsedAwsAuth({ ...this.configMap, data }, lists, ledger).withAnnotation(
       LEDGER_ANNOTATION,
       writeLedger(ledger),
     );
   }
 
   /** `undefined` removes the annotation. Throws if the map would be too large. */
-  withAnnotation(name: string, value: string | undefined): Snapshot {
+  withAnnotation(name: string, value: string | undefined): ParsedAwsAuth {
     const { [name]: _, ...others } = this.configMap.metadata.annotations ?? {};
     const annotations = value === undefined ? others : { ...others, [name]: value };
     const configMap = { ...this.configMap, metadata: { ...this.configMap.metadata, annotations } };
     checkConfigMapSize(configMap);
-    return new Snapshot(configMap, this.parsed, this.parsedLedger);
+    return new ParsedAwsAuth(configMap, this.parsed, this.parsedLedger);
   }
 
   /** The map as the server now has it, keeping whatever has been parsed and has not changed. */
-  refreshed(configMap: ConfigMap | undefined): Snapshot {
-    if (configMap?.metadata.resourceVersion === undefined) return new Snapshot();
+  refreshed(configMap: ConfigMap | undefined): ParsedAwsAuth {
+    if (configMap?.metadata.resourceVersion === undefined) return new ParsedAwsAuth();
     if (configMap.metadata.resourceVersion === this.configMap.metadata.resourceVersion) return this;
     const same = [...this.parsed].filter(([key]) => configMap.data?.[key] === this.configMap.data?.[key]);
-    return new Snapshot(configMap, new Map(same));
+    return new ParsedAwsAuth(configMap, new Map(same));
   }
 }
 
@@ -129,4 +132,28 @@ function readOrExplain(key: ListKey, text: string): EntryList | RefusedKey {
     if (error instanceof RefusedKey) return error;
     throw error;
   }
+}
+
+/** Counts as the API server does, so that a map which it accepted can always be shrunk. */
+function checkConfigMapSize({ data = {}, binaryData = {}, metadata: { annotations = {} } }: ConfigMap): void {
+  const dataBytes = bytesIn(Object.values(data)) + bytesIn(Object.values(binaryData), "base64");
+  if (dataBytes > MAX_DATA_BYTES) throw tooLarge(`data would take ${dataBytes}`, "1 MiB");
+  const annotationBytes = bytesIn(Object.entries(annotations).flat());
+  if (annotationBytes > MAX_ANNOTATION_BYTES) throw tooLarge(`annotations would take ${annotationBytes}`, "256 KiB");
+}
+
+/** Refuses mappings that cannot fit, before megabytes of YAML are written and parsed for them. */
+export function checkMappingsSize(mappings: readonly Mapping[]): void {
+  const bytes = bytesIn(mappings.flatMap(({ principal, username, groups }) => [principal, username, ...groups]));
+  if (bytes > MAX_DATA_BYTES) throw tooLarge(`data would take over ${bytes}`, "1 MiB");
+}
+
+function bytesIn(texts: readonly string[], encoding?: "base64"): number {
+  return texts.reduce((sum, text) => sum + Buffer.byteLength(text, encoding), 0);
+}
+
+function tooLarge(what: string, limit: string): UserError {
+  return new UserError(
+    `aws-auth's ${what} bytes, and a ConfigMap holds ${limit}. Map fewer principals, or use access entries.`,
+  );
 }

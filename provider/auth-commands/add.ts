@@ -1,0 +1,92 @@
+import { principalKey } from "../aws/arn";
+import { ClusterAccess, type Seen } from "../cluster/access";
+import type { Host } from "../core/host";
+import { applyTask } from "../core/lifecycle";
+import type { Refusal } from "../core/plan";
+import { previewTask, type ShownPlan } from "../core/preview";
+import type { WritingTask } from "../core/resource";
+import type { Values } from "../core/values";
+import { awsAuthMapping } from "../resources/aws-auth-mapping";
+import { readOverriding } from "../resources/aws-auth-mapping/access-entries/read";
+import { type Declared, declaredBy } from "../resources/aws-auth-mapping/declared";
+import {
+  accessInWords,
+  STANDARD,
+  sameAccess,
+  standardAccess,
+  subjectOf,
+} from "../resources/aws-auth-mapping/model/access";
+import { placeOf } from "../resources/aws-auth-mapping/model/effective";
+import { planAccess } from "../resources/aws-auth-mapping/plan";
+import type { LiveAccess, Proposal } from "../resources/aws-auth-mapping/proposal";
+import { type Memory, requestOf, type Write } from "../resources/aws-auth-mapping/request";
+import { type Args, LISTS, type Outputs, usesAccessEntries } from "../resources/aws-auth-mapping/schema";
+import type { Operation } from "../resources/aws-auth-mapping/steps";
+
+/**
+ * Maps principals as `AwsAuthMapping` does. That only warns when its entry in aws-auth is overridden. This fails,
+ * because the command would otherwise report access that the principal does not get.
+ */
+export function addAccess(host: Host, inputs: Values): Promise<Outputs> {
+  return applyTask(addition, host, inputs, (seen, intent) => awsAuthMapping.outcome(seen, intent).outputs);
+}
+
+export function planAddition(host: Host, inputs: Values): Promise<ShownPlan> {
+  return previewTask(addition, host, inputs);
+}
+
+const addition: WritingTask<Args, Outputs, Memory, Seen<LiveAccess>, Operation, Write | undefined> = {
+  ...awsAuthMapping,
+
+  async observe(run) {
+    const seen = await awsAuthMapping.observe(run);
+    const { found } = seen;
+    if (!found || usesAccessEntries(run.args, found.mode)) return seen;
+    const principals = declaredBy(run.args).map(({ principal }) => principal);
+    const access = await ClusterAccess.openEks(run);
+    const overriding = await access.retry("reading access", (eks) => readOverriding(eks, found.entries, principals));
+    return { found: { ...found, overriding: [...(found.overriding ?? []), ...overriding] } };
+  },
+
+  plan(seen, goal, intent) {
+    if (!seen.found || usesAccessEntries(intent.args, seen.found.mode)) return awsAuthMapping.plan(seen, goal, intent);
+    return planAccess(seen.found, requestOf(intent, goal, seen.found.mode), (plan, proposal) => {
+      const overridden = proposal.request.declared.flatMap((each) => refusalsFor(each, proposal));
+      return overridden.length > 0 ? { steps: [], refusals: [...overridden, ...(plan.refusals ?? [])] } : plan;
+    });
+  },
+};
+
+function refusalsFor({ principal, mapping, entry }: Declared, { after }: Proposal): Refusal[] {
+  const effective = after.of(principal);
+  if (!effective || (effective.source !== "accessEntries" && !effective.sso)) return [];
+  const anyName = entry.type === STANDARD && entry.username === undefined;
+  const wanted = standardAccess({ ...mapping, username: (anyName && effective.access?.username) || mapping.username });
+  if (sameAccess(effective.access, wanted)) return [];
+  const lines = [
+    `${subjectOf(principal)} has an ${placeOf(effective)} that overrides this one, so it would not log in as asked.`,
+    `there:  ${effective.access ? accessInWords(effective.access) : "not known, which takes eks:DescribeAccessEntry"}`,
+    `wanted: ${accessInWords(wanted)}`,
+    effective.sso
+      ? "Edit that entry with kubectl."
+      : "Change that entry with --backend accessEntries, or remove it first.",
+  ];
+  return [{ message: lines.join("\n  ") }];
+}
+
+/**
+ * Gives each principal lists and an owner of its own, so that a later run which leaves it out does not remove it. Every
+ * spelling of a principal gets the same owner. Clusters store that name, so it must not change.
+ */
+export function splitByPrincipal(args: Args): Values[] {
+  const items = LISTS.flatMap((list) =>
+    args[list].map((item) => {
+      const principal = typeof item === "string" ? item : "userArn" in item ? item.userArn : item.roleArn;
+      return { list, item, owner: `cli:${principalKey(principal)}` };
+    }),
+  );
+  return [...Map.groupBy(items, ({ owner }) => owner)].map(([owner, own]) => {
+    const lists = LISTS.map((name) => [name, own.filter(({ list }) => list === name).map(({ item }) => item)]);
+    return { ...Object.fromEntries(lists), owner };
+  });
+}
