@@ -1,29 +1,40 @@
 // Runs every test file, or those named, or with --quick only those that need no server and no compiler.
-import { globSync } from "node:fs";
+import { globSync, mkdirSync, writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
-import { resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { run } from "node:test";
 import { spec } from "node:test/reporters";
 import { parseArgs } from "node:util";
 import { POOL_VARIABLE, startPool } from "../test/sandbox/kubernetes/pool";
 import { SNAPSHOT_KINDS, snapshotFile } from "../test/sandbox/node/snapshots";
-import { isQuick, isTestFile, longestFirst, testSources } from "../test/support/test-files";
+import { temporaryDirectory } from "../test/sandbox/processes";
+import { isQuick, isTestFile, longestFirst, needsOwnProcess, testSources } from "../test/support/test-files";
 import { compile } from "./load-ts.js";
 
 /** A file spends about half its time waiting for a server or a timer. */
 const FILES_AT_ONCE = Math.min(2 * availableParallelism() + 1, 12);
 
+/** Gives the programs to run in place of `files`: those that need their own process, and workers for the others. */
+function shareProcesses(files: string[], workers: number, queue: string): string[] {
+  const alone = files.filter(needsOwnProcess);
+  const shared = files.filter((file) => !alone.includes(file));
+  mkdirSync(join(queue, "waiting"));
+  for (const [at, file] of shared.entries()) writeFileSync(join(queue, "waiting", String(at).padStart(4, "0")), file);
+  process.env.TEST_QUEUE = queue;
+  return [...alone, ...shared.slice(0, workers).map(() => "scripts/test-worker.ts")];
+}
+
 async function main(): Promise<void> {
   const { values, positionals } = parseArgs({
-    options: { quick: { type: "boolean" }, concurrency: { type: "string" } },
+    options: { quick: { type: "boolean" }, isolate: { type: "boolean" }, concurrency: { type: "string" } },
     allowPositionals: true,
   });
   const named = positionals.length > 0 ? positionals : testSources().filter(isTestFile);
   const files = longestFirst(values.quick ? named.filter(isQuick) : named);
 
   // Otherwise the first files to start would each do all of this.
-  for (const file of globSync("{components,provider,test}/**/*.ts")) compile(resolve(file));
+  for (const file of globSync("{components,provider,scripts,test}/**/*.ts")) compile(resolve(file));
   for (const kind of SNAPSHOT_KINDS) snapshotFile(kind);
 
   const pool = await startPool();
@@ -32,11 +43,14 @@ async function main(): Promise<void> {
   if (values.quick) process.env.SANDBOX_NO_SERVERS = "true";
 
   const execArgv = [`--snapshot-blob=${snapshotFile("test")}`];
-  const tests = run({ files, execArgv, concurrency: Number(values.concurrency ?? FILES_AT_ONCE) });
+  const concurrency = Number(values.concurrency ?? FILES_AT_ONCE);
+  const queue = temporaryDirectory();
+  const programs = values.isolate ? files : shareProcesses(files, concurrency, queue.path);
+  const tests = run({ files: programs, execArgv, concurrency });
   tests.on("test:fail", ({ todo }) => {
     if (!todo) process.exitCode = 1;
   });
-  await pipeline(tests, new spec(), process.stdout, { end: false }).finally(pool.stop);
+  await pipeline(tests, new spec(), process.stdout, { end: false }).finally(pool.stop).finally(queue.remove);
 }
 
 main();

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { createServer } from "node:net";
 import { test } from "node:test";
 import * as net from "../sandbox/net";
-import { isQuick, isTestFile, readSource, testSources } from "./test-files";
+import { isQuick, isTestFile, needsOwnProcess, readSource, testSources } from "./test-files";
 
 const RUNNER_IMPORT = /^import (?!type\b)([^;]*) from "node:test";|require\("node:test"\)/gm;
 /** What a helper may take from the runner: hooks, mocks and types. */
@@ -28,6 +28,14 @@ test("a file is quick unless it, or one of its helpers, starts a server or the c
   assert.deepEqual(
     files.filter((file) => isQuick(`test/${file}.test.ts`)),
     ["core/wait"],
+  );
+});
+
+test("a file needs its own process if it uses Pulumi's state itself, and not if only its programs do", () => {
+  const files = ["pulumi/inheritance", "api/api", "formats/state", "pulumi/lifecycle", "cli/plans", "core/wait"];
+  assert.deepEqual(
+    files.filter((file) => needsOwnProcess(`test/${file}.test.ts`)),
+    ["pulumi/inheritance", "api/api", "formats/state"],
   );
 });
 

@@ -5,6 +5,7 @@ import { REPOSITORY } from "../sandbox/environment";
 /** The sandbox starts each of its servers, real or stand-in, with `listen` or a function such as `startAws`. */
 const STARTS_SERVER = /^import [^;]*\b(start[A-Z]\w*|listen)\b[^;]*;|\.listen\(/m;
 const RUNS_COMPILER = /^import \w+ from "typescript";|"tsc"/m;
+const PROCESS_STATE = /require\.cache|^import (?!type\b)[^;]* from "(@pulumi\/.*|.*\/provider\/pulumi\/provider)";/m;
 const RELATIVE_IMPORT = /^(?:import|export)(?! type\b)[^;]*? from "(\.[^"]*)";/gm;
 
 export const readSource = (file: string) => readFileSync(join(REPOSITORY, file), "utf8");
@@ -22,11 +23,22 @@ function helpersOf(file: string): string[] {
     .flatMap((path) => [`${path}.ts`, `${path}/index.ts`].find((each) => existsSync(join(REPOSITORY, each))) ?? []);
 }
 
-/** Whether neither the file, nor a helper that it imports at any depth, starts a server or TypeScript's compiler. */
-export function isQuick(file: string): boolean {
+/** The text of the file, and of each helper that it imports at any depth. */
+function sourcesOf(file: string): string[] {
   const files = new Set([file]);
   for (const each of files) for (const helper of helpersOf(each)) files.add(helper);
-  return ![...files].map(readSource).some((source) => STARTS_SERVER.test(source) || RUNS_COMPILER.test(source));
+  return [...files].map(readSource);
+}
+
+/** Whether it starts neither a server nor TypeScript's compiler. */
+export function isQuick(file: string): boolean {
+  return !sourcesOf(file).some((source) => STARTS_SERVER.test(source) || RUNS_COMPILER.test(source));
+}
+
+/** Whether it looks at what has been loaded, or uses state that Pulumi keeps for a whole process. */
+export function needsOwnProcess(file: string): boolean {
+  // A template literal is a program for another process.
+  return sourcesOf(file).some((source) => PROCESS_STATE.test(source.replace(/`[^`]*`/g, "")));
 }
 
 /** These take the longest. One that began late would leave the other cores idle at the end. */

@@ -19,6 +19,8 @@ function expectSuccess(reply: Reply): any {
 
 /** Talks straight to the API server, so that no fault of a balancer gets in a test's own way. */
 export class KubernetesClient {
+  /** It then sends nothing more, since the server may have been lent to another test file. */
+  closed = false;
   private readonly agent: Agent;
 
   constructor(
@@ -31,6 +33,7 @@ export class KubernetesClient {
 
   /** Resolves whatever the status. A PATCH is a merge patch unless `contentType` says otherwise. */
   request(method: string, path: string, body?: unknown, contentType?: string): Promise<Reply> {
+    if (this.closed) return Promise.reject(new Error("The client has been closed"));
     const payload = typeof body === "string" ? body : JSON.stringify(body);
     const headers = {
       // Node leaves it out of a DELETE, whose body would then be read as the next request.
@@ -116,6 +119,7 @@ export class KubernetesClient {
   }
 
   close(): void {
+    this.closed = true;
     this.agent.destroy();
   }
 }

@@ -99,7 +99,7 @@ export async function startKubelet({ admin }: Pick<Kubernetes, "admin">): Promis
 
   async function repeat(work: () => Promise<unknown>): Promise<void> {
     // The timer does not hold the process, so a test may just stop the sandbox.
-    for (; !stopped; await sleep(INTERVAL, undefined, { ref: false })) await work();
+    for (; !stopped && !admin.closed; await sleep(INTERVAL, undefined, { ref: false })) await work();
   }
 
   const live = new Map<string, unknown>();

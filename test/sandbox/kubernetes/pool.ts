@@ -78,8 +78,8 @@ const readLine = (socket: Socket) =>
   });
 
 /**
- * Lends control planes to other processes, each to one at a time. A loan lasts until the borrower's process has ended,
- * so nothing that it left running can reach the next borrower. etcd is then put back as the server first filled it.
+ * Lends control planes to other processes, each to one at a time. A loan lasts until all that the test file
+ * started has ended, so none of it can reach the next borrower. etcd is then put back as the server first filled it.
  */
 export async function startPool(): Promise<{ port: number; stop(): Promise<void> }> {
   /** Oldest first. One that is still being reset is ready sooner than a new one would be. */
@@ -127,13 +127,20 @@ export async function startPool(): Promise<{ port: number; stop(): Promise<void>
   };
 }
 
-/** Borrows a control plane for the rest of this process's life. Its logins go to the authenticator on this port. */
+const borrowed: Socket[] = [];
+
+/** The end of the process does the same. */
+export function returnControlPlanes(): void {
+  for (const socket of borrowed.splice(0)) socket.destroy();
+}
+
+/** The control plane's logins go to the authenticator on this port. */
 export async function borrowControlPlane(poolPort: number, authenticatorPort: number): Promise<ControlPlane> {
   const socket = connect(poolPort, "127.0.0.1");
   await once(socket, "connect");
   socket.write(`${authenticatorPort}\n`);
   const { plane, error } = JSON.parse(await readLine(socket));
-  socket.unref();
+  borrowed.push(socket.unref());
   if (error) throw new Error(error);
   return plane;
 }
