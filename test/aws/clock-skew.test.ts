@@ -16,7 +16,8 @@ for (const minutes of [5.1, -5.1, 20, -20, 3 * 24 * 60, -400 * 24 * 60]) {
     const skewMs = Math.round(minutes * MINUTE);
 
     it("a two-hour wait works, and renews its credentials neither late nor all the time", async (t) => {
-      const { aws, up, creatingFor, callsOf } = await startWorld(t);
+      const { aws, clock, up, creatingFor, callsOf } = await startWorld(t);
+      clock.oversleep = 6;
       aws.clock.skewMs = skewMs;
       creatingFor(120 * MINUTE);
       await up({ assumeRoles: [{ roleArn: aws.iam.addRole("deploy").arn }] });

@@ -46,6 +46,9 @@ export class SimulatedClock implements Clock {
   private delayed = 0;
   private scheduled = false;
 
+  /** A sleep of over 5 s lasts this many times as long. Raise it where hours pass and the pace of polls is no matter. */
+  oversleep = 1;
+
   constructor(private time = Date.now()) {}
 
   readonly now = (): number => this.time;
@@ -77,7 +80,7 @@ export class SimulatedClock implements Clock {
         signal?.removeEventListener("abort", abort);
         resolve();
       };
-      const timer = { at: this.time + ms, fire: wake, sleeper: true };
+      const timer = { at: this.time + ms * (ms > 5000 ? this.oversleep : 1), fire: wake, sleeper: true };
       signal?.addEventListener("abort", abort, { once: true });
       this.add(timer);
       this.schedule();

@@ -7,6 +7,7 @@ import { MINUTE, startStackWorld } from "./support/setup";
 describe("a long wait", () => {
   it("outlasts 6 hours of 15-minute sessions with 30% of calls failing", async (t) => {
     const { aws, clock, stacks, up, callsOf } = await startStackWorld(t);
+    clock.oversleep = 6;
     const role = aws.iam.addRole("deploy", { sessionSeconds: 900 });
     const stack = stacks.add("main", { outputs: { Name: "a<b" } });
     stack.after(360 * MINUTE, () => stack.enter("CREATE_COMPLETE"));
