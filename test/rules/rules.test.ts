@@ -7,12 +7,13 @@ import { converging } from "./support/checks-converging";
 import { identity } from "./support/checks-identity";
 import { ownership } from "./support/checks-ownership";
 import { previewing } from "./support/checks-preview";
+import { stepping } from "./support/checks-steps";
 import { waiting } from "./support/checks-waiting";
 import { titleOf } from "./support/row";
 import { startWorld, type World } from "./support/setup";
 import { TABLE } from "./support/table";
 
-const CHECKS = [...converging, ...previewing, ...waiting, ...identity, ...ownership];
+const CHECKS = [...converging, ...previewing, ...stepping, ...waiting, ...identity, ...ownership];
 
 const clock = new SimulatedClock();
 let world: World;

@@ -14,6 +14,14 @@ export interface Place {
 
 type At<Result = unknown> = (place: Place) => Result | Promise<Result>;
 
+/** A live state in which a create, with `inputs` laid over the row's, can only fail. */
+export interface Obstruction {
+  what: string;
+  cause: At;
+  inputs?: Values;
+  says: RegExp;
+}
+
 /** All that the rules need to know of a resource. A part that is left out says that the resource has no such thing. */
 export interface Row {
   resource: Resource;
@@ -41,6 +49,10 @@ export interface Row {
   drift: At;
   /** For a resource that writes: what a create has set off so far that must not happen twice. */
   effects?: At<unknown>;
+  /** For a resource that writes: each change as a plan words it, with the requests that may carry it out. */
+  writes?: [change: RegExp, request: RegExp][];
+  /** Rows with a cluster are also tried with one that has failed. */
+  obstructions?: Obstruction[];
   /** For a resource whose destroy writes. `prepare` gives the destroy something to do. */
   destroy?: { prepare?: At; says: RegExp; done: At<boolean> };
   /** After a create, makes the live state such that the same inputs are refused. */

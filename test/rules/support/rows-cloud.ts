@@ -3,7 +3,7 @@ import { eksClusterReady } from "../../../provider/resources/eks-cluster-ready";
 import { eksClusterUpgrade } from "../../../provider/resources/eks-cluster-upgrade";
 import { orphanDiskGuard } from "../../../provider/resources/orphan-disk-guard";
 import { GCE_PROJECT } from "../../sandbox";
-import type { Place, Row } from "./row";
+import type { Obstruction, Place, Row } from "./row";
 
 const clusterReady: Row = {
   resource: eksClusterReady,
@@ -24,6 +24,11 @@ const stackReady: Row = {
   creates: /wait until place-\S+ is complete/,
   holds: (place) => stackOf(place).status.endsWith("_COMPLETE"),
   drift: (place) => stackOf(place).enter("UPDATE_IN_PROGRESS").enter("UPDATE_COMPLETE"),
+  obstructions: ["ROLLBACK_COMPLETE", "UPDATE_ROLLBACK_COMPLETE", "DELETE_FAILED"].map((status) => ({
+    what: `a stack in ${status}`,
+    cause: (place) => stackOf(place).enter(status as never),
+    says: new RegExp(`ended in ${status}`),
+  })),
   keepBusy(place) {
     stackOf(place).enter("UPDATE_IN_PROGRESS");
     return () => stackOf(place).enter("UPDATE_COMPLETE");
@@ -47,6 +52,18 @@ const clusterUpgrade: Row = {
     ),
   drift: ({ cluster }) => cluster.nodegroups.push({ nodegroupName: "late", version: "1.31" }),
   effects: ({ world, cluster }) => world.sandbox.aws.eks.updates.inWords(cluster),
+  writes: [
+    [/^upgrade control plane/, /^eks:UpdateClusterVersion$/],
+    [/^upgrade node group/, /^eks:UpdateNodegroupVersion$/],
+    [/^upgrade add-on/, /^eks:UpdateAddon$/],
+  ],
+  obstructions: [
+    {
+      what: "a node group with a custom image",
+      cause: ({ cluster }) => cluster.nodegroups.push({ nodegroupName: "own", version: "1.31", amiType: "CUSTOM" }),
+      says: /own/,
+    },
+  ],
   refusal: {
     cause: ({ cluster }) => cluster.nodegroups.push({ nodegroupName: "custom", version: "1.31", amiType: "CUSTOM" }),
     says: /custom/,
@@ -58,6 +75,16 @@ const volumesOf = ({ world: { sandbox }, name }: Place) => {
   return [...sandbox.aws.ec2.volumes.values()].filter(({ tags }) => tags.Name?.startsWith(name));
 };
 const addVolume = ({ world, name }: Place) => world.sandbox.aws.ec2.add({ name: `${name}-disk`, tags: { of: name } });
+
+const orphanDisks: Obstruction[] = [
+  { what: 'an orphan, under "fail"', cause() {}, inputs: { action: "fail" }, says: /place-\S+-disk/ },
+  {
+    what: "an orphan that is only reported, under requireFree",
+    cause() {},
+    inputs: { action: "report", requireFree: true },
+    says: /place-\S+-disk/,
+  },
+];
 
 const ebsGuard: Row = {
   resource: orphanDiskGuard,
@@ -75,6 +102,8 @@ const ebsGuard: Row = {
   creates: /delete disk .*place-\S+-disk/,
   holds: (place) => volumesOf(place).length === 0,
   drift: addVolume,
+  writes: [[/^delete disk .*with a snapshot first/, /^ec2:(CreateSnapshot|DeleteVolume)$/]],
+  obstructions: orphanDisks,
   effects({ world, name }) {
     const deletions = world.sandbox.aws.ec2.deletions.filter(({ volume }) => volume.tags.of === name);
     return deletions.map(({ snapshots }) => snapshots.map(({ state }) => state));
@@ -100,6 +129,8 @@ const gceGuard: Row = {
   creates: /delete disk .*place-\S+-disk/,
   holds: ({ world, name }) => ![...world.sandbox.gce.disks.keys()].some((path) => path.includes(name)),
   drift: addDisk,
+  writes: [[/^delete disk .*with a snapshot first/, /^compute\.disks\.(createSnapshot|delete)$/]],
+  obstructions: orphanDisks,
   effects: ({ world, name }) =>
     world.sandbox.gce.deletions
       .filter(({ disk }) => disk.name?.startsWith(name))

@@ -22,6 +22,7 @@ export const drainRow: Row = {
   /** A create leaves no trace but its access reviews. */
   holds: ({ world }) => world.requests.some(({ what }) => what.endsWith("/selfsubjectaccessreviews")),
   drift: ({ cluster }) => Object.assign(cluster, { createdAt: new Date(cluster.createdAt.getTime() + 1000) }),
+  writes: [[/^delete Service default\/balanced/, /^DELETE \/api\/v1\/namespaces\/default\/services\/balanced$/]],
   destroy: {
     prepare: () => controllers!.add(service("balanced")),
     says: /delete Service default\/balanced/,

@@ -38,6 +38,14 @@ export const mappingRows = [
     {},
     {
       logsIn: {},
+      writes: [[/^[-+~] role /, /^PUT \/api\/v1\/namespaces\/kube-system\/configmaps\/aws-auth\?/]],
+      obstructions: [
+        {
+          what: "a key that does not parse",
+          cause: ({ world }) => world.sandbox.kubernetes.admin.setAwsAuth({ mapRoles: "- [" }),
+          says: /mapRoles/,
+        },
+      ],
       drift: ({ world }) =>
         world.sandbox.kubernetes.admin.editAwsAuth(({ mapRoles = "" }) => ({
           mapRoles: mapRoles.replace("devs", "x"),
@@ -51,6 +59,18 @@ export const mappingRows = [
     { policies: [{ policyArn: VIEW }] },
     {
       drift: (place) => Object.assign(entryOf(place)!, { kubernetesGroups: [] }),
+      writes: [
+        [/^\+ role /, /^eks:(CreateAccessEntry|AssociateAccessPolicy|TagResource)$/],
+        [/^~ role /, /^eks:UpdateAccessEntry$/],
+        [/^- role /, /^eks:DeleteAccessEntry$/],
+      ],
+      obstructions: [
+        {
+          what: "a mode without access entries",
+          cause: ({ cluster }) => Object.assign(cluster, { authenticationMode: "CONFIG_MAP" }),
+          says: /CONFIG_MAP/,
+        },
+      ],
       effects: (place) => entryOf(place)?.policies?.map(({ policyArn }) => policyArn),
     },
   ),

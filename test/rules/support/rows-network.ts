@@ -32,6 +32,14 @@ export const networkRow: Row = {
   creates: /delete instance i-/,
   holds: allGone,
   drift: addLeftovers,
+  writes: [
+    [/^delete instance/, /^ec2:TerminateInstances$/],
+    [/^delete network.interface/, /^ec2:DeleteNetworkInterface$/],
+  ],
+  obstructions: [
+    { what: 'a leftover, under "fail"', cause() {}, inputs: { action: "fail" }, says: /there are leftovers/ },
+    { what: "too many leftovers", cause() {}, inputs: { maxDeletes: 1 }, says: /maxDeletes/ },
+  ],
   effects: (place) =>
     at(place).leftovers.map((id) => at(place).cluster.network.deletions.filter((each) => each === id).length),
   destroy: { prepare: addLeftovers, says: /delete instance i-/, done: allGone },

@@ -21,6 +21,9 @@ async function rolledOut(place: Place): Promise<boolean> {
   return status.observedGeneration === metadata.generation && counts.every((count = 0) => count === spec.replicas);
 }
 
+const PATCH_OF_WEB = /^PATCH \/apis\/apps\/v1\/namespaces\/[^/]+\/deployments\/web\?/;
+const PROGRESS_RECORD = /^(POST|PUT) \/api\/v1\/namespaces\/[^/]+\/configmaps/;
+
 const onWeb = {
   cluster: () => ({}),
   logsIn: {},
@@ -64,6 +67,7 @@ const patch: Row = {
   resource: kubernetesPatch,
   inputs: (place) => ({ clusterName: place.name, target: targetOf(place), patch: running("app:2") }),
   creates: /image.*app:2/,
+  writes: [[/image|replicas/, PATCH_OF_WEB]],
   destroy: { says: /image.*app:1/, done: async (place) => (await imageOf(place)) === "app:1" },
   withSecret: (_, secret) => ({ patch: withPassword(secret), restoreOnDelete: false }),
   ownership: {
@@ -79,6 +83,16 @@ const rollout: Row = {
   inputs: (place) => ({ clusterName: place.name, target: targetOf(place) }),
   creates: /wait .*Deployment/,
   holds: rolledOut,
+  obstructions: [
+    {
+      what: "a paused Deployment with work pending",
+      async cause(place) {
+        const { metadata } = await edit(place, { spec: { ...running("app:3").spec, paused: true } });
+        await until("it is seen", async () => (await read(place)).status.observedGeneration === metadata.generation);
+      },
+      says: /paused/,
+    },
+  ],
   /** The new pod is held until the Deployment is watched, so a preview always finds the rollout under way. */
   async drift(place) {
     const { requests, kubelet } = place.world;
@@ -103,6 +117,10 @@ const staged: Row = {
   ...patchingWeb,
   resource: stagedRollout,
   inputs: release,
+  writes: [
+    [/Deployment web/, PATCH_OF_WEB],
+    [/Deployment web|the rollouts|progress/, PROGRESS_RECORD],
+  ],
   creates: /image.*app:2/,
   withSecret: (_, secret) => ({ deployments: [{ name: "web", patch: withPassword(secret) }] }),
 };
