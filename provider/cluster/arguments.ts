@@ -1,6 +1,8 @@
 import { z } from "zod";
-import { duration } from "../core/arguments";
+import { type CommonArgs, duration } from "../core/arguments";
+import { parseDuration } from "../core/duration";
 import type { ArgumentProblem } from "../core/errors";
+import type { Rule } from "../core/resource";
 import { hasRollout } from "../kubernetes/rollout-status";
 import { target } from "./target";
 
@@ -10,6 +12,15 @@ export const readinessArguments = {
     .boolean()
     .default(true)
     .describe("Probe the endpoint. Turn it off on a runner with no route to it, to rely on EKS's status alone."),
+};
+
+export const windowFitsTimeout: Rule<CommonArgs & { readonly stableFor: string; readonly checkEndpoint?: boolean }> = {
+  reads: ["stableFor", "timeout"],
+  onlyForApply: true,
+  check({ stableFor, timeout, checkEndpoint }) {
+    if (checkEndpoint === false || !timeout || parseDuration(stableFor) < parseDuration(timeout)) return [];
+    return [{ path: "timeout", message: 'must be longer than "stableFor", or the wait can never succeed' }];
+  },
 };
 
 /** The arguments that name an object and say when it is ready. */

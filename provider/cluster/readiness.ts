@@ -75,9 +75,9 @@ export async function waitUntilReady(aws: Aws, wanted: Readiness): Promise<Clust
       if ("working" in next) workSeenAt = runtime.clock.now();
       if (!("watch" in next)) return next;
       await next.watch.settle(REPORT_INTERVAL, signal);
-      const { status, longestMs } = next.watch.report();
+      const { status, longestMs, recovering } = next.watch.report();
       const reached = `stable for ${longestMs} ms after ${next.endedUpdates} updates and work at ${workSeenAt}`;
-      return { waiting: status, reached: longestMs > 0 ? reached : undefined, paced: true };
+      return { waiting: status, reached: longestMs > 0 ? reached : undefined, recovering, paced: true };
     });
   } finally {
     stopProbing();

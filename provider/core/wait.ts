@@ -16,6 +16,11 @@ export type Poll<T> =
       readonly waiting: string | Obstacle;
       /** Names the state that the thing is in. Only a state that it has not been in during this wait is progress. */
       readonly reached?: string | undefined;
+      /**
+       * An obstacle has cleared, and the thing is getting back to where it was. That is no progress, but the wait does
+       * not give up until the recovery is interrupted. So a recovery must be certain to end.
+       */
+      readonly recovering?: boolean | undefined;
       /** The step takes its own time, as a watch does, so it is called again at once. */
       readonly paced?: boolean | undefined;
     };
@@ -202,7 +207,7 @@ export class Waiter {
     const { clock, random } = this.context;
     const { phase, progress } = wait;
     const seen = "working" in poll ? poll.working : poll.waiting;
-    const { reached, paced } = { reached: undefined, ...poll };
+    const { reached, recovering, paced } = { reached: undefined, recovering: false, ...poll };
     // A step that can name the state of the thing has got past whatever had a grace period.
     if (!(seen instanceof Obstacle) || (reached !== undefined && !seen.details.grace)) wait.graceSince.clear();
 
@@ -224,7 +229,7 @@ export class Waiter {
     progress.allowRepeatOfSeriesOver(this.stallMs / 2);
     const advanced = reached !== undefined && progress.reached(`${phase}: ${reached}`);
     this.status.update(progress, { phase, seen });
-    if (!advanced) progress.stall = { phase, seen };
+    if (!advanced) progress.stall = recovering ? undefined : { phase, seen };
     const left = Math.min(this.timeLeft(progress), this.graceLeft(wait, seen));
     if (left <= 0) throw this.giveUp(wait, { phase, seen });
     return paced || advanced ? this.pause(paced ? 0 : Math.min(left, FIRST_RETRY * (1 + random()))) : left;

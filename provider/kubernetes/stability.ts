@@ -40,6 +40,8 @@ export interface Stability {
   readonly status: string | Obstacle;
   /** The longest that all addresses have been seen stable together. The window makes progress when this grows. */
   readonly longestMs: number;
+  /** The window was already filling at the last report, and nothing has failed since. */
+  readonly recovering?: boolean;
 }
 
 interface Target {
@@ -57,6 +59,8 @@ export class StabilityWatch {
   private lastFailure: { readonly obstacle: Obstacle; reported: boolean } | undefined;
   private longestMs = 0;
   private fatal: unknown;
+  /** The length of the streak at the last report. */
+  private reportedMs = 0;
   private wake: (() => void) | undefined;
 
   constructor(
@@ -102,7 +106,8 @@ export class StabilityWatch {
     const streakMs = routable.length > 0 ? Math.min(...streaks.map((ms) => ms ?? 0)) : 0;
     const progressed = streakMs >= this.longestMs + PROGRESS_STEP;
     if (progressed) this.longestMs = streakMs - (streakMs % PROGRESS_STEP);
-    const { longestMs, lastFailure } = this;
+    const { longestMs, lastFailure, reportedMs } = this;
+    this.reportedMs = streakMs;
 
     if (lastFailure && !lastFailure.reported) {
       lastFailure.reported = true;
@@ -113,10 +118,11 @@ export class StabilityWatch {
     if (silent) return { longestMs, status: silent.obstacle ?? this.silenceOf(silent.address) };
     const stable = `${this.prober.subject ?? "the endpoint"} has been stable for ${formatDuration(streakMs)}`;
     if (progressed || !lastFailure) return { longestMs, status: stable };
+    const recovering = reportedMs > 0 && streakMs >= reportedMs;
     // That failure is over, so its grace is not passed on.
     const { message, details } = lastFailure.obstacle;
     const advice = details.advice ?? this.prober.advise("TCP");
-    return { longestMs, status: new Obstacle(`${stable}, after ${message}`, { advice }) };
+    return { longestMs, recovering, status: new Obstacle(`${stable}, after ${message}`, { advice }) };
   }
 
   private silenceOf(address: string): Obstacle {

@@ -1,4 +1,5 @@
 import { ClusterAccess, isGone, namesOneCluster, usesAws } from "../../cluster/access";
+import { windowFitsTimeout } from "../../cluster/arguments";
 import { waitResource } from "../../core/wait-resource";
 import { type Live, observe, secretArguments } from "./observe";
 import { plan, WAIT } from "./plan";
@@ -9,7 +10,7 @@ export const admissionReady = waitResource<Args, Outputs, Memory, Live>({
   kind: "AdmissionReady",
   description: "Waits until a cluster's webhooks and APIs will take the objects that depend on it, proved by dry runs.",
   args,
-  rules: [namesOneCluster, hasCondition],
+  rules: [namesOneCluster, hasCondition, windowFitsTimeout],
   outputs,
   replaceOn: ["clusterName"],
   afterFailure: "Nothing was changed; running again resumes the wait.",

@@ -60,8 +60,13 @@ export async function waitForAdmission(run: AdmissionRun): Promise<Verified> {
     probing ??= startProbing(client, setup);
     const { watch } = probing;
     await watch.settle(REPORT_INTERVAL, signal);
-    const { status, longestMs } = watch.report();
-    return { waiting: status, reached: longestMs > 0 ? `stable for ${longestMs} ms` : undefined, paced: true };
+    const { status, longestMs, recovering } = watch.report();
+    return {
+      waiting: status,
+      reached: longestMs > 0 ? `stable for ${longestMs} ms` : undefined,
+      recovering,
+      paced: true,
+    };
   };
 
   const access = await ClusterAccess.open(run);

@@ -1,5 +1,6 @@
 import { Aws } from "../../aws/connection";
 import { describeCluster } from "../../aws/eks";
+import { windowFitsTimeout } from "../../cluster/arguments";
 import { waitUntilReady } from "../../cluster/readiness";
 import { clusterRefusals } from "../../cluster/status";
 import { UpdateLog } from "../../cluster/updates";
@@ -14,7 +15,7 @@ export const eksClusterReady = waitResource<Args, Outputs, Memory, Live>({
   kind: "EksClusterReady",
   description: "Waits until an EKS cluster is ACTIVE and its endpoint steadily accepts authenticated requests.",
   args,
-  rules: [tokenCommandSupportsRoles],
+  rules: [tokenCommandSupportsRoles, windowFitsTimeout],
   outputs,
   replaceOn: ["clusterName"],
   identifiedBy: "clusterIdentifier",

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { awsArguments, clusterName, kubernetesVersion } from "../../aws/arguments";
-import { conditionProblems, readinessArguments, rolloutArguments } from "../../cluster/arguments";
+import { conditionProblems, readinessArguments, rolloutArguments, windowFitsTimeout } from "../../cluster/arguments";
 import { commonArguments, duration, text } from "../../core/arguments";
 import type { Rule } from "../../core/resource";
 
@@ -60,7 +60,7 @@ const healthChecksAreValid: Rule<Args> = {
       : healthChecks.flatMap((check, at) => conditionProblems(check, `healthChecks[${at}].condition`)),
 };
 
-export const rules = [otherNodesNeedEndpoint, healthChecksAreValid];
+export const rules = [otherNodesNeedEndpoint, healthChecksAreValid, windowFitsTimeout];
 
 export const outputs = z.strictObject({
   clusterName: z.string().describe("The cluster's name, once the upgrade is complete. Pass it to whatever must wait."),

@@ -45,7 +45,7 @@ function drawNetwork(random: () => number) {
   return { slowestMs, addresses, replyMs: () => slowestMs - jitterMs * random() };
 }
 
-test("whatever the replies, it ends within stallTimeout of the endpoint's longest stable spell", async () => {
+test("whatever the replies, it ends within stallTimeout of the endpoint's longest stable spell, or with the spell then under way", async () => {
   const endings = new Set<string>();
   for (let seed = 0; seed < 40; seed++) {
     const random = seededRandom(seed);
@@ -57,6 +57,7 @@ test("whatever the replies, it ends within stallTimeout of the endpoint's longes
     // The test keeps its own record of the longest spell without a drop at any address.
     const firstPass = new Map<string, number>();
     let [longest, progressAt] = [0, 0];
+    const drops: number[] = [];
     const policy: Policy = (address) => {
       if (elapsed() >= changesAt) {
         dropRate = dropRates[Math.floor(random() * dropRates.length)]!;
@@ -64,6 +65,7 @@ test("whatever the replies, it ends within stallTimeout of the endpoint's longes
       }
       if (random() < dropRate) {
         firstPass.delete(address);
+        drops.push(elapsed());
         return random() < hangs ? "hang" : "reset";
       }
       if (!firstPass.has(address)) firstPass.set(address, elapsed());
@@ -74,7 +76,9 @@ test("whatever the replies, it ends within stallTimeout of the endpoint's longes
     const error = await runGate({ stallTimeout: `${stallMs}ms`, stableFor: `${stableMs}ms` }, policy, network);
     endings.add(error ? "stalled" : "ready");
     // The gate learns of a success only from its reply, and of an earlier hang only once that is overdue.
-    const limit = progressAt + 2 * network.slowestMs + SECOND + stallMs;
+    const lagMs = 2 * network.slowestMs + SECOND;
+    const stallsAt = progressAt + lagMs + stallMs;
+    const limit = (drops.find((at) => at >= stallsAt) ?? stallsAt + stableMs + 7 * SECOND) + lagMs;
     assert.ok(elapsed() <= limit, `seed ${seed}: ended at ${elapsed()}, after ${limit}`);
     if (error) assert.match(error, /no progress for .*Check the simulated network/s, `seed ${seed}`);
     assert.ok(error ? elapsed() >= stallMs : elapsed() >= stableMs, `seed ${seed}: ended at ${elapsed()}`);
@@ -98,6 +102,26 @@ test("spells of health that never get longer are no progress", async () => {
   const error = await runGate({ stallTimeout: "20s" }, () => (elapsed() % (2 * SECOND) < 200 ? "reset" : "pass"));
   assert.match(error!, /no progress for 20s.*TCP to a: reset.*Check the simulated network/s);
   assert.ok(elapsed() < 25 * SECOND);
+});
+
+test("a window as long as stallTimeout fills again after an outage, and the next outage is named", async () => {
+  const outagesAt =
+    (...starts: number[]): Policy =>
+    () =>
+      starts.some((at) => elapsed() >= at * SECOND && elapsed() < (at + 2) * SECOND) ? "reset" : "pass";
+  const args = { stableFor: "60s", stallTimeout: "50s" };
+  assert.equal(await runGate(args, outagesAt(55)), undefined);
+  assert.ok(elapsed() >= 117 * SECOND && elapsed() < 119 * SECOND, `${elapsed()} ms`);
+  assert.match((await runGate(args, outagesAt(55, 110)))!, /no progress for .*Last seen: TCP to a: reset/s);
+  assert.ok(elapsed() < 112 * SECOND);
+});
+
+test("a window that cannot fit in timeout is refused before any call", async () => {
+  const args = { stableFor: "10m", timeout: "1m" };
+  sandbox.aws.calls.length = 0;
+  assert.match((await runGate(args, () => "pass"))!, /^timeout: must be longer than "stableFor"/);
+  assert.deepEqual(sandbox.aws.calls, []);
+  assert.equal(await runGate({ ...args, checkEndpoint: false }, () => "pass"), undefined);
 });
 
 test("an endpoint that never answers ends at stallTimeout, before any probe's own deadline", async () => {
