@@ -46,7 +46,6 @@ export class ActiveRun implements Run<CommonArgs, Values> {
   readonly pinned: Pin | undefined;
   /** The arguments that now name another place than the stored resource's. */
   readonly movedArguments = new Set<string>();
-  done: unknown;
   readonly finished: FinishedStep<unknown>[] = [];
   /** The steps of the latest plan that have not finished. */
   pending = new Set<Step<unknown>>();

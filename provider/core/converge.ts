@@ -1,7 +1,6 @@
 import type { ActiveRun } from "./active-run";
 import { Obstacle, UserError } from "./errors";
 import type { Host } from "./host";
-import { stepsOf } from "./legacy";
 import { changesOf, type Operation, type Step } from "./plan";
 import { errorFor } from "./refusals";
 import { inWords } from "./render";
@@ -35,7 +34,6 @@ export async function converge(resource: WritingTask, run: ActiveRun, host: Host
     if (finishes.get(step.id) === MOST_FINISHES) throw undoneError(wordsOf([step]));
     started.add(step.id);
     const result = await resource.execute(step.operation, run);
-    run.done = result;
     finishes.set(step.id, (finishes.get(step.id) ?? 0) + 1);
     run.finished.push({ ...step, result });
     run.pending.delete(step);
@@ -44,7 +42,7 @@ export async function converge(resource: WritingTask, run: ActiveRun, host: Host
   const round = async (): Promise<{ readonly live: unknown } | undefined> => {
     const live = await resource.observe(run);
     const plan = resource.plan(live, run.goal, run);
-    const steps = stepsOf(plan).filter(({ id, once }) => !(once && finishes.has(id)));
+    const steps = plan.steps.filter(({ id, once }) => !(once && finishes.has(id)));
     run.pending = new Set(steps);
     for (const warning of plan.warnings ?? []) run.warn(warning);
     const endWithNotes = (): { readonly live: unknown } => {

@@ -93,7 +93,7 @@ export interface FinishedStep<Op = Operation, Result = unknown> extends Step<Op>
 
 export interface Plan<Op = Operation> {
   /** In the order in which they run. Empty when nothing is left to do. */
-  readonly steps?: readonly Step<Op>[];
+  readonly steps: readonly Step<Op>[];
   /** What would be done too if other resources go first. A preview shows these, and they never run. */
   readonly forecast?: readonly Change[] | undefined;
   readonly refusals?: readonly Refusal[];

@@ -2,7 +2,6 @@ import { ActiveRun } from "./active-run";
 import { changesIdentity, replacingInputs } from "./edits";
 import { DeniedError, GaveUpError } from "./errors";
 import type { Host, Request } from "./host";
-import { stepsOf } from "./legacy";
 import { type Change, changesOf, type Plan, type Refusal } from "./plan";
 import { errorFor } from "./refusals";
 import { inWords, mask } from "./render";
@@ -119,7 +118,7 @@ function show(resource: WritingTask, run: ActiveRun, plan: Plan<unknown>): Shown
   const { forecast = [], refusals = [], warnings = [] } = plan;
   for (const warning of warnings) run.warn(warning);
   if (refusals.length === 0) {
-    const details = [...changesOf(stepsOf(plan)), ...forecast].map((change) => run.mask(change));
+    const details = [...changesOf(plan.steps), ...forecast].map((change) => run.mask(change));
     return { observed: true, changes: details.map(inWords), details, refusals: [] };
   }
   const verb = run.goal === "absent" ? "destroying" : "applying";

@@ -204,8 +204,15 @@ function conflicts(resource: Resource): Mistake[] {
   });
 }
 
+const WINDOW_TOO_LONG = {
+  "stableFor,timeout": { inputs: { stableFor: `${DIGITS}ms`, timeout: `${DIGITS}ms` }, named: "timeout" },
+};
+
 /** What the search cannot find, by kind and by what the rule reads. */
 const EXTRA_CONFLICTS: Record<string, Record<string, { inputs: Values; named: string }>> = {
+  EksClusterReady: WINDOW_TOO_LONG,
+  AdmissionReady: WINDOW_TOO_LONG,
+  EksClusterUpgrade: WINDOW_TOO_LONG,
   KubernetesPatch: {
     "target,restoreOnDelete": {
       inputs: { target: { apiVersion: "v1", kind: "Secret", name: WORD }, restoreOnDelete: true },
