@@ -7,11 +7,11 @@ import type { Run } from "../core/run";
 import { SharedRead } from "../core/shared-read";
 import type { AwsArgs } from "./arguments";
 import { samePrincipal } from "./arn";
-import { awsClock } from "./clock";
 import type { Identity } from "./credentials";
 import { defaultRegion } from "./profiles";
 import { type AwsProviderConfig, awsProviderConfig } from "./provider-config";
 import type { AwsRequest, AwsService } from "./service";
+import { awsClock } from "./service";
 import { AwsSession, type Caller } from "./session";
 
 /** Hosts diff one resource after another, so a preview accepts replies this old and does not repeat each read. */

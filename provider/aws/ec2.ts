@@ -1,5 +1,5 @@
 import type { EC2, Filter } from "@aws-sdk/client-ec2";
-import { inBatches } from "../core/batches";
+import { inBatches } from "../core/paging";
 import type { Aws, LastCheck } from "./connection";
 import type { AwsRequest, AwsService } from "./service";
 import type { TagEdit } from "./tags";

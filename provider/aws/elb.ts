@@ -1,8 +1,8 @@
 import type { ElasticLoadBalancing } from "@aws-sdk/client-elastic-load-balancing";
 import type { ElasticLoadBalancingV2 } from "@aws-sdk/client-elastic-load-balancing-v2";
-import { inBatches } from "../core/batches";
 import { Obstacle } from "../core/errors";
 import type { Limits } from "../core/limiter";
+import { inBatches } from "../core/paging";
 import type { Aws, LastCheck } from "./connection";
 import type { Described } from "./ec2-network";
 import { isNotFound } from "./errors";

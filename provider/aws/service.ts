@@ -5,7 +5,7 @@ import { formatDuration, MINUTE, SECOND } from "../core/duration";
 import { Obstacle } from "../core/errors";
 import type { Limits } from "../core/limiter";
 import { withCloudAgent } from "../network/agent";
-import { awsClock } from "./clock";
+import { CloudClock } from "../network/cloud-clock";
 import { classifyAwsError } from "./errors";
 
 export const REQUEST_DEADLINE = 15 * SECOND;
@@ -116,4 +116,13 @@ export async function sendOnce<Client, Reply>(
   } catch (error) {
     throw classifyAwsError(error, action);
   }
+}
+
+const clocks = new WeakMap<Clock, CloudClock>();
+
+/** AWS's time. Signatures and the expiry of credentials use it, so they work even if this machine's clock is wrong. */
+export function awsClock(machine: Clock): CloudClock {
+  const clock = clocks.get(machine) ?? new CloudClock(machine);
+  clocks.set(machine, clock);
+  return clock;
 }

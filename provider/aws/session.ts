@@ -2,12 +2,11 @@ import type { Clock } from "../core/clock";
 import { MINUTE } from "../core/duration";
 import { DeniedError, Obstacle, UserError } from "../core/errors";
 import { SharedRead } from "../core/shared-read";
-import { awsClock } from "./clock";
 import { type Identity, sourceCredentials } from "./credentials";
 import { RejectedCredentials } from "./errors";
 import { profileName } from "./profiles";
 import { assumeRole } from "./roles";
-import { type AwsRequest, type AwsService, type Credentials, clientConfig, sendOnce, sts } from "./service";
+import { type AwsRequest, type AwsService, awsClock, type Credentials, clientConfig, sendOnce, sts } from "./service";
 import { NoCredentials } from "./sources";
 
 const RENEW_EARLY = 5 * MINUTE;

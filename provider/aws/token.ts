@@ -1,6 +1,5 @@
 import { MINUTE } from "../core/duration";
-import { awsClock } from "./clock";
-import { sts } from "./service";
+import { awsClock, sts } from "./service";
 import type { AwsSession, Caller } from "./session";
 
 /** EKS accepts a token for 15 minutes. One minute is left as a margin for clock skew. */

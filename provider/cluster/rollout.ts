@@ -1,6 +1,6 @@
 import { SECOND } from "../core/duration";
 import { Obstacle, UserError } from "../core/errors";
-import { errorFor } from "../core/refusals";
+import { errorFor } from "../core/plan";
 import { valueAt } from "../core/values";
 import type { Poll } from "../core/wait";
 import type { KubeClient } from "../kubernetes/client";

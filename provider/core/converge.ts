@@ -1,8 +1,7 @@
 import type { ActiveRun } from "./active-run";
 import { Obstacle, UserError } from "./errors";
 import type { Host } from "./host";
-import { changesOf, type Operation, type Step } from "./plan";
-import { errorFor } from "./refusals";
+import { changesOf, errorFor, type Operation, type Step } from "./plan";
 import { inWords } from "./render";
 import type { WritingTask } from "./resource";
 import { firstFew } from "./text";

@@ -18,3 +18,7 @@ export async function allPages<Page, Item>(
   } while (token);
   return all;
 }
+
+export function inBatches<T>(items: readonly T[], size: number): T[][] {
+  return Array.from({ length: Math.ceil(items.length / size) }, (_, at) => items.slice(at * size, (at + 1) * size));
+}

@@ -1,6 +1,7 @@
+import type { z } from "zod";
 import { UserError } from "./errors";
 import type { Pin } from "./run";
-import { isRecord, type Path, type Values } from "./values";
+import { isRecord, type Path, parseJson, type Values } from "./values";
 
 export const STATE_VERSION = 1;
 
@@ -38,4 +39,15 @@ export class PartialFailure extends UserError {
   ) {
     super(cause.message, { cause });
   }
+}
+
+/** Opens JSON that a release of this package left on a shared object. Each such record is at version 1. */
+export function readRecord<T>(text: string, schema: z.ZodType<T>, what: string, ifDamaged: string): T {
+  const stored = parseJson(text);
+  const parsed = schema.safeParse(stored);
+  if (parsed.success) return parsed.data;
+  const newer = isRecord(stored) && typeof stored.version === "number" && stored.version > 1;
+  throw new UserError(
+    newer ? `a newer eks-converge wrote ${what}. Upgrade the package.` : `${what} is damaged. ${ifDamaged}`,
+  );
 }

@@ -1,4 +1,3 @@
-import { awsClock } from "../aws/clock";
 import type { Aws } from "../aws/connection";
 import {
   type Cluster,
@@ -12,6 +11,7 @@ import {
   NOT_FOUND,
 } from "../aws/eks";
 import { unlessRefused } from "../aws/errors";
+import { awsClock } from "../aws/service";
 import { hasEndpoint } from "../cluster/status";
 import type { Clock } from "../core/clock";
 import { formatDuration, MINUTE, SECOND } from "../core/duration";

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
-import { awsClock } from "../../provider/aws/clock";
+import { awsClock } from "../../provider/aws/service";
 import { Runtime } from "../../provider/core/runtime";
 import { Compute } from "../../provider/gcp/compute";
 import { CloudClock } from "../../provider/network/cloud-clock";

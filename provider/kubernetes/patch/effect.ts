@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Obstacle } from "../../core/errors";
 import type { Refusal } from "../../core/plan";
-import { refusalsFrom } from "../../core/refusals";
+import { refusalsFrom } from "../../core/plan";
 import type { KubeClient } from "../client";
 import type { Location } from "../discovery";
 import { isForbidden, KubeError } from "../errors";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { readRecord } from "../../core/record";
+import { readRecord } from "../../core/state";
 import { digest } from "../../core/values";
 import type { KubeObject } from "../objects";
 import { type FieldPath, withField } from "./path";

@@ -1,6 +1,6 @@
 import { ClusterAccess } from "../../cluster/access";
 import { parseDuration } from "../../core/duration";
-import { errorFor } from "../../core/refusals";
+import { errorFor } from "../../core/plan";
 import type { Poll } from "../../core/wait";
 import type { KubeClient } from "../../kubernetes/client";
 import { ProbeBudget } from "../../kubernetes/probe-budget";

@@ -1,7 +1,7 @@
 import { principalKey } from "../../aws/arn";
 import { disputeRefusals, sharedOwnerWarnings } from "../../core/claim-messages";
 import type { Change, Plan, Refusal, Step } from "../../core/plan";
-import { refusalsFrom } from "../../core/refusals";
+import { refusalsFrom } from "../../core/plan";
 import { listOfFew } from "../../core/text";
 import { inexpressible } from "./access-entries/declared";
 import { awsAuthWarnings } from "./config-map/advice";

@@ -5,7 +5,7 @@ import type {
   V1PodSpec,
   V1PodStatus,
 } from "@kubernetes/client-node" with { "resolution-mode": "import" };
-import { inBatches } from "../../core/batches";
+import { inBatches } from "../../core/paging";
 import { selects } from "../../kubernetes/objects";
 import { DISRUPTION_BUDGET, type Kind, NODE, POD } from "./kinds";
 import { type ClusterApi, type Drainable, isTerminating, type ListedObject, listAll, nameOf } from "./objects";

@@ -3,9 +3,9 @@ import { CAUSES, type Cause, madeFor, markedCause, markKey, markValue } from "..
 import { setEc2Tag } from "../../aws/ec2";
 import { setElbTag } from "../../aws/elb";
 import { AwsError, isNotFound } from "../../aws/errors";
-import { inBatches } from "../../core/batches";
 import { DeniedError, messageOf, Obstacle, TrippedError } from "../../core/errors";
 import { KEEP_TAG } from "../../core/keep";
+import { inBatches } from "../../core/paging";
 import type { Change, Refusal } from "../../core/plan";
 import { digest } from "../../core/values";
 import { declaredKeepTag } from "./balancer-settings";

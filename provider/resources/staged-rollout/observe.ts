@@ -2,7 +2,7 @@ import { ClusterAccess, type Seen } from "../../cluster/access";
 import { unlessTriggered } from "../../cluster/patching";
 import type { Obstacle } from "../../core/errors";
 import type { Refusal } from "../../core/plan";
-import { refusalsFrom } from "../../core/refusals";
+import { refusalsFrom } from "../../core/plan";
 import { type Values, valueAt } from "../../core/values";
 import type { KubeClient } from "../../kubernetes/client";
 import { mustLocate, type Target } from "../../kubernetes/discovery";

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { orUserError, UserError } from "../../core/errors";
-import { readRecord } from "../../core/record";
+import { readRecord } from "../../core/state";
 import { digest } from "../../core/values";
 import type { KubeClient } from "../../kubernetes/client";
 import type { ConfigMap } from "../../kubernetes/objects";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Claim, Claimant } from "../../../core/claims";
 import { UserError } from "../../../core/errors";
-import { readRecord } from "../../../core/record";
+import { readRecord } from "../../../core/state";
 import { digest } from "../../../core/values";
 
 /** Tags have no conditional write, so each claim has a tag of its own, and one owner cannot overwrite another's. */

@@ -3,7 +3,7 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { z } from "zod";
 import type { ListKey, Mapping } from "../../../aws-auth";
 import type { Claim } from "../../../core/claims";
-import { readRecord } from "../../../core/record";
+import { readRecord } from "../../../core/state";
 import { digest } from "../../../core/values";
 
 export const LEDGER_ANNOTATION = "eks-converge/ownership";

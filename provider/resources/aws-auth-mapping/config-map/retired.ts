@@ -8,7 +8,7 @@
  */
 import { z } from "zod";
 import { principalKey } from "../../../aws/arn";
-import { readRecord } from "../../../core/record";
+import { readRecord } from "../../../core/state";
 import { digest } from "../../../core/values";
 import type { Entry } from "../access-entries/entry";
 import type { ParsedAwsAuth } from "./parsed";

@@ -3,8 +3,8 @@ import type { Aws } from "../../../aws/connection";
 import { ec2, filterValue, listEc2, setEc2Tag, VALUES_PER_FILTER, WITH_MANAGED, writeEc2 } from "../../../aws/ec2";
 import { AwsError, unlessRefused } from "../../../aws/errors";
 import { managerByTag, operatorOf, tagsOf } from "../../../aws/tags";
-import { inBatches } from "../../../core/batches";
 import { DeniedError, Obstacle } from "../../../core/errors";
+import { inBatches } from "../../../core/paging";
 import {
   type Disk,
   type DiskCloud,

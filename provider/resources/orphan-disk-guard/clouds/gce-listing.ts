@@ -1,6 +1,6 @@
-import { inBatches } from "../../../core/batches";
 import { SECOND } from "../../../core/duration";
 import { Obstacle } from "../../../core/errors";
+import { inBatches } from "../../../core/paging";
 import type { Disk, Selector } from "../disk";
 
 const NAMES_PER_FILTER = 40;

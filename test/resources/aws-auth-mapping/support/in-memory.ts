@@ -1,7 +1,6 @@
 import type { ListKey } from "../../../../provider/aws-auth";
 import type { Claimant } from "../../../../provider/core/claims";
-import { changesOf } from "../../../../provider/core/plan";
-import { errorFor } from "../../../../provider/core/refusals";
+import { changesOf, errorFor } from "../../../../provider/core/plan";
 import { inWords } from "../../../../provider/core/render";
 import type { Values } from "../../../../provider/core/values";
 import type { ConfigMap } from "../../../../provider/kubernetes/objects";
