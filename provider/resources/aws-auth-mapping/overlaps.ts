@@ -22,6 +22,7 @@ export function overlapsOf(proposal: Proposal): Overlaps {
   const declared = new Set(proposal.request.declared.map(({ principal }) => principalKey(principal)));
   for (const decision of proposal.decisions) {
     if (decision.action === "add") checkOverridesOthers(proposal, decision, overlaps);
+    if (decision.action === "update" && !decision.released) checkStopsAgreeing(proposal, decision, overlaps);
     if (decision.released)
       checkRemainingAccess(proposal, decision, declared.has(principalKey(decision.principal)), overlaps);
     else if (decision.from && decision.source !== "accessEntries" && !decision.conflict)
@@ -77,6 +78,20 @@ function checkOverridesOthers(proposal: Proposal, { principal, source, after }: 
     ];
     overlaps.conflicts.push(lines.join("\n  "));
   }
+}
+
+/** An entry that agrees with another owner's below it serves both owners, so neither may change it alone. */
+function checkStopsAgreeing(
+  proposal: Proposal,
+  { principal, source, before, after }: Decision,
+  overlaps: Overlaps,
+): void {
+  const grants = proposal.before.grantsOf(principal);
+  const hidden = grants[grants.findLastIndex((grant) => grant.source === source) + 1];
+  if (!hidden || hidden.source === "mapAccounts" || !sameAccess(hidden.access, before) || sameAccess(before, after))
+    return;
+  const { released, rivals } = claimsOnGrant(proposal, hidden);
+  if (!released && rivals.length > 0) overlaps.disputes.push({ subject: subjectOf(principal), rivals });
 }
 
 /** `released` is set if the proposal itself takes the grant out of aws-auth. */

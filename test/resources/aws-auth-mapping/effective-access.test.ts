@@ -32,6 +32,18 @@ describe("someone else's grant elsewhere", () => {
     });
   }
 
+  test("an access entry that agreed with another owner's entry in aws-auth cannot be changed over it", async () => {
+    const { driver, inputs, team, groupsOf } = await setUp(BOTH);
+    await driver({ owner: "map" }).up(inputs(mapping(team.arn, "admins")));
+    const entries = driver({ owner: "entries" });
+    const wanted = (group: string) => inputs({ ...mapping(team.arn, group), backend: "accessEntries" });
+    await entries.up(wanted("admins"));
+    await assert.rejects(entries.up(wanted("viewers")), /"entries" and "map" disagree.*takeOverFrom: \["map"\]/s);
+    assert.deepEqual(await groupsOf(team.arn), ["admins"]);
+    await entries.up({ ...wanted("viewers"), takeOverFrom: ["map"] });
+    assert.deepEqual(await groupsOf(team.arn), ["viewers"]);
+  });
+
   test("another owner's entry in aws-auth is a dispute, and takeOverFrom moves it", async () => {
     const { driver, inputs, admin, team, groupsOf } = await setUp(BOTH);
     await driver({ owner: "old" }).up(inputs(mapping(team.arn, "g")));
