@@ -91,7 +91,7 @@ export class Game {
   private async interfere(step: Interference): Promise<void> {
     const { cluster, stack } = this;
     if (step.do === "write") {
-      stack.overwritten(step.who, step.in === "accessEntries" ? step.in : "configMap");
+      stack.overwritten(step.who, step.in === "accessEntries" ? step.in : "configMap", step.grant);
       await cluster.write(step.in, step.who, step.grant);
     } else if (step.do === "lose annotation") {
       stack.loseClaims("configMap");

@@ -79,11 +79,12 @@ export class Stack extends Map<string, Declared> {
     }
   }
 
-  /** Another writer has replaced the principal's entry. An access entry takes its claims with it. */
-  overwritten(who: Who, backend: Backend): void {
+  /** Another writer has replaced the principal's entry. In aws-auth, claims outlast that if it gives the same. */
+  overwritten(who: Who, backend: Backend, grant: GrantName | undefined): void {
     for (const each of this.values()) {
       each.unrecorded.delete(who);
-      if (backend === "accessEntries" && each.backend !== "configMap") delete each.claimed[who];
+      const mayBeThere = each.backend === backend || each.backend === "either";
+      if (mayBeThere && (backend === "accessEntries" || each.claimed[who] !== grant)) delete each.claimed[who];
     }
   }
 
