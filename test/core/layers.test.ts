@@ -99,3 +99,12 @@ test("core names no resource's argument", () => {
     });
   assert.deepEqual(mentions, []);
 });
+
+test("no resource can tell a preview from an apply, except AdmissionReady for its window", () => {
+  const knowing = files.filter(
+    (path) =>
+      /^provider\/(resources|guard|cluster|kubernetes)\//.test(path) &&
+      /\b(readOnly|observeOnly)\b/.test(readFileSync(path, "utf8")),
+  );
+  assert.deepEqual(knowing, ["provider/resources/admission-ready/observe.ts"]);
+});
