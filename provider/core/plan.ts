@@ -74,7 +74,7 @@ export interface Operation {
 export interface Step<Op = Operation> {
   /** The same in each plan of a run that has this step. If a finished step keeps coming back, the run fails. */
   readonly id: string;
-  /** One write can make several changes. A check that only prepares the steps after it has none. */
+  /** One write can make several changes. A check, or a write of the resource's own progress record, has none. */
   readonly changes: readonly Change[];
   readonly operation: Op;
   /** The live state cannot show that it has finished, as with a wait, so core leaves it out of later plans. */

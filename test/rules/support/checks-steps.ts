@@ -7,7 +7,7 @@ import { Driver } from "../../support/driver";
 import type { Check, Trial } from "./check";
 import type { Obstruction, Row } from "./row";
 
-const wordsOf = ({ changes }: Step<unknown>) => changes.map(inWords);
+const wordsOf = ({ id, changes }: Step<unknown>) => (changes.length > 0 ? changes.map(inWords) : [`step ${id}`]);
 const isWait = ({ action }: { action: string }) => action === "wait" || action === "check";
 
 /** A driver whose runs note the steps that core executes, and the step in which each write reaches a server. */
@@ -44,7 +44,7 @@ function tracing({ row, world, clock }: Trial) {
       const changes = during.flatMap(wordsOf);
       assert.ok(
         changes.some((change) => carriesOut(change, what)),
-        `${what} is no part of the step that was running: ${changes.join("; ") || "none that is shown"}`,
+        `${what} is no part of the step that was running: ${changes.join("; ") || "none"}`,
       );
     }
     for (const change of made.map(inWords)) {

@@ -49,7 +49,7 @@ export interface Row {
   drift: At;
   /** For a resource that writes: what a create has set off so far that must not happen twice. */
   effects?: At<unknown>;
-  /** For a resource that writes: each change as a plan words it, with the requests that may carry it out. */
+  /** For a resource that writes: each change in words, or `step ID` for a step without any, and the writes it may make. */
   writes?: [change: RegExp, request: RegExp][];
   /** Rows with a cluster are also tried with one that has failed. */
   obstructions?: Obstruction[];

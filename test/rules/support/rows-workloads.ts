@@ -119,7 +119,7 @@ const staged: Row = {
   inputs: release,
   writes: [
     [/Deployment web/, PATCH_OF_WEB],
-    [/Deployment web|the rollouts|progress/, PROGRESS_RECORD],
+    [/^step (open|begin|markRolling|takeOver)$|^wait for the rollouts$/, PROGRESS_RECORD],
   ],
   creates: /image.*app:2/,
   withSecret: (_, secret) => ({ deployments: [{ name: "web", patch: withPassword(secret) }] }),
