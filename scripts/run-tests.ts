@@ -1,4 +1,7 @@
 // Runs every test file, or those named, or with --quick only those that need no server and no compiler.
+// --build builds the package first, and --isolate gives each file a process of its own.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { globSync, mkdirSync, writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join, resolve } from "node:path";
@@ -27,15 +30,17 @@ function shareProcesses(files: string[], workers: number, queue: string): string
 
 async function main(): Promise<void> {
   const { values, positionals } = parseArgs({
-    options: { quick: { type: "boolean" }, isolate: { type: "boolean" }, concurrency: { type: "string" } },
+    options: { build: { type: "boolean" }, quick: { type: "boolean" }, isolate: { type: "boolean" }, concurrency: { type: "string" } },
     allowPositionals: true,
   });
   const named = positionals.length > 0 ? positionals : testSources().filter(isTestFile);
   const files = longestFirst(values.quick ? named.filter(isQuick) : named);
 
+  const build = values.build ? spawn("npm", ["run", "-s", "prepare"], { stdio: "inherit" }) : undefined;
   // Otherwise the first files to start would each do all of this.
   for (const file of globSync("{components,provider,scripts,test}/**/*.ts")) compile(resolve(file));
   for (const kind of SNAPSHOT_KINDS) snapshotFile(kind);
+  if (build && (await once(build, "exit"))[0] !== 0) process.exit(1);
 
   const pool = await startPool();
   process.env[POOL_VARIABLE] = String(pool.port);
