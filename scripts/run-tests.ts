@@ -30,7 +30,12 @@ function shareProcesses(files: string[], workers: number, queue: string): string
 
 async function main(): Promise<void> {
   const { values, positionals } = parseArgs({
-    options: { build: { type: "boolean" }, quick: { type: "boolean" }, isolate: { type: "boolean" }, concurrency: { type: "string" } },
+    options: {
+      build: { type: "boolean" },
+      quick: { type: "boolean" },
+      isolate: { type: "boolean" },
+      concurrency: { type: "string" },
+    },
     allowPositionals: true,
   });
   const named = positionals.length > 0 ? positionals : testSources().filter(isTestFile);

@@ -1,12 +1,13 @@
 // Runs test files one after another, each as a suite, until none is left in the queue that run-tests.ts has made.
 // The SDKs run about three times as fast once V8 has optimised them, which takes longer than most files last.
 import { AsyncResource } from "node:async_hooks";
+import { once } from "node:events";
 import { readdirSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { describe, mock } from "node:test";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { applyEnvironment, REPOSITORY } from "../test/sandbox/environment";
 import { returnControlPlanes } from "../test/sandbox/kubernetes/pool";
-import { until } from "../test/support/until";
 
 const QUEUE = String(process.env.TEST_QUEUE);
 
@@ -29,8 +30,22 @@ function forgetHelpers(): void {
   }
 }
 
-/** What keeps this process alive, but for the pipes to the runner. A child's pipes end with the child. */
-const activeResources = () => process.getActiveResourcesInfo().filter((kind) => kind !== "PipeWrap");
+/** Resolves when a process that ran only this file would have ended. The test runner must not take that for the end. */
+async function untilOver(file: string): Promise<void> {
+  const watchdog = setTimeout(() => fail(`${file} left ${process.getActiveResourcesInfo()} running`), 120_000).unref();
+  const listeners = process.listeners("beforeExit");
+  process.removeAllListeners("beforeExit");
+  await once(process, "beforeExit");
+  for (const listener of listeners) process.on("beforeExit", listener);
+  clearTimeout(watchdog);
+  // Node says so again only if its loop has run since.
+  await nextTurn();
+}
+
+function fail(reason: unknown): never {
+  console.error(reason);
+  process.exit(1);
+}
 
 // Node takes a suite's parent from the asynchronous context, which by then would be that of the last file.
 const declareAtTop = AsyncResource.bind((file: string) => describe(file, () => void require(join(REPOSITORY, file))));
@@ -39,8 +54,7 @@ async function main(): Promise<void> {
   for (let file = takeFile(); file; file = takeFile()) {
     const restoreEnvironment = applyEnvironment({ ...process.env });
     await declareAtTop(file);
-    // A file is over when its own process would have ended.
-    await until(`all that ${file} started has ended`, () => activeResources().length === 0);
+    await untilOver(file);
     returnControlPlanes();
     mock.reset();
     restoreEnvironment();
@@ -48,7 +62,4 @@ async function main(): Promise<void> {
   }
 }
 
-main().catch((error) => {
-  console.error(error, activeResources());
-  process.exit(1);
-});
+main().catch(fail);

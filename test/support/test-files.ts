@@ -42,7 +42,8 @@ export function needsOwnProcess(file: string): boolean {
 }
 
 /** These take the longest. One that began late would leave the other cores idle at the end. */
-const LONG = /^test\/(package|rules|teardown|access-model|components|examples|faults|terraform|resources\/staged-rollout)\//;
+const LONG =
+  /^test\/(package|rules|teardown|access-model|components|examples|faults|terraform|resources\/staged-rollout)\//;
 
 /** The quick files come last, where they keep every core busy while the last of the others end. */
 export function longestFirst(files: string[]): string[] {

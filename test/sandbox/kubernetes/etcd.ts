@@ -45,9 +45,9 @@ const BATCH = 128;
 
 /**
  * Puts `wanted` back behind the API server, so that no finalizer or webhook has a say. The server's watches show it
- * ordinary changes. Resolves to the number of keys that differed.
+ * ordinary changes.
  */
-export async function restoreContents(directory: string, wanted: Contents): Promise<number> {
+export async function restoreContents(directory: string, wanted: Contents): Promise<void> {
   const found = await readContents(directory);
   const changes = [
     ...[...found.keys()].filter((key) => !wanted.has(key)).map((key) => ({ request_delete_range: { key } })),
@@ -57,5 +57,4 @@ export async function restoreContents(directory: string, wanted: Contents): Prom
   ];
   for (let at = 0; at < changes.length; at += BATCH)
     await call(directory, "txn", { success: changes.slice(at, at + BATCH) });
-  return changes.length;
 }

@@ -3,6 +3,7 @@ import { truncateSync } from "node:fs";
 import { connect, createServer, type Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
 import { listen, splice } from "../net";
 import { temporaryDirectory } from "../processes";
 import { adminOf, type ControlPlane, startControlPlane } from "./control-plane";
@@ -40,9 +41,13 @@ async function startMember(): Promise<Member> {
   });
   const admin = adminOf(servers.plane);
   const groups = async () => JSON.stringify((await admin.request("GET", "/apis")).body);
-  // A server that says it is ready still has a few objects of its own to make.
-  await sleep(SETTLE_MS);
-  const fresh = { contents: await readContents(directory.path), groups: await groups() };
+  const look = async () => ({ contents: await readContents(directory.path), groups: await groups() });
+  // A server that says it is ready may still have a few objects of its own to make.
+  let fresh: Awaited<ReturnType<typeof look>>;
+  do {
+    fresh = await look();
+    await sleep(SETTLE_MS);
+  } while (!isDeepStrictEqual(await look(), fresh));
 
   return {
     plane: servers.plane,
@@ -53,11 +58,11 @@ async function startMember(): Promise<Member> {
     async reset() {
       target = undefined;
       relay.disconnect();
-      await restoreContents(directory.path, fresh.contents);
       // The server's own controllers may answer with writes, so it is clean only once it has stayed so.
-      for (let restores = 1; restores < MAX_RESTORES; restores++) {
+      for (let restores = 0; restores < MAX_RESTORES; restores++) {
+        await restoreContents(directory.path, fresh.contents);
         await sleep(SETTLE_MS);
-        if ((await restoreContents(directory.path, fresh.contents)) === 0) return (await groups()) === fresh.groups;
+        if (isDeepStrictEqual(await look(), fresh)) return true;
       }
       return false;
     },

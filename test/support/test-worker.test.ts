@@ -1,0 +1,31 @@
+import assert from "node:assert/strict";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join, relative } from "node:path";
+import { test } from "node:test";
+import { cleanEnvironment, REPOSITORY } from "../sandbox/environment";
+import { Child, temporaryDirectory } from "../sandbox/processes";
+
+const FILES = [
+  `mock.method(Math, "random", () => 2);
+   process.env.LEFT_BEHIND = "yes";
+   it("leaves things behind", () => void setTimeout(() => { globalThis.ended = true; }, 200));`,
+  `it("fails", () => assert.fail());`,
+  `throw new Error("cannot be loaded");`,
+  `it("finds none of them", () => assert.deepEqual([Math.random() < 1, process.env.LEFT_BEHIND, ended], [true, undefined, true]));`,
+];
+
+test("a worker runs every file, reports those that fail, and keeps each from the next", async (t) => {
+  const { path: queue, remove } = temporaryDirectory();
+  t.after(remove);
+  mkdirSync(join(queue, "waiting"));
+  for (const [at, source] of FILES.entries()) {
+    const file = join(queue, `${at}.js`);
+    writeFileSync(file, `const { it, mock } = require("node:test"), assert = require("node:assert"); ${source}`);
+    writeFileSync(join(queue, "waiting", String(at)), relative(REPOSITORY, file));
+  }
+  const args = ["--test-reporter=tap", "-r", "./scripts/load-ts.js", "scripts/test-worker.ts"];
+  const env = { ...cleanEnvironment(), TEST_QUEUE: queue };
+  const { code, output } = await new Child(process.execPath, args, { cwd: REPOSITORY, env }).exited;
+  assert.deepEqual(output.match(/^(not )?ok \d/gm), ["ok 1", "not ok 2", "not ok 3", "ok 4"], output);
+  assert.equal(code, 1);
+});
