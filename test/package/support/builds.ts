@@ -48,14 +48,18 @@ export async function pack(directory: string): Promise<string> {
 
 /** Gives the git URL of a later version, without dist/. Its provider creates the file named by `NEWER_BUILD_RAN`. */
 export async function commitNewerBuild(directory: string): Promise<string> {
-  // npm installs a git dependency's development packages in order to build it, and only these two take part.
-  const devDependencies = pinned("typescript", "@types/node");
-  const copy = copyCheckout(join(directory, "repository"), { version: "99.0.0", devDependencies });
+  // npm installs a git dependency's development packages and peers in order to build it, and only these take part.
+  const needed = {
+    devDependencies: pinned("typescript", "@types/node"),
+    peerDependencies: {},
+    peerDependenciesMeta: {},
+  };
+  const copy = copyCheckout(join(directory, "repository"), { version: "99.0.0", ...needed });
   const mark = `if (process.env.NEWER_BUILD_RAN) require("node:fs").writeFileSync(process.env.NEWER_BUILD_RAN, "");\n`;
   appendFileSync(join(copy, "provider/pulumi/provider.ts"), mark);
   // The checkout's own build has read, checked and declared these types, which is most of the compiler's work.
   const config = readJson(copy, "tsconfig.json");
-  Object.assign(config.compilerOptions, { noCheck: true, noResolve: true, declaration: false });
+  Object.assign(config.compilerOptions, { noCheck: true, noResolve: true, isolatedModules: true, declaration: false });
   writeFileSync(join(copy, "tsconfig.json"), JSON.stringify(config));
   const settings = ["user.name=test", "user.email=test@example.com", "commit.gpgsign=false"];
   const git = (...args: string[]) => tool(copy, "git", ...settings.flatMap((each) => ["-c", each]), ...args);
