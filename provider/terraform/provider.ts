@@ -11,6 +11,7 @@ import { resources } from "../resources";
 import { type Call, requestOf } from "./call";
 import { applyPlanned, read } from "./changes";
 import { errorsOf, warningOf } from "./diagnostics";
+import { withMisspellings } from "./misspellings";
 import { type ApplyOptions, plan, showDestroy } from "./plan";
 import type { Diagnostic, Value } from "./protocol";
 import { attributeOf, attributesOf, type ResourceType, SCHEMA_VERSION, typeOf } from "./schema";
@@ -33,7 +34,7 @@ type Method = (message: Message) => Promise<object>;
 type ResourceMethod = (call: Call, message: Message) => Promise<object & { readonly error?: unknown }>;
 
 const SETTINGS = z.strictObject(awsArguments);
-const SETTING_FIELDS = fieldsOf(SETTINGS);
+const SETTING_FIELDS = fieldsOf(SETTINGS).map(withMisspellings);
 const TYPES = resources.map(typeOf);
 
 /** The methods of `tfplugin6.Provider`, for every resource alike. */

@@ -2,6 +2,7 @@ import { isDocument } from "../core/documents";
 import type { Resource } from "../core/resource";
 import { isCredential } from "../core/secrets";
 import { type Field, fieldsOf, type Shape } from "../core/shape";
+import { withMisspellings } from "./misspellings";
 import { type Attribute, NESTING } from "./protocol";
 import { isDynamic, snakeCase } from "./values";
 
@@ -34,7 +35,9 @@ export interface ResourceType {
 export function typeOf(resource: Resource): ResourceType {
   const name = `eksconverge_${snakeCase(resource.kind.replace(/^Eks/, "").replace("CloudFormation", "Cloudformation"))}`;
   // Terraform tells a provider nothing that a default owner could be made from, so `owner` is required.
-  const args = fieldsOf(resource.args).map((field) => (field.name === "owner" ? { ...field, required: true } : field));
+  const args = fieldsOf(resource.args)
+    .map(withMisspellings)
+    .map((field) => (field.name === "owner" ? { ...field, required: true } : field));
   const outputs = fieldsOf(resource.outputs);
   const own = outputs.filter((output) => !args.some((argument) => argument.name === output.name));
   return { name, resource, args, outputs, fields: [...args, ...own, ...HOST_ATTRIBUTES] };

@@ -15,6 +15,14 @@ import { NEWER, observeNothing, SETS } from "./support/fixtures";
 const ROOT = join(__dirname, "../..");
 const SECRET_KEY = "4dabf18193072939515e22adb298388d";
 
+/** A stored value, with null for each nested attribute that the schema has gained since. */
+function withNewAttributes(stored: any, opened: any): unknown {
+  if (Array.isArray(stored)) return stored.map((item, at) => withNewAttributes(item, opened?.[at]));
+  if (stored === null || typeof stored !== "object") return stored;
+  const names = Object.keys({ ...opened, ...stored });
+  return Object.fromEntries(names.map((name) => [name, withNewAttributes(stored[name] ?? null, opened?.[name])]));
+}
+
 before(() => {
   observeNothing();
   mock.method(Engine.prototype, "log", () => {});
@@ -88,7 +96,7 @@ for (const { set, stored, storedText, pulumiResources, pulumiResource, stateOf }
         for (const [name, value] of Object.entries<any>(attributes)) {
           // A dynamic value is `{ type, value }` in the file, and a pair on the wire.
           if (value?.type) assert.deepEqual((opened[name] as unknown[])[1], value.value, name);
-          else assert.deepEqual(opened[name], value, name);
+          else assert.deepEqual(opened[name], withNewAttributes(value, opened[name]), name);
         }
 
         // The configuration gave just the arguments that the record has.

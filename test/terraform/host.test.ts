@@ -59,8 +59,36 @@ describe("the provider, without an API server", { concurrency: 2 }, () => {
     assert.match(output, /"eksconverge_kubernetes_patch" "null" { patch is required/);
     assert.match(output, /before\[0\] must be /);
     assert.doesNotMatch(output, /deployments\[0\]/);
-    // The manual warns that Terraform drops a misspelt nested name before the provider sees it.
+    // The manual warns that Terraform drops any other misspelt nested name before the provider sees it.
     assert.doesNotMatch(output, /misspelt/);
+  });
+
+  it("refuses the likely wrong names of nested attributes, which Terraform would drop", async () => {
+    const role = "arn:aws:iam::111122223333:role/team";
+    const policy = (rest: string) =>
+      `{ policy_arn = "arn:aws:eks::aws:cluster-access-policy/AmazonEKSEditPolicy", ${rest} }`;
+    const mapping = (name: string, rest: string) => `
+      resource "eksconverge_aws_auth_mapping" "${name}" {
+        cluster_name  = "main"
+        owner         = "me"
+        role_mappings = [{ role_arn = "${role}", policies = [${policy(rest)}] }]
+      }`;
+    const workspace = new Workspace(sandbox, "tofu").configure(`
+      ${mapping("right", 'namespaces = ["team"]')}
+      ${mapping("singular", 'namespace = ["team"]')}
+      ${mapping("scoped", 'access_scope = { type = "namespace", namespaces = ["team"] }')}
+      ${gate("main", `assume_roles = [{ role_arn = "${role}", policy_arn = ["arn:aws:iam::aws:policy/ReadOnlyAccess"] }]`)}
+      resource "eksconverge_rollout_ready" "short" {
+        cluster_name = "main"
+        target       = { api_version = "apps/v1", kind = "Deployment", name = "a", ns = "shop" }
+      }`);
+    await workspace.run("init");
+    const output = await workspace.fail("validate");
+    assert.match(output, /policies\[0\].namespace is not a known argument; did you mean "namespaces"/);
+    assert.match(output, /attribute "access_scope"/);
+    assert.match(output, /assume_roles\[0\].policy_arn is not a known argument; did you mean "policy_arns"/);
+    assert.match(output, /target.ns is not a known argument/);
+    assert.doesNotMatch(output, /"right"/);
   });
 
   it("takes the provider block's defaults, upgrades old state, and follows a cluster that changes", async () => {

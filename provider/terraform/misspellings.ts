@@ -1,0 +1,37 @@
+/**
+ * Terraform drops an attribute that a nested object's schema lacks, before any provider sees it. So where leaving one
+ * out grants more, or checks or changes something else, its likely wrong names are declared too. A value under one of
+ * them then reaches validation, which refuses it as it does any unknown argument.
+ */
+import type { Field, Shape } from "../core/shape";
+import { snakeCase } from "./values";
+
+/** By the object's title and the right name. Camel case needs no entry, since it also loses a required attribute. */
+const MISSPELLINGS: Readonly<Record<string, Readonly<Record<string, readonly string[]>>>> = {
+  AccessPolicy: { namespaces: ["namespace", "scope", "accessScope"] },
+  AssumeRole: { policy: ["sessionPolicy"], policyArns: ["policyArn", "policies"] },
+  KubernetesTarget: { namespace: ["namespaces", "ns"] },
+  NodeRole: { type: ["nodeType"] },
+  StagedDeployment: { patch: ["patches"] },
+  HealthCheck: { condition: ["conditions"] },
+  AcceptedManifest: { expect: ["expects", "expected"] },
+  PodIdentity: { roleArn: ["role"] },
+};
+
+export function withMisspellings(field: Field): Field {
+  return { ...field, shape: extend(field.shape) };
+}
+
+function extend(shape: Shape): Shape {
+  if (shape.type === "list") return { ...shape, of: extend(shape.of) };
+  if (shape.type !== "object") return shape;
+  const misspelt = shape.fields.flatMap((field) =>
+    (MISSPELLINGS[shape.title]?.[field.name] ?? []).map((name) => ({
+      name,
+      shape: field.shape,
+      required: false,
+      description: `Refused. Write \`${snakeCase(field.name)}\`.`,
+    })),
+  );
+  return { ...shape, fields: [...shape.fields.map(withMisspellings), ...misspelt] };
+}
