@@ -1,5 +1,4 @@
 import type { CloudFormation, Stack, StackEvent } from "@aws-sdk/client-cloudformation";
-import { Obstacle } from "../core/errors";
 import { allPages } from "../core/paging";
 import type { Aws } from "./connection";
 import { AwsError } from "./errors";
@@ -16,11 +15,8 @@ const cloudFormation: AwsService<CloudFormation> = {
 /** `undefined` only when CloudFormation says that there is no such stack. A deleted stack answers only by id. */
 export async function describeStack(aws: Aws, StackName: string): Promise<Stack | undefined> {
   try {
-    return await aws.sharedRead(cloudFormation, "DescribeStacks", [StackName], async (api, options) => {
-      const [stack] = (await api.describeStacks({ StackName }, options)).Stacks ?? [];
-      if (!stack?.StackStatus) throw new Obstacle("cloudformation:DescribeStacks: the reply holds no stack");
-      return stack;
-    });
+    const pick = ({ Stacks = [] }: { Stacks?: Stack[] }): Stack | undefined => Stacks.find((each) => each.StackStatus);
+    return await aws.read(cloudFormation, "DescribeStacks", { StackName }, pick, aws.maxAgeMs);
   } catch (error) {
     const missing =
       error instanceof AwsError && error.code === "ValidationError" && /does not exist/.test(error.reason);
@@ -36,10 +32,7 @@ export async function eventsSince(
   isStart: (event: StackEvent) => boolean,
 ): Promise<StackEvent[]> {
   const newestFirst = await allPages(
-    (NextToken) =>
-      aws.read(cloudFormation, "DescribeStackEvents", (api, options) =>
-        api.describeStackEvents({ StackName, NextToken }, options),
-      ),
+    (NextToken) => aws.read(cloudFormation, "DescribeStackEvents", { StackName, NextToken }, (page) => page),
     ({ StackEvents = [], NextToken }) => {
       const start = StackEvents.findIndex(isStart);
       return start < 0 ? [StackEvents, NextToken] : [StackEvents.slice(0, start + 1), undefined];

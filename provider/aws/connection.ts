@@ -5,12 +5,13 @@ import { Limiter } from "../core/limiter";
 import { allPages } from "../core/paging";
 import type { Run } from "../core/run";
 import { SharedRead } from "../core/shared-read";
+import { valueAt } from "../core/values";
 import type { AwsArgs } from "./arguments";
 import { samePrincipal } from "./arn";
 import type { Identity } from "./credentials";
 import { defaultRegion } from "./profiles";
 import { type AwsProviderConfig, awsProviderConfig } from "./provider-config";
-import type { AwsRequest, AwsService } from "./service";
+import type { Action, AwsService, Input, Output } from "./service";
 import { awsClock } from "./service";
 import { AwsSession, type Caller } from "./session";
 
@@ -91,74 +92,84 @@ export class Aws {
     return this.run.readOnly ? PREVIEW_MAX_AGE : 0;
   }
 
-  read<Client, Reply>(service: AwsService<Client>, name: string, request: AwsRequest<Client, Reply>): Promise<Reply> {
-    return this.retry(`${service.prefix}:${name}`, () => this.attempt(service, name, request, this.run.signal));
+  /**
+   * A call that may be repeated. A reply in which `pick` finds nothing is incomplete, and is asked for again. With
+   * `maxAgeMs` the resources of this process share the call, and a reply of that age will do.
+   */
+  read<Client, Name extends Action<Client>, Value>(
+    service: AwsService<Client>,
+    name: Name,
+    input: Input<Client, Name>,
+    pick: (reply: Output<Client, Name>) => Value | undefined,
+    maxAgeMs?: number,
+  ): Promise<Value> {
+    const { runtime, wait, signal } = this.run;
+    const request = `${service.prefix}:${name} ${JSON.stringify(input)}`;
+    const reads =
+      maxAgeMs === undefined
+        ? undefined
+        : this.shared([request], () => new SharedRead<Output<Client, Name>>(runtime.clock));
+    const send = async (): Promise<Value> => {
+      // A shared call is not tied to this run's signal, because it may have to outlive this run.
+      const reply = reads?.get(maxAgeMs ?? 0, () => this.attempt(service, name, input));
+      const value = pick(await (reply ?? this.attempt(service, name, input, signal)));
+      if (value !== undefined) return value;
+      reads?.forget();
+      throw new Obstacle(`${service.prefix}:${name}: the reply is incomplete`);
+    };
+    const deadEnds = deadEndsOf(this.run, this.session.identity);
+    return wait.retry("calling AWS", () => deadEnds.attempt(reads ? request : `${service.prefix}:${name}`, send));
   }
 
-  /** Every item of a listing. AWS sends an empty list when there is nothing, so a reply without one is incomplete. */
-  list<Client, Item>(
+  /** What `itemsOf` finds on every page. AWS sends an empty list for nothing, so a page without one is incomplete. */
+  list<Client, Name extends Action<Client>, Item>(
     service: AwsService<Client>,
-    name: string,
-    readPage: (
-      token: string | undefined,
-      ...call: Parameters<AwsRequest<Client, unknown>>
-    ) => Promise<readonly [items: readonly Item[] | undefined, next: string | undefined]>,
+    name: Name,
+    input: Input<Client, Name>,
+    itemsOf: (page: Output<Client, Name>) => readonly Item[] | undefined,
+    maxAgeMs?: number,
   ): Promise<Item[]> {
+    const [given, next] = service.paging ?? ["NextToken", "NextToken"];
+    const open = (page: Output<Client, Name>): readonly [readonly Item[], string | undefined] | undefined => {
+      const items = itemsOf(page);
+      return items && [items, valueAt(page, [next]) as string | undefined];
+    };
     return allPages(
-      (token) =>
-        this.read(service, name, async (api, options) => {
-          const page = await readPage(token, api, options);
-          if (!page[0]) throw new Obstacle(`${service.prefix}:${name}: the reply holds no list`);
-          return page;
-        }),
+      (token) => this.read(service, name, Object.assign({ [given]: token }, input), open, maxAgeMs),
       (page) => page,
     );
   }
 
   /** One attempt, because only the caller can tell whether a write whose reply was lost may be sent again. */
-  write<Client, Reply>(
+  write<Client, Name extends Action<Client>>(
     service: AwsService<Client>,
-    name: string,
-    request: AwsRequest<Client, Reply>,
+    name: Name,
+    input: Input<Client, Name>,
     lastCheck?: LastCheck,
-  ): Promise<Reply> {
-    return this.attempt(service, name, request, this.run.signal, lastCheck);
+  ): Promise<Output<Client, Name>> {
+    return this.attempt(service, name, input, this.run.signal, lastCheck);
   }
 
-  /** A read that all the resources of this process share. `key` tells it from other reads of the same name. */
-  sharedRead<Client, Reply>(
+  /** One attempt at any call, in its turn at the process's limiters. Any call but a read passes the run's check. */
+  attempt<Client, Name extends Action<Client>>(
     service: AwsService<Client>,
-    name: string,
-    key: readonly unknown[],
-    request: AwsRequest<Client, Reply>,
-    maxAgeMs: number = this.maxAgeMs,
-  ): Promise<Reply> {
-    const reads = this.shared([name, ...key], () => new SharedRead<Reply>(this.run.runtime.clock));
-    return this.retry(`${service.prefix}:${name} ${JSON.stringify(key)}`, () =>
-      reads.get(maxAgeMs, () => this.attempt(service, name, request)),
-    );
-  }
-
-  /**
-   * One attempt at any call, in its turn at the limiters that the process shares. Any call that is not a read passes the
-   * run's check. A read that other runs share has no `signal`, so that it outlives this one.
-   */
-  attempt<Client, Reply>(
-    service: AwsService<Client>,
-    name: string,
-    request: AwsRequest<Client, Reply>,
+    name: Name,
+    input: Input<Client, Name>,
     signal?: AbortSignal,
     lastCheck?: LastCheck,
-  ): Promise<Reply> {
+  ): Promise<Output<Client, Name>> {
+    const method = name.replace(/^./, (first) => first.toLowerCase()) as keyof Client;
     const { runtime } = this.run;
-    let send = async (): Promise<Reply> => {
+    let send = async (): Promise<Output<Client, Name>> => {
       if (!/^(Describe|List|Get)/.test(name)) {
         // Renewing the credentials can take a while and the run may be stopped meanwhile, so it comes before the checks.
         await this.session.login();
         await lastCheck?.();
         await this.run.beforeWrite();
       }
-      return this.session.send(service, name, request);
+      return this.session.send(service, name, (api, options) =>
+        Reflect.apply(api[method] as () => never, api, [input, options]),
+      );
     };
     for (const [bucket, limits] of Object.entries(service.buckets?.(name) ?? { all: {} })) {
       const key = ["aws-limiter", this.account, this.region, service.prefix, bucket];
@@ -167,11 +178,6 @@ export class Aws {
       send = () => limiter.run(inner, signal);
     }
     return send();
-  }
-
-  private retry<Reply>(request: string, send: () => Promise<Reply>): Promise<Reply> {
-    const deadEnds = deadEndsOf(this.run, this.session.identity);
-    return this.run.wait.retry("calling AWS", () => deadEnds.attempt(request, send));
   }
 
   /** One instance for all the resources of this process that use the same identity. */

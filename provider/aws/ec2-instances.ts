@@ -1,6 +1,5 @@
-import { Obstacle } from "../core/errors";
 import type { Aws } from "./connection";
-import { byFilter, ec2, listEc2, WITH_MANAGED } from "./ec2";
+import { byFilter, ec2, WITH_MANAGED } from "./ec2";
 import type { Described } from "./ec2-network";
 import { operatorOf, tagsOf } from "./tags";
 
@@ -28,7 +27,7 @@ export async function listInstances(
   values: readonly string[],
 ): Promise<Instance[]> {
   const instances = await byFilter(by, values, (Filters) =>
-    listEc2(aws, "DescribeInstances", { Filters, ...WITH_MANAGED }, (page) =>
+    aws.list(ec2, "DescribeInstances", { Filters, ...WITH_MANAGED }, (page) =>
       page.Reservations?.flatMap(({ Instances = [] }) => Instances)
         .filter((each) => values.includes((by === "vpc-id" ? each.VpcId : each.InstanceId) ?? ""))
         .map(
@@ -50,7 +49,7 @@ export async function listInstances(
 
 export async function listInstanceVolumes(aws: Aws, instanceIds: readonly string[]): Promise<InstanceVolume[]> {
   const volumes = await byFilter("attachment.instance-id", instanceIds, (Filters) =>
-    listEc2(aws, "DescribeVolumes", { Filters, ...WITH_MANAGED }, ({ Volumes }) => Volumes),
+    aws.list(ec2, "DescribeVolumes", { Filters, ...WITH_MANAGED }, ({ Volumes }) => Volumes),
   );
   return volumes.flatMap(({ VolumeId: id = "", Tags, Attachments = [] }) => {
     const volume = { type: "volume", id, name: tagsOf(Tags).Name ?? "", tags: tagsOf(Tags) } as const;
@@ -62,17 +61,13 @@ export async function listInstanceVolumes(aws: Aws, instanceIds: readonly string
 }
 
 export function hasTerminationProtection(aws: Aws, { id }: Instance): Promise<boolean> {
-  return aws.read(ec2, "DescribeInstanceAttribute", async (api, options) => {
-    const reply = await api.describeInstanceAttribute({ InstanceId: id, Attribute: "disableApiTermination" }, options);
-    const value = reply.DisableApiTermination?.Value;
-    if (value === undefined) throw new Obstacle("ec2:DescribeInstanceAttribute: the reply holds no attribute");
-    return value;
-  });
+  const input = { InstanceId: id, Attribute: "disableApiTermination" } as const;
+  return aws.read(ec2, "DescribeInstanceAttribute", input, (reply) => reply.DisableApiTermination?.Value);
 }
 
 export async function listLaunchTemplates(aws: Aws, tagKey: string): Promise<LaunchTemplate[]> {
   const input = { Filters: [{ Name: "tag-key", Values: [tagKey] }], MaxResults: 200 };
-  const templates = await listEc2(aws, "DescribeLaunchTemplates", input, (page) => page.LaunchTemplates);
+  const templates = await aws.list(ec2, "DescribeLaunchTemplates", input, (page) => page.LaunchTemplates);
   return templates.map((each) => ({
     type: "launch-template",
     id: each.LaunchTemplateId ?? "",
@@ -85,7 +80,7 @@ export async function listLaunchTemplates(aws: Aws, tagKey: string): Promise<Lau
 /** The security groups that the template's latest version gives an instance. */
 export async function groupsOfTemplate(aws: Aws, { id }: LaunchTemplate): Promise<string[]> {
   const input = { LaunchTemplateId: id, Versions: ["$Latest"] };
-  const versions = await listEc2(aws, "DescribeLaunchTemplateVersions", input, (page) => page.LaunchTemplateVersions);
+  const versions = await aws.list(ec2, "DescribeLaunchTemplateVersions", input, (page) => page.LaunchTemplateVersions);
   return versions.flatMap(({ LaunchTemplateData: { SecurityGroupIds = [], NetworkInterfaces = [] } = {} }) => [
     ...SecurityGroupIds,
     ...NetworkInterfaces.flatMap(({ Groups = [] }) => Groups),

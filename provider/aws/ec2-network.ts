@@ -6,7 +6,7 @@ import type {
   IpPermission,
 } from "@aws-sdk/client-ec2";
 import type { Aws } from "./connection";
-import { byFilter, listEc2, PAGES, WITH_MANAGED } from "./ec2";
+import { byFilter, ec2, PAGES, WITH_MANAGED } from "./ec2";
 import { operatorOf, type Tags, tagsOf } from "./tags";
 
 /** What every resource in a VPC has. */
@@ -64,8 +64,8 @@ export interface VpcAssociation {
 
 /** `undefined` only when EC2 lists no such VPC. */
 export async function describeVpc(aws: Aws, vpcId: string): Promise<Vpc | undefined> {
-  const vpcs = await listEc2(
-    aws,
+  const vpcs = await aws.list(
+    ec2,
     "DescribeVpcs",
     { Filters: [{ Name: "vpc-id", Values: [vpcId] }] },
     ({ Vpcs }) => Vpcs,
@@ -83,7 +83,7 @@ export async function describeVpc(aws: Aws, vpcId: string): Promise<Vpc | undefi
 export function listInterfaces(aws: Aws, vpcId: string, ids?: readonly string[]): Promise<NetworkInterface[]> {
   const list = (more: Filter[]): Promise<NetworkInterface[]> => {
     const input = { Filters: [{ Name: "vpc-id", Values: [vpcId] }, ...more], ...WITH_MANAGED };
-    return listEc2(aws, "DescribeNetworkInterfaces", input, (page) =>
+    return aws.list(ec2, "DescribeNetworkInterfaces", input, (page) =>
       page.NetworkInterfaces?.filter(({ VpcId }) => VpcId === vpcId).map(interfaceOf),
     );
   };
@@ -92,7 +92,7 @@ export function listInterfaces(aws: Aws, vpcId: string, ids?: readonly string[])
 
 export function listInterfacesDescribedAs(aws: Aws, descriptions: readonly string[]): Promise<NetworkInterface[]> {
   return byFilter("description", descriptions, (Filters) =>
-    listEc2(aws, "DescribeNetworkInterfaces", { Filters, ...PAGES }, (page) =>
+    aws.list(ec2, "DescribeNetworkInterfaces", { Filters, ...PAGES }, (page) =>
       page.NetworkInterfaces?.map(interfaceOf),
     ),
   );
@@ -104,22 +104,22 @@ export async function listGroups(
   values: readonly string[],
 ): Promise<SecurityGroup[]> {
   const groups = await byFilter(by, values, (Filters) =>
-    listEc2(aws, "DescribeSecurityGroups", { Filters, ...PAGES }, (page) => page.SecurityGroups?.map(groupOf)),
+    aws.list(ec2, "DescribeSecurityGroups", { Filters, ...PAGES }, (page) => page.SecurityGroups?.map(groupOf)),
   );
   return groups.filter(({ id, vpcId }) => values.includes(by === "vpc-id" ? vpcId : id));
 }
 
 export async function listRules(aws: Aws, groupIds: readonly string[]): Promise<SecurityGroupRule[]> {
   const rules = await byFilter("group-id", groupIds, (Filters) =>
-    listEc2(aws, "DescribeSecurityGroupRules", { Filters, ...PAGES }, (page) => page.SecurityGroupRules?.map(ruleOf)),
+    aws.list(ec2, "DescribeSecurityGroupRules", { Filters, ...PAGES }, (page) => page.SecurityGroupRules?.map(ruleOf)),
   );
   return rules.filter(({ groupId }) => groupIds.includes(groupId));
 }
 
 /** Those of the whole region, since they are rare. One that has failed or ended is left out. */
 export async function listVpcAssociations(aws: Aws): Promise<VpcAssociation[]> {
-  const all = await listEc2(
-    aws,
+  const all = await aws.list(
+    ec2,
     "DescribeSecurityGroupVpcAssociations",
     {},
     (page) => page.SecurityGroupVpcAssociations,
@@ -132,7 +132,7 @@ export async function listVpcAssociations(aws: Aws): Promise<VpcAssociation[]> {
 /** The tags that these resources, of any types, have now. One without tags is left out. */
 export async function readEc2Tags(aws: Aws, ids: readonly string[]): Promise<Map<string | undefined, Tags>> {
   const all = await byFilter("resource-id", ids, (Filters) =>
-    listEc2(aws, "DescribeTags", { Filters }, ({ Tags }) => Tags),
+    aws.list(ec2, "DescribeTags", { Filters }, ({ Tags }) => Tags),
   );
   return new Map([...Map.groupBy(all, ({ ResourceId }) => ResourceId)].map(([id, tags]) => [id, tagsOf(tags)]));
 }

@@ -1,7 +1,7 @@
 import type { EC2, Filter } from "@aws-sdk/client-ec2";
 import { inBatches } from "../core/paging";
-import type { Aws, LastCheck } from "./connection";
-import type { AwsRequest, AwsService } from "./service";
+import type { Aws } from "./connection";
+import type { AwsService } from "./service";
 import type { TagEdit } from "./tags";
 
 export const ec2: AwsService<EC2> = {
@@ -10,47 +10,6 @@ export const ec2: AwsService<EC2> = {
   // EC2 has a token bucket for each action. These limits stay just under its size and its refill rate.
   buckets: (action) => ({ [action]: { burst: 45, perSecond: action.startsWith("Describe") ? 18 : 4.5 } }),
 };
-
-type Action = Capitalize<keyof EC2>;
-
-/** The last overload of each of the SDK's methods names both its input and its output. */
-type Call<Name extends Action> = EC2[Uncapitalize<Name> & keyof EC2] extends (
-  input: infer Input,
-  options: never,
-  callback: (error: unknown, output?: infer Output) => void,
-) => void
-  ? { readonly input: Input; readonly output: Output }
-  : never;
-
-type Input<Name extends Action> = Call<Name>["input"];
-type Output<Name extends Action> = Call<Name>["output"];
-
-function requestOf<Name extends Action>(name: Name, input: Input<Name>): AwsRequest<EC2, Output<Name>> {
-  const method = name.replace(/^./, (first) => first.toLowerCase()) as keyof EC2;
-  return (api, options) => Reflect.apply(api[method] as () => Promise<Output<Name>>, api, [input, options]);
-}
-
-export function writeEc2<Name extends Action>(
-  aws: Aws,
-  name: Name,
-  input: Input<Name>,
-  lastCheck?: LastCheck,
-): Promise<Output<Name>> {
-  return aws.write(ec2, name, requestOf(name, input), lastCheck);
-}
-
-/** What `itemsOf` finds on every page of a listing. */
-export function listEc2<Name extends Action, Item>(
-  aws: Aws,
-  name: Name,
-  input: Input<Name> & object,
-  itemsOf: (page: Output<Name>) => readonly Item[] | undefined,
-): Promise<Item[]> {
-  return aws.list(ec2, name, async (NextToken, api, options) => {
-    const page = await requestOf(name, { ...input, NextToken })(api, options);
-    return [itemsOf(page), (page as { NextToken?: string }).NextToken];
-  });
-}
 
 /** Lists by one filter, in as many requests as its values take. No values, which would select everything, take none. */
 export async function byFilter<Item>(
@@ -63,7 +22,7 @@ export async function byFilter<Item>(
 }
 
 export function setEc2Tag(aws: Aws, Resources: string[], tag: TagEdit): Promise<unknown> {
-  return writeEc2(aws, tag.Value === undefined ? "DeleteTags" : "CreateTags", { Resources, Tags: [tag] });
+  return aws.write(ec2, tag.Value === undefined ? "DeleteTags" : "CreateTags", { Resources, Tags: [tag] });
 }
 
 /** Larger pages are allowed, but parsing one takes many times its size in memory. */

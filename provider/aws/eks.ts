@@ -1,56 +1,18 @@
 import type { Addon, EKS, Cluster as EksCluster, Nodegroup, Update } from "@aws-sdk/client-eks";
 import { SECOND } from "../core/duration";
-import { Obstacle } from "../core/errors";
-import { allPages } from "../core/paging";
 import { digest } from "../core/values";
 import type { Aws } from "./connection";
 import { isNotFound, unlessRefused } from "./errors";
-import type { AwsRequest, AwsService } from "./service";
+import type { AwsService } from "./service";
 
 export const eks: AwsService<EKS> = {
   prefix: "eks",
-  create: (config) => new (require("@aws-sdk/client-eks") as Sdk).EKS(config),
+  create: (config) => new (require("@aws-sdk/client-eks") as typeof import("@aws-sdk/client-eks")).EKS(config),
+  paging: ["nextToken", "nextToken"],
 };
 
 export const NOT_FOUND = "ResourceNotFoundException";
 const WATCH_INTERVAL = 9 * SECOND;
-
-type Sdk = typeof import("@aws-sdk/client-eks");
-type Action = { [Name in keyof Sdk]: Name extends `${infer Call}Command` ? Call : never }[keyof Sdk] &
-  Capitalize<keyof EKS>;
-type Command<A extends Action> = InstanceType<Sdk[`${A}Command`]>;
-type Input<A extends Action> = Command<A>["input"];
-type Reply<A extends Action> = Awaited<ReturnType<ReturnType<Command<A>["resolveMiddleware"]>>>["output"];
-
-/** A call that may be repeated. With `maxAgeMs` the process shares it, and a reply of that age will do. */
-export function callEks<A extends Action>(aws: Aws, action: A, input: Input<A>, maxAgeMs?: number): Promise<Reply<A>> {
-  const request = requestOf(action, input);
-  return maxAgeMs === undefined
-    ? aws.read(eks, action, request)
-    : aws.sharedRead(eks, action, [input], request, maxAgeMs);
-}
-
-export function writeEks<A extends Action>(aws: Aws, action: A, input: Input<A>): Promise<Reply<A>> {
-  return aws.write(eks, action, requestOf(action, input));
-}
-
-function requestOf<A extends Action>(action: A, input: Input<A>): AwsRequest<EKS, Reply<A>> {
-  const method = action.replace(/^./, (first) => first.toLowerCase()) as "describeCluster";
-  return (api, options) => api[method](input as never, options);
-}
-
-export function listEks<A extends Action, Item>(
-  aws: Aws,
-  action: A,
-  input: Input<A>,
-  itemsOf: (page: Reply<A>) => readonly Item[] | undefined,
-  maxAgeMs?: number,
-): Promise<Item[]> {
-  return allPages(
-    (nextToken) => callEks(aws, action, { ...input, nextToken }, maxAgeMs),
-    (page) => [itemsOf(page), (page as { readonly nextToken?: string }).nextToken],
-  );
-}
 
 export interface Cluster {
   readonly name: string;
@@ -86,21 +48,14 @@ export function issueInWords({ code = "Unknown", message, resourceIds = [] }: He
 
 /** Returns `undefined` only when EKS itself says that there is no such cluster. */
 export async function describeCluster(aws: Aws, name: string, maxAgeMs?: number): Promise<Cluster | undefined> {
-  const reply = await aws.sharedRead(
+  const request = aws.read(
     eks,
     "DescribeCluster",
-    [name],
-    async (api, options) => {
-      const { cluster } = await api.describeCluster({ name }, options).catch((error: Error) => {
-        // "Not found" is returned and not thrown, so that it is shared like any other reply.
-        if (error.name === NOT_FOUND) return { cluster: null };
-        throw error;
-      });
-      if (cluster !== null && !cluster?.status) throw new Obstacle("eks:DescribeCluster: the reply holds no cluster");
-      return cluster;
-    },
-    maxAgeMs,
+    { name },
+    ({ cluster }) => (cluster?.status ? cluster : undefined),
+    maxAgeMs ?? aws.maxAgeMs,
   );
+  const reply = await unlessRefused(NOT_FOUND, request);
   if (!reply) {
     // Without a state nothing records where the resource was created, so a wrong region looks like a deleted cluster.
     if (aws.run.goal === "absent" && !aws.run.pinned) {
@@ -141,7 +96,7 @@ export function watchCluster(aws: Aws, name: string, report: (incarnation: strin
   const look = (): void => {
     stop = aws.run.runtime.clock.after(WATCH_INTERVAL, look);
     aws
-      .attempt(eks, "DescribeCluster", (api, options) => api.describeCluster({ name }, options), aws.run.signal)
+      .attempt(eks, "DescribeCluster", { name }, aws.run.signal)
       .then(({ cluster }) => cluster && report(incarnationOf(cluster)))
       .catch((error: unknown) => isNotFound(error) && report(undefined));
   };
@@ -158,21 +113,22 @@ export interface UpdateScope {
 
 /** The ids of both finished and running updates, in no particular order. */
 export async function listUpdateIds(aws: Aws, scope: UpdateScope): Promise<string[]> {
-  const ids = listEks(aws, "ListUpdates", scope, (page) => page.updateIds, aws.maxAgeMs);
+  const ids = aws.list(eks, "ListUpdates", scope, (page) => page.updateIds ?? [], aws.maxAgeMs);
   return (await unlessRefused(NOT_FOUND, ids)) ?? [];
 }
 
 export async function describeUpdate(aws: Aws, scope: UpdateScope, updateId: string): Promise<Update | undefined> {
-  return (await unlessRefused(NOT_FOUND, callEks(aws, "DescribeUpdate", { ...scope, updateId }, aws.maxAgeMs)))?.update;
+  const request = aws.read(eks, "DescribeUpdate", { ...scope, updateId }, ({ update }) => update, aws.maxAgeMs);
+  return unlessRefused(NOT_FOUND, request);
 }
 
 export async function describeNodeGroup(aws: Aws, clusterName: string, name: string): Promise<Nodegroup | undefined> {
-  const request = callEks(aws, "DescribeNodegroup", { clusterName, nodegroupName: name });
-  return (await unlessRefused(NOT_FOUND, request))?.nodegroup;
+  const request = aws.read(eks, "DescribeNodegroup", { clusterName, nodegroupName: name }, (it) => it.nodegroup);
+  return unlessRefused(NOT_FOUND, request);
 }
 
 export function listNodeGroups(aws: Aws, clusterName: string): Promise<string[]> {
-  return listEks(aws, "ListNodegroups", { clusterName }, (page) => page.nodegroups);
+  return aws.list(eks, "ListNodegroups", { clusterName }, (page) => page.nodegroups ?? []);
 }
 
 export async function describeNodeGroups(aws: Aws, clusterName: string): Promise<Nodegroup[]> {
@@ -185,11 +141,12 @@ export async function describeNodeGroups(aws: Aws, clusterName: string): Promise
 }
 
 export function listAddons(aws: Aws, clusterName: string): Promise<string[]> {
-  return listEks(aws, "ListAddons", { clusterName }, (page) => page.addons);
+  return aws.list(eks, "ListAddons", { clusterName }, (page) => page.addons ?? []);
 }
 
 export async function describeAddon(aws: Aws, clusterName: string, addonName: string): Promise<Addon | undefined> {
-  return (await unlessRefused(NOT_FOUND, callEks(aws, "DescribeAddon", { clusterName, addonName })))?.addon;
+  const request = aws.read(eks, "DescribeAddon", { clusterName, addonName }, ({ addon }) => addon);
+  return unlessRefused(NOT_FOUND, request);
 }
 
 /** The IAM roles that node groups and Fargate profiles run as, each with what uses it. */
@@ -198,9 +155,14 @@ export async function rolesInUse(aws: Aws, clusterName: string): Promise<{ roleA
     roleArn: group.nodeRole ?? "",
     usedBy: `node group "${group.nodegroupName}"`,
   }));
-  const profiles = await listEks(aws, "ListFargateProfiles", { clusterName }, (page) => page.fargateProfileNames);
+  const profiles = await aws.list(
+    eks,
+    "ListFargateProfiles",
+    { clusterName },
+    (page) => page.fargateProfileNames ?? [],
+  );
   for (const fargateProfileName of profiles) {
-    const request = callEks(aws, "DescribeFargateProfile", { clusterName, fargateProfileName });
+    const request = aws.read(eks, "DescribeFargateProfile", { clusterName, fargateProfileName }, (reply) => reply);
     const roleArn = (await unlessRefused(NOT_FOUND, request))?.fargateProfile?.podExecutionRoleArn;
     if (roleArn) roles.push({ roleArn, usedBy: `Fargate profile "${fargateProfileName}"` });
   }
@@ -209,5 +171,5 @@ export async function rolesInUse(aws: Aws, clusterName: string): Promise<{ roleA
 
 /** The principals that have an access entry. */
 export function listAccessEntries(aws: Aws, clusterName: string, maxAgeMs: number = aws.maxAgeMs): Promise<string[]> {
-  return listEks(aws, "ListAccessEntries", { clusterName }, (page) => page.accessEntries, maxAgeMs);
+  return aws.list(eks, "ListAccessEntries", { clusterName }, (page) => page.accessEntries ?? [], maxAgeMs);
 }

@@ -6,7 +6,7 @@ import { inBatches } from "../core/paging";
 import type { Aws, LastCheck } from "./connection";
 import type { Described } from "./ec2-network";
 import { isNotFound } from "./errors";
-import type { AwsRequest, AwsService } from "./service";
+import type { AwsService } from "./service";
 import { type TagEdit, type Tags, tagsOf } from "./tags";
 
 type ClassicSdk = typeof import("@aws-sdk/client-elastic-load-balancing");
@@ -25,6 +25,7 @@ const elb: AwsService<ElasticLoadBalancing> = {
   prefix: "elasticloadbalancing",
   create: (config) =>
     new (require("@aws-sdk/client-elastic-load-balancing") as ClassicSdk).ElasticLoadBalancing(config),
+  paging: ["Marker", "NextMarker"],
   buckets: (action) => bucketsOf("v1", action),
 };
 
@@ -32,10 +33,11 @@ const elbV2: AwsService<ElasticLoadBalancingV2> = {
   prefix: "elasticloadbalancing",
   create: (config) =>
     new (require("@aws-sdk/client-elastic-load-balancing-v2") as V2Sdk).ElasticLoadBalancingV2(config),
+  paging: ["Marker", "NextMarker"],
   buckets: (action) => bucketsOf("v2", action),
 };
 
-const PAGE_SIZE = 400;
+const PAGES = { PageSize: 400 };
 const TAGGED_PER_CALL = 20;
 
 /** A classic balancer's id is its name. The id of anything else is its ARN. */
@@ -68,14 +70,12 @@ export async function listAllBalancers(aws: Aws): Promise<ListedBalancer[]> {
     return { type: "load-balancer", id: id ?? name, name, hostname: DNSName.toLowerCase(), vpcId, groupIds };
   };
   const lists = await Promise.all([
-    aws.list(elb, "DescribeLoadBalancers", async (Marker, api, options) => {
-      const page = await api.describeLoadBalancers({ Marker, PageSize: PAGE_SIZE }, options);
-      return [page.LoadBalancerDescriptions?.map((each) => balancer(undefined, each.VPCId, each)), page.NextMarker];
-    }),
-    aws.list(elbV2, "DescribeLoadBalancers", async (Marker, api, options) => {
-      const page = await api.describeLoadBalancers({ Marker, PageSize: PAGE_SIZE }, options);
-      return [page.LoadBalancers?.map((each) => balancer(each.LoadBalancerArn, each.VpcId, each)), page.NextMarker];
-    }),
+    aws.list(elb, "DescribeLoadBalancers", PAGES, (page) =>
+      page.LoadBalancerDescriptions?.map((each) => balancer(undefined, each.VPCId, each)),
+    ),
+    aws.list(elbV2, "DescribeLoadBalancers", PAGES, (page) =>
+      page.LoadBalancers?.map((each) => balancer(each.LoadBalancerArn, each.VpcId, each)),
+    ),
   ]);
   return lists.flat();
 }
@@ -87,23 +87,12 @@ export async function listBalancers(aws: Aws, vpcId: string): Promise<LoadBalanc
 
 /** The target groups of the VPC, and those that are in no VPC but belong to a balancer. */
 export async function listTargetGroups(aws: Aws, vpcId: string): Promise<TargetGroup[]> {
-  const groups = await aws.list(elbV2, "DescribeTargetGroups", async (Marker, api, options) => {
-    const page = await api.describeTargetGroups({ Marker, PageSize: PAGE_SIZE }, options);
-    const wanted = page.TargetGroups?.filter((each) =>
-      each.VpcId ? each.VpcId === vpcId : each.LoadBalancerArns?.length,
-    );
-    const listed = wanted?.map(
-      (each): Omit<TargetGroup, "tags"> => ({
-        type: "target-group",
-        id: each.TargetGroupArn ?? "",
-        name: each.TargetGroupName ?? "",
-        vpcId: each.VpcId,
-        balancerIds: each.LoadBalancerArns ?? [],
-      }),
-    );
-    return [listed, page.NextMarker];
+  const groups = await aws.list(elbV2, "DescribeTargetGroups", PAGES, (page) => page.TargetGroups);
+  const wanted = groups.filter((each) => (each.VpcId ? each.VpcId === vpcId : each.LoadBalancerArns?.length));
+  const listed = wanted.map(({ TargetGroupArn: id = "", TargetGroupName: name = "", VpcId, LoadBalancerArns = [] }) => {
+    return { type: "target-group", id, name, vpcId: VpcId, balancerIds: LoadBalancerArns } as const;
   });
-  return withTags(aws, groups);
+  return withTags(aws, listed);
 }
 
 /** The tags of those of these balancers and target groups that still exist. */
@@ -124,28 +113,17 @@ export async function tagsOfExisting(aws: Aws, ids: readonly string[]): Promise<
 
 /** Sets a tag of a balancer or a target group, or removes it if it has no value. */
 export function setElbTag(aws: Aws, id: string, tag: TagEdit): Promise<unknown> {
-  const { Key, Value } = tag;
-  const action = Value === undefined ? "RemoveTags" : "AddTags";
-  if (isClassic(id)) {
-    const input = { LoadBalancerNames: [id], Tags: [tag] };
-    return aws.write(elb, action, (api, options) =>
-      Value === undefined ? api.removeTags(input, options) : api.addTags(input, options),
-    );
-  }
-  return aws.write(elbV2, action, (api, options) =>
-    Value === undefined
-      ? api.removeTags({ ResourceArns: [id], TagKeys: [Key] }, options)
-      : api.addTags({ ResourceArns: [id], Tags: [tag] }, options),
-  );
+  const action = tag.Value === undefined ? "RemoveTags" : "AddTags";
+  if (isClassic(id)) return aws.write(elb, action, { LoadBalancerNames: [id], Tags: [tag] });
+  return action === "AddTags"
+    ? aws.write(elbV2, action, { ResourceArns: [id], Tags: [tag] })
+    : aws.write(elbV2, action, { ResourceArns: [id], TagKeys: [tag.Key] });
 }
 
 export async function hasDeletionProtection(aws: Aws, id: string): Promise<boolean> {
   if (isClassic(id)) return false;
-  const attributes = await aws.list(elbV2, "DescribeLoadBalancerAttributes", async (_, api, options) => [
-    (await api.describeLoadBalancerAttributes({ LoadBalancerArn: id }, options)).Attributes,
-    undefined,
-  ]);
-  return attributes.some(({ Key, Value }) => Key === "deletion_protection.enabled" && Value === "true");
+  const all = await aws.list(elbV2, "DescribeLoadBalancerAttributes", { LoadBalancerArn: id }, (it) => it.Attributes);
+  return all.some(({ Key, Value }) => Key === "deletion_protection.enabled" && Value === "true");
 }
 
 /**
@@ -154,22 +132,16 @@ export async function hasDeletionProtection(aws: Aws, id: string): Promise<boole
  */
 export async function healthyTargets(aws: Aws, balancer: LoadBalancer, all: readonly TargetGroup[]): Promise<string[]> {
   if (isClassic(balancer.id)) {
-    return aws.list(elb, "DescribeInstanceHealth", async (_, api, options) => {
-      const { InstanceStates } = await api.describeInstanceHealth({ LoadBalancerName: balancer.id }, options);
-      return [
-        InstanceStates?.filter(({ State }) => State === "InService").map((each) => each.InstanceId ?? ""),
-        undefined,
-      ];
-    });
+    return aws.list(elb, "DescribeInstanceHealth", { LoadBalancerName: balancer.id }, ({ InstanceStates }) =>
+      InstanceStates?.filter(({ State }) => State === "InService").map((each) => each.InstanceId ?? ""),
+    );
   }
   const ofGroup = ({ id }: TargetGroup): Promise<string[]> =>
-    aws.list(elbV2, "DescribeTargetHealth", async (_, api, options) => {
-      const { TargetHealthDescriptions } = await api.describeTargetHealth({ TargetGroupArn: id }, options);
-      const healthy = TargetHealthDescriptions?.filter(({ TargetHealth }) =>
-        ["healthy", "unavailable", undefined].includes(TargetHealth?.State),
-      );
-      return [healthy?.map(({ Target }) => Target?.Id ?? ""), undefined];
-    });
+    aws.list(elbV2, "DescribeTargetHealth", { TargetGroupArn: id }, ({ TargetHealthDescriptions: targets }) =>
+      targets
+        ?.filter(({ TargetHealth }) => ["healthy", "unavailable", undefined].includes(TargetHealth?.State))
+        .map(({ Target }) => Target?.Id ?? ""),
+    );
   return (await Promise.all(all.filter(({ balancerIds }) => balancerIds.includes(balancer.id)).map(ofGroup))).flat();
 }
 
@@ -178,13 +150,10 @@ export function deleteFromElb(
   { type, id }: LoadBalancer | TargetGroup,
   lastCheck?: LastCheck,
 ): Promise<unknown> {
-  const write = <Client>(service: AwsService<Client>, request: AwsRequest<Client, unknown>): Promise<unknown> =>
-    aws.write(service, type === "target-group" ? "DeleteTargetGroup" : "DeleteLoadBalancer", request, lastCheck);
-  if (type === "target-group")
-    return write(elbV2, (api, options) => api.deleteTargetGroup({ TargetGroupArn: id }, options));
+  if (type === "target-group") return aws.write(elbV2, "DeleteTargetGroup", { TargetGroupArn: id }, lastCheck);
   return isClassic(id)
-    ? write(elb, (api, options) => api.deleteLoadBalancer({ LoadBalancerName: id }, options))
-    : write(elbV2, (api, options) => api.deleteLoadBalancer({ LoadBalancerArn: id }, options));
+    ? aws.write(elb, "DeleteLoadBalancer", { LoadBalancerName: id }, lastCheck)
+    : aws.write(elbV2, "DeleteLoadBalancer", { LoadBalancerArn: id }, lastCheck);
 }
 
 async function withTags<Item extends { readonly id: string }>(
@@ -202,11 +171,10 @@ async function withTags<Item extends { readonly id: string }>(
 
 /** The ids are all of one type. */
 async function readTags(aws: Aws, ids: string[]): Promise<[string, Tags][]> {
-  const { TagDescriptions = [] } = ids.some(isClassic)
-    ? await aws.read(elb, "DescribeTags", (api, options) => api.describeTags({ LoadBalancerNames: ids }, options))
-    : await aws.read(elbV2, "DescribeTags", (api, options) => api.describeTags({ ResourceArns: ids }, options));
   const described: { LoadBalancerName?: string; ResourceArn?: string; Tags?: Parameters<typeof tagsOf>[0] }[] =
-    TagDescriptions;
+    ids.some(isClassic)
+      ? await aws.list(elb, "DescribeTags", { LoadBalancerNames: ids }, (reply) => reply.TagDescriptions)
+      : await aws.list(elbV2, "DescribeTags", { ResourceArns: ids }, (reply) => reply.TagDescriptions);
   return ids.map((id) => {
     const found = described.find((each) => (each.ResourceArn ?? each.LoadBalancerName) === id);
     if (!found) throw new Obstacle(`elasticloadbalancing:DescribeTags: the reply leaves out ${id}`);

@@ -6,7 +6,7 @@ import { SharedRead } from "../core/shared-read";
 import { accountOf, isRole } from "./arn";
 import type { Aws } from "./connection";
 import { AwsError } from "./errors";
-import type { AwsRequest, AwsService } from "./service";
+import type { Action, AwsService, Input, Output } from "./service";
 
 export const iam: AwsService<IAM> = {
   prefix: "iam",
@@ -37,8 +37,8 @@ export async function findPrincipal(aws: Aws, arn: string): Promise<Lookup> {
   const name = /^arn:[^:]+:iam::\d+:(?:role|user)\/(?:.*\/)?([\w+=,.@-]+)$/i.exec(arn)?.[1];
   if (!name || accountOf(arn) !== aws.account) return undefined;
   const reply = isRole(arn)
-    ? await tryIam(aws, "GetRole", name, (api, options) => api.getRole({ RoleName: name }, options))
-    : await tryIam(aws, "GetUser", name, (api, options) => api.getUser({ UserName: name }, options));
+    ? await tryIam(aws, "GetRole", { RoleName: name })
+    : await tryIam(aws, "GetUser", { UserName: name });
   if (!reply || reply === MISSING) return reply;
   const { Arn, CreateDate } = ("Role" in reply ? reply.Role : reply.User) ?? {};
   return Arn && CreateDate ? { arn: Arn, createdAt: CreateDate.getTime() } : undefined;
@@ -47,9 +47,7 @@ export async function findPrincipal(aws: Aws, arn: string): Promise<Lookup> {
 /** The ARN of the role in an instance profile. `undefined` if IAM does not tell. */
 export async function roleOfInstanceProfile(aws: Aws, profileArn: string): Promise<string | undefined> {
   const InstanceProfileName = profileArn.slice(profileArn.lastIndexOf("/") + 1);
-  const reply = await tryIam(aws, "GetInstanceProfile", InstanceProfileName, (api, options) =>
-    api.getInstanceProfile({ InstanceProfileName }, options),
-  );
+  const reply = await tryIam(aws, "GetInstanceProfile", { InstanceProfileName });
   return reply === MISSING ? undefined : reply?.InstanceProfile?.Roles?.[0]?.Arn;
 }
 
@@ -57,22 +55,19 @@ export async function roleOfInstanceProfile(aws: Aws, profileArn: string): Promi
  * Every caller can do without IAM, so a request that is denied or gets no reply returns `undefined`. Once IAM has
  * answered, it is known to be reachable, and its errors are retried as any other service's are.
  */
-async function tryIam<Reply>(
+async function tryIam<Name extends Action<IAM>>(
   aws: Aws,
-  name: string,
-  key: string,
-  request: AwsRequest<IAM, Reply>,
-): Promise<Reply | typeof MISSING | undefined> {
+  name: Name,
+  input: Input<IAM, Name>,
+): Promise<Output<IAM, Name> | typeof MISSING | undefined> {
   const { clock } = aws.run.runtime;
   const history = aws.shared(["iam", name], () => ({ answered: false, denials: 0, skipUntil: 0 }));
   if (!history.answered && (history.denials >= MAX_DENIALS || clock.now() < history.skipUntil)) return undefined;
-  const sendOnce = (): Promise<Reply> =>
-    aws
-      .shared([name, key], () => new SharedRead<Reply>(clock))
-      .get(aws.maxAgeMs, () => aws.attempt(iam, name, request));
+  const firstReads = aws.shared(["iam", name, input], () => new SharedRead<Output<IAM, Name>>(clock));
+  const sendOnce = (): Promise<Output<IAM, Name>> => firstReads.get(aws.maxAgeMs, () => aws.attempt(iam, name, input));
   try {
     const reply = await (history.answered
-      ? aws.sharedRead(iam, name, [key], request)
+      ? aws.read(iam, name, input, (whole) => whole, aws.maxAgeMs)
       : noLongerThan(clock, FIRST_REQUEST_TIMEOUT, sendOnce));
     history.answered = true;
     return reply;

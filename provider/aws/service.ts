@@ -33,9 +33,25 @@ export interface AwsService<Client> {
   /** The service's prefix in IAM actions. */
   readonly prefix: string;
   create(config: ClientConfig): Client;
+  /** The fields of a request and of a reply that continue a listing. Both are `NextToken` by default. */
+  readonly paging?: readonly [request: string, reply: string];
   /** The token buckets by which AWS throttles this action, by name, if it publishes them. */
   buckets?(action: string): Readonly<Record<string, Limits>>;
 }
+
+export type Action<Client> = Capitalize<keyof Client & string>;
+
+/** The last overload of each of the SDK's methods names both its input and its output. */
+type Call<Client, Name extends string> = Client[Uncapitalize<Name> & keyof Client] extends (
+  input: infer In,
+  options: never,
+  callback: (error: unknown, output?: infer Out) => void,
+) => void
+  ? { readonly input: In; readonly output: Out }
+  : never;
+
+export type Input<Client, Name extends string> = Call<Client, Name>["input"];
+export type Output<Client, Name extends string> = Call<Client, Name>["output"];
 
 export type AwsRequest<Client, Reply> = (client: Client, options: { abortSignal: AbortSignal }) => Promise<Reply>;
 

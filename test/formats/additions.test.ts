@@ -19,8 +19,8 @@ it("a drain's memory names the cluster that it checked, and not one made again",
   const { arn, createdAt } = stored("cluster");
   const { inputs: args, memory } = stateOf("drain");
   const incarnationAt = async (time: number) => {
-    const sharedRead = async () => ({ arn, createdAt: new Date(time) });
-    t.mock.method(Aws, "connect", async () => ({ sharedRead, maxAgeMs: 0 }));
+    const read = async () => ({ arn, createdAt: new Date(time) });
+    t.mock.method(Aws, "connect", async () => ({ read, maxAgeMs: 0 }));
     const api = { call: (read: (client: object) => unknown) => read({}) };
     return (await readCluster(api as never, { args } as never)).incarnation;
   };

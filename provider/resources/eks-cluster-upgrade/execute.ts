@@ -1,5 +1,5 @@
 import { Aws } from "../../aws/connection";
-import { callEks, watchCluster } from "../../aws/eks";
+import { eks, watchCluster } from "../../aws/eks";
 import { AwsError } from "../../aws/errors";
 import { ClusterAccess } from "../../cluster/access";
 import { waitUntilReady } from "../../cluster/readiness";
@@ -70,9 +70,9 @@ async function refreshInsights(aws: Aws, clusterName: string): Promise<void> {
   const warn = (cause: string): void =>
     aws.run.warn(`The upgrade insights could not be refreshed, and may be a day old: ${cause}`);
   try {
-    await callEks(aws, "StartInsightsRefresh", { clusterName });
+    await aws.read(eks, "StartInsightsRefresh", { clusterName }, (reply) => reply);
     await aws.run.wait.until<void>("refreshing the upgrade insights", async () => {
-      const { status, message } = await callEks(aws, "DescribeInsightsRefresh", { clusterName });
+      const { status, message } = await aws.read(eks, "DescribeInsightsRefresh", { clusterName }, (reply) => reply);
       if (status === "IN_PROGRESS") return { working: "EKS says IN_PROGRESS" };
       if (status !== "COMPLETED") warn(message ?? `EKS says ${status}`);
       return { done: undefined };

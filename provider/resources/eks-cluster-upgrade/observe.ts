@@ -1,6 +1,6 @@
 import type { Update } from "@aws-sdk/client-eks";
 import { Aws } from "../../aws/connection";
-import { type Cluster, describeAddon, describeCluster, describeNodeGroups, listAddons, listEks } from "../../aws/eks";
+import { type Cluster, describeAddon, describeCluster, describeNodeGroups, eks, listAddons } from "../../aws/eks";
 import { AwsError } from "../../aws/errors";
 import { ClusterAccess } from "../../cluster/access";
 import { eksClient } from "../../cluster/endpoint";
@@ -130,7 +130,13 @@ async function describeAddons(aws: Aws, clusterName: string): Promise<Addon[]> {
 }
 
 async function releasesOf(aws: Aws, addonName: string): Promise<AddonRelease[]> {
-  const addons = await listEks(aws, "DescribeAddonVersions", { addonName }, (page) => page.addons, CATALOGUE_MAX_AGE);
+  const addons = await aws.list(
+    eks,
+    "DescribeAddonVersions",
+    { addonName },
+    (page) => page.addons ?? [],
+    CATALOGUE_MAX_AGE,
+  );
   const versions = addons.flatMap(({ addonVersions = [] }) => addonVersions);
   return versions.map(({ addonVersion = "", compatibilities = [] }) => ({
     version: addonVersion,
@@ -143,11 +149,11 @@ async function releasesOf(aws: Aws, addonName: string): Promise<AddonRelease[]> 
 
 async function isOffered(aws: Aws, version: string): Promise<boolean> {
   try {
-    const offered = await listEks(
-      aws,
+    const offered = await aws.list(
+      eks,
       "DescribeClusterVersions",
       {},
-      (page) => page.clusterVersions,
+      (page) => page.clusterVersions ?? [],
       CATALOGUE_MAX_AGE,
     );
     return offered.some(({ clusterVersion }) => clusterVersion === version);
@@ -159,7 +165,7 @@ async function isOffered(aws: Aws, version: string): Promise<boolean> {
 }
 
 async function listInsights(aws: Aws, clusterName: string): Promise<Insight[]> {
-  const insights = await listEks(aws, "ListInsights", { clusterName }, (page) => page.insights);
+  const insights = await aws.list(eks, "ListInsights", { clusterName }, (page) => page.insights ?? []);
   return insights
     .filter(({ category }) => category === "UPGRADE_READINESS")
     .map(({ id = "", name = "", kubernetesVersion, insightStatus }) => ({

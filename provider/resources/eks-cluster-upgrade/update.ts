@@ -131,18 +131,18 @@ function start(
 ): Promise<{ readonly update?: Update | undefined }> {
   if (kind === "control plane") {
     const input = { name: clusterName, version: to, force: force || undefined, clientRequestToken };
-    return aws.write(eks, "UpdateClusterVersion", (api, options) => api.updateClusterVersion(input, options));
+    return aws.write(eks, "UpdateClusterVersion", input);
   }
   if (kind === "node group") {
     // Without a version, EKS would choose one.
     const input = { clusterName, nodegroupName: name, version: to, force, clientRequestToken };
-    return aws.write(eks, "UpdateNodegroupVersion", (api, options) => api.updateNodegroupVersion(input, options));
+    return aws.write(eks, "UpdateNodegroupVersion", input);
   }
   // EKS keeps the configuration and Pod Identity associations if they are left out. The role may fall back to the
   // node's, so it is sent again.
   const kept = { serviceAccountRoleArn, resolveConflicts: "PRESERVE" as const };
   const input = { clusterName, addonName: name, addonVersion: to, ...kept, clientRequestToken };
-  return aws.write(eks, "UpdateAddon", (api, options) => api.updateAddon(input, options));
+  return aws.write(eks, "UpdateAddon", input);
 }
 
 function retryIfBusy(error: unknown): never {

@@ -1,5 +1,5 @@
 import { Aws, type LastCheck } from "../../aws/connection";
-import { writeEc2 } from "../../aws/ec2";
+import { ec2 } from "../../aws/ec2";
 import { type Instance, listInstances } from "../../aws/ec2-instances";
 import { listInterfaces, readEc2Tags, type SecurityGroup, type SecurityGroupRule } from "../../aws/ec2-network";
 import { describeCluster } from "../../aws/eks";
@@ -76,20 +76,20 @@ function sendDelete(aws: Aws, item: Item, lastCheck?: LastCheck, DryRun?: true):
   switch (item.type) {
     case "instance":
       // EC2 refuses a whole request for one bad id, so each instance gets its own.
-      return writeEc2(aws, "TerminateInstances", { InstanceIds: [id] }, lastCheck);
+      return aws.write(ec2, "TerminateInstances", { InstanceIds: [id] }, lastCheck);
     case "load-balancer":
     case "target-group":
       return deleteFromElb(aws, item, lastCheck);
     case "network-interface":
-      return writeEc2(aws, "DeleteNetworkInterface", { NetworkInterfaceId: id }, lastCheck);
+      return aws.write(ec2, "DeleteNetworkInterface", { NetworkInterfaceId: id }, lastCheck);
     case "security-group-rule": {
       const input = { GroupId: item.groupId, SecurityGroupRuleIds: [id], DryRun };
-      return writeEc2(aws, `RevokeSecurityGroup${item.egress ? "Egress" : "Ingress"}`, input, lastCheck);
+      return aws.write(ec2, `RevokeSecurityGroup${item.egress ? "Egress" : "Ingress"}`, input, lastCheck);
     }
     case "security-group":
-      return writeEc2(aws, "DeleteSecurityGroup", { GroupId: id, DryRun }, lastCheck);
+      return aws.write(ec2, "DeleteSecurityGroup", { GroupId: id, DryRun }, lastCheck);
     case "launch-template":
-      return writeEc2(aws, "DeleteLaunchTemplate", { LaunchTemplateId: id }, lastCheck);
+      return aws.write(ec2, "DeleteLaunchTemplate", { LaunchTemplateId: id }, lastCheck);
   }
 }
 

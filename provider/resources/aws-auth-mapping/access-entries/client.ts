@@ -1,6 +1,6 @@
 import type { AccessEntry } from "@aws-sdk/client-eks";
 import type { Aws } from "../../../aws/connection";
-import { callEks, listEks, NOT_FOUND, writeEks } from "../../../aws/eks";
+import { eks, NOT_FOUND } from "../../../aws/eks";
 import { AwsError, unlessRefused } from "../../../aws/errors";
 import { MINUTE } from "../../../core/duration";
 import { Obstacle, UserError } from "../../../core/errors";
@@ -16,8 +16,8 @@ export async function describeEntry(
   principalArn: string,
   maxAgeMs = aws.maxAgeMs,
 ): Promise<AccessEntry | undefined> {
-  const request = callEks(aws, "DescribeAccessEntry", { clusterName, principalArn }, maxAgeMs);
-  return (await unlessRefused(NOT_FOUND, request))?.accessEntry;
+  const request = aws.read(eks, "DescribeAccessEntry", { clusterName, principalArn }, (it) => it.accessEntry, maxAgeMs);
+  return unlessRefused(NOT_FOUND, request);
 }
 
 export async function readEntry(aws: Aws, clusterName: string, principalArn: string): Promise<Entry | undefined> {
@@ -26,7 +26,7 @@ export async function readEntry(aws: Aws, clusterName: string, principalArn: str
   const { type = STANDARD, username, kubernetesGroups = [], tags = {}, accessEntryArn = "" } = entry;
   const input = { clusterName, principalArn };
   const listing = () =>
-    listEks(aws, "ListAssociatedAccessPolicies", input, (page) => page.associatedAccessPolicies, aws.maxAgeMs);
+    aws.list(eks, "ListAssociatedAccessPolicies", input, (page) => page.associatedAccessPolicies ?? [], aws.maxAgeMs);
   const takesPolicies = type === STANDARD || type === NODE_KINDS.auto.type;
   const associated = takesPolicies ? await unlessRefused(NOT_FOUND, listing()) : [];
   if (!associated) return undefined;
@@ -83,10 +83,10 @@ function send(
     case "create": {
       const { type, username, groups } = call.access;
       const kubernetesGroups = groups.length > 0 ? [...groups] : undefined;
-      return writeEks(aws, "CreateAccessEntry", { ...entry, type, username, kubernetesGroups, tags: call.tags });
+      return aws.write(eks, "CreateAccessEntry", { ...entry, type, username, kubernetesGroups, tags: call.tags });
     }
     case "update":
-      return writeEks(aws, "UpdateAccessEntry", {
+      return aws.write(eks, "UpdateAccessEntry", {
         ...entry,
         username: call.username,
         kubernetesGroups: [...call.groups],
@@ -95,15 +95,15 @@ function send(
       const { policyArn, scope } = call;
       const accessScope =
         scope.length > 0 ? { type: "namespace" as const, namespaces: [...scope] } : { type: "cluster" as const };
-      return writeEks(aws, "AssociateAccessPolicy", { ...entry, policyArn, accessScope });
+      return aws.write(eks, "AssociateAccessPolicy", { ...entry, policyArn, accessScope });
     }
     case "disassociate":
-      return writeEks(aws, "DisassociateAccessPolicy", { ...entry, policyArn: call.policyArn });
+      return aws.write(eks, "DisassociateAccessPolicy", { ...entry, policyArn: call.policyArn });
     case "tag":
-      return writeEks(aws, "TagResource", { resourceArn, tags: call.tags });
+      return aws.write(eks, "TagResource", { resourceArn, tags: call.tags });
     case "untag":
-      return writeEks(aws, "UntagResource", { resourceArn, tagKeys: [...call.keys] });
+      return aws.write(eks, "UntagResource", { resourceArn, tagKeys: [...call.keys] });
     case "delete":
-      return writeEks(aws, "DeleteAccessEntry", entry);
+      return aws.write(eks, "DeleteAccessEntry", entry);
   }
 }

@@ -1,6 +1,6 @@
 import type { Snapshot as EbsSnapshot, Filter, Volume } from "@aws-sdk/client-ec2";
 import type { Aws } from "../../../aws/connection";
-import { ec2, filterValue, listEc2, setEc2Tag, VALUES_PER_FILTER, WITH_MANAGED, writeEc2 } from "../../../aws/ec2";
+import { ec2, filterValue, setEc2Tag, VALUES_PER_FILTER, WITH_MANAGED } from "../../../aws/ec2";
 import { AwsError, unlessRefused } from "../../../aws/errors";
 import { managerByTag, operatorOf, tagsOf } from "../../../aws/tags";
 import { DeniedError, Obstacle } from "../../../core/errors";
@@ -58,12 +58,9 @@ export class Ebs implements DiskCloud {
   }
 
   async read({ id }: Disk): Promise<Disk | undefined> {
-    const request = this.aws.read(ec2, "DescribeVolumes", async (api, options) => {
-      const { Volumes = [] } = await api.describeVolumes({ VolumeIds: [id] }, options);
-      const volume = Volumes.find(({ VolumeId }) => VolumeId === id);
-      if (!volume) throw new Obstacle(`ec2:DescribeVolumes: the reply neither holds ${id} nor says that it is gone`);
-      return volume;
-    });
+    const request = this.aws.read(ec2, "DescribeVolumes", { VolumeIds: [id] }, ({ Volumes }) =>
+      Volumes?.find(({ VolumeId }) => VolumeId === id),
+    );
     const volume = await unlessRefused(NOT_FOUND, request);
     return volume && volume.State !== "deleted" ? diskOf(volume) : undefined;
   }
@@ -101,14 +98,14 @@ export class Ebs implements DiskCloud {
       Description: `Taken by eks-converge before deleting ${disk.id} in ${disk.zone}`,
       TagSpecifications: [{ ResourceType: "snapshot" as const, Tags }],
     };
-    const request = writeEc2(this.aws, "CreateSnapshot", input);
+    const request = this.aws.write(ec2, "CreateSnapshot", input);
     const { SnapshotId } = await request.catch(retryOn(NOT_FOUND, "IncorrectState"));
     if (!SnapshotId) throw new Obstacle("ec2:CreateSnapshot: the reply names no snapshot");
     return { ...ACCEPTED, id: SnapshotId };
   }
 
   async startDelete({ id }: Disk, lastCheck: () => Promise<void>): Promise<PendingWrite> {
-    await writeEc2(this.aws, "DeleteVolume", { VolumeId: id }, lastCheck).catch((error: unknown) => {
+    await this.aws.write(ec2, "DeleteVolume", { VolumeId: id }, lastCheck).catch((error: unknown) => {
       if (error instanceof AwsError && error.code === "VolumeInUse") throw new DiskKept(IN_USE);
       retryOn(NOT_FOUND, "IncorrectState")(error);
     });
@@ -137,7 +134,7 @@ export class Ebs implements DiskCloud {
   }
 
   private volumes(Filters: Filter[]): Promise<Disk[]> {
-    return listEc2(this.aws, "DescribeVolumes", { Filters, ...WITH_MANAGED }, ({ Volumes }) =>
+    return this.aws.list(ec2, "DescribeVolumes", { Filters, ...WITH_MANAGED }, ({ Volumes }) =>
       Volumes?.filter(({ State }) => State !== "deleted").map(diskOf),
     );
   }
@@ -146,7 +143,7 @@ export class Ebs implements DiskCloud {
     if (volumeIds.length === 0) return [];
     const few = volumeIds.length <= VALUES_PER_FILTER ? [{ Name: "volume-id", Values: [...volumeIds] }] : [];
     const input = { OwnerIds: ["self"], Filters: [...few, { Name: `tag:${SNAPSHOT_TAG}`, Values: [CURRENT] }] };
-    const all = await listEc2(this.aws, "DescribeSnapshots", input, ({ Snapshots }) => Snapshots?.map(snapshotOf));
+    const all = await this.aws.list(ec2, "DescribeSnapshots", input, ({ Snapshots }) => Snapshots?.map(snapshotOf));
     return all.filter(({ diskId }) => volumeIds.includes(diskId));
   }
 }
