@@ -91,13 +91,18 @@ export class GuardPolicy<Summary extends { readonly id: string; readonly reason?
     const onDestroy = `Tag that ${KEEP_TAG} to keep it, or delete it yourself, and destroy again.`;
     const remedy = goal === "absent" ? onDestroy : "Correct the entry, or remove it.";
     const found: ExclusionProblems = { refusals: [], warnings: [] };
-    for (const entry of exclude.filter((each) => !existing.some((item) => isExcluded([each], namesOf(item))))) {
+    const names = existing.flatMap(namesOf);
+    for (const entry of exclude) {
+      const matched = names.filter((name) => isExcluded([entry], [name]));
+      // "production/shop" keeps whatever is named just "shop", but may still be a slip for "prod/shop".
+      const hasNamespace = /^[^/:]+\/[^/]+$/.test(entry);
+      if (matched.some((name) => !hasNamespace || name.includes("/"))) continue;
       const problem = `exclusion "${entry}" matches nothing`;
       const meant =
         action === "delete" && orphans.find((item) => namesOf(item).some((name) => isNearMiss(entry, name)));
       const nearMiss = meant && `the ${problem} but resembles ${this.describe(meant)}, so none is deleted. ${remedy}`;
       if (nearMiss) found.refusals.push({ message: nearMiss });
-      else found.warnings.push(`The ${problem}.`);
+      else if (matched.length === 0) found.warnings.push(`The ${problem}.`);
     }
     return found;
   }

@@ -61,3 +61,14 @@ test("an entry that matches nothing warns, and is refused only if it resembles w
   assert.equal(refusals.length, 1);
   assert.match(refusals[0]!.message, /"production\/shop" matches nothing but resembles Service prod\/shop/);
 });
+
+test("an entry with the wrong namespace is refused, although something else has just its name", () => {
+  const policy = new GuardPolicy("leftover", ({ id }) => id);
+  const [shop, group] = [{ id: "prod/shop" }, { id: "shop" }];
+  const check = (entry: string, orphans: { id: string }[]) => {
+    const args = { action: "delete" as const, sweepOn: [], maxDeletes: 1, exclude: [entry] };
+    return policy.checkExclusions(args, "absent", ({ id }) => [id], [group, ...orphans], orphans);
+  };
+  assert.match(check("production/shop", [shop]).refusals[0]?.message ?? "", /resembles prod\/shop/);
+  assert.deepEqual(check("us-central1-a/shop", [{ id: "blog" }]), { refusals: [], warnings: [] });
+});
