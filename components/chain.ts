@@ -29,7 +29,7 @@ export interface ChainOptions {
   /** Creates the upgrade, which logs in to the cluster and must finish before `EksClusterReady` starts. */
   upgrade?(dependsOn: pulumi.Output<pulumi.Resource[]>): EksClusterUpgrade;
   /** Creates the resources that come after access is granted and before the patches. */
-  afterAccess?(dependsOn: pulumi.Resource[]): pulumi.CustomResource[];
+  afterAccess?(dependsOn: pulumi.CustomResource[]): pulumi.CustomResource[];
 }
 
 export interface Chain {

@@ -2,9 +2,12 @@ import * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
 import { autoModeSettings, usesAutoMode } from "./auto-mode";
 import type { ClusterContext } from "./context";
-import type { EksClusterArgs } from "./eks-cluster-args";
+import type { EksClusterArgs, ManagedNodeGroup } from "./eks-cluster-args";
 import { allResources, lateError } from "./inputs";
+import { defaultClusterName } from "./names";
+import { refuseReplacement } from "./replacement";
 import { createClusterRole } from "./roles";
+import { CLUSTER_TYPE, type Stored } from "./stored";
 
 export function accessConfigOf({ clusterArgs }: EksClusterArgs) {
   return pulumi.output(clusterArgs?.accessConfig).apply((given) => ({
@@ -22,11 +25,12 @@ export function backendFor(args: EksClusterArgs): EksClusterArgs["backend"] {
   });
 }
 
-/** Creates the cluster and its role. The cluster is created after `guards`, and so is destroyed before them. */
+/** Creates the cluster and its role. The cluster is created after its guards, and so is destroyed before them. */
 export function createControlPlane(
   context: ClusterContext,
-  clusterName: pulumi.Input<string>,
-  guards: pulumi.Resource[],
+  stored: Promise<Stored>,
+  nodeGroups: Record<string, ManagedNodeGroup>,
+  createGuards: (clusterName: pulumi.Output<string>) => pulumi.Resource[],
 ): aws.eks.Cluster {
   const { name, args, parent, provider } = context;
   const { region, subnetIds, version, clusterArgs = {} } = args;
@@ -37,22 +41,32 @@ export function createControlPlane(
   const vpcConfig = pulumi
     .output(clusterArgs.vpcConfig)
     .apply((given) => ({ ...given, subnetIds: given?.subnetIds ?? subnetIds }));
-  const own = { region, name: clusterName, version, roleArn: role.arn, accessConfig: accessConfigOf(args), vpcConfig };
+  const own = { region, name: args.name, version, roleArn: role.arn, accessConfig: accessConfigOf(args), vpcConfig };
+  const inputs = { ...clusterArgs, ...autoMode.clusterArgs, ...own };
+  // The guards come before the cluster, so its name comes from the state. Waiting for it holds both back until the
+  // arguments have been checked.
+  const storedName = stored.then(async (found) => {
+    await refuseReplacement(context, found, inputs, nodeGroups);
+    return String(found.outputsOf(CLUSTER_TYPE)?.name ?? defaultClusterName(name, pulumi.getStack()));
+  });
+  const clusterName = pulumi.all([pulumi.output(args.name), storedName]).apply(([given, kept]) => given ?? kept);
+  const guards = createGuards(clusterName);
   const ignoreChanges = [
     "version",
     // The default name follows the stack's, and renaming a stack must not replace its cluster.
     ...(args.name ? [] : ["name"]),
-    // This default follows Auto Mode, and turning that on or off must not replace the cluster either.
-    ...(clusterArgs.bootstrapSelfManagedAddons === undefined ? ["bootstrapSelfManagedAddons"] : []),
+    // These mean nothing once the cluster exists, and a change would replace it.
+    "bootstrapSelfManagedAddons",
+    "accessConfig.bootstrapClusterCreatorAdminPermissions",
   ];
   const dependsOn = allResources(guards, policies, autoMode.policies);
   const cluster = new aws.eks.Cluster(
     name,
-    { ...clusterArgs, ...autoMode.clusterArgs, ...own },
+    { ...inputs, name: clusterName },
     { parent, provider, dependsOn, ignoreChanges },
   );
   // A transformation, or a state that could not be read, can give the cluster another name than its guards have.
-  pulumi.all([cluster.name, pulumi.output(clusterName)]).apply(([actual, guarded]) => {
+  pulumi.all([cluster.name, clusterName]).apply(([actual, guarded]) => {
     if (guards.length === 0 || actual === guarded) return;
     throw lateError(
       name,

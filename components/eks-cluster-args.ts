@@ -4,7 +4,16 @@ import type { EksClusterUpgradeArgs, OrphanDiskGuardArgs, OrphanNetworkGuardArgs
 import type { ChainArgs } from "./arguments";
 
 /** The arguments of an `aws.eks.NodeGroup`. It gets the cluster's subnets, the node role and two nodes by default. */
-export type ManagedNodeGroup = Partial<Omit<aws.eks.NodeGroupArgs, "clusterName" | "version">>;
+export type ManagedNodeGroup = Partial<Omit<aws.eks.NodeGroupArgs, "clusterName" | "version" | "scalingConfig">> & {
+  scalingConfig?: pulumi.Input<NodeGroupSize>;
+};
+
+export interface NodeGroupSize {
+  minSize: pulumi.Input<number>;
+  maxSize: pulumi.Input<number>;
+  /** Left out, a new group starts at `minSize` and a live one keeps its count, as an autoscaler needs. */
+  desiredSize?: pulumi.Input<number>;
+}
 
 /** The arguments of an `aws.eks.Addon`. `addonVersion` is also a pin for the upgrade. */
 export type ManagedAddon = Omit<aws.eks.AddonArgs, "clusterName" | "addonName"> & {
@@ -30,6 +39,8 @@ export interface EksClusterArgs extends ChainArgs {
   clusterArgs?: Partial<Omit<aws.eks.ClusterArgs, "name" | "version" | "vpcConfig">> & {
     vpcConfig?: pulumi.Input<Partial<aws.types.input.eks.ClusterVpcConfig>>;
   };
+  /** Go ahead with an edit that deletes the cluster, or a node group before its successor exists. */
+  allowReplacement?: boolean;
   /** Further arguments of the `EksClusterUpgrade`. */
   upgrade?: Omit<EksClusterUpgradeArgs, "clusterName" | "version">;
   /** On destroy, snapshot and delete the cluster's leftover volumes whose reclaim policy was `Delete`. */

@@ -11,9 +11,8 @@ import type { ClusterContext } from "./context";
 import { accessConfigOf, backendFor, createControlPlane } from "./control-plane";
 import { createRecordingGuard, createSweepingGuard } from "./disk-guards";
 import type { EksClusterArgs } from "./eks-cluster-args";
-import { defaultClusterName } from "./names";
 import { createNetworkGuard } from "./network-guard";
-import { createNodeGroups } from "./node-groups";
+import { createNodeGroups, nodeGroupArgs } from "./node-groups";
 import { afterReadingState } from "./provider-change";
 import { createNodeRole } from "./roles";
 import { findStored } from "./stored";
@@ -41,10 +40,7 @@ export class EksCluster extends pulumi.ComponentResource {
     warnAboutAddons(context);
     const nodeRole = createNodeRole(context);
     const stored = findStored(name, this, nodeRole.role);
-    // The guards come before the cluster, so its name must come from the state and not from its outputs.
-    const clusterName =
-      args.name ?? stored.then(({ cluster }) => String(cluster?.name ?? defaultClusterName(name, pulumi.getStack())));
-    const cluster = createControlPlane(context, clusterName, [
+    const cluster = createControlPlane(context, stored, nodeGroupArgs(context, nodeRole), (clusterName) => [
       ...createSweepingGuard(context, clusterName),
       ...createNetworkGuard(context, clusterName, opts.dependsOn),
     ]);
@@ -62,7 +58,7 @@ export class EksCluster extends pulumi.ComponentResource {
       },
       afterAccess: (access) => {
         const nodeAddons = createAddons(context, cluster, onConflict, "before nodes", access);
-        const groups = createNodeGroups(context, cluster, nodeRole, [...access, ...nodeAddons]);
+        const groups = createNodeGroups(context, cluster, nodeRole, stored, [...access, ...nodeAddons]);
         const otherAddons = createAddons(context, cluster, onConflict, "after nodes", [
           ...access,
           ...nodeAddons,
@@ -81,11 +77,21 @@ export class EksCluster extends pulumi.ComponentResource {
 }
 
 function argumentProblems(args: EksClusterArgs): string[] {
-  const optional = ["name", "nodeGroups", "addons", "clusterArgs", "upgrade", "orphanDisks", "orphanNetwork"];
+  const optional = [
+    "name",
+    "nodeGroups",
+    "addons",
+    "clusterArgs",
+    "upgrade",
+    "orphanDisks",
+    "orphanNetwork",
+    "allowReplacement",
+  ];
   return [
     ...argumentNameProblems(args, ["subnetIds", "version"], optional),
     // The number 1.30 is 1.3, and the cluster would be created before the upgrade could reject it.
     ...(typeof args.version === "number" ? ['version must be a string, such as "1.30"'] : []),
+    ...(typeof (args.allowReplacement ?? false) === "boolean" ? [] : ["allowReplacement must be true or false"]),
     ...addonProblems(args),
   ];
 }

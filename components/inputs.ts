@@ -1,4 +1,5 @@
 import * as pulumi from "@pulumi/pulumi";
+import { isRecord } from "../provider/core/values";
 
 /** Whether the value can be read at once, which an Output or a promise cannot. */
 export function isPlain<T>(value: pulumi.Input<T>): value is T {
@@ -33,6 +34,20 @@ export function allResources(...lists: pulumi.Input<pulumi.Resource[]>[]): pulum
 /** False in a preview that does not know the value. `apply` is then never called, so it cannot tell. */
 export function isKnown(output: pulumi.Output<unknown>): Promise<boolean> {
   return (output as unknown as { readonly isKnown: Promise<boolean> }).isKnown;
+}
+
+/** The value of every Output in it, without their dependencies. What a preview does not know is `pulumi.unknown`. */
+export async function settled(value: unknown): Promise<unknown> {
+  const known = await value;
+  if (pulumi.Output.isInstance(known)) {
+    const raw = await (known as unknown as { promise(withUnknowns: true): Promise<unknown> }).promise(true);
+    return (await isKnown(known)) || pulumi.containsUnknowns(raw) ? raw : pulumi.unknown;
+  }
+  if (Array.isArray(known)) return Promise.all(known.map(settled));
+  if (!isRecord(known) || pulumi.Resource.isInstance(known)) return known;
+  return Object.fromEntries(
+    await Promise.all(Object.entries(known).map(async ([key, item]) => [key, await settled(item)])),
+  );
 }
 
 /** The Output's value, or `expected` in a preview that does not know it. */

@@ -4,6 +4,7 @@ import type { Values } from "../provider/core/values";
 import { isKnown } from "./inputs";
 
 export const CLUSTER_TYPE = "aws:eks/cluster:Cluster";
+export const NODE_GROUP_TYPE = "aws:eks/nodeGroup:NodeGroup";
 const ROLE_TYPE = "aws:iam/role:Role";
 
 /** The resources that the stack had before this run, by URN. */
@@ -12,8 +13,8 @@ export type StoredStack = Readonly<Record<string, { readonly type: string; reado
 export interface Stored {
   /** `undefined` if the engine cannot give the state, as under `setMocks`. */
   readonly stack: StoredStack | undefined;
-  /** The outputs of this component's cluster, if the stack has it. */
-  readonly cluster: Values | undefined;
+  /** The outputs of the component's child that has this type and this suffix to its name, if the stack has it. */
+  outputsOf(type: string, suffix?: string): Values | undefined;
 }
 
 const reads = new WeakMap<pulumi.Resource, Promise<StoredStack | undefined>>();
@@ -39,12 +40,12 @@ async function askEngine(root: pulumi.Resource): Promise<StoredStack | undefined
 }
 
 /**
- * Finds the component's cluster in the state. After a rename it is under another URN, beside the node role, for which
+ * Finds the component's children in the state. After a rename they are under other URNs, beside the node role, for which
  * the engine has already followed every alias.
  */
 export async function findStored(name: string, parent: pulumi.Resource, nodeRole: aws.iam.Role): Promise<Stored> {
   // In a preview only a stored resource has an id, which shows that there is a state to read.
-  if (!(await isKnown(nodeRole.id))) return { stack: {}, cluster: undefined };
+  if (!(await isKnown(nodeRole.id))) return { stack: {}, outputsOf: () => undefined };
   const [stack, urn, roleName] = await Promise.all([
     readStack(),
     resolved(pulumi.createUrn(name, CLUSTER_TYPE, parent)),
@@ -53,7 +54,10 @@ export async function findStored(name: string, parent: pulumi.Resource, nodeRole
   const [roleUrn = ""] =
     Object.entries(stack ?? {}).find(([, { type, outputs }]) => type === ROLE_TYPE && outputs.name === roleName) ?? [];
   const renamedFrom = roleUrn.replace(ROLE_TYPE, CLUSTER_TYPE).replace(/-nodes$/, "");
-  return { stack, cluster: (stack?.[urn] ?? stack?.[renamedFrom])?.outputs };
+  // A run that was killed during a rename leaves some children under each name.
+  const outputsOf = (type: string, suffix = ""): Values | undefined =>
+    [urn, renamedFrom].map((each) => stack?.[each.replace(CLUSTER_TYPE, type) + suffix]?.outputs).find(Boolean);
+  return { stack, outputsOf };
 }
 
 /** The outputs of each stored resource of this type. */

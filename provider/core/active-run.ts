@@ -53,8 +53,8 @@ export class ActiveRun implements Run<CommonArgs, Values> {
   runningSteps = false;
   actingIn: Pin | undefined;
   beganWriting = false;
-  discardedMemory = false;
   private heldNotes: string[] | undefined;
+  discardedMemory: { readonly instead: unknown } | undefined;
   private readonly stop = new AbortController();
   private readonly timeoutMs: number | undefined;
   private readonly warned = new Set<string>();
@@ -111,8 +111,8 @@ export class ActiveRun implements Run<CommonArgs, Values> {
     this.movedArguments.add(argument);
   }
 
-  discardMemory(): void {
-    this.discardedMemory = true;
+  discardMemory(instead?: unknown): void {
+    this.discardedMemory = { instead };
   }
 
   warn(message: string): void {

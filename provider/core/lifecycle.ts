@@ -115,7 +115,7 @@ function partialState(
   return {
     inputs: Object.fromEntries(inputs),
     outputs: prior && Object.fromEntries(outputs),
-    memory: discardedMemory ? undefined : prior?.memory,
+    memory: discardedMemory ? discardedMemory.instead : prior?.memory,
     partial: true,
   };
 }

@@ -64,8 +64,8 @@ export interface Run<Args, Outputs = unknown, Memory = unknown, Finished = unkno
   pin(pin: Pin): void;
   /** Says that this argument now names another place. A preview shows a replacement, and an update throws `message`. */
   moved(argument: string, message: string): void;
-  /** Says that the last apply's memory is no longer true. If this apply fails, state is stored without it. */
-  discardMemory(): void;
+  /** Says that the last apply's memory is no longer true. If this apply fails, state is stored with `instead`. */
+  discardMemory(instead?: Memory): void;
   /** Each distinct warning is shown once. */
   warn(message: string): void;
   /** Something worth keeping in the log, such as what a destroy did, which has no outputs. */

@@ -91,4 +91,51 @@ describe("changes to a live EksCluster under the real engine", () => {
       [true, "v1.12.3-eksbuild.1", coredns.configurationValues],
     );
   });
+
+  it("keeps an autoscaler's count through a refresh and a higher limit, and ignores what only creation uses", async () => {
+    const scalingConfig = { minSize: 1, maxSize: 20 };
+    const fixed = { nodeGroupName: "fixed", instanceTypes: ["m7i.large"] };
+    await project.up(set({ nodeGroups: { web: { scalingConfig }, fixed } }));
+    const [web] = cluster.nodegroups;
+    web!.scalingConfig = { ...scalingConfig, desiredSize: 15 };
+    const clusterArgs = {
+      bootstrapSelfManagedAddons: false,
+      accessConfig: { bootstrapClusterCreatorAdminPermissions: false },
+    };
+    await project.preview("--expect-no-changes", set({ clusterArgs }));
+    await project.up(set({ nodeGroups: { web: { scalingConfig: { minSize: 1, maxSize: 30 } }, fixed } }));
+    assert.deepEqual(
+      [web!.scalingConfig, plugins.log],
+      [{ minSize: 1, maxSize: 30, desiredSize: 15 }, ["update NodeGroup main-web"]],
+    );
+    web!.scalingConfig.desiredSize = 25;
+    await project.up("--refresh", set({}));
+    assert.deepEqual([web!.scalingConfig.desiredSize, plugins.log], [25, []]);
+  });
+
+  it("refuses what would delete the cluster or a named node group first, before any change, unless it is allowed", async () => {
+    const edits = {
+      name: "prod",
+      clusterArgs: {
+        roleArn: "arn:aws:iam::111122223333:role/own",
+        kubernetesNetworkConfig: { serviceIpv4Cidr: "10.9.0.0/16" },
+      },
+      nodeGroups: { fixed: { nodeGroupName: "fixed", instanceTypes: ["m8i.large"] } },
+    };
+    const stored = () =>
+      project
+        .resources()
+        .map(({ urn, inputs }) => JSON.stringify([urn, inputs]))
+        .sort();
+    const before = stored();
+    for (const verb of ["preview", "up"] as const) {
+      const { output } = await project.fails(verb, env(edits));
+      assert.match(output, /changing name and clusterArgs.roleArn and \S+serviceIpv4Cidr would delete the cluster/);
+      assert.match(output, /nodeGroups.fixed.instanceTypes would delete that group.*allowReplacement: true/);
+      assert.doesNotMatch(output, /^\s+at /m);
+    }
+    assert.deepEqual([stored(), plugins.log], [before, []]);
+    const { output } = await project.preview(env({ ...edits, allowReplacement: true }));
+    assert.match(output, /Cluster main replace/);
+  });
 });

@@ -17,6 +17,9 @@ import { requireSameCluster, runUpdate } from "./update";
 import { minorOf } from "./versions";
 
 export async function execute(operation: Operation, run: UpgradeRun): Promise<Result> {
+  if (operation.kind === "end the hold") {
+    return void run.discardMemory({ endedUpdates: [], ...run.prior?.memory, released: operation.rollbacks });
+  }
   const aws = await Aws.connect(run);
   if ("from" in operation) return void (await runUpdate(aws, run, operation, operation.seen));
   // A wait on a replaced cluster's endpoint would only stall, so EKS is asked about the cluster beside it.

@@ -5,7 +5,7 @@ import { inWords } from "../../core/render";
 import type { Outcome } from "../../core/run";
 import { insightRefusals } from "./insights";
 import { clusterWasReplaced, type Inventory, type Live, revisionOf, runningUpgradeVersion } from "./inventory";
-import { controlPlaneRollback, holdInWords, holdOf, rollbacksToKeep } from "./rollbacks";
+import { controlPlaneRollback, holdInWords, holdOf, rollbacksInTheWay, rollbacksToKeep } from "./rollbacks";
 import { isMidUpgrade, planRoute } from "./route";
 import type { Memory, Outputs } from "./schema";
 import { type Check, changeOf, isWrite, type Move, type Operation, stepsTaken, type UpgradeIntent } from "./step";
@@ -62,12 +62,17 @@ function planUpgrade(live: Inventory, failingChecks: readonly string[], intent: 
   const unhealthy = failingChecks.map(
     (check) => `A health check does not hold, and is waited for before any step: ${check}`,
   );
+  const rollbacks = rollbacksInTheWay(live, moves, intent).map(({ id }) => id);
+  const endOfHold: Draft[] =
+    rollbacks.length > 0
+      ? [{ id: "end the hold", changes: [], operation: { kind: "end the hold", rollbacks }, once: true }]
+      : [];
   // With no move left, what depends on the upgrade must still find a stable endpoint.
   const shown = moves.length > 0 ? [] : [{ ...readyChange(intent), satisfied: !isBusy(live) }];
   // A running upgrade is followed as this run's own step, so that its failure is reported.
   const first = runningUpgradeVersion(live) ? [] : readiness(live, intent, shown);
   return {
-    steps: [...first, ...withChecks(moves, live, intent, ofInsights.length > 0)],
+    steps: [...endOfHold, ...first, ...withChecks(moves, live, intent, ofInsights.length > 0)],
     refusals: [...refusals, ...ofInsights, ...undone.map((message) => ({ message }))],
     warnings: [...warnings, ...(moves.length > 0 ? unhealthy : [])],
   };

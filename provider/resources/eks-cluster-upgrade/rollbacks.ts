@@ -13,8 +13,6 @@ export interface Rollback extends VersionChange {
   /** Such as "node group web". */
   readonly subject: string;
   readonly from: string;
-  /** An update back up has failed since. */
-  readonly retried: boolean;
 }
 
 /** `history` is oldest first. EKS gives a rollback its own type only sometimes, so the versions are compared too. */
@@ -23,15 +21,10 @@ function rollbackIn(history: readonly VersionChange[], subject: string): Rollbac
   let reached: string | undefined;
   for (const update of history) {
     const { type, version, status } = update;
-    const reverses = rollback !== undefined && compareVersions(version, rollback.from) >= 0;
-    if (status !== "InProgress" && status !== "Successful") {
-      if (rollback && reverses) rollback = { ...rollback, retried: true };
-      continue;
-    }
+    if (status !== "InProgress" && status !== "Successful") continue;
     const from = type === "VersionRollback" ? versionOf(minorOf(version) + 1) : (reached ?? version);
-    if (compareVersions(version, from) < 0)
-      rollback = { ...update, subject, from: rollback?.from ?? from, retried: false };
-    else if (reverses) rollback = undefined;
+    if (compareVersions(version, from) < 0) rollback = { ...update, subject, from: rollback?.from ?? from };
+    else if (rollback && compareVersions(version, rollback.from) >= 0) rollback = undefined;
     reached = version;
   }
   return rollback;
@@ -53,8 +46,8 @@ export function catchUps(moves: readonly Move[]): Map<string, VersionUpdate> {
   return new Map(updates.map((update) => [subjectOf(update), update]));
 }
 
-/** The rollbacks that the upgrade would undo, and that nobody has since asked it to. */
-export function rollbacksToKeep(live: Inventory, moves: readonly Move[], intent: UpgradeIntent): Rollback[] {
+/** The rollbacks that the upgrade would undo. */
+export function rollbacksInTheWay(live: Inventory, moves: readonly Move[], { args }: UpgradeIntent): Rollback[] {
   const ofControlPlane = controlPlaneRollback(live);
   const ofParts = [...catchUps(moves)].flatMap(([subject, { to }]) => {
     const rollback = rollbackIn(live.partHistories.get(subject) ?? [], subject);
@@ -62,23 +55,28 @@ export function rollbacksToKeep(live: Inventory, moves: readonly Move[], intent:
     const isLatest = rollback && rollback.createdAt >= (latestUpgrade(live)?.createdAt ?? 0);
     return isLatest && compareVersions(to, rollback.from) <= 0 ? [rollback] : [];
   });
-  const wouldUndo = ofControlPlane && compareVersions(intent.args.version, ofControlPlane.version) > 0;
-  // The arguments of a run were chosen before any rollback that ends during it.
-  const hadEnded = (startOf(intent) ?? live).endedUpdates.includes(ofControlPlane?.id ?? "");
-  return [
-    ...(wouldUndo && !(hadEnded && isAskedForAgain(ofControlPlane, live, intent)) ? [ofControlPlane] : []),
-    ...ofParts.filter((rollback) => !isAskedForAgain(rollback, live, intent)),
-  ];
+  const wouldUndo = ofControlPlane && compareVersions(args.version, ofControlPlane.version) > 0;
+  return wouldUndo ? [ofControlPlane, ...ofParts] : ofParts;
+}
+
+/** Those of them that nobody has since asked it to undo. */
+export function rollbacksToKeep(live: Inventory, moves: readonly Move[], intent: UpgradeIntent): Rollback[] {
+  // The arguments of a run were chosen before any rollback of the control plane that ends during it.
+  const { endedUpdates } = startOf(intent) ?? live;
+  const endedInRun = ({ id }: Rollback): boolean => id === controlPlaneRollback(live)?.id && !endedUpdates.includes(id);
+  return rollbacksInTheWay(live, moves, intent).filter(
+    (each) => endedInRun(each) || !isAskedForAgain(each, live, intent),
+  );
 }
 
 /** Whether `version` or `triggers` has changed since the rollback. In doubt, it has not. */
 function isAskedForAgain(rollback: Rollback, live: Inventory, intent: UpgradeIntent): boolean {
-  const { args, prior, storedInputs: stored, edited } = intent;
+  const { args, prior, storedInputs: stored } = intent;
   if (!stored) return args.ignoreRollback || live.now - rollback.createdAt > COUNTS_WITHOUT_STATE;
+  if (prior?.memory?.released?.includes(rollback.id)) return true;
   const held = prior?.memory?.heldBy;
   if (held?.rollbacks.includes(rollback.id)) return requestOf(args) !== held.request;
-  // A failed run stores its inputs. If it had asked again, its own failed update shows that.
-  if (requestOf(args) === requestOf(stored)) return edited && rollback.retried;
+  if (requestOf(args) === requestOf(stored)) return !prior && args.ignoreRollback;
   // A killed run stores nothing. If the stored inputs cannot have made the upgrade, today's may be that run's.
   const upgrade = latestUpgrade(live);
   const storedRunFinished = held ? held.request === requestOf(stored) : prior?.outputs.version === stored.version;

@@ -74,6 +74,8 @@ export type Outputs = z.output<typeof outputs>;
 export interface Memory {
   /** Ids of control plane updates that had ended by the last run, which a diff need not describe again. */
   readonly endedUpdates: readonly string[];
+  /** The ids of the rollbacks that a failed run had been asked to go past, so that running again resumes. */
+  readonly released?: readonly string[];
   /** The ids of the rollbacks that held the last run, and a digest of that run's `version` and `triggers`. */
   readonly heldBy?: { readonly rollbacks: readonly string[]; readonly request: string } | undefined;
 }

@@ -25,9 +25,10 @@ export type Move =
   | { readonly kind: "other nodes"; readonly to: string; readonly upgradedGroups: readonly string[] }
   | { readonly kind: "soak"; readonly to: string; readonly duration: string };
 
-export interface Check {
-  readonly kind: "wait for the cluster" | "refresh insights" | "check health";
-}
+export type Check =
+  | { readonly kind: "wait for the cluster" | "refresh insights" | "check health" }
+  /** Notes that the program has asked to undo these rollbacks, in case the run fails before it has. */
+  | { readonly kind: "end the hold"; readonly rollbacks: readonly string[] };
 
 /** The control plane when a step was planned. A step must not act on any other cluster of that name. */
 export interface Seen {

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { after, before, beforeEach, type TestContext, test } from "node:test";
 import { type Project, type Sandbox, startSandbox } from "../../sandbox";
+import { Workspace } from "../../sandbox/terraform";
 import { until } from "../../support/until";
 import { remoteResource } from "../orphan-disk-guard/support/ebs";
 import { addShop, healthChecks } from "./support/shop";
@@ -195,4 +196,27 @@ test("a lower version and a number fail the preview, and illegal skew fails befo
   assert.match(skewed, /ancient \(v1\.30\.9-eks-0123abc\).*more than 3 minor versions behind 1\.34\. Replace/);
   assert.doesNotMatch(lower + numeric + skewed, /^\s+at .*:\d+:\d+/m);
   assert.deepEqual(writes(), []);
+});
+
+test("under OpenTofu a rollback holds through an unrelated edit, until triggers changes", async () => {
+  const { eks } = sandbox.aws;
+  const cluster = eks.add("rolled", eks.at("1.33", [], []));
+  const workspace = new Workspace(sandbox, "tofu");
+  const apply = (more: string) =>
+    workspace
+      .configure(`resource "eksconverge_cluster_upgrade" "it" {
+        cluster_name   = "rolled"
+        version        = "1.34"
+        check_endpoint = false
+        ${more}
+      }`)
+      .run("apply");
+  await workspace.configure('resource "eksconverge_cluster_ready" "it" { cluster_name = "rolled" }').run("init");
+  await apply("");
+  eks.upgrades.controlPlane(cluster, { version: "1.33" }).finish();
+  assert.match(await apply('stall_timeout = "5m"'), /No step is taken towards 1\.34/);
+  assert.match(await apply('stall_timeout = "5m"'), /No changes/);
+  assert.equal(cluster.version, "1.33");
+  await apply("triggers = 1");
+  assert.equal(cluster.version, "1.34");
 });

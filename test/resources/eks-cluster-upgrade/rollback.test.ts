@@ -94,6 +94,17 @@ for (const recorded of [true, false]) {
   });
 }
 
+test("so does one that was asked for again, and then refused by a fresh insight", async () => {
+  const cluster = await upgraded({}, []);
+  rollBack(cluster);
+  const removedApis = ["1.34"];
+  world.eks.insights.follow(cluster, removedApis);
+  await assert.rejects(world.upgrade.up(to("1.34", { triggers: 1 })), /Deprecated APIs/);
+  assert.deepEqual((world.upgrade.state!.memory as any).released, [cluster.updates.at(-1)!.id]);
+  removedApis.pop();
+  assert.equal((await world.upgrade.up(to("1.34", { triggers: 1 }))).version, "1.34");
+});
+
 for (const ending of ["failed", "was killed"]) {
   for (const operation of ["a create", "an update"]) {
     test(`the rollback of ${operation} that ${ending} holds, although its version was never verified`, async () => {
@@ -201,15 +212,23 @@ for (const way of ["ignoreRollback", "seven days"]) {
   });
 }
 
-test("a stored hold still holds, and still ends when triggers changes", async () => {
-  const { state, updates } = JSON.parse(
-    readFileSync(join(__dirname, "../../fixtures/formats/v1.2/upgrade-held.json"), "utf8"),
-  );
+function openFixture(name: string) {
+  const { state, updates } = JSON.parse(readFileSync(join(__dirname, "../../fixtures/formats/v1.2", name), "utf8"));
   const cluster = world.cluster("1.33", [], []);
   for (const update of updates) world.eks.addUpdate(cluster, { ...update, createdAt: new Date(update.createdAt) });
   world.upgrade.state = state;
-  assert.equal((await world.upgrade.preview(state.inputs)).changed, false);
+  return state.inputs;
+}
+
+test("a stored hold still holds, and still ends when triggers changes", async () => {
+  const inputs = openFixture("upgrade-held.json");
+  assert.equal((await world.upgrade.preview(inputs)).changed, false);
   assert.match(world.upgrade.warnings.join(), ROLLED_BACK);
-  const { changes } = await world.upgrade.preview({ ...state.inputs, triggers: { release: 8 } });
+  const { changes } = await world.upgrade.preview({ ...inputs, triggers: { release: 8 } });
+  assert.deepEqual(changes, ["upgrade control plane from 1.33 to 1.34"]);
+});
+
+test("a stored run that failed after the end of a hold still resumes", async () => {
+  const { changes } = await world.upgrade.preview(openFixture("upgrade-released.json"));
   assert.deepEqual(changes, ["upgrade control plane from 1.33 to 1.34"]);
 });

@@ -1,5 +1,7 @@
 import { readFileSync } from "node:fs";
+import { isDeepStrictEqual } from "node:util";
 import type { Sandbox } from "../..";
+import { nodegroupOf } from "../../aws/eks-upgrades";
 import type { Cluster } from "../../cluster";
 import type { Environment } from "../../environment";
 import type { Plugins } from ".";
@@ -16,6 +18,14 @@ const REPLACING = [
   ...["name", "namePrefix", "nodeGroupNamePrefix", "region", "clusterName", "roleArn", "nodeRoleArn", "role"],
   ...["policyArn", "instanceTypes", "bootstrapSelfManagedAddons", "addonName", "namespaceConfig"],
 ];
+const differIn = (fields: string[]) => (before: Properties, after?: Properties) =>
+  fields.some((field) => before[field] !== (after?.[field] ?? before[field]));
+const REPLACING_IF: Record<string, (before: Properties, after?: Properties) => boolean> = {
+  accessConfig: differIn(["bootstrapClusterCreatorAdminPermissions"]),
+  kubernetesNetworkConfig: differIn(["ipFamily", "serviceIpv4Cidr"]),
+  encryptionConfig: (_, after) => after === undefined,
+  computeConfig: (before, after) => before.nodeRoleArn && after?.enabled && before.nodeRoleArn !== after.nodeRoleArn,
+};
 
 /** Makes roles, clusters, node groups and add-ons in the sandbox. Any other resource only gets an id and an ARN. */
 export function awsPlugin(sandbox: Sandbox, plugins: Plugins, env: Environment): Plugin {
@@ -52,9 +62,9 @@ export function awsPlugin(sandbox: Sandbox, plugins: Plugins, env: Environment):
 
   async function createNodeGroup(nodegroupName: string, inputs: Properties): Promise<Properties> {
     const cluster = find(inputs.clusterName, inputs);
-    const { version = cluster.version, nodeRoleArn: nodeRole, amiType } = inputs;
+    const { version = cluster.version, nodeRoleArn: nodeRole, amiType, scalingConfig } = inputs;
     rules.checkNodeGroup(cluster, nodegroupName, inputs);
-    cluster.nodegroups.push({ nodegroupName, version, nodeRole, ...(amiType && { amiType }) });
+    cluster.nodegroups.push({ nodegroupName, version, nodeRole, scalingConfig, ...(amiType && { amiType }) });
     // EKS lets a managed group's nodes in by itself.
     if (cluster.authenticationMode !== "API") await cluster.kubernetes.admin.addNodeRole(nodeRole);
     const known = cluster.accessEntries.some(({ principalArn }) => principalArn === nodeRole);
@@ -75,7 +85,8 @@ export function awsPlugin(sandbox: Sandbox, plugins: Plugins, env: Environment):
       // The engine sends a provider's secrets wrapped.
       config = Object.fromEntries(Object.entries(given).map(([key, each]) => [key, each?.value ?? each]));
     },
-    replaces: (changed) => changed.filter((key) => REPLACING.includes(key)),
+    replaces: (changed, olds, news) =>
+      changed.filter((key) => REPLACING.includes(key) || REPLACING_IF[key]?.(olds[key] ?? {}, news[key])),
 
     async create({ type, name: logicalName }, inputs) {
       const { account, region } = place(inputs);
@@ -100,6 +111,10 @@ export function awsPlugin(sandbox: Sandbox, plugins: Plugins, env: Environment):
 
     async update({ type }, olds, news) {
       if (type === ADDON) rules.updateAddon(find(olds.clusterName, olds), olds, news);
+      // The provider sends the whole of a scaling configuration that has changed, its count included.
+      if (type === NODE_GROUP && !isDeepStrictEqual(olds.scalingConfig, news.scalingConfig)) {
+        nodegroupOf(find(olds.clusterName, olds), olds.nodeGroupName).scalingConfig = news.scalingConfig;
+      }
       if (type !== CLUSTER) return {};
       const cluster = find(olds.name, olds);
       rules.checkCluster(olds.name, news, false);
@@ -116,7 +131,7 @@ export function awsPlugin(sandbox: Sandbox, plugins: Plugins, env: Environment):
       const group = cluster.nodegroups.find(({ nodegroupName }) => nodegroupName === outputs.nodeGroupName);
       const addon = cluster.addons.find(({ addonName }) => addonName === outputs.addonName);
       if (type === ADDON) return addon ? { addonVersion: addon.addonVersion } : {};
-      return { version: (group ?? cluster).version };
+      return { version: (group ?? cluster).version, ...(group && { scalingConfig: group.scalingConfig }) };
     },
 
     async delete({ type }, outputs) {
@@ -137,6 +152,9 @@ export function awsPlugin(sandbox: Sandbox, plugins: Plugins, env: Environment):
       if (token.endsWith(":getCallerIdentity")) return { arn, accountId };
       if (token.endsWith(":getRegion")) return { name: region, region };
       if (token.endsWith(":getPartition")) return { partition: iam.partition };
+      if (token.endsWith(":getNodeGroup")) {
+        return { scalingConfigs: [nodegroupOf(find(args.clusterName, args), args.nodeGroupName).scalingConfig] };
+      }
       if (token.endsWith(":getSubnet")) {
         const subnet = sandbox.aws.network.subnets.get(args.id);
         if (!subnet) throw new Error("no matching EC2 Subnet found");
