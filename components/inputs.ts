@@ -41,10 +41,10 @@ export async function settled(value: unknown): Promise<unknown> {
   const known = await value;
   if (pulumi.Output.isInstance(known)) {
     const raw = await (known as unknown as { promise(withUnknowns: true): Promise<unknown> }).promise(true);
-    return (await isKnown(known)) || pulumi.containsUnknowns(raw) ? raw : pulumi.unknown;
+    return (await isKnown(known)) || pulumi.containsUnknowns(raw) ? settled(raw) : pulumi.unknown;
   }
   if (Array.isArray(known)) return Promise.all(known.map(settled));
-  if (!isRecord(known) || pulumi.Resource.isInstance(known)) return known;
+  if (!isRecord(known) || pulumi.isUnknown(known) || pulumi.Resource.isInstance(known)) return known;
   return Object.fromEntries(
     await Promise.all(Object.entries(known).map(async ([key, item]) => [key, await settled(item)])),
   );
