@@ -90,8 +90,12 @@ export function listInterfaces(aws: Aws, vpcId: string, ids?: readonly string[])
   return ids ? byFilter("network-interface-id", ids, list) : list([]);
 }
 
-export function listInterfacesDescribedAs(aws: Aws, descriptions: readonly string[]): Promise<NetworkInterface[]> {
-  return byFilter("description", descriptions, (Filters) =>
+export function listInterfacesBy(
+  aws: Aws,
+  by: "description" | "attachment.instance-id",
+  values: readonly string[],
+): Promise<NetworkInterface[]> {
+  return byFilter(by, values, (Filters) =>
     aws.list(ec2, "DescribeNetworkInterfaces", { Filters, ...PAGES }, (page) =>
       page.NetworkInterfaces?.map(interfaceOf),
     ),

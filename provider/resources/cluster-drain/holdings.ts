@@ -1,10 +1,17 @@
 import { Aws } from "../../aws/connection";
 import { isOfCluster, losesForeignTags, madeFor } from "../../aws/drain-mark";
-import { listInstances, listLaunchTemplates } from "../../aws/ec2-instances";
-import { listInterfacesDescribedAs } from "../../aws/ec2-network";
-import { hasDeletionProtection, interfaceDescription, listAllBalancers, tagsOfExisting } from "../../aws/elb";
+import { listInstanceVolumes, listLaunchTemplates } from "../../aws/ec2-instances";
+import { listGroups, listInterfacesBy, readEc2Tags } from "../../aws/ec2-network";
+import {
+  hasDeletionProtection,
+  interfaceDescription,
+  listAllBalancers,
+  listTargetGroups,
+  tagsOfExisting,
+} from "../../aws/elb";
 import { isNotFound } from "../../aws/errors";
 import type { Tags } from "../../aws/tags";
+import { messageOf, Obstacle } from "../../core/errors";
 import type { Drainable } from "./objects";
 import { hasBalancerFinalizer, hostnamesOf, isAutoMode, stackOf } from "./relations";
 import type { DrainRun, Holding, Holdings } from "./state";
@@ -31,9 +38,8 @@ export async function readTagsAgain(run: DrainRun, objects: readonly Drainable[]
   const all = entries.flatMap(([, holdings]) => holdings);
   if (all.length === 0) return new Map();
   const aws = await Aws.connect(run);
-  const tags = await tagsOfExisting(aws, idsOf(all, "load balancer", "target group"));
-  for (const instance of await listInstances(aws, "instance-id", idsOf(all, "instance")))
-    tags.set(instance.id, instance.tags);
+  const inElb = await tagsOfExisting(aws, idsOf(all.filter(isInElb)));
+  const tags = new Map([...inElb, ...(await readEc2Tags(aws, idsOf(all.filter((each) => !isInElb(each)))))]);
   const updated = (holding: Holding): Holding => ({ ...holding, tags: tags.get(holding.id) ?? holding.tags });
   return new Map(entries.map(([uid, holdings]) => [uid, holdings.map(updated)]));
 }
@@ -44,10 +50,8 @@ export async function readProtected(
   objects: readonly Drainable[],
   holdings: Holdings,
 ): Promise<string[]> {
-  const ids = idsOf(
-    objects.flatMap(({ metadata }) => holdings.get(metadata.uid) ?? []),
-    "load balancer",
-  );
+  const held = objects.flatMap(({ metadata }) => holdings.get(metadata.uid) ?? []);
+  const ids = idsOf(held.filter(({ type }) => type === "load balancer"));
   if (ids.length === 0) return [];
   const aws = await Aws.connect(run);
   const isProtected = (id: string): Promise<boolean> =>
@@ -59,43 +63,66 @@ export async function readProtected(
   return ids.filter((_, at) => answers[at]);
 }
 
-function idsOf(holdings: readonly Holding[], ...types: Holding["type"][]): string[] {
-  return [...new Set(holdings.filter(({ type }) => types.includes(type)).map(({ id }) => id))];
+export function isInElb({ type }: Holding): boolean {
+  return type === "load balancer" || type === "target group";
 }
 
-/**
- * A status names only one of an object's balancers, and none while a reconcile fails, so they are also found by their
- * tags. The interfaces of the load balancer controller's are included, because it never touches their tags.
- */
+function idsOf(items: readonly { readonly id: string }[]): string[] {
+  return [...new Set(items.map(({ id }) => id))];
+}
+
+/** A status names only one of an object's balancers, and none while a reconcile fails, so tags find them too. */
 async function balancersOf(aws: Aws, objects: readonly Drainable[], cluster: string): Promise<Found[]> {
   const holders = objects.filter(hasBalancerFinalizer);
   if (holders.length === 0) return [];
   const listed = await listAllBalancers(aws);
-  const tagsById = await tagsOfExisting(
-    aws,
-    listed.map(({ id }) => id),
-  );
+  const tagsById = await tagsOfExisting(aws, idsOf(listed));
   const byName = Map.groupBy(
     holders.flatMap((object) => [stackOf(object), ...hostnamesOf(object)].map((name) => ({ name, object }))),
     ({ name }): string | undefined => name,
   );
-  const balancers = listed.flatMap(({ id, hostname }): Found[] => {
-    const tags = tagsById.get(id);
+  const balancers = listed.flatMap((balancer) => {
+    const tags = tagsById.get(balancer.id);
     if (!tags) return [];
-    const names = [hostname, isOfCluster(tags, cluster) ? madeFor(tags) : undefined];
+    const names = [balancer.hostname, isOfCluster(tags, cluster) ? madeFor(tags) : undefined];
     const owners = new Set(names.flatMap((name) => byName.get(name) ?? []).map(({ object }) => object));
-    return [...owners].map((object) => [object, { type: "load balancer", id, hostname, tags }]);
+    return owners.size > 0 ? { ...balancer, tags, owners } : [];
   });
 
-  const exposed = balancers.filter(([, { tags }]) => losesForeignTags(tags));
-  const byDescription = Map.groupBy(exposed, ([, balancer]) => interfaceDescription(balancer));
-  const interfaces = (await listInterfacesDescribedAs(aws, [...byDescription.keys()])).flatMap(
-    ({ id, tags, description }) =>
-      (byDescription.get(description) ?? []).map(
-        ([object]): Found => [object, { type: "network interface", id, tags }],
-      ),
-  );
-  return [...balancers, ...interfaces];
+  const vpcIds = new Set(balancers.flatMap(({ id, vpcId }) => (id.startsWith("arn:") && vpcId) || []));
+  const groupIds = balancers.flatMap((balancer) => balancer.groupIds);
+  const [interfaces, groups, ...targetGroups] = await Promise.all([
+    listInterfacesBy(aws, "description", balancers.map(interfaceDescription)),
+    listGroups(aws, "group-id", groupIds),
+    ...[...vpcIds].map((vpcId) => listTargetGroups(aws, vpcId).catch(listAgainIfVanished)),
+  ]);
+  return balancers.flatMap((balancer) => {
+    const { id, hostname, tags } = balancer;
+    const description = interfaceDescription(balancer);
+    const holdings: Holding[] = [
+      { type: "load balancer", id, hostname, tags },
+      // The load balancer controller never tags interfaces, so those of its balancers carry a second copy of the mark.
+      ...interfaces
+        .filter((eni) => eni.description === description)
+        .map(asHolding("network interface", !losesForeignTags(tags))),
+      ...groups
+        .filter((group) => balancer.groupIds.includes(group.id) && isOfCluster(group.tags, cluster))
+        .map(asHolding("security group")),
+      ...targetGroups
+        .flat()
+        .filter(({ balancerIds }) => balancerIds.includes(id))
+        .map(asHolding("target group")),
+    ];
+    return [...balancer.owners].flatMap((object) => holdings.map((holding): Found => [object, holding]));
+  });
+}
+
+function asHolding(type: Holding["type"], isPart = true): (item: Pick<Holding, "id" | "tags">) => Holding {
+  return ({ id, tags }) => ({ type, id, tags, isPart });
+}
+
+function listAgainIfVanished(error: unknown): never {
+  throw isNotFound(error) ? new Obstacle(messageOf(error)) : error;
 }
 
 async function targetGroupsOf(aws: Aws, objects: readonly Drainable[]): Promise<Found[]> {
@@ -108,9 +135,15 @@ async function targetGroupsOf(aws: Aws, objects: readonly Drainable[]): Promise<
 async function instancesOf(aws: Aws, objects: readonly Drainable[]): Promise<Found[]> {
   const idOf = (object: Drainable): string | undefined =>
     isAutoMode(object) ? undefined : /^aws:.*\/(i-\w+)$/.exec(object.status?.providerID ?? "")?.[1];
-  return pair(objects, "instance", idOf, async (ids) => {
-    const instances = await listInstances(aws, "instance-id", ids);
-    return new Map(instances.map(({ id, tags }) => [id, tags]));
+  const instances = await pair(objects, "instance", idOf, (ids) => readEc2Tags(aws, ids));
+  const ids = instances.map(([, { id }]) => id);
+  const attached = await listInterfacesBy(aws, "attachment.instance-id", ids);
+  const interfaces = Map.groupBy(attached, (eni) => eni.deleteOnTermination && eni.instanceId);
+  const volumes = Map.groupBy(await listInstanceVolumes(aws, ids), ({ instanceId }) => instanceId);
+  return instances.flatMap(([object, instance]) => {
+    const ofInterfaces = interfaces.get(instance.id)?.map(asHolding("network interface")) ?? [];
+    const ofVolumes = volumes.get(instance.id)?.map(asHolding("volume")) ?? [];
+    return [instance, ...ofInterfaces, ...ofVolumes].map((holding): Found => [object, holding]);
   });
 }
 
@@ -129,7 +162,7 @@ async function pair(
   objects: readonly Drainable[],
   type: Holding["type"],
   idOf: (object: Drainable) => string | undefined,
-  readTags: (ids: string[]) => Promise<ReadonlyMap<string, Tags>>,
+  readTags: (ids: string[]) => Promise<ReadonlyMap<string | undefined, Tags>>,
 ): Promise<Found[]> {
   const tagsById = await readTags([...new Set(objects.flatMap((object) => idOf(object) ?? []))]);
   return objects.flatMap((object): Found[] => {

@@ -9,6 +9,7 @@ import { inBatches } from "../../core/paging";
 import type { Change, Refusal } from "../../core/plan";
 import { digest } from "../../core/values";
 import { declaredKeepTag } from "./balancer-settings";
+import { isInElb } from "./holdings";
 import { type Drainable, nameOf } from "./objects";
 import { hasBalancerFinalizer, hostnamesOf, isAutoMode } from "./relations";
 import { type Basis, type DrainRun, type DrainStep, type Holding, holdingInWords, type Marking } from "./state";
@@ -53,14 +54,11 @@ export function markSteps({ objects, holdings }: Basis, { kept }: Verdicts, drai
  * The guard deletes only what a controller made, so a tag on anything else would be mere drift for its owner. A value
  * such as `shared` under the mark's key is the user's, and the guard respects it already.
  */
-function needsMark({ type, tags }: Holding): boolean {
+function needsMark({ type, tags, isPart }: Holding): boolean {
+  if (isPart) return false;
   if (type === "network interface" || type === "launch template") return true;
   const value = tags[markKey(tags)] ?? "owned";
   return madeFor(tags) !== undefined && (value === "owned" || markedCause(tags) !== undefined);
-}
-
-function isInElb({ type }: Holding): boolean {
-  return type === "load balancer" || type === "target group";
 }
 
 function markStep(edits: readonly Edit[]): DrainStep {

@@ -23,10 +23,19 @@ export interface ClusterFacts {
 
 /** Something in AWS that exists for a Kubernetes object. */
 export interface Holding {
-  readonly type: "load balancer" | "network interface" | "target group" | "instance" | "launch template";
+  readonly type:
+    | "load balancer"
+    | "network interface"
+    | "target group"
+    | "security group"
+    | "instance"
+    | "volume"
+    | "launch template";
   readonly id: string;
   readonly hostname?: string;
   readonly tags: Tags;
+  /** It lives and ends with another holding. So its keep tag counts, but it needs no mark of its own. */
+  readonly isPart?: boolean;
 }
 
 /** An ARN is shortened to its end, which holds the name. */

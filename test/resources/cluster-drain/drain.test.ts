@@ -188,7 +188,8 @@ describe("a confirmed destroy", () => {
     await add(k.service("web"));
     controllers.down.add(k.CLOUD_PROVIDER);
     driver.onWrite = () => clock.after(1500, () => Object.assign(cluster, { status: "DELETING" }));
-    await drain();
+    // Polls back off to 4 s, so a shorter limit could end before the next one.
+    await drain({ stallTimeout: "20s" });
     assert.deepEqual(await controllers.remaining(), ["Service web (terminating)"]);
   });
 
@@ -335,6 +336,22 @@ describe("what a drain keeps, the network guard keeps", () => {
       ["running", "running", "running"],
     );
     assert.ok(exists(running.template));
+  });
+
+  it("the whole of which one part has the keep tag, since the part would be deleted with it", async () => {
+    const { classic, tcp, nodes } = running;
+    const attachments = [{ instanceId: nodes[0]!.id, state: "attached" as const, deleteOnTermination: true }];
+    const volume = sandbox.aws.ec2.add({ state: "in-use", attachments });
+    const other = running.made.karpenterNode();
+    await add(k.nodeClaim(other.id, "other"));
+    for (const { tags } of [classic.group, tcp.targetGroup, volume, ...sandbox.aws.network.interfacesOf(other)]) {
+      tags["eks-converge-keep"] = "true";
+    }
+    await drain();
+    assert.deepEqual(writes, ["ingresses/shop"]);
+    await deleteAndSweep();
+    assert.deepEqual(survivors(), ["classic", "tcp"]);
+    assert.ok([...nodes, other].every(({ state }) => state === "running"));
   });
 
   it("the target group of a kept binding, but it tags none that no controller made", async () => {

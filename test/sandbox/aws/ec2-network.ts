@@ -158,7 +158,12 @@ export function networkHandlers(network: Network, page: Pager): Record<string, H
     DescribeNetworkInterfaces: listing(
       "networkInterfaceSet",
       interfaces,
-      { ...BY_VPC, "network-interface-id": byId, description: ({ description }) => [description] },
+      {
+        ...BY_VPC,
+        "network-interface-id": byId,
+        description: ({ description }) => [description],
+        "attachment.instance-id": ({ attachedTo = "" }) => [attachedTo],
+      },
       interfaceXml,
     ),
     DescribeSecurityGroups: listing("securityGroupInfo", groups, { ...BY_VPC, "group-id": byId }, groupXml),
