@@ -64,24 +64,16 @@ function exportOf(facts: ExportFacts, options: ExportArgs): Export {
 }
 
 function allVerdicts({ mode, awsAuth, entries }: ExportFacts, verdicts: Verdicts): EntryVerdict[] {
-  const inAwsAuth = flatMapLines<EntryVerdict>(
+  const at = (principal: string, place: string, verdict: Verdict): EntryVerdict => ({ principal, place, verdict });
+  const inAwsAuth = flatMapLines(
     mode === "API" ? undefined : awsAuth,
-    (line) => {
-      const { principal, line: number } = line.entry;
-      return { principal, place: `${line.key} line ${number}`, verdict: verdicts.forAwsAuthEntry(line) };
-    },
-    (key, { line, reason }) => {
-      const verdict = { kind: "unreadable", reason: `the whole key cannot be read: ${reason}` } as const;
-      return { principal: "", place: `${key} line ${line}`, verdict };
-    },
+    (line) => at(line.entry.principal, `${line.key} line ${line.entry.line}`, verdicts.forAwsAuthEntry(line)),
+    (key, { line, reason }) =>
+      at("", `${key} line ${line}`, { kind: "unreadable", reason: `the whole key cannot be read: ${reason}` }),
   );
   const accessEntries = entries
     .toSorted((a, b) => (a.principalArn < b.principalArn ? -1 : 1))
-    .map((entry) => ({
-      principal: entry.principalArn,
-      place: "access entry",
-      verdict: verdicts.forAccessEntry(entry),
-    }));
+    .map((entry) => at(entry.principalArn, "access entry", verdicts.forAccessEntry(entry)));
   return [...inAwsAuth, ...accessEntries];
 }
 

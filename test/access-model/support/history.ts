@@ -41,7 +41,7 @@ export const GUARDED = ["caller", "nodes"] as const satisfies Who[];
 export type Guarded = (typeof GUARDED)[number];
 
 /** The arguments of one mapping. `account` stands for the guest's account. */
-export interface Declaration {
+export interface MappingArgs {
   grants: Partial<Record<Who, GrantName>>;
   account?: boolean;
   backend?: Backend;
@@ -54,9 +54,9 @@ export interface Declaration {
 
 /** One apply or destroy. `killAt` is the number of the write before which its process is killed. */
 export type RunStep = { name: string; killAt?: number } & (
-  | { do: "declare"; as: Declaration }
+  | { do: "declare"; as: MappingArgs }
   /** Lays these arguments over the resource's present ones. */
-  | { do: "change"; as: Partial<Declaration> }
+  | { do: "change"; as: Partial<MappingArgs> }
   | { do: "up" | "destroy" }
 );
 
@@ -118,7 +118,7 @@ export function randomHistory(seed: number, length = 16): History {
   const declare = (): RunStep => {
     const name = pick(NAMES);
     used.push(name);
-    const as: Declaration = {
+    const as: MappingArgs = {
       grants: grants(),
       ...sometimes(0.1, { account: true }),
       ...sometimes(mode === "API_AND_CONFIG_MAP" ? 0.5 : 0.1, { backend: backend() }),

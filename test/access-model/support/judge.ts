@@ -3,7 +3,7 @@ import type { Change } from "../../../provider/core/plan";
 import type { ShownPlan } from "../../../provider/core/preview";
 import { withoutPath } from "../../sandbox/aws/iam";
 import { type Access, ADMIN_POLICY, type Logins } from "./cluster";
-import { type Declaration, EVERYONE, GRANTS, type GrantName, PRINCIPALS, type Who } from "./history";
+import { EVERYONE, GRANTS, type GrantName, type MappingArgs, PRINCIPALS, type Who } from "./history";
 
 export type Ending = "done" | "killed" | Error;
 
@@ -17,11 +17,11 @@ export interface Evidence {
   ended: Ending;
   creating: boolean;
   /** Empty for a destroy. */
-  declared: Declaration["grants"];
+  declared: MappingArgs["grants"];
   /** What the resource declared before and no longer does, unless another has taken it over. */
   dropped: Who[];
   /** What other live resources declare and still claim. */
-  claimedByOthers: Declaration["grants"][];
+  claimedByOthers: MappingArgs["grants"][];
   /** Those whose claims the cluster has lost since this resource made them. Others may have lost theirs too. */
   unrecorded: Who[];
   /** The run has locked the caller out, so it may be unable to finish. Whether it was allowed to is judged apart. */
@@ -94,7 +94,7 @@ function* faultsFor(who: Who, evidence: Evidence): Generator<string> {
 
 interface Claims extends Pick<Evidence, "before" | "after" | "claimedByOthers"> {
   /** What each run that was killed declares. */
-  killed: Declaration["grants"][];
+  killed: MappingArgs["grants"][];
 }
 
 /**

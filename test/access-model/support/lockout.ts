@@ -1,8 +1,8 @@
 import type { Access, ModelCluster } from "./cluster";
-import { type Declaration, GRANTS, GUARDED, type Guarded } from "./history";
+import { GRANTS, GUARDED, type Guarded, type MappingArgs } from "./history";
 
 /** What one run's program asks for. A destroy has no grants. */
-export type Program = Pick<Declaration, "grants" | "allowLockout">;
+export type Program = Pick<MappingArgs, "grants" | "allowLockout">;
 
 const ADMIN_GROUPS = [...GRANTS.admin.groups, ...GRANTS.owner.groups];
 

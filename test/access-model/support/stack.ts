@@ -3,10 +3,10 @@ import type { State } from "../../../provider/core/state";
 import type { Values } from "../../../provider/core/values";
 import { OTHER_ACCOUNT } from "../../sandbox";
 import { type Logins, policyArn } from "./cluster";
-import { type Backend, type Declaration, GRANTS, type GrantName, PRINCIPALS, type Who } from "./history";
+import { type Backend, GRANTS, type GrantName, type MappingArgs, PRINCIPALS, type Who } from "./history";
 import { gives, names } from "./judge";
 
-type Grants = Declaration["grants"];
+type Grants = MappingArgs["grants"];
 
 export const principalsOf = (grants: Grants) => Object.keys(grants) as Who[];
 
@@ -26,7 +26,7 @@ export class Declared {
   /** `firstName` is its name when it was created, which is its owner unless it declares one. */
   constructor(
     readonly firstName: string,
-    public as: Declaration,
+    public as: MappingArgs,
   ) {}
 
   inputs(clusterName: string): Values {
