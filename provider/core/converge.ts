@@ -1,5 +1,5 @@
 import type { ActiveRun } from "./active-run";
-import { Obstacle, UserError } from "./errors";
+import { Obstacle, TrippedError, UserError, WrongAccountError } from "./errors";
 import type { Host } from "./host";
 import { changesOf, errorFor, type Operation, type Step } from "./plan";
 import { inWords } from "./render";
@@ -108,7 +108,9 @@ function combined(failures: readonly unknown[]): unknown {
   const bug = failures.find((error) => !(error instanceof UserError || error instanceof Obstacle));
   const errors = failures.filter((error) => error instanceof UserError);
   const messages = new Set(errors.map(({ message }) => message));
-  return bug ?? (messages.size > 1 ? new UserError([...messages].join("\n")) : (errors[0] ?? failures[0]));
+  // A destroy never gives up on these two kinds, so they keep their class.
+  const Kind = [WrongAccountError, TrippedError].find((each) => errors.some((error) => error instanceof each));
+  return bug ?? (messages.size > 1 ? new (Kind ?? UserError)([...messages].join("\n")) : (errors[0] ?? failures[0]));
 }
 
 function undoneError(changes: readonly string[]): UserError {

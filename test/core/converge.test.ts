@@ -188,6 +188,14 @@ test("steps of one kind run side by side up to their limit, and after a failure 
   assert.deepEqual(failing.log, ["observe", "a at 0", "b at 0"]);
 });
 
+test("a tripped check stays one when steps beside it fail too, so a destroy never gives up on it", async () => {
+  const steps = [..."ab"].map((id) => ({ id, concurrency: 2 }));
+  for (const Other of [TrippedError, UserError]) {
+    const { driver } = scripted(steps, (id) => Promise.reject(new (id === "a" ? Other : TrippedError)(`${id} failed`)));
+    await assert.rejects(driver.up(two), (error) => error instanceof TrippedError && /a failed\nb/.test(error.message));
+  }
+});
+
 test("nothing can write outside a step", async () => {
   const { driver } = setUp({ observe: (run) => run.beforeWrite() });
   await assert.rejects(driver.up(two), /A write was attempted outside a step/);
