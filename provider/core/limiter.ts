@@ -120,6 +120,11 @@ export class Limiter {
   /** Starts the requests whose turn has come, and sets a timer for the next. */
   private admit(): void {
     const now = this.clock.now();
+    // The machine's clock has been set back, and no request should wait for it to catch up.
+    if (now < (this.starts.at(-1) ?? now)) {
+      this.nextAt = now;
+      this.starts.length = 0;
+    }
     for (const place of this.running) if (place.until <= now) this.running.delete(place);
     let wakeAt = Infinity;
     for (const queue of [this.queues.high, this.queues.low]) {

@@ -34,6 +34,15 @@ test("requests wait for a free place, but hung ones hold them up no longer than 
   assert.deepEqual(starts, [0, 0, 500, 2000, 2000]);
 });
 
+test("a machine's clock that is set back holds up no request", async () => {
+  const { clock, send } = setUp();
+  const { now } = clock;
+  await send();
+  clock.now = () => now() - 3600 * SECOND;
+  await send();
+  assert.equal(now(), 0);
+});
+
 test("low priority yields to high", async () => {
   const { clock, limiter } = setUp({ perSecond: 10 });
   const priorities = ["low", "low", "high", "high"] as const;
