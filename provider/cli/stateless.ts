@@ -1,4 +1,4 @@
-import type { Host, Request } from "../core/host";
+import { type Host, statelessRequest } from "../core/host";
 import { apply, destroy } from "../core/lifecycle";
 import type { Goal } from "../core/plan";
 import { preview, previewDestroy, type ShownPlan } from "../core/preview";
@@ -6,18 +6,13 @@ import type { Resource } from "../core/resource";
 import { PartialFailure, STATE_VERSION, type State } from "../core/state";
 import type { Values } from "../core/values";
 
-/** The CLI keeps no state, so a request has no instance, and only its `owner` argument says what it owns. */
-function requestOf(inputs: Values): Request {
-  return { inputs, secretPaths: [], owner: "" };
-}
-
 function stateOf(inputs: Values): State {
-  return { ...requestOf(inputs), stateVersion: STATE_VERSION };
+  return { ...statelessRequest(inputs), stateVersion: STATE_VERSION };
 }
 
 export async function applyOnce(resource: Resource, host: Host, inputs: Values): Promise<Values> {
   try {
-    return (await apply(resource, host, requestOf(inputs))).outputs ?? {};
+    return (await apply(resource, host, statelessRequest(inputs))).outputs ?? {};
   } catch (error) {
     // The CLI has nowhere to keep a partial state, so only the cause is thrown.
     throw error instanceof PartialFailure ? error.cause : error;
@@ -30,7 +25,7 @@ export function previewOnce(resource: Resource, base: Host, given: Values, goal:
   const inputs = { onUnobservable: "fail", ...given };
   return goal === "absent"
     ? previewDestroy(resource, host, stateOf(inputs))
-    : preview(resource, host, requestOf(inputs));
+    : preview(resource, host, statelessRequest(inputs));
 }
 
 export function destroyOnce(resource: Resource, host: Host, inputs: Values): Promise<void> {

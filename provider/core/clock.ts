@@ -13,7 +13,7 @@ export interface Clock {
   /** p-retry, whose pauses pass on this clock. */
   retry<T>(attempt: () => Promise<T>, options: RetryOptions): Promise<T>;
   /** Runs one request, and throws an `Obstacle` that names `what` if it takes longer than `ms`. */
-  within<T>(ms: number, what: string, request: (signal: AbortSignal) => Promise<T>): Promise<T>;
+  within<T>(ms: number, what: string, request: Work<T>): Promise<T>;
 }
 
 /** Stops waiting for `work` when the signal aborts, even if the work ignores the signal. */
@@ -26,11 +26,13 @@ export function abortable<T>(work: Promise<T>, signal: AbortSignal): Promise<T> 
   });
 }
 
-/** Waits for `work`, which has deadlines of its own, for no longer than `ms`. Then it throws an `Obstacle`. */
-export function noLongerThan<T>(clock: Clock, ms: number, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+type Work<T> = (signal: AbortSignal) => Promise<T>;
+
+/** Waits for `work` for no longer than `ms`. Then it throws an `Obstacle`, whose message begins with `prefix`. */
+export function noLongerThan<T>(clock: Clock, ms: number, work: Work<T>, prefix = ""): Promise<T> {
   const limit = new AbortController();
-  const cancel = clock.after(ms, () => limit.abort(new Obstacle(`no reply in ${formatDuration(ms)}`)));
-  return abortable(work(limit.signal), limit.signal).finally(cancel);
+  const cancel = clock.after(ms, () => limit.abort(new Obstacle(`${prefix}no reply in ${formatDuration(ms)}`)));
+  return abortable((async () => work(limit.signal))(), limit.signal).finally(cancel);
 }
 
 /** Node's timers overflow beyond this delay, which is 24 days. */
@@ -56,13 +58,5 @@ export const systemClock: Clock = {
     return (await pRetry).default(attempt, options);
   },
 
-  async within(ms, what, request) {
-    const deadline = new AbortController();
-    const timer = setTimeout(() => deadline.abort(new Obstacle(`${what}: no reply in ${formatDuration(ms)}`)), ms);
-    try {
-      return await abortable(request(deadline.signal), deadline.signal);
-    } finally {
-      clearTimeout(timer);
-    }
-  },
+  within: (ms, what, request) => noLongerThan(systemClock, ms, request, `${what}: `),
 };

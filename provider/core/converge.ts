@@ -1,6 +1,7 @@
 import type { ActiveRun } from "./active-run";
 import { Obstacle, TrippedError, UserError, WrongAccountError } from "./errors";
 import type { Host } from "./host";
+import { mapFewAtOnce } from "./paging";
 import { changesOf, errorFor, type Operation, type Step } from "./plan";
 import { inWords } from "./render";
 import type { WritingTask } from "./resource";
@@ -91,15 +92,10 @@ function groupsOf(steps: Steps): Steps[] {
 
 /** After a failure no further step starts, and those that are running are followed to their end. */
 async function runGroup(group: Steps, runStep: (step: Step<unknown>) => Promise<void>): Promise<void> {
-  const queue = group.values();
   const failures: unknown[] = [];
-  const work = async (): Promise<void> => {
-    for (const step of queue) {
-      if (failures.length > 0) return;
-      await runStep(step).catch((error: unknown) => failures.push(error));
-    }
-  };
-  await Promise.all(group.slice(0, group[0]?.concurrency ?? 1).map(work));
+  await mapFewAtOnce(group, group[0]?.concurrency ?? 1, async (step) => {
+    if (failures.length === 0) await runStep(step).catch((error: unknown) => failures.push(error));
+  });
   if (failures.length > 0) throw combined(failures);
 }
 

@@ -35,3 +35,8 @@ export interface Request {
   readonly owner: string;
   readonly instance?: string | undefined;
 }
+
+/** Without a state a request has no instance, and only its `owner` argument says what it owns. */
+export function statelessRequest(inputs: Values): Request {
+  return { inputs, secretPaths: [], owner: "" };
+}

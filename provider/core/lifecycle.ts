@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { ActiveRun } from "./active-run";
 import type { CommonArgs } from "./arguments";
 import { converge } from "./converge";
-import type { Host, Request } from "./host";
+import { type Host, type Request, statelessRequest } from "./host";
 import { changesOf } from "./plan";
 import { inWords } from "./render";
 import type { Resource, Task, WritingTask } from "./resource";
@@ -74,7 +74,7 @@ export async function runTask<Args extends CommonArgs, Result>(
   inputs: Values,
   work: (run: Run<Args>) => Promise<Result>,
 ): Promise<Result> {
-  const run = new ActiveRun("task", task, host, { inputs, secretPaths: [], owner: "" }, undefined);
+  const run = new ActiveRun("task", task, host, statelessRequest(inputs), undefined);
   try {
     return await run.perform(() => work(run as Run<CommonArgs> as Run<Args>));
   } catch (error) {
@@ -89,7 +89,7 @@ export async function applyTask<Args extends CommonArgs, Outputs extends Values,
   inputs: Values,
   report: (live: Live, intent: Parameters<typeof task.plan>[2]) => Report,
 ): Promise<Report> {
-  const run = new ActiveRun("apply", task, host, { inputs, secretPaths: [], owner: "" }, undefined);
+  const run = new ActiveRun("apply", task, host, statelessRequest(inputs), undefined);
   try {
     return report((await run.perform(() => converge(task, run, host))) as Live, run as never);
   } catch (error) {

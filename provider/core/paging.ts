@@ -22,3 +22,21 @@ export async function allPages<Page, Item>(
 export function inBatches<T>(items: readonly T[], size: number): T[][] {
   return Array.from({ length: Math.ceil(items.length / size) }, (_, at) => items.slice(at * size, (at + 1) * size));
 }
+
+/** Maps the items, `limit` at a time. Once one has thrown, no further one starts. */
+export async function mapFewAtOnce<Item, Result>(
+  items: readonly Item[],
+  limit: number,
+  map: (item: Item, at: number) => Promise<Result>,
+): Promise<Result[]> {
+  const results: Result[] = [];
+  // Unlike an array's iterator, a generator ends for all its readers when one of them throws.
+  const queue = (function* () {
+    yield* items.entries();
+  })();
+  const work = async (): Promise<void> => {
+    for (const [at, item] of queue) results[at] = await map(item, at);
+  };
+  await Promise.all(items.slice(0, limit).map(work));
+  return results;
+}

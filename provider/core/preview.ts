@@ -1,7 +1,7 @@
 import { ActiveRun } from "./active-run";
 import { changesIdentity, replacingInputs } from "./edits";
 import { DeniedError, GaveUpError } from "./errors";
-import type { Host, Request } from "./host";
+import { type Host, type Request, statelessRequest } from "./host";
 import { type Change, changesOf, errorFor, type Plan, type Refusal } from "./plan";
 import { inWords, mask } from "./render";
 import type { Resource, WritingTask } from "./resource";
@@ -80,7 +80,7 @@ export async function previewDestroy(resource: Resource, host: Host, state: Stat
 /** What a task would do. It has no stored inputs to fall back on, so it fails if it cannot observe. */
 export async function previewTask(task: WritingTask, host: Host, given: Values): Promise<ShownPlan> {
   const inputs = { ...given, onUnobservable: "fail" };
-  const run = new ActiveRun("preview", task, host, { inputs, secretPaths: [], owner: "" }, undefined);
+  const run = new ActiveRun("preview", task, host, statelessRequest(inputs), undefined);
   const plan = task.plan((await observe(task, run))?.live, "present", run);
   const invalid = plan.refusals?.filter(({ argument }) => argument !== undefined);
   if (invalid?.length) throw run.explain(errorFor(invalid));

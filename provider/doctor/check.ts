@@ -3,6 +3,7 @@ import { type AssumeRole, awsArguments, clusterName } from "../aws/arguments";
 import { Aws } from "../aws/connection";
 import { commonArguments, duration } from "../core/arguments";
 import { DeniedError, messageOf } from "../core/errors";
+import { mapFewAtOnce } from "../core/paging";
 import type { Task } from "../core/resource";
 import type { Run } from "../core/run";
 import { shellWord } from "../core/text";
@@ -76,20 +77,16 @@ export class Check {
     const reads = { done: 0, total: items.length };
     this.reads = reads;
     const first = this.found.length;
-    const queue = items.entries();
     const errors: unknown[] = [];
-    const work = async (): Promise<void> => {
-      for (const [at, item] of queue) {
-        this.run.signal.throwIfAborted();
-        try {
-          this.found[first + at] = await problemsOf(item);
-          reads.done++;
-        } catch (error) {
-          errors.push(error);
-        }
+    await mapFewAtOnce(items, READS_AT_ONCE, async (item, at) => {
+      this.run.signal.throwIfAborted();
+      try {
+        this.found[first + at] = await problemsOf(item);
+        reads.done++;
+      } catch (error) {
+        errors.push(error);
       }
-    };
-    await Promise.all(Array.from({ length: READS_AT_ONCE }, work));
+    });
     if (errors.length > 0) throw errors.find((error) => !(error instanceof DeniedError)) ?? errors[0];
   }
 }

@@ -3,6 +3,7 @@ import { test } from "node:test";
 import { SECOND } from "../../provider/core/duration";
 import { Throttled } from "../../provider/core/errors";
 import { Limiter } from "../../provider/core/limiter";
+import { mapFewAtOnce } from "../../provider/core/paging";
 import { rateLimit } from "../sandbox/aws/faults";
 import { SimulatedClock } from "../support/simulated-clock";
 
@@ -71,3 +72,18 @@ for (const limit of [5, 10, 50]) {
     assert.ok(settled.length - throttled >= 0.8 * limit * 50, `only ${settled.length - throttled} passed`);
   });
 }
+
+test("items are mapped a few at once, keep their order, and none starts after a failure", async () => {
+  const clock = new SimulatedClock(0);
+  assert.deepEqual(await mapFewAtOnce([30, 10, 10], 2, (ms) => clock.sleep(ms).then(clock.now)), [30, 10, 20]);
+
+  const started: number[] = [];
+  const failing = mapFewAtOnce([10, 20, 30], 2, async (ms) => {
+    started.push(ms);
+    await clock.sleep(ms);
+    if (ms === 10) throw new Error("failed");
+  });
+  await assert.rejects(failing, /failed/);
+  await clock.sleep(100);
+  assert.deepEqual(started, [10, 20]);
+});

@@ -5,7 +5,7 @@ import type {
   V1PodSpec,
   V1PodStatus,
 } from "@kubernetes/client-node" with { "resolution-mode": "import" };
-import { inBatches } from "../../core/paging";
+import { mapFewAtOnce } from "../../core/paging";
 import { selects } from "../../kubernetes/objects";
 import { DISRUPTION_BUDGET, type Kind, NODE, POD } from "./kinds";
 import { type ClusterApi, type Drainable, isTerminating, type ListedObject, listAll, nameOf } from "./objects";
@@ -34,9 +34,8 @@ export function nodesOf(objects: readonly Drainable[]): string[] {
 
 /** Nodes are read only with `force`, so without it none counts as draining. */
 export async function readEvictions(api: ClusterApi, nodes: string[], force: boolean): Promise<Eviction[]> {
-  const pods: Pod[] = [];
   const podsOn = (node: string): Promise<Pod[]> => listAll(api, [POD], { fieldSelector: `spec.nodeName=${node}` });
-  for (const batch of inBatches(nodes, NODES_AT_ONCE)) pods.push(...(await Promise.all(batch.map(podsOn))).flat());
+  const pods = (await mapFewAtOnce(nodes, NODES_AT_ONCE, podsOn)).flat();
   const budgets: Budget[] = pods.length > 0 ? await listAll(api, [DISRUPTION_BUDGET]) : [];
   const listed = force && pods.length > 0 ? await listAll<Kind, V1NodeSpec>(api, [NODE], OF_KARPENTER) : [];
   const tainted = listed.filter(({ spec }) => spec?.taints?.some(({ key }) => DRAIN_TAINTS.includes(key)));

@@ -5,7 +5,7 @@ import { findPrincipal } from "../../../aws/iam";
 import type { EksCluster } from "../../../cluster/access";
 import { MINUTE } from "../../../core/duration";
 import { DeniedError, Obstacle } from "../../../core/errors";
-import { inBatches } from "../../../core/paging";
+import { mapFewAtOnce } from "../../../core/paging";
 import { digest } from "../../../core/values";
 import type { Request } from "../request";
 import { describeEntry, NEW_PRINCIPAL_GRACE, readEntry } from "./client";
@@ -116,7 +116,5 @@ export function awaitPrincipals(aws: Aws, arns: readonly string[]): Promise<unde
 }
 
 async function readEach<T>(arns: readonly string[], read: (arn: string) => Promise<T | undefined>): Promise<T[]> {
-  const results: (T | undefined)[] = [];
-  for (const batch of inBatches(arns, READS_AT_ONCE)) results.push(...(await Promise.all(batch.map(read))));
-  return results.filter((result) => result !== undefined);
+  return (await mapFewAtOnce(arns, READS_AT_ONCE, read)).filter((result) => result !== undefined);
 }
