@@ -5,7 +5,7 @@ import { listOfFew } from "../../core/text";
 import { principalId } from "./config-map/ledger";
 import { changesAccess, type Decision } from "./decision";
 import { accessInWords, loginOf, sameAccess, subjectOf } from "./model/access";
-import { type Grant, placeOf } from "./model/effective";
+import { type Grant, placeOf, type Source } from "./model/effective";
 import type { Proposal } from "./proposal";
 
 /** What follows from a principal's other grants: in the other backend, in another key or in an `sso` entry. */
@@ -16,13 +16,15 @@ interface Overlaps {
   readonly notes: string[];
 }
 
+const PRECEDENCE: readonly Source[] = ["accessEntries", "mapRoles", "mapUsers", "mapAccounts"];
+
 /** Compares each decision with the other grants of its principal. */
 export function overlapsOf(proposal: Proposal): Overlaps {
   const overlaps: Overlaps = { conflicts: [], disputes: [], warnings: [], notes: [] };
   const declared = new Set(proposal.request.declared.map(({ principal }) => principalKey(principal)));
   for (const decision of proposal.decisions) {
     if (decision.action === "add") checkOverridesOthers(proposal, decision, overlaps);
-    if (decision.action === "update" && !decision.released) checkStopsAgreeing(proposal, decision, overlaps);
+    if (changesAccess(decision) && !decision.released) checkStopsAgreeing(proposal, decision, overlaps);
     if (decision.released)
       checkRemainingAccess(proposal, decision, declared.has(principalKey(decision.principal)), overlaps);
     else if (decision.from && decision.source !== "accessEntries" && !decision.conflict)
@@ -80,18 +82,18 @@ function checkOverridesOthers(proposal: Proposal, { principal, source, after }: 
   }
 }
 
-/** An entry that agrees with another owner's below it serves both owners, so neither may change it alone. */
-function checkStopsAgreeing(
-  proposal: Proposal,
-  { principal, source, before, after }: Decision,
-  overlaps: Overlaps,
-): void {
-  const grants = proposal.before.grantsOf(principal);
-  const hidden = grants[grants.findLastIndex((grant) => grant.source === source) + 1];
-  if (!hidden || hidden.source === "mapAccounts" || !sameAccess(hidden.access, before) || sameAccess(before, after))
-    return;
-  const { released, rivals } = claimsOnGrant(proposal, hidden);
-  if (!released && rivals.length > 0) overlaps.disputes.push({ subject: subjectOf(principal), rivals });
+/** An entry that agrees with other owners' entries below it serves them too, so one owner may not override it alone. */
+function checkStopsAgreeing(proposal: Proposal, decision: Decision, overlaps: Overlaps): void {
+  const { principal, source, action, after } = decision;
+  const below = proposal.before
+    .grantsOf(principal)
+    .filter((grant) => grant.source !== "mapAccounts" && PRECEDENCE.indexOf(grant.source) > PRECEDENCE.indexOf(source));
+  // The grant that a new entry overrides directly has been checked already.
+  const current = action === "add" ? below.shift()?.access : decision.before;
+  if (sameAccess(current, after)) return;
+  const claims = below.filter(({ access }) => sameAccess(access, current)).map((each) => claimsOnGrant(proposal, each));
+  const rivals = claims.flatMap((each) => (each.released ? [] : each.rivals));
+  if (rivals.length > 0) overlaps.disputes.push({ subject: subjectOf(principal), rivals });
 }
 
 /** `released` is set if the proposal itself takes the grant out of aws-auth. */

@@ -44,6 +44,22 @@ describe("someone else's grant elsewhere", () => {
     assert.deepEqual(await groupsOf(team.arn), ["viewers"]);
   });
 
+  test("another owner's entry counts even below an equal one that nobody owns", async () => {
+    const { driver, inputs, admin, aws, groupsOf } = await setUp(BOTH);
+    const { arn: userArn } = aws.iam.addUser("hidden-twice");
+    const wanted = (group: string) => inputs({ userMappings: [{ userArn, username: "u", groups: [group] }] });
+    await driver({ owner: "users" }).up(wanted("admins"));
+    await admin.editAwsAuth((data) => ({
+      ...data,
+      mapRoles: `- {rolearn: "${userArn}", username: u, groups: [admins]}`,
+    }));
+    for (const backend of ["configMap", "accessEntries"]) {
+      const up = driver({ owner: "other" }).up({ ...wanted("viewers"), backend, onConflict: "overwrite" });
+      await assert.rejects(up, /"other" and "users" disagree/);
+    }
+    assert.deepEqual(await groupsOf(userArn), ["admins"]);
+  });
+
   test("another owner's entry in aws-auth is a dispute, and takeOverFrom moves it", async () => {
     const { driver, inputs, admin, team, groupsOf } = await setUp(BOTH);
     await driver({ owner: "old" }).up(inputs(mapping(team.arn, "g")));
