@@ -3,7 +3,7 @@ import { after, afterEach, before, test } from "node:test";
 import { grantsTask } from "../../provider/auth-commands/grants";
 import { Aws } from "../../provider/aws/connection";
 import { describeCluster } from "../../provider/aws/eks";
-import { listCommand } from "../../provider/cli/auth";
+import { listCommand } from "../../provider/cli/auth-read";
 import type { Command } from "../../provider/cli/command";
 import { planOf } from "../../provider/cli/plans";
 import { waitCommand } from "../../provider/cli/shortcuts";

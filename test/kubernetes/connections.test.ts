@@ -3,7 +3,7 @@ import type { ServerResponse } from "node:http";
 import { createServer } from "node:https";
 import { after, describe, it, type TestContext } from "node:test";
 import { createSecureContext, type TLSSocket } from "node:tls";
-import { systemClock } from "../../provider/core/clock";
+import { type Clock, systemClock } from "../../provider/core/clock";
 import { KubeClient } from "../../provider/kubernetes/client";
 import { readinessProber } from "../../provider/kubernetes/probe";
 import type { KubeRequest } from "../../provider/kubernetes/transport";
@@ -15,6 +15,7 @@ import { createAuthority } from "../sandbox/pki";
 import { temporaryDirectory } from "../sandbox/processes";
 import { startProxy } from "../sandbox/proxy";
 import { startSocksProxy } from "../sandbox/socks";
+import { SimulatedClock } from "../support/simulated-clock";
 
 const directory = temporaryDirectory();
 after(directory.remove);
@@ -22,7 +23,7 @@ const authority = createAuthority(directory.path);
 const serving = authority.issue(["127.0.0.1", "*.eks.test"]);
 
 /** A server that notes each request, and a client of it. `spoil` decides the fate of the connections now open. */
-async function start(t: TestContext, proxy?: string) {
+async function start(t: TestContext, proxy?: string, clock: Clock = systemClock) {
   const seen: string[] = [];
   const fates = new Map<TLSSocket, "hang" | "reset" | undefined>();
   const hooks: { answer?(response: ServerResponse, url: string): unknown } = {};
@@ -41,8 +42,9 @@ async function start(t: TestContext, proxy?: string) {
   t.after(() => Promise.all([balancer.stop(), listener.stop()]));
   const login = { headers: {}, tls: { secureContext: createSecureContext({ ca: authority.cert }) }, refused() {} };
   const url = new URL(`https://${proxy ? "main.eks.test" : "127.0.0.1"}:${balancer.port}`);
-  const client = new KubeClient({ server: url, proxy, logIn: async () => login, advise: () => "" }, systemClock);
-  const send = (more: Partial<KubeRequest> = {}) => client.request<any>({ method: "GET", path: "/a", ...more });
+  const client = new KubeClient({ server: url, proxy, logIn: async () => login, advise: () => "" }, clock);
+  const run = { async beforeWrite() {} };
+  const send = (more: Partial<KubeRequest> = {}) => client.request<any>({ method: "GET", path: "/a", ...more }, run);
   return {
     seen,
     hooks,
@@ -65,7 +67,8 @@ describe("connections to an API server", { concurrency: true }, () => {
     it(`reached ${name} are kept, except a probe's`, async (t) => {
       const proxy = await startIt?.();
       t.after(() => proxy?.stop());
-      const { client, send, burst, opened } = await start(t, proxy?.url);
+      // A read that has queued for 2 s opens another connection, so no time may pass on a busy machine.
+      const { client, send, burst, opened } = await start(t, proxy?.url, new SimulatedClock());
       for (const method of ["GET", "PATCH", "DELETE", "GET"] as const) {
         await send({ method, body: method === "GET" ? undefined : { é: 1 } });
       }

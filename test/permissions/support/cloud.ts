@@ -42,7 +42,7 @@ export const stackReady: Scenario = async (trial) => {
   stack.enter("UPDATE_IN_PROGRESS", "User Initiated");
   await trial.preview(driver, inputs, "changes");
   stack.record("Cluster", "UPDATE_FAILED", "No such subnet").enter("UPDATE_FAILED");
-  await trial.preview(driver, inputs, "changes");
+  assert.match(await trial.refusals(driver, inputs), /No such subnet/);
   await assert.rejects(trial.up(driver, inputs), /No such subnet/);
   await trial.destroy(driver);
 };
