@@ -5,6 +5,7 @@ import { inWords } from "../../core/render";
 import type { Outcome } from "../../core/run";
 import { insightRefusals } from "./insights";
 import { clusterWasReplaced, type Inventory, type Live, revisionOf, runningUpgradeVersion } from "./inventory";
+import { tooNewWarnings } from "./preflight";
 import { controlPlaneRollback, holdInWords, holdOf, rollbacksInTheWay, rollbacksToKeep } from "./rollbacks";
 import { isMidUpgrade, planRoute } from "./route";
 import type { Memory, Outputs } from "./schema";
@@ -50,7 +51,9 @@ function planUpgrade(live: Inventory, failingChecks: readonly string[], intent: 
     const messages = kept.length > 0 ? [holdInWords(kept, intent)] : [];
     // The CLI cannot store a hold, and a run that was upgrading has not done what it was asked to.
     const fails = !claim.instance || stepsTaken(intent).length > 0;
-    return fails ? { steps, refusals: messages.map((message) => ({ message })) } : { steps, warnings: messages };
+    const tooNew = tooNewWarnings(live, { ...args, version: live.cluster.version });
+    if (fails) return { steps, refusals: messages.map((message) => ({ message })), warnings: tooNew };
+    return { steps, warnings: [...messages, ...tooNew] };
   }
   if (moves.length === 0 && !mustApply) return { steps: [], refusals, warnings };
 

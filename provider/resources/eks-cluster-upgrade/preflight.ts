@@ -105,16 +105,7 @@ export function upgradeWarnings(live: Inventory, args: Args, moves: readonly Mov
         FAILED_ADDON_STATUSES.includes(status) &&
         `Add-on ${name} is ${status}, and is not updated here. ${recreateAdvice(live, name)}`,
     ]),
-    ...live.addons
-      .filter((addon) => isTooNew(addon, addon.version, args.version))
-      .map((addon) => tooNewWarning(live, addon, args)),
-    ...live.nodeGroups
-      .filter(({ version }) => minorOf(version) > target)
-      .map(
-        ({ name, version }) =>
-          `Node group ${name} is at ${version}, ahead of the control plane, which Kubernetes does not support. ` +
-          `Roll it back to ${args.version} in EKS, or replace it.`,
-      ),
+    ...tooNewWarnings(live, args),
     ...live.nodeGroups
       .filter((group) => !groups.has(group.name) && hasNoImageForTarget(group, args))
       .map(
@@ -122,6 +113,22 @@ export function upgradeWarnings(live: Inventory, args: Args, moves: readonly Mov
       ),
   ];
   return warnings.filter((warning) => warning !== false);
+}
+
+/** A rollback of the control plane leaves add-ons and node groups as they are, and so perhaps beyond `args.version`. */
+export function tooNewWarnings(live: Inventory, args: Args): string[] {
+  return [
+    ...live.addons
+      .filter((addon) => isTooNew(addon, addon.version, args.version))
+      .map((addon) => tooNewWarning(live, addon, args)),
+    ...live.nodeGroups
+      .filter(({ version }) => minorOf(version) > minorOf(args.version))
+      .map(
+        ({ name, version }) =>
+          `Node group ${name} is at ${version}, ahead of the control plane, which Kubernetes does not support. ` +
+          `Roll it back to ${args.version} in EKS, or replace it.`,
+      ),
+  ];
 }
 
 function addonCommand(verb: string, { region, cluster }: Inventory, name: string): string {

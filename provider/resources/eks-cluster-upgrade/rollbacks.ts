@@ -7,6 +7,7 @@ import { compareVersions, minorOf, versionOf } from "./versions";
 
 /** Without state nothing shows whether the target was chosen before a rollback or after it, so it counts this long. */
 const COUNTS_WITHOUT_STATE = 7 * 24 * HOUR;
+const CONTROL_PLANE = "the control plane";
 
 /** An update that took the control plane, a node group or an add-on down, and that no later one has reversed. */
 export interface Rollback extends VersionChange {
@@ -31,7 +32,7 @@ function rollbackIn(history: readonly VersionChange[], subject: string): Rollbac
 }
 
 export function controlPlaneRollback({ history }: Inventory): Rollback | undefined {
-  return rollbackIn(history, "the control plane");
+  return rollbackIn(history, CONTROL_PLANE);
 }
 
 /** The control plane's latest upgrade, if it has happened since this resource last finished. */
@@ -98,5 +99,7 @@ export function holdInWords(kept: readonly Rollback[], { args, claim }: UpgradeI
   const again = claim.instance
     ? 'change "triggers" or "version"'
     : "pass --ignore-rollback once it has ended, or in a file set ignoreRollback: true";
-  return `No step is taken towards ${args.version}, because ${found.join(", and ")}. To upgrade again, ${again}.`;
+  const earlier = claim.instance && kept.find(({ subject }) => subject === CONTROL_PLANE)?.version;
+  const stay = earlier ? ` To stay on ${earlier}, lower "version".` : "";
+  return `No step is taken towards ${args.version}, because ${found.join(", and ")}.${stay} To upgrade again, ${again}.`;
 }

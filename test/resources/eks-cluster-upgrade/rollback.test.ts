@@ -188,6 +188,20 @@ test("a lowered version leaves a newer kube-proxy running, with a command that m
   assert.deepEqual(newWrites(), ["control plane", "web"]);
 });
 
+test("a hold says how to stay, and warns of an add-on that is too new until it has been moved down", async () => {
+  const cluster = await upgraded();
+  rollBack(cluster);
+  await assertHeld(to("1.34"), /To stay on 1\.33, lower "version".*kube-proxy .* too new for Kubernetes 1\.33/s);
+  const [, addonVersion] = /--addon-version (\S+)/.exec(world.upgrade.warnings.join("\n"))!;
+  later();
+  world.eks.upgrades.addon(cluster, { addonName: "kube-proxy", addonVersion }).finish();
+  later();
+  await assertHeld(to("1.34"));
+  assert.doesNotMatch(world.upgrade.warnings.join(), /too new/);
+  await world.upgrade.up(to("1.34", { triggers: 1 }));
+  assert.deepEqual(newWrites(), ["control plane", "web", "kube-proxy"]);
+});
+
 test("a rollback that failed holds nothing", async () => {
   const cluster = await upgraded();
   startRollback(cluster).fail();
