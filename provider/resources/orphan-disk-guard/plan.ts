@@ -68,7 +68,8 @@ export function plan(live: Live, goal: Goal, intent: GuardIntent): Plan<Operatio
       ...requireFreeRefusals(orphans, kept, args),
     ],
     warnings: [...(exclusions?.warnings ?? []), ...(isFirst && goal === "absent" ? destroyWarnings(live, args) : [])],
-    notes: [...policy.lists({ Kept: kept }), ...(isFirst && goal === "absent" ? noTraceNotes(live) : [])],
+    // A guard that records reclaim policies leaves the volumes to the one that sweeps, which says what it keeps.
+    notes: live.volumes?.persistentVolumes ? [] : [...policy.lists({ Kept: kept }), ...noTraceNotes(live, goal)],
   };
 }
 
@@ -179,8 +180,8 @@ function requireFreeRefusals(orphans: readonly DiskSummary[], kept: readonly Dis
 }
 
 /** A guard is created before its cluster, so it cannot tell a wrong region from a cluster that left nothing. */
-function noTraceNotes({ cluster, disks, region }: Live): string[] {
-  if (!cluster || cluster.latest || disks?.length !== 0) return [];
+function noTraceNotes({ cluster, disks, region }: Live, goal: Goal): string[] {
+  if (goal === "present" || !cluster || cluster.latest || disks?.length !== 0) return [];
   return [`Neither cluster ${cluster.name} nor a volume of it was found in ${region?.present}.`];
 }
 

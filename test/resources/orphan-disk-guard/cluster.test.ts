@@ -110,7 +110,7 @@ test("marking replaces an earlier Delete, never forgets a Retain, heeds a keep l
   ];
   await mark({ action: "report" });
   assert.deepEqual(writes(sandbox.aws), []);
-  await mark();
+  assert.doesNotMatch((await mark({ sweepOn: ["destroy"] })).notes.join(), /Kept/);
   assert.deepEqual(volumes.map(policyOf), ["Retain", "Unknown", "Retain", "Retain"]);
 });
 
