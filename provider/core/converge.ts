@@ -50,7 +50,8 @@ export async function converge(resource: WritingTask, run: ActiveRun, host: Host
       return { live };
     };
     const ended = steps.length === 0 ? endWithNotes() : undefined;
-    if (plan.refusals?.some(({ unconfirmed }) => !unconfirmed)) throw errorFor(plan.refusals);
+    // With no step left, nothing can clear a refusal that is unconfirmed.
+    if (plan.refusals?.some(({ unconfirmed }) => ended || !unconfirmed)) throw errorFor(plan.refusals);
     if (ended) return ended;
     if (run.goal === "absent") announce(steps);
 

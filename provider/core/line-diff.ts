@@ -1,3 +1,5 @@
+import { firstFew } from "./text";
+
 const CONTEXT = 2;
 const MOST_LINES = 60;
 const LONGEST_LINE = 200;
@@ -21,8 +23,9 @@ export function lineDiff(before: readonly string[], after: readonly string[]): s
     const kept = value.length > head + tail + 1 ? value.toSpliced(head, value.length - head - tail, "…") : value;
     return kept.map((line) => `  ${shortened(line, undefined)}`);
   });
-  const more = lines.length > MOST_LINES ? [`  … and ${lines.length - MOST_LINES} more lines`] : [];
-  return [...lines.slice(0, MOST_LINES), ...more].map((line) => `    ${line}`).join("\n");
+  return firstFew(lines, MOST_LINES)
+    .map((line) => `    ${line}`)
+    .join("\n");
 }
 
 /** A long line is cut to the part where it begins to differ from the line that replaces it. */

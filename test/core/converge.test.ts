@@ -201,3 +201,10 @@ test("nothing can write outside a step", async () => {
   await assert.rejects(driver.up(two), /A write was attempted outside a step/);
   await assert.rejects(driver.preview(two), /A write was attempted outside a step/);
 });
+
+test("an unconfirmed refusal lets the steps run, and fails the run if it is still there after the last", async () => {
+  const { world, driver } = setUp();
+  world.refusals = [{ message: "it may be stale", unconfirmed: true }];
+  await assert.rejects(driver.up(two), /it may be stale/);
+  assert.equal(world.writes, 2);
+});

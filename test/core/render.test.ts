@@ -39,7 +39,7 @@ test("a very long line is cut to where it differs, and a very long diff is count
   const [before, after] = ["old", "new"].map((word) => "a".repeat(5000) + word + "b".repeat(5000));
   assert.match(inWords(field(before, after)), /^~ data.x:\n {4}- …a{50}oldb+…\n {4}\+ …a{50}newb+…$/);
   const many = (word: string) => Array.from({ length: 2000 }, (_, at) => word + at).join("\n");
-  assert.match(inWords(field(many("a"), many("b"))), /and 3940 more lines$/);
+  assert.match(inWords(field(many("a"), many("b"))), /and 3940 more$/);
 });
 
 test("values are masked by the field that they come from, in the words and in the typed change", () => {
