@@ -1,7 +1,7 @@
 import type { Tags } from "../../aws/tags";
 import type { ClusterAccess } from "../../cluster/access";
 import { SECOND } from "../../core/duration";
-import { Obstacle, UserError } from "../../core/errors";
+import { Obstacle } from "../../core/errors";
 import { findKeepTag } from "../../core/keep";
 import type { KubeClient } from "../../kubernetes/client";
 import { apiPath, isBuiltIn, type ResourceList, targetInWords } from "../../kubernetes/discovery";
@@ -83,9 +83,6 @@ export function collectionOf({ type, apiVersion, metadata: { namespace } }: AnyO
   return `${apiPath(apiVersion)}${namespace ? `/namespaces/${namespace}` : ""}/${type.plural}`;
 }
 
-/** A request has failed as often as its `ClusterApi` allows. */
-export class UnansweredError extends UserError {}
-
 /**
  * Retries each request by itself. Reading a cluster takes about twenty, and on a poor network they never all succeed at
  * once.
@@ -94,7 +91,6 @@ export class ClusterApi {
   constructor(
     private readonly access: ClusterAccess,
     private readonly phase: string,
-    private readonly maxAttempts?: number,
   ) {}
 
   /** False if the cluster is gone or being deleted. */
@@ -103,17 +99,7 @@ export class ClusterApi {
   }
 
   async call<Reply>(request: (client: KubeClient) => Promise<Reply>): Promise<Reply> {
-    const { maxAttempts } = this;
-    let attempts = 0;
-    const answered = await this.access.unlessGone(this.phase, async (client) => {
-      try {
-        return { reply: await request(client) };
-      } catch (error) {
-        if (maxAttempts === undefined) throw error;
-        const isLast = error instanceof UserError || (error instanceof Obstacle && ++attempts >= maxAttempts);
-        throw isLast ? new UnansweredError(error.message) : error;
-      }
-    });
+    const answered = await this.access.unlessGone(this.phase, async (client) => ({ reply: await request(client) }));
     if (!answered) throw new Obstacle("the cluster has just been deleted");
     return answered.reply;
   }

@@ -7,14 +7,12 @@ import { digest } from "../../core/values";
 import { nodesOf, readEvictions } from "./evictions";
 import { readHoldings, readProtected } from "./holdings";
 import { DRAINED_KINDS, settingsFor } from "./kinds";
-import { ClusterApi, kindsOf, listAll, UnansweredError } from "./objects";
+import { ClusterApi, kindsOf, listAll } from "./objects";
 import { hasBalancerFinalizer } from "./relations";
 import type { ClusterContents, ClusterFacts, DrainRun, Live } from "./state";
 import { verdicts } from "./verdict";
 
 const PHASE = "listing what the controllers hold";
-/** Without confirmation nothing is deleted, so the destroy does not wait long for a cluster that does not answer. */
-const UNCONFIRMED_ATTEMPTS = 5;
 
 export async function observe(run: DrainRun, confirmed: boolean): Promise<Live> {
   const access = await ClusterAccess.open(run);
@@ -24,14 +22,10 @@ export async function observe(run: DrainRun, confirmed: boolean): Promise<Live> 
     return { confirmed, gone: false, contents: await readContents(new ClusterApi(access, PHASE), run, confirmed) };
   }
 
-  const api = new ClusterApi(access, PHASE, confirmed ? undefined : UNCONFIRMED_ATTEMPTS);
+  // An unconfirmed destroy needs the cluster too: without its keep labels, the network guard would delete what they keep.
+  const api = new ClusterApi(access, PHASE);
   if (!(await api.exists())) return { confirmed, gone: true };
-  try {
-    return { confirmed, gone: false, contents: await readContents(api, run, confirmed) };
-  } catch (error) {
-    if (error instanceof UnansweredError) return { confirmed, gone: false, unreadable: error.message };
-    throw error;
-  }
+  return { confirmed, gone: false, contents: await readContents(api, run, confirmed) };
 }
 
 export function readCluster(api: ClusterApi, run: DrainRun): Promise<ClusterFacts> {

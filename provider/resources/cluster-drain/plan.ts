@@ -26,37 +26,29 @@ const RECREATED_WARNING =
 
 export function plan(live: Live, goal: Goal, intent: DrainIntent): Plan<Operation> {
   if (goal === "present") return planCheck(live, intent);
-  if (live.unreadable) return planUnreadable(live.unreadable, intent);
   return live.contents ? planDrain(live.contents, live.confirmed, intent) : { steps: [] };
 }
 
-export function outcome({ contents }: Live, { args, finished, prior }: DrainIntent): Outcome<Outputs, Memory> {
-  const checked = finished[0]?.result ?? prior?.memory;
-  const keeps = contents && verdicts(contents, args.exclude).kept.size > 0;
-  return { outputs: { clusterName: args.clusterName }, memory: checked && { ...checked, keeps: keeps || undefined } };
+export function outcome(_live: Live, { args, finished, prior }: DrainIntent): Outcome<Outputs, Memory> {
+  return { outputs: { clusterName: args.clusterName }, memory: finished[0]?.result ?? prior?.memory };
 }
 
 function planCheck({ contents, cluster }: Live, { args, edited, prior }: DrainIntent): Plan<Operation> {
-  const slips = contents && checkExclusions(args, contents.objects, verdicts(contents, args.exclude));
+  const found = contents && verdicts(contents, args.exclude);
+  const slips = contents && found && checkExclusions(args, contents.objects, found);
   if (!edited && contents && contents.incarnation === prior?.memory?.incarnation) {
     // These arguments have been accepted, and what has changed in the cluster since must not fail an unrelated apply.
     return { steps: [], warnings: slips?.refusals.map(({ message }) => message) };
   }
   const changes = [{ ...PERMISSION_CHECK, satisfied: contents !== undefined }];
   const operation: Operation = { kind: "check", kinds: DRAINED_KINDS };
+  // The remedy may take an apply, which is awkward half-way through a destroy, so this is said now.
+  const unkeepable = contents && found ? unkeepableRefusals([...found.kept.keys()], contents, !!args.clusterName) : [];
   return {
     steps: [{ id: "check", changes, operation, afterwards: "finish" }],
-    refusals: clusterRefusals(cluster),
-    ...slips,
+    refusals: slips?.refusals ?? clusterRefusals(cluster),
+    warnings: [...(slips?.warnings ?? []), ...unkeepable.map(({ message }) => `A destroy may be refused. ${message}`)],
   };
-}
-
-function planUnreadable(problem: string, { args, prior }: DrainIntent): Plan<Operation> {
-  if (args.exclude.length === 0 && !prior?.memory?.keeps) {
-    return { steps: [], warnings: [`${notConfirmed(args)} What that deletes or keeps is not known: ${problem}`] };
-  }
-  const message = `the objects that it keeps cannot be read, so the network guard would delete what they hold: ${problem}`;
-  return { steps: [], refusals: [{ message }] };
 }
 
 function planDrain(contents: ClusterContents, confirmed: boolean, intent: DrainIntent): Plan<Operation> {

@@ -11,8 +11,6 @@ import type { Args, Outputs } from "./schema";
 export interface Memory {
   /** The cluster in which the permissions were last checked. */
   readonly incarnation: string;
-  /** Set if the user kept some object at the last apply. */
-  readonly keeps?: true | undefined;
 }
 
 export interface ClusterFacts {
@@ -72,8 +70,6 @@ export interface Live {
   readonly contents?: ClusterContents | undefined;
   /** Set if the cluster exists and has no endpoint. */
   readonly cluster?: Cluster | undefined;
-  /** Why a destroy that is not confirmed could not read the contents. */
-  readonly unreadable?: string | undefined;
 }
 
 export interface Deletion {

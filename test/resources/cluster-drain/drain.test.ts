@@ -219,23 +219,24 @@ describe("a destroy that is not confirmed", () => {
     assert.deepEqual(writes, []);
   });
 
-  it("succeeds although the cluster does not answer", async () => {
+  it("fails if the cluster does not answer, since a label may keep something, unless told to give up", async (t) => {
     delete process.env.EKS_CONVERGE_DRAIN;
-    await driver.up(MAIN);
+    await driver.up({ ...MAIN, stallTimeout: "5s" });
+    await add(k.service("web", { labels: { "eks-converge-keep": "true" } }));
     cluster.fault = () => "5xx";
+    await assert.rejects(driver.destroy(), /HTTP 503.*EKS_CONVERGE_DELETE_UNREACHABLE=true/s);
+
+    process.env.EKS_CONVERGE_DELETE_UNREACHABLE = "true";
+    t.after(() => delete process.env.EKS_CONVERGE_DELETE_UNREACHABLE);
     await driver.destroy();
-    assert.match(driver.warnings.join(), /Nothing is drained.*not known.*HTTP 503/);
+    assert.match(driver.warnings.join(), /counts as destroyed.*HTTP 503/s);
   });
 
-  it("fails if the cluster does not answer and something is known to be kept", async () => {
-    delete process.env.EKS_CONVERGE_DRAIN;
-    const excluding = new Driver(clusterDrain, { clock });
-    await excluding.up({ ...MAIN, exclude: [{ apiVersion: "v1", kind: "Service", name: "web" }] });
-    await add(k.service("web", { labels: { "eks-converge-keep": "true" } }));
-    await driver.up(MAIN);
-    cluster.fault = () => "5xx";
-    for (const each of [driver, excluding])
-      await assert.rejects(each.destroy(), /that it keeps cannot be read.*HTTP 503/);
+  it("is foreseen by the apply, if it would be refused for a keep that it cannot mark", async () => {
+    await add(k.service("web"));
+    const exclude = [{ apiVersion: "v1", kind: "Service", name: "web" }];
+    await driver.up({ kubeconfig: sandbox.kubernetes.adminKubeconfig, exclude });
+    assert.match(driver.warnings.join(), /A destroy may be refused\. Service default\/web cannot be kept/);
   });
 
   it("with a kubeconfig, is confirmed by the context's name", async () => {
