@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { after, before, beforeEach, test } from "node:test";
 import { MINUTE } from "../../../provider/core/duration";
 import { Runtime } from "../../../provider/core/runtime";
+import { ObjectWatch } from "../../../provider/kubernetes/watch";
 import { eksClusterUpgrade } from "../../../provider/resources/eks-cluster-upgrade";
 import { type Cluster, type Sandbox, startSandbox } from "../../sandbox";
 import { Driver } from "../../support/driver";
@@ -119,6 +120,8 @@ for (const [wait, phase] of [
   ["the wait for other Nodes", /1 left: old/],
 ] as const) {
   test(`a cluster that is deleted during ${wait} is reported at once`, async (t) => {
+    // Simulated time stands still while a watch is open, and the Deployment never changes here.
+    t.mock.method(ObjectWatch.prototype as any, "follow", async () => {});
     const { admin } = sandbox.kubernetes;
     const node = { metadata: { name: "old" }, status: { nodeInfo: { kubeletVersion: "v1.31.0" } } };
     await admin.request("POST", "/api/v1/nodes", node);
