@@ -23,6 +23,8 @@ export interface Host {
    * Unlike a marked secret, that changes nothing that is checked or written.
    */
   readonly secretsUnmarked?: boolean;
+  /** The preview is part of a refresh, which no refusal may block. */
+  readonly refreshing?: boolean;
   /** The command only reads, so a wrong name or a refused login fails it at once. A task always behaves this way. */
   readonly skipGrace?: boolean;
 }

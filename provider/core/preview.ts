@@ -55,7 +55,7 @@ export async function preview(resource: Resource, host: Host, request: Request, 
 
   const failsOnAll = run.args.onRefusal === "fail" && plan.refusals?.some(({ retried }) => !retried);
   const fatal = plan.refusals?.filter(({ argument }) => argument !== undefined || failsOnAll);
-  if (fatal?.length && !leavesDrift) throw run.explain(errorFor(fatal));
+  if (fatal?.length && !leavesDrift && !host.refreshing) throw run.explain(errorFor(fatal));
   const shown = show(resource, run, plan);
   if (leavesDrift && shown.changes.length > 0) {
     const subject = resource.subject(run.args);

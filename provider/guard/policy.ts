@@ -72,7 +72,7 @@ export class GuardPolicy<Summary extends { readonly id: string; readonly reason?
   failRefusals(orphans: readonly Summary[], { action }: GuardArgs, unless?: string): Refusal[] {
     if (action !== "fail" || orphans.length === 0) return [];
     const problem = `there are ${this.noun}s${unless ? `, unless ${unless}` : ""}.`;
-    const message = this.list(`${problem} Delete them, exclude them, or set action: "delete".`, orphans);
+    const message = this.list(`${problem} Delete them, exclude them, or set action: "delete":`, orphans);
     return [{ message, tripped: true, unconfirmed: unless !== undefined }];
   }
 

@@ -56,7 +56,7 @@ function serve(engine: Engine, interrupt: Interrupt, runtime: Runtime): dynamic.
     runtime,
     providerConfig,
     signal,
-    forgetCommand: `pulumi state delete ${shellWord(urn)}`,
+    forgetCommand: `\`pulumi state delete ${shellWord(urn)}\``,
     async confirmAlive() {
       warnOfCtrlC(urn);
       // The announcement of a write must be in the log before the write is made.
@@ -151,8 +151,10 @@ function serve(engine: Engine, interrupt: Interrupt, runtime: Runtime): dynamic.
         const { state, source } = stored;
         const { request, ...identity } = identities.forDiff(urn, call.request, stored);
         // A diff without a `check` is a refresh's.
-        const resource = identity.source ? call.resource : forStored(call.resource);
-        const { changed, replaces, ...shown } = await preview(resource, hostFor(urn, identity), request, state);
+        const refreshing = !identity.source;
+        const resource = refreshing ? forStored(call.resource) : call.resource;
+        const host = { ...hostFor(urn, identity), refreshing };
+        const { changed, replaces, ...shown } = await preview(resource, host, request, state);
         // A preview shows no change of identity. An update stores it, since destroy does not run the program.
         const newIdentity = changesIdentity(call.resource, request, state) || identities.sourceChanged(urn, source);
         if (identity.updating && newIdentity && !changed) identityOnly.add(urn);

@@ -27,7 +27,7 @@ test("a secret that the inputs no longer hold stays out of messages", async () =
     progress() {},
     warn: (text) => warnings.push(text),
   };
-  const plan = () => ({ changes: [], warnings: ["- role arn:aws:iam::111122223333:role/hidden"] });
+  const plan = () => ({ steps: [], warnings: ["- role arn:aws:iam::111122223333:role/hidden"] });
   const resource: any = { ...awsAuthMapping, observe: async () => {}, plan, outcome: () => ({ outputs: {} }) };
   const before = { inputs: { clusterName: "main", nodeRoles: [{ roleArn: ROLE }] }, secretPaths: [["nodeRoles"]] };
   const after = { inputs: { clusterName: "main" }, secretPaths: [], owner: "test" };

@@ -100,7 +100,7 @@ describe("plans of a component and of resources, under the real engine", () => {
     relay.onReply = () => ({ status: 503, body: { kind: "Status", message: "away" } });
     const target = ["--target", stored(project, "mode").urn];
     const { output } = await project.fails("destroy", ...target);
-    assert.match(output, /EKS_CONVERGE_DELETE_UNREACHABLE=true.*pulumi state delete 'urn:pulumi:.*::mode'/s);
+    assert.match(output, /EKS_CONVERGE_DELETE_UNREACHABLE=true.*`pulumi state delete urn:pulumi:\S*::mode`/s);
 
     const forced = await project.destroy(...target, { EKS_CONVERGE_DELETE_UNREACHABLE: "true" });
     assert.match(forced.output, /warning: .*counts as destroyed.*This is left undone/s);
