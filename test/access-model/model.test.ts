@@ -7,7 +7,8 @@ import type { Tally } from "./support/game";
 import { type Overlap, randomHistory } from "./support/history";
 import { type Break, describeFailure, startModel } from "./support/play";
 
-const SEEDS = 8;
+/** In seed 813 a destroy's write to aws-auth makes it safe to remove an access entry that its plan keeps. */
+const SEEDS = [0, 1, 2, 3, 4, 5, 6, 7, 813];
 
 /** The mapping, with its previews altered and its applies as they are. */
 const previewing =
@@ -67,7 +68,7 @@ after(() => model?.stop());
 
 test("in random histories, plans come true, and neither the caller nor the nodes are locked out", async () => {
   const tally: Tally = {};
-  for (let seed = 0; seed < SEEDS; seed++) {
+  for (const seed of SEEDS) {
     const history = randomHistory(seed);
     const failure = await model.play(history, tally);
     const replay = `Replay: npm run access-model -- --from ${seed} --count 1`;

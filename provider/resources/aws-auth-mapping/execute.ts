@@ -74,7 +74,7 @@ async function writeAwsAuth(eks: EksCluster, planned: Proposal): Promise<Write |
   // CONFIG_MAP that takes two updates of the cluster, so there the mappings of a process share one check.
   const checks = aws.shared(["mode-check", cluster.name], () => new SharedRead<unknown>(run.runtime.clock));
   await checks.get(planned.live.mode === "CONFIG_MAP" ? 5 * SECOND : 0, () => describeCluster(aws, cluster.name, 0));
-  return { awsAuth: configMap, found: planned.live.entries.read };
+  return { awsAuth: configMap, keptEntries: planned.kept.accessEntries, found: planned.live.entries.read };
 }
 
 function pause({ wait, runtime: { clock }, signal }: Run<Args>, ms: number): Promise<undefined> {

@@ -87,7 +87,8 @@ function whyUnreliable({ live, entries }: Proposal, arn: string, declared: boole
  * change is refused. Keeping one entry can uncover another risk, so the guards run until they keep nothing more.
  */
 export function guarded(live: LiveAccess, request: Request): { proposal: Proposal; refusals: readonly string[] } {
-  const kept = { configMap: new Map<string, string>(), accessEntries: new Map<string, string>() };
+  // The write to aws-auth can make an entry safe to remove. The preview has said that it stays, so it does.
+  const kept = { configMap: new Map<string, string>(), accessEntries: new Map(request.written.keptEntries) };
   for (;;) {
     const proposal = new Proposal(live, request, kept);
     const { lockouts, nodes } = risksOf(proposal);

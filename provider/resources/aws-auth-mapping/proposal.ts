@@ -48,7 +48,7 @@ export class Proposal {
   constructor(
     readonly live: LiveAccess,
     readonly request: Request,
-    kept: Readonly<Record<Backend, Kept>> = { configMap: new Map(), accessEntries: new Map() },
+    readonly kept: Readonly<Record<Backend, Kept>> = { configMap: new Map(), accessEntries: new Map() },
   ) {
     const { mode, entries, awsAuth } = live;
     this.entries = diffEntries(entries, request, kept.accessEntries);

@@ -2,7 +2,7 @@ import { type Claim, type Claimant, type Declaration, type Settlement, settleCla
 import type { Action, FinishedStep, Goal } from "../../core/plan";
 import type { Intent } from "../../core/run";
 import type { ConfigMap } from "../../kubernetes/objects";
-import type { Decision } from "./decision";
+import type { Decision, Kept } from "./decision";
 import { type Declared, declaredBy } from "./declared";
 import { type Args, type Backend, type Outputs, usesAccessEntries } from "./schema";
 
@@ -18,13 +18,15 @@ export interface Memory {
 export interface Write {
   /** aws-auth as the write left it. */
   readonly awsAuth?: ConfigMap;
+  /** The access entries that the guards kept in the plan of that write to aws-auth. */
+  readonly keptEntries?: Kept | undefined;
   readonly entry?: Pick<Decision, "principal" | "action">;
   /** The access entries that were found to concern the run, so that they need not be searched for again. */
   readonly found: ReadonlyMap<string, unknown>;
 }
 
 /** The sum of a run's writes. `entries` has the latest action on each access entry. */
-interface Written extends Pick<Write, "found"> {
+interface Written extends Pick<Write, "found" | "keptEntries"> {
   readonly count: number;
   readonly awsAuth: ConfigMap | undefined;
   readonly entries: ReadonlyMap<string, Action | undefined>;
@@ -77,6 +79,7 @@ export function requestOf(intent: AccessIntent, goal: Goal, mode: string | undef
     written: {
       count: writes.length,
       awsAuth: writes.findLast(({ awsAuth }) => awsAuth)?.awsAuth,
+      keptEntries: writes.findLast(({ awsAuth }) => awsAuth)?.keptEntries,
       entries: new Map(writes.flatMap(({ entry }) => (entry ? [[entry.principal, entry.action]] : []))),
       found: writes.at(-1)?.found ?? new Map(),
     },
