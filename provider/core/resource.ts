@@ -47,7 +47,7 @@ export interface ResourceDefinition<Args extends CommonArgs, Outputs extends Val
   outline?(inputs: Values): Change[];
 }
 
-/** A command that writes and stores nothing. Core plans it and runs its steps as it does for a resource. */
+/** A command that writes, but has no state. Core plans it and runs its steps as it does for a resource. */
 export type WritingTask<
   Args extends CommonArgs = CommonArgs,
   Outputs extends Values = Values,
