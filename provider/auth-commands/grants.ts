@@ -6,6 +6,7 @@ import { type Lookup, listPrincipals } from "../aws/iam";
 import { type EntryList, type ListKey, RefusedKey } from "../aws-auth";
 import { ClusterAccess, type EksCluster } from "../cluster/access";
 import { commonArguments } from "../core/arguments";
+import { both } from "../core/paging";
 import type { Task } from "../core/resource";
 import type { Run } from "../core/run";
 import { type Entry, type IamFacts, whyDead } from "../resources/aws-auth-mapping/access-entries/entry";
@@ -52,9 +53,10 @@ export async function readGrants<More extends object = object>(
     const mode = eks.cluster.authenticationMode;
     const read = (): Promise<ParsedAwsAuth> => AwsAuthStore.of(eks).read(0);
     // EKS ignores aws-auth in API mode, so an unreachable endpoint is not waited for.
-    const awsAuth = mode === "API" ? (await tryEndpoint(eks, read)).value : await read();
+    const reading = mode === "API" ? tryEndpoint(eks, read).then(({ value }) => value) : read();
+    const [awsAuth, entries] = await both(reading, readAllEntries(eks));
     if (!awsAuth) run.warn("aws-auth could not be read, and is left out. EKS ignores it in API mode.");
-    return { mode, partition: eks.cluster.arn.split(":")[1], awsAuth, entries: await readAllEntries(eks) };
+    return { mode, partition: eks.cluster.arn.split(":")[1], awsAuth, entries };
   });
   const more = readMore && (await access.retry("checking principals", (eks) => readMore(eks, grants)));
   return Object.assign(grants, more);

@@ -40,3 +40,9 @@ export async function mapFewAtOnce<Item, Result>(
   await Promise.all(items.slice(0, limit).map(work));
   return results;
 }
+
+/** As `Promise.all`, but neither is left running after a failure, and the first one's error wins. */
+export async function both<A, B>(first: A, second: B): Promise<[Awaited<A>, Awaited<B>]> {
+  await Promise.allSettled([first, second]);
+  return [await first, await second];
+}

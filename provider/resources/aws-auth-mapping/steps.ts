@@ -17,7 +17,7 @@ export const BACKEND_NAMES: Readonly<Record<Backend, string>> = {
 /** A caller cannot test another principal's login, so new access gets this long before the old is removed. */
 const PROPAGATION_DELAY: Readonly<Record<Backend, number>> = { accessEntries: 15 * SECOND, configMap: 5 * SECOND };
 /** A tool that restores aws-auth needs a moment to react, so a map that has other writers is read back this late. */
-const RESTORE_DELAY = SECOND / 2;
+export const RESTORE_DELAY = SECOND / 2;
 
 const CREATES_AT_ONCE = 10;
 

@@ -1,9 +1,9 @@
 import type { EksCluster } from "../../../cluster/access";
 import { HOUR } from "../../../core/duration";
 import { orUserError, UserError } from "../../../core/errors";
+import { both } from "../../../core/paging";
 import { AccessObstacle } from "../../../kubernetes/errors";
 import { diffEntries } from "../access-entries/diff";
-import type { Entries } from "../access-entries/entry";
 import { listingDigest, readEntries } from "../access-entries/read";
 import { ParsedAwsAuth } from "../config-map/parsed";
 import { AwsAuthStore } from "../config-map/store";
@@ -25,24 +25,21 @@ export async function readAccess(eks: EksCluster, request: Request): Promise<Liv
   // the cluster, so it is skipped while the inputs, the list of entries and this resource's own entries are unchanged.
   const maySearch = releasesRest && written.count === 0;
   const searches = maySearch && (edited || !backend);
-  const first = await readBackends(eks, request, await readEntries(eks, request, searches));
+  const first = await readBackends(eks, request, searches);
   const proposal = propose(first, request);
   const writes = proposal?.decisions.some(({ action }) => action);
   const mayHaveChanged = (): boolean => writes || memory?.listing !== listingDigest(first.entries.listed);
   const unread = first.entries.listed.length > first.entries.read.size;
   const mustReadAgain = maySearch && !searches && unread && mayHaveChanged();
-  const live = mustReadAgain ? await readBackends(eks, request, await readEntries(eks, request, true)) : first;
+  const live = mustReadAgain ? await readBackends(eks, request, true) : first;
   const final = mustReadAgain ? propose(live, request) : proposal;
   return final ? readForGuards(eks, final) : live;
 }
 
-async function readBackends(eks: EksCluster, request: Request, entries: Entries): Promise<LiveAccess> {
+async function readBackends(eks: EksCluster, request: Request, search: boolean): Promise<LiveAccess> {
   const { aws, cluster } = eks;
   const { written } = request;
   const mode = cluster.authenticationMode;
-  const live = { mode, entries, caller: { arn: aws.callerArn, refused: false }, awsAuth: undefined };
-  if (mode === "API") return live;
-
   const read = (): Promise<ParsedAwsAuth> =>
     AwsAuthStore.of(eks)
       .read(aws.maxAgeMs)
@@ -52,6 +49,13 @@ async function readBackends(eks: EksCluster, request: Request, entries: Entries)
           return new ParsedAwsAuth(written.awsAuth);
         throw error;
       });
+  // An entry is deleted on the strength of aws-auth, so that is read last if any entry concerns this run.
+  const mayHaveNoEntries = mode !== "API" && request.backend === "configMap" && request.formerBackend === "configMap";
+  const [entries, early] = await both(readEntries(eks, request, search), mayHaveNoEntries ? read() : undefined);
+  const live = { mode, entries, caller: { arn: aws.callerArn, refused: false }, awsAuth: undefined };
+  if (mode === "API") return live;
+  if (early && entries.read.size === 0) return { ...live, awsAuth: early };
+
   const diff = orUserError(() => diffEntries(entries, request, new Map()));
   const writesEntries = !(diff instanceof UserError) && diff.decisions.some(({ action }) => action);
   // Access entries are written first if aws-auth cannot be read, because they may be what keeps the caller out.
