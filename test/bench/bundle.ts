@@ -5,7 +5,7 @@ import { Workspace } from "../sandbox/terraform";
 import { type Figure, percentile } from "./report";
 
 const MAIN = join(REPOSITORY, "dist/provider/cli/main.js");
-const PLANS = 9;
+const PLANS = 15;
 
 /** The size of a Terraform bundle, and a plan with no change through it and through `terraform install`. */
 export async function measure(): Promise<Figure[]> {

@@ -1,15 +1,15 @@
 import assert from "node:assert/strict";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { isDocument } from "../../provider/core/documents";
-import type { Resource } from "../../provider/core/resource";
-import { type Field, fieldsOf, type Shape } from "../../provider/core/shape";
-import type { Values } from "../../provider/core/values";
-import { snakeCase } from "../../provider/core/wording";
-import { resources } from "../../provider/resources";
-import { MAIN } from "../cli/support/command-line";
-import type { Environment, Sandbox } from "../sandbox";
-import { Workspace } from "../sandbox/terraform";
+import { isDocument } from "../../../provider/core/documents";
+import type { Resource } from "../../../provider/core/resource";
+import { type Field, fieldsOf, type Shape } from "../../../provider/core/shape";
+import type { Values } from "../../../provider/core/values";
+import { snakeCase } from "../../../provider/core/wording";
+import { resources } from "../../../provider/resources";
+import { MAIN } from "../../cli/support/command-line";
+import type { Environment, Sandbox } from "../../sandbox";
+import { Workspace } from "../../sandbox/terraform";
 
 /** What a host is to do: apply resources of one kind, or run a command. */
 export interface Work {

@@ -1,8 +1,10 @@
-import { SECOND } from "../../provider/core/duration";
-import { type Cluster, latency, type Sandbox, startSandbox } from "../sandbox";
-import { HOSTS, type Host } from "./floor-hosts";
-import { JOBS, type Job, ROUND_TRIP_MS } from "./floor-jobs";
-import { rounded, type Table } from "./report";
+import { SECOND } from "../../../provider/core/duration";
+import { type Cluster, latency, type Sandbox, startSandbox } from "../../sandbox";
+import { rounded, type Table } from "../report";
+import { COMMANDS } from "./commands";
+import { HOSTS, type Host } from "./hosts";
+import { type Job, ROUND_TRIP_MS } from "./job";
+import { RESOURCES } from "./resources";
 
 /** These choose some jobs and hosts, for working on them. `FLOOR_TRACE` prints every request. */
 const ONLY_JOBS = new RegExp(process.env.FLOOR_JOBS ?? "");
@@ -83,7 +85,7 @@ async function timeAll(name: string, jobs: Job[]): Promise<Timing[][]> {
 /** Every resource and command through each host, at two sizes, against the round trips that it cannot avoid. */
 export async function measure(): Promise<Table> {
   const hosts = Object.keys(HOSTS).filter((name) => ONLY_HOSTS.test(name));
-  const jobs = JOBS.filter(({ name }) => ONLY_JOBS.test(name));
+  const jobs = [...RESOURCES, ...COMMANDS].filter(({ name }) => ONLY_JOBS.test(name));
   const measured = await Promise.all(hosts.map((name) => timeAll(name, jobs)));
   const cell = (timings: Timing[] = [], key: keyof Timing) => timings.map((each) => rounded(each[key])).join(", ");
   const isMet = ({ seconds, floor }: Timing) => seconds <= MOST_TIMES_FLOOR * floor + LOADING_SECONDS;

@@ -1,73 +1,33 @@
 import assert from "node:assert/strict";
-import { SECOND } from "../../provider/core/duration";
-import { mapFewAtOnce } from "../../provider/core/paging";
-import { UNDO_CHECK_DELAY } from "../../provider/resources/kubernetes-patch/execute";
-import { MAIN } from "../cli/support/command-line";
-import { send } from "../permissions/support/rbac";
-import { Records } from "../resources/helm-release-guard/support/records";
-import { exposed } from "../resources/load-balancer-ready/support/exposed";
-import { objectAt } from "../resources/object-ready/support/objects";
-import { emptiedVpc } from "../resources/orphan-network-guard/support/setup";
-import { ACCOUNT, type Cluster, GCE_PROJECT, type Sandbox } from "../sandbox";
-import type { SandboxClusterOptions } from "../sandbox/cluster";
-import { ingress } from "../sandbox/kubernetes/controller-objects";
-import { Controllers } from "../sandbox/kubernetes/controllers";
-import { deployment } from "../support/workloads";
-import type { Work } from "./floor-hosts";
+import { SECOND } from "../../../provider/core/duration";
+import { UNDO_CHECK_DELAY } from "../../../provider/resources/kubernetes-patch/execute";
+import { send } from "../../permissions/support/rbac";
+import { Records } from "../../resources/helm-release-guard/support/records";
+import { exposed } from "../../resources/load-balancer-ready/support/exposed";
+import { objectAt } from "../../resources/object-ready/support/objects";
+import { emptiedVpc } from "../../resources/orphan-network-guard/support/setup";
+import { GCE_PROJECT } from "../../sandbox";
+import { ingress } from "../../sandbox/kubernetes/controller-objects";
+import { Controllers } from "../../sandbox/kubernetes/controllers";
+import { deployment } from "../../support/workloads";
+import {
+  addSettings,
+  CONNECTED,
+  DISCOVERED,
+  EKS,
+  forEach,
+  type Job,
+  LOGIN,
+  labelPatches,
+  numbered,
+  type Place,
+  PROBE,
+  together,
+  turns,
+} from "./job";
 
-export const ROUND_TRIP_MS = 80;
-
-interface Place {
-  sandbox: Sandbox;
-  cluster: Cluster;
-  /** The cluster's name, which also serves for whatever else needs one. */
-  name: string;
-}
-
-export interface Job {
-  name: string;
-  /** The usual size, and what it counts. */
-  size?: [number, string];
-  /** Only the CLI has it. */
-  isCommand?: boolean;
-  cluster?(sandbox: Sandbox, size: number): SandboxClusterOptions;
-  prepare(place: Place, size: number): Promise<Work> | Work;
-  tidy?(sandbox: Sandbox): Promise<unknown>;
-  /** The round trips that must follow one another, the job's checks included. */
-  trips(size: number, inOrder: boolean): number;
-  /** What the job must wait on purpose. */
-  waitMs?(size: number): number;
-}
-
-/** Asking STS for the account. */
-const LOGIN = 1;
-/** Then describing the cluster. */
-const EKS = LOGIN + 1;
-/** Then TCP and TLS. */
-const CONNECTED = EKS + 2;
-/** Then finding the kind's path. */
-const DISCOVERED = CONNECTED + 1;
 const INGRESSES = "/apis/networking.k8s.io/v1/namespaces/default/ingresses";
 const WINDOW = 3 * SECOND;
-/** A probe has a connection of its own. */
-const PROBE = 3;
-
-/** Requests that do not depend on each other go ten at a time. */
-const together = (count: number) => Math.ceil(count / 10);
-const turns = (resources: number, inOrder: boolean) => (inOrder ? resources : together(resources));
-/** EKS lists 100 to a page. */
-const pages = (count: number) => Math.ceil(count / 100);
-
-const numbered = (prefix: string, length: number) => Array.from({ length }, (_, at) => `${prefix}-${at}`);
-const forEach = <T>(prefix: string, count: number, make: (name: string) => Promise<T>) =>
-  mapFewAtOnce(numbered(prefix, count), 10, make);
-const roleArn = (name: string) => `arn:aws:iam::${ACCOUNT}:role/${name}`;
-
-async function addSettings({ sandbox }: Place, name: string) {
-  const object = objectAt(sandbox.kubernetes, { apiVersion: "v1", kind: "ConfigMap", namespace: "default", name });
-  await object.create({ data: { phase: "Up" } });
-  return object.target;
-}
 
 /** No controller runs here, so it gets a status that stays true. */
 async function addDeployment({ sandbox }: Place, name: string) {
@@ -76,12 +36,6 @@ async function addDeployment({ sandbox }: Place, name: string) {
   await object.create(deployment(name, { spec: { replicas: 0 } }));
   await object.setStatus({ observedGeneration: 100 });
   return target;
-}
-
-async function labelPatches(place: Place, count: number): Promise<Work> {
-  const patch = { metadata: { labels: { team: "shop" } } };
-  const targets = await forEach(place.name, count, (name) => addSettings(place, name));
-  return { kind: "KubernetesPatch", each: targets.map((target) => ({ clusterName: place.name, target, patch })) };
 }
 
 function mapping(name: string, authenticationMode: "CONFIG_MAP" | "API", usual: number, trips: Job["trips"]): Job {
@@ -121,7 +75,7 @@ function diskGuard(cloud: "aws" | "gcp"): Job {
   };
 }
 
-const RESOURCES: Job[] = [
+export const RESOURCES: Job[] = [
   {
     name: "EksClusterReady",
     size: [5, "past updates"],
@@ -304,77 +258,3 @@ const RESOURCES: Job[] = [
     trips: (size) => DISCOVERED + 4 + 10 * (1 + together(size / 10)) + 2,
   },
 ];
-
-const TEAM_MAY_VIEW = {
-  metadata: { name: "team" },
-  roleRef: { kind: "ClusterRole", name: "view" },
-  subjects: [{ kind: "Group", name: "team" }],
-};
-
-/** A command on a cluster that has `size` access entries, and as many roles in aws-auth. */
-function authCommand(words: string, trips: Job["trips"], flags = ""): Job {
-  return {
-    name: `auth ${words}`,
-    size: [20, "entries"],
-    isCommand: true,
-    cluster: ({ aws }, size) => ({
-      authenticationMode: "API_AND_CONFIG_MAP",
-      accessEntries: numbered("entry", size).map((name) => ({
-        principalArn: aws.iam.addRole(name).arn,
-        kubernetesGroups: ["team"],
-      })),
-    }),
-    async prepare({ sandbox, name }, size) {
-      const { aws, kubernetes } = sandbox;
-      aws.iam.addRole("newcomer");
-      await kubernetes.admin.request("POST", "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", TEAM_MAY_VIEW);
-      const roles = numbered("mapped", size).map((role) => ({
-        rolearn: aws.iam.addRole(role).arn,
-        username: role,
-        groups: ["team"],
-      }));
-      await kubernetes.admin.setAwsAuth({ mapRoles: JSON.stringify(roles) });
-      const command = (verb: string) => `auth ${verb} ${name} ${flags}`.trim();
-      if (words === "remove") await sandbox.run(process.execPath, [MAIN, ...command("add").split(" ")]);
-      return { command: command(words) };
-    },
-    tidy: ({ kubernetes }) => kubernetes.admin.setAwsAuth(undefined),
-    trips,
-  };
-}
-
-/** EKS shows an entry's groups, and its policies, only one entry at a time. */
-const readingAll = (size: number) => EKS + pages(size) + together(2 * size);
-const NEWCOMER = `--role-arn ${roleArn("newcomer")}`;
-
-const COMMANDS: Job[] = [
-  {
-    name: "plan",
-    size: [5, "label patches"],
-    isCommand: true,
-    prepare: async (place, size) => ({ ...(await labelPatches(place, size)), command: "plan -f -" }),
-    trips: (size) => DISCOVERED + 2 * together(size),
-  },
-  authCommand("list", readingAll),
-  // It also lists IAM's roles and the node groups.
-  authCommand("check", (size) => readingAll(size) + 2),
-  authCommand("export", (size) => readingAll(size) + 2),
-  // The caller's entry and its policies, aws-auth, and a review of the login.
-  authCommand("whoami", () => CONNECTED + 2 + 2),
-  // Look for an entry that overrides it, read, write, read back.
-  authCommand("add", () => CONNECTED + 4, NEWCOMER),
-  // It also asks whether nodes use the role.
-  authCommand("remove", () => CONNECTED + 6, NEWCOMER),
-  {
-    name: "doctor",
-    size: [3, "node groups"],
-    isCommand: true,
-    cluster: ({ aws }, size) => aws.eks.at("1.34", numbered("group", size)),
-    prepare: ({ name }) => ({ command: `doctor ${name}` }),
-    // Each layer is tried by itself: TCP, TLS and readyz on a new connection, then the login. The rest are listings.
-    trips: (size) => EKS + 2 * PROBE + 2 + together(size),
-  },
-  { name: "token", isCommand: true, prepare: ({ name }) => ({ command: `token ${name}` }), trips: () => LOGIN },
-];
-
-export const JOBS = [...RESOURCES, ...COMMANDS];
