@@ -56,7 +56,9 @@ export async function preview(resource: Resource, host: Host, request: Request, 
   const mustApply = run.edited || unprovenIdentity || replaces.length > 0;
   const leavesDrift = !mustApply && !plan?.resumes && run.args.onDrift === "warn";
   if (!plan) {
-    const changes = !leavesDrift && resource.runsUnobserved?.(run.args) ? [LOOK_AGAIN] : [];
+    const unfinished = mustApply || host.refreshing ? undefined : await unfinishedWork(resource, host, request, state);
+    if (unfinished) run.warn(`${run.subject} runs all the same, before anything is deleted, because ${unfinished}.`);
+    const changes = unfinished || (!leavesDrift && resource.runsUnobserved?.(run.args)) ? [LOOK_AGAIN] : [];
     return { ...UNOBSERVED, changes, changed: mustApply || changes.length > 0, replaces };
   }
 
@@ -112,11 +114,31 @@ async function observe(resource: WritingTask, run: ActiveRun): Promise<{ readonl
   try {
     return { live: await run.perform(() => run.wait.retry("observing", () => resource.observe(run))) };
   } catch (error) {
-    const unobservable = error instanceof GaveUpError || error instanceof DeniedError;
-    if (!unobservable || mustObserve) throw run.explain(error);
+    if (!isUnobservable(error) || mustObserve) throw run.explain(error);
     const outcome = run.goal === "absent" ? "what its destroy does is not known" : "only the inputs were compared";
     run.warn(`Could not observe ${run.subject}, so ${outcome}: ${error.message}`);
     return undefined;
+  }
+}
+
+function isUnobservable(error: unknown): error is GaveUpError | DeniedError {
+  return error instanceof GaveUpError || error instanceof DeniedError;
+}
+
+/** The run that could not observe has ended, so this takes another. The first has given any warning about the login. */
+async function unfinishedWork(
+  { unfinishedWork: read, ...resource }: Resource,
+  host: Host,
+  request: Request,
+  state: State | undefined,
+): Promise<string | undefined> {
+  if (!read) return undefined;
+  const run = new ActiveRun("preview", resource, { ...host, warn() {} }, request, state);
+  try {
+    return await run.perform(() => read(run));
+  } catch (error) {
+    if (isUnobservable(error)) return "nothing shows that its last run finished";
+    throw run.explain(error);
   }
 }
 

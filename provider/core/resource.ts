@@ -95,6 +95,11 @@ export interface Resource<
   /** Whether a diff that cannot observe must report a change, because skipping the apply could hide a problem. */
   runsUnobserved?(args: Args): boolean;
   /**
+   * For a resource that `precedesDeletes`, when a diff cannot observe. Reads what it still can, and says what a killed
+   * apply may have left for the engine to delete. The diff then reports a change, as it does if this cannot be read either.
+   */
+  unfinishedWork?(run: Run<Args>): Promise<string | undefined>;
+  /**
    * Whether an apply is one write that starts nothing and can be taken back. A host that runs resources in order may then
    * begin the next such apply while this one is in `run.settle`.
    */

@@ -100,6 +100,24 @@ export function listedSinceLastApply(
   return [...new Set([...names.map(digest), ...(memory?.listed ?? []), ...recorded])].sort();
 }
 
+export function namesWithTags(groups: readonly Nodegroup[], wanted: Args["fromTags"] = {}): string[] {
+  return groups
+    .filter(({ tags }) => Object.entries(wanted).every(([key, value]) => tags?.[key] === value))
+    .map(({ nodegroupName = "" }) => nodegroupName);
+}
+
+/**
+ * The groups that a killed apply may have moved pods to, as far as EKS can tell. Without `fromTags` nothing marks them,
+ * but that apply created them after every group that is listed.
+ */
+export function maybeLeftByKilledRun(groups: readonly Nodegroup[], { nodeGroups, from, fromTags }: Args): string[] {
+  const listed = groups.filter(({ nodegroupName = "" }) => nodeGroups.includes(nodegroupName));
+  const isOlder = ({ createdAt }: Nodegroup): boolean =>
+    listed.some((group) => createdAt && group.createdAt && createdAt < group.createdAt);
+  const possible = groups.filter((group) => group.status !== "DELETING" && (fromTags || !isOlder(group)));
+  return namesWithTags(possible, fromTags).filter((name) => !nodeGroups.includes(name) && !from.includes(name));
+}
+
 /** `candidates` are digests. The test takes a name, because a group that has no Node now may get one at any time. */
 export function leavingTest(
   { nodeGroups }: Args,

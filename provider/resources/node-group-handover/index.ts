@@ -4,7 +4,7 @@ import { secretsInHealthChecks } from "../../cluster/health-checks";
 import type { Resource } from "../../core/resource";
 import { byHost, term } from "../../core/wording";
 import { execute } from "./execute";
-import { type Live, observe } from "./observe";
+import { type Live, observe, unfinishedWork } from "./observe";
 import { type Operation, outcome, plan } from "./plan";
 import { type Args, args, type Memory, type Outputs, outputs, rules } from "./schema";
 
@@ -25,6 +25,7 @@ export const nodeGroupHandover: Resource<Args, Outputs, Memory, Live, Operation,
   subject: ({ clusterName }) => `Handover of node groups in EKS cluster "${clusterName}"`,
   outline: () => [{ action: "wait", subject: "each listed node group", after: "ready" }],
   observe,
+  unfinishedWork,
   isGone,
   plan: (live, _goal, intent) => plan(live, intent),
   execute,

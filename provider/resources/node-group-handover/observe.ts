@@ -6,7 +6,16 @@ import { readGroupTemplates } from "../../cluster/node-drain/templates";
 import type { Run } from "../../core/run";
 import { digest } from "../../core/values";
 import { listNodes, type NodeSummary } from "../../kubernetes/eviction/summaries";
-import { asRestored, type GroupState, groupState, isToRestore, leavingTest, listedSinceLastApply } from "./groups";
+import {
+  asRestored,
+  type GroupState,
+  groupState,
+  isToRestore,
+  leavingTest,
+  listedSinceLastApply,
+  maybeLeftByKilledRun,
+  namesWithTags,
+} from "./groups";
 import type { Args, Memory, Outputs } from "./schema";
 
 export interface Inventory {
@@ -75,8 +84,16 @@ function rememberListed(run: Run<Args, Outputs, Memory>): void {
 }
 
 async function taggedGroups({ aws }: EksCluster, { clusterName, fromTags }: Args): Promise<string[]> {
-  if (!fromTags) return [];
-  return (await describeNodeGroups(aws, clusterName))
-    .filter(({ tags }) => Object.entries(fromTags).every(([key, value]) => tags?.[key] === value))
-    .map(({ nodegroupName = "" }) => nodegroupName);
+  return fromTags ? namesWithTags(await describeNodeGroups(aws, clusterName), fromTags) : [];
+}
+
+/** It asks only EKS, since the Nodes could not be read. */
+export async function unfinishedWork(run: Run<Args>): Promise<string | undefined> {
+  const { args } = run;
+  const access = await ClusterAccess.openEks(run);
+  const { found = [] } = await access.look("reading the node groups", ({ aws }) =>
+    describeNodeGroups(aws, args.clusterName),
+  );
+  const [name] = maybeLeftByKilledRun(found, args);
+  return name && `node group ${name} is not listed and may hold pods`;
 }

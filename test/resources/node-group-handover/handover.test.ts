@@ -200,6 +200,34 @@ test("a group that only a refused run listed is emptied later, and so is one tha
   assert.deepEqual([marks.flat(), world.groupsOf(app)], [[EMPTIED, EMPTIED, EMPTIED, "", ""], ["last"]]);
 });
 
+test("without the Nodes, a diff is a change only if EKS has a group that a killed run may have left", async (t) => {
+  const tags = { stack: "prod" };
+  await addGroup("earlier", { size: 0 });
+  await addGroup("old", { size: 0, tags });
+  await addGroup("retired", { size: 0, tags });
+  const inputs = { ...listing("old"), from: ["retired"], onDrift: "warn", stallTimeout: "0.2s" };
+  const diffs: (() => Promise<unknown>)[] = [];
+  for (const each of [inputs, { ...inputs, fromTags: tags }]) {
+    const driver = new Driver(nodeGroupHandover);
+    await driver.up(each);
+    diffs.push(async () => {
+      const { observed, changed } = await driver.preview(each);
+      assert.equal(observed, false);
+      return changed && /because node group (\S+) is not listed/.exec(driver.warnings.join())?.[1];
+    });
+  }
+  const untaggedAndTagged = () => Promise.all(diffs.map((diff) => diff()));
+  world.cluster.fault = () => "reset";
+  t.after(() => Object.assign(world.cluster, { fault: undefined }));
+  assert.deepEqual(await untaggedAndTagged(), [false, false]);
+  const later = await addGroup("later", { size: 0, tags: { stack: "test" } });
+  assert.deepEqual(await untaggedAndTagged(), ["later", false]);
+  later.tags = tags;
+  assert.deepEqual(await untaggedAndTagged(), ["later", "later"]);
+  later.status = "DELETING";
+  assert.deepEqual(await untaggedAndTagged(), [false, false]);
+});
+
 test("nothing is cordoned until the new Nodes are Ready, and a group that fails meanwhile ends the run", async () => {
   const { app, driver } = await running(2);
   let hasCni = false;

@@ -16,7 +16,8 @@ async function assertUnobservable(trial: Trial): Promise<void> {
   const began = trial.clock.now();
   const { observed, changed } = await trial.preview();
   assertBetween(trial.clock.now() - began, 0, 11_000, "the diff's milliseconds");
-  assert.deepEqual({ observed, changed }, { observed: false, changed: trial.row.guard ?? false });
+  const { guard, resource } = trial.row;
+  assert.deepEqual({ observed, changed }, { observed: false, changed: guard ?? resource.precedesDeletes ?? false });
   assert.match(trial.driver.warnings.join("\n"), /Could not observe/);
   assert.equal((await trial.driver.refresh()).gone, false);
   trial.assertNamesObject((await trial.failure(() => trial.preview({ onUnobservable: "fail" }))).message);

@@ -187,7 +187,7 @@ export async function startNodes(
     ): Promise<StoredNodegroup> {
       const { size = 2, zones, allocatable, readyAfterMs, canBeReady, ...fields } = given;
       const scalingConfig = { minSize: 0, desiredSize: size, maxSize: Math.max(size, 1) };
-      const group = { nodegroupName, version: cluster.version, scalingConfig, ...fields };
+      const group = { nodegroupName, version: cluster.version, scalingConfig, createdAt: new Date(), ...fields };
       cluster.nodegroups.push(group);
       await nodes.sync(group, { zones, allocatable, readyAfterMs, canBeReady });
       if (!canBeReady) await nodes.ready(nodegroupName);
