@@ -53,12 +53,7 @@ export function whatStays(
 }
 
 /** The last words of a run. A Pulumi row ends on their first line, so that is a whole sentence. */
-export function closingNotes(
-  { orphans, deleted, kept, others }: Outputs,
-  facts: Facts,
-  goal: Goal,
-  args: Args,
-): string[] {
+export function closingNotes({ orphans, deleted, kept }: Outputs, facts: Facts, goal: Goal, args: Args): string[] {
   const { clusterName, vpcId, action } = args;
   if (action === "report" && orphans.length > 0) {
     const found = `${counted(orphans.length, "leftover")} of cluster ${clusterName}`;
@@ -67,8 +62,9 @@ export function closingNotes(
   // Terraform can show a note only as a warning, which a run with nothing wrong must not print.
   if (byHost({ terraform: true, other: false })) return [];
   if (deleted.length > 0) {
-    const rest = `${kept.length || "none"} kept${others.length > 0 ? `, ${counted(others.length, "other resource")} not swept` : ""}`;
-    return [`Swept ${vpcId}: ${counted(deleted.length, "leftover")} of cluster ${clusterName} deleted, ${rest}.`];
+    return [
+      `Swept ${vpcId}: ${counted(deleted.length, "leftover")} of cluster ${clusterName} deleted, ${kept.length || "none"} kept.`,
+    ];
   }
   const isClean =
     goal === "absent" && !facts.clusterStatus && orphans.length + kept.length + facts.liveNodes.length === 0;

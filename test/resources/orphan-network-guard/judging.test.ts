@@ -200,7 +200,7 @@ test("a destroy accounts for each thing once, and each of its messages begins wi
   await destroy();
   assert.deepEqual(mentions(guard.announced), [1, 0, 0]);
   assert.deepEqual(mentions(guard.notes), [1, 1, 1]);
-  assert.match(guard.notes.at(-1)!, /^Swept vpc-\w+: 1 leftover of cluster main deleted, 1 kept, 1 other resource/);
+  assert.match(guard.notes.at(-1)!, /^Swept vpc-\w+: 1 leftover of cluster main deleted, 1 kept\.$/);
   network.deleteInterface(wanted!);
   await destroy();
   assert.match(guard.notes.at(-1)!, /^Cluster main has left nothing in vpc-/);
