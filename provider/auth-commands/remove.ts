@@ -96,7 +96,7 @@ function checked(plan: Plan<Operation>, proposal: Proposal, finished: readonly F
   }
   if (steps.length > 0) {
     const failure = [`${principal} will still have access.`, ...remains].join("\n  ");
-    return { ...plan, warnings: [...caveat, failure], laterRefusals: [failure] };
+    return { ...plan, warnings: caveat, laterRefusals: [failure] };
   }
   const removed = removedFrom(finished).map((place) => `It was removed from ${place}.`);
   return { steps, refusals: [{ message: [`${principal} still has access.`, ...removed, ...remains].join("\n  ") }] };

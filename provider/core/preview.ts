@@ -149,7 +149,7 @@ function show(run: ActiveRun, plan: Plan<unknown>, quietRefusals = false): Shown
   if (refusals.length === 0) {
     const details = [...changesOf(plan.steps), ...forecast].map((change) => run.mask(change));
     const later = laterRefusals.map((text) => run.secrets.redact(text));
-    const changes = [...details.map(inWords), ...later.map((text) => `! then refused: ${text.split("\n")[0]}`)];
+    const changes = [...details.map(inWords), ...later.map((text) => `! then refused: ${text}`)];
     return { observed: true, changes, details, refusals: later };
   }
   const verb = run.goal === "absent" ? "destroying" : "applying";

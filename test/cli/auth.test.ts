@@ -226,7 +226,8 @@ it("add and a dry run of remove fail where an access entry would still decide, a
   assert.match(overridden.output, /has an access entry that overrides this one.*there: .*\["theirs"\]/s);
   assert.match(conflict.output, /pass --on-conflict overwrite \(auth remove restores it\) or --adopt/);
   assert.doesNotMatch(conflict.output, /overrides this one|backend: /);
-  assert.match(removal.stdout, /^- role .*\n! then refused: .* will still have access/);
+  assert.match(removal.stdout, /^- role .*\n! then refused: .* will still have access\.\n {2}.*access entry/);
+  assert.equal(removal.output.split("will still have access").length, 2, removal.output);
   assert.deepEqual([await sandbox.kubernetes.admin.getAwsAuth(), await groupsOf(dev)], [before, ["theirs"]]);
 });
 
