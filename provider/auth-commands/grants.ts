@@ -4,6 +4,7 @@ import { accountOf, isRole, principalKey } from "../aws/arn";
 import type { Aws } from "../aws/connection";
 import { type Lookup, listPrincipals } from "../aws/iam";
 import { type EntryList, type ListKey, RefusedKey } from "../aws-auth";
+import type { ClusterPlace } from "../causes/commands";
 import { ClusterAccess, type EksCluster } from "../cluster/access";
 import { commonArguments } from "../core/arguments";
 import { both } from "../core/paging";
@@ -28,6 +29,8 @@ export const grantsTask: Task<GrantsArgs> = { args: grantsArgs, afterFailure: "N
 
 /** Everything that grants access to a cluster. */
 export interface ClusterGrants {
+  /** For the commands that a fix prints. */
+  readonly place: ClusterPlace;
   readonly mode: string;
   readonly awsAuth: ParsedAwsAuth | undefined;
   readonly entries: readonly Entry[];
@@ -56,7 +59,8 @@ export async function readGrants<More extends object = object>(
     const reading = mode === "API" ? tryEndpoint(eks, read).then(({ value }) => value) : read();
     const [awsAuth, entries] = await both(reading, readAllEntries(eks));
     if (!awsAuth) run.warn("aws-auth could not be read, and is left out. EKS ignores it in API mode.");
-    return { mode, partition: eks.cluster.arn.split(":")[1], awsAuth, entries };
+    const place = { name: eks.cluster.name, identity: eks.aws.session.identity };
+    return { place, mode, partition: eks.cluster.arn.split(":")[1], awsAuth, entries };
   });
   const more = readMore && (await access.retry("checking principals", (eks) => readMore(eks, grants)));
   return Object.assign(grants, more);
@@ -83,7 +87,7 @@ export function inIam({ iam }: Pick<ClusterGrants, "iam">, arn: string): Lookup 
 }
 
 /** Who can log in, now or in another authentication mode. Pure. */
-export function effectiveAccessOf(grants: ClusterGrants, mode = grants.mode): EffectiveAccess {
+export function effectiveAccessOf(grants: Omit<ClusterGrants, "place">, mode = grants.mode): EffectiveAccess {
   const alive = grants.entries
     .filter((entry) => !whyDead(entry, inIam(grants, entry.principalArn)))
     .toSorted((a, b) => a.createdAt - b.createdAt);

@@ -1,9 +1,13 @@
 import { shellWord } from "../core/text";
 import { flag } from "../core/wording";
-import type { AwsArgs } from "./arguments";
+import type { Identity } from "./credentials";
 
 /** The flags with which a printed command acts as this identity. A hidden external id comes from the user's shell. */
-export function identityFlags({ profile, assumeRoles }: AwsArgs, region: string, hideExternalIds: boolean): string[] {
+export function identityFlags(
+  { profile, assumeRoles }: Partial<Pick<Identity, "profile">> & Pick<Identity, "assumeRoles">,
+  region: string,
+  hideExternalIds: boolean,
+): string[] {
   const roles = assumeRoles.map((role, at) => {
     if (Object.keys(role).length === 1) return flag("assumeRoles", role.roleArn);
     if (!hideExternalIds || !role.externalId) return flag("assumeRoles", role);

@@ -86,9 +86,11 @@ export interface KnownCaller {
 export function unauthorizedAdvice(caller: KnownCaller): string {
   const { cluster, mode } = caller;
   const arn = canonicalArn(caller.callerArn);
+  // The command has no --adopt, which would drop the groups and policies of an entry that this has not read.
   const notes = [
     `It needs an ${entryInWords(mode)}.`,
-    `If it has one, \`${whoAmICommand(cluster, arn)}\` shows what is wrong.`,
+    `If it has one, \`${whoAmICommand(cluster, arn)}\` shows what is wrong, and the command that replaces it.`,
+    "Otherwise create one.",
   ];
   const grant = grantFix({ cluster, mode, arn, lacksPath: true, asAccessEntry: mode !== "CONFIG_MAP" }, notes);
   return adviceFor(caller, fixInWords(grant));

@@ -1,6 +1,6 @@
 /** Why the API server cannot call an admission webhook, a conversion webhook or an aggregated API. */
 import type { Cause } from "./cause";
-import { type EksContext, runKubectl } from "./kubectl";
+import { type EksContext, runKubectl } from "./commands";
 
 /** Each failure as the API server words it: in the error of a call, and in the condition of an APIService. */
 const WORDING = {

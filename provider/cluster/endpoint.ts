@@ -38,7 +38,7 @@ export function eksEndpoint(aws: Aws, cluster: Cluster): Endpoint {
     return {
       server,
       proxy,
-      eksContext: { name: cluster.name, region: aws.region, arn: cluster.arn },
+      eksContext: { name: cluster.name, identity: session.identity, arn: cluster.arn },
       advise(layer, code) {
         if (layer === "login") return unauthorizedAdvice(caller);
         if (layer === "RBAC") return forbiddenAdvice(caller);

@@ -1,8 +1,9 @@
 import { SECOND } from "../core/duration";
 import { errorFor } from "../core/plan";
+import { shellWord } from "../core/text";
 import type { Poll } from "../core/wait";
 import type { KubeClient } from "../kubernetes/client";
-import { absent, mustLocate, type Target, targetInWords } from "../kubernetes/discovery";
+import { absent, isBuiltIn, mustLocate, type Target, targetInWords } from "../kubernetes/discovery";
 import type { KubeObject } from "../kubernetes/objects";
 import { ObjectWatch } from "../kubernetes/watch";
 import type { ClusterAccess } from "./access";
@@ -62,6 +63,9 @@ export async function watchUntil<T>(
   }
 }
 
-export function describeAdvice({ kind, name }: Target): string {
-  return `See \`kubectl describe ${kind.toLowerCase()} ${name}\` in its namespace.`;
+export function describeAdvice({ apiVersion, kind, namespace, name }: Target): string {
+  // A custom kind may share its name with another, as Knative's Service does.
+  const group = isBuiltIn({ apiVersion }) ? "" : `.${apiVersion.split("/")[0]}`;
+  const words = [kind.toLowerCase() + group, name, ...(namespace ? ["-n", namespace] : [])];
+  return `See \`kubectl describe ${words.map(shellWord).join(" ")}\`.`;
 }

@@ -12,12 +12,19 @@ import {
 } from "../aws/eks";
 import { notFound, unlessRefused } from "../aws/errors";
 import { awsClock } from "../aws/service";
-import { type IssueOwner, issueFix, UNUSABLE_STATUS } from "../causes/health-issues";
+import { type ClusterPlace, ownCommand } from "../causes/commands";
+import {
+  type AddonFacts,
+  addonIssueFix,
+  clusterIssueFix,
+  nodeGroupIssueFix,
+  UNUSABLE_STATUS,
+} from "../causes/health-issues";
 import { hasEndpoint } from "../cluster/status";
 import type { Clock } from "../core/clock";
 import { formatDuration, MINUTE, SECOND } from "../core/duration";
 import { counted } from "../core/text";
-import { type Check, commandFor } from "./check";
+import type { Check } from "./check";
 import { failure, type LayerReport, layerReport, type Problem, skipped, warning } from "./report";
 import type { LayerCheck } from "./runner";
 
@@ -64,18 +71,19 @@ export const clusterCheck: LayerCheck<true, Cluster> = {
       return { summary: message };
     }
     const { status, version, authenticationMode, healthIssues } = cluster;
+    const place = { name: cluster.name, identity: aws.session.identity };
     check.add(
-      ...statusProblems(aws, cluster),
-      ...healthIssues.map((issue) => failure(issueInWords(issue), issueFix("cluster", issue))),
+      ...statusProblems(place, cluster),
+      ...healthIssues.map((issue) => failure(issueInWords(issue), clusterIssueFix(issue, place, version))),
     );
     const summary = `${status}, version ${version}, authentication mode ${authenticationMode}`;
     return { summary, value: cluster };
   },
 };
 
-function statusProblems(aws: Aws, cluster: Cluster): Problem[] {
-  const { status, name } = cluster;
-  const wait = `Wait for it with \`${commandFor(aws, "wait", name)}\`.`;
+function statusProblems({ name, identity }: ClusterPlace, cluster: Cluster): Problem[] {
+  const { status } = cluster;
+  const wait = `Wait for it with \`${ownCommand(identity, "wait", name)}\`.`;
   const unusable = UNUSABLE_STATUS.get(status);
   if (unusable) return [failure(`its status is ${status}`, unusable)];
   if (!hasEndpoint(cluster)) return [failure("the cluster has no endpoint yet", wait)];
@@ -85,23 +93,24 @@ function statusProblems(aws: Aws, cluster: Cluster): Problem[] {
 /** Node groups and add-ons have their status and health in the same shape. */
 interface Managed {
   readonly status?: string | undefined;
+  readonly serviceAccountRoleArn?: string | undefined;
   readonly health?: { readonly issues?: readonly HealthIssue[] | undefined } | undefined;
 }
 
 interface ManagedKind {
   readonly noun: string;
-  readonly owner: IssueOwner;
+  fixOf(issue: HealthIssue, cluster: ClusterPlace, part: AddonFacts): string;
   list(aws: Aws, clusterName: string): Promise<string[]>;
   describe(aws: Aws, clusterName: string, name: string): Promise<Managed | undefined>;
 }
 
 const NODE_GROUPS: ManagedKind = {
   noun: "managed node group",
-  owner: "nodeGroup",
+  fixOf: nodeGroupIssueFix,
   list: listNodeGroups,
   describe: describeNodeGroup,
 };
-const ADDONS: ManagedKind = { noun: "add-on", owner: "addon", list: listAddons, describe: describeAddon };
+const ADDONS: ManagedKind = { noun: "add-on", fixOf: addonIssueFix, list: listAddons, describe: describeAddon };
 
 export const nodeGroupsCheck: LayerCheck<true> = { layer: "nodeGroups", fix: NO_ANSWER, run: checkAll(NODE_GROUPS) };
 export const addonsCheck: LayerCheck<true> = { layer: "addons", fix: NO_ANSWER, run: checkAll(ADDONS) };
@@ -115,17 +124,20 @@ function checkAll(kind: ManagedKind): LayerCheck<true>["run"] {
     if (!names) return { summary: "the cluster was not found", skipped: true };
     await check.readEach(names.toSorted(), async (name) => {
       const found = await kind.describe(aws, clusterName, name);
-      return found ? managedProblems(kind, name, found) : [];
+      return found ? managedProblems(kind, { name: clusterName, identity: aws.session.identity }, name, found) : [];
     });
     return { summary: counted(names.length, kind.noun) };
   };
 }
 
-function managedProblems({ owner }: ManagedKind, name: string, { status, health }: Managed): Problem[] {
+function managedProblems({ fixOf }: ManagedKind, cluster: ClusterPlace, name: string, found: Managed): Problem[] {
+  const { status, health, serviceAccountRoleArn: roleArn } = found;
   const state = `${name} is ${status ?? "without a status"}`;
   const issues = health?.issues ?? [];
   if (issues.length > 0) {
-    return issues.map((issue) => failure(`${state}. ${issueInWords(issue)}`, issueFix(owner, issue)));
+    return issues.map((issue) =>
+      failure(`${state}. ${issueInWords(issue)}`, fixOf(issue, cluster, { name, status, roleArn })),
+    );
   }
   if (status === "ACTIVE") return [];
   if (IN_PROGRESS.includes(status ?? "")) return [warning(state, "Wait until EKS has finished.")];

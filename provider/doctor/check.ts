@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { awsArguments, clusterName } from "../aws/arguments";
 import { Aws } from "../aws/connection";
-import { identityFlags } from "../aws/identity-flags";
 import { commonArguments, duration } from "../core/arguments";
 import { SECOND } from "../core/duration";
 import { DeniedError } from "../core/errors";
@@ -106,9 +105,4 @@ export class Check {
     });
     if (errors.length > 0) throw errors.find((error) => !(error instanceof DeniedError)) ?? errors[0];
   }
-}
-
-/** A command to paste, for the same identity. People share reports, so it holds no external id. */
-export function commandFor({ run, region }: Aws, command: string, operand: string): string {
-  return ["eks-converge", command, operand, ...identityFlags(run.args, region, true)].join(" ");
 }

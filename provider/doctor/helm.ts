@@ -1,8 +1,9 @@
+import { ownCommand } from "../causes/commands";
 import { formatDuration, parseDuration } from "../core/duration";
 import { counted, shellWord } from "../core/text";
 import type { KubeClient } from "../kubernetes/client";
 import { ageOf, DEAD_AFTER, listPendingRevisions, listRevisions, type Revision } from "../kubernetes/helm";
-import { type Check, commandFor, SLOW_API_SERVER } from "./check";
+import { type Check, SLOW_API_SERVER } from "./check";
 import { failure, type Problem, warning } from "./report";
 import type { LayerCheck } from "./runner";
 
@@ -37,7 +38,7 @@ async function pendingProblem(check: Check, revision: Revision, ageMs: number): 
     releaseName: release,
     action: "unlock",
   };
-  const command = `echo ${shellWord(JSON.stringify(guard))} | ${commandFor(await check.aws(), "apply", "-f -")}`;
+  const command = `echo ${shellWord(JSON.stringify(guard))} | ${ownCommand((await check.aws()).session.identity, "apply -f -")}`;
   return failure(
     `${message}, so Helm refuses to install or upgrade it`,
     `If that run of Helm is dead, run \`${command}\`.`,

@@ -4,6 +4,7 @@ import { effectiveAccessOf, readGrants } from "../auth-commands/grants";
 import { explainRefusal } from "../auth-commands/whoami";
 import { canonicalArn } from "../aws/arn";
 import { fixInWords } from "../causes/access";
+import { ownCommand } from "../causes/commands";
 import { DROPS_REQUESTS } from "../causes/connection";
 import { eksClient, eksEndpoint } from "../cluster/endpoint";
 import { noLongerThan } from "../core/clock";
@@ -12,7 +13,7 @@ import { counted, listOfFew } from "../core/text";
 import type { KubeClient } from "../kubernetes/client";
 import { AccessObstacle, isForbidden } from "../kubernetes/errors";
 import { readinessProber } from "../kubernetes/probe";
-import { type Check, commandFor } from "./check";
+import type { Check } from "./check";
 import type { Addresses } from "./endpoint";
 import { failure, type Problem, problemOf, warning } from "./report";
 import type { LayerCheck } from "./runner";
@@ -97,7 +98,7 @@ export const accessCheck: LayerCheck<unknown> = {
   fix: "Run `eks-converge auth check` on this cluster. It has no time limit.",
   async run(check) {
     const grants = await readGrants(check.run);
-    const command = commandFor(await check.aws(), "auth check", check.run.args.clusterName);
+    const command = ownCommand(grants.place.identity, "auth check", grants.place.name);
     const fix = `Correct or remove each entry that is named. \`${command}\` lists them all.`;
     const { problems, warnings } = reportOn(grants);
     const access = effectiveAccessOf(grants);

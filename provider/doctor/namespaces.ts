@@ -1,4 +1,11 @@
-import { type EksContext, runKubectl } from "../causes/kubectl";
+import { type EksContext, runKubectl } from "../causes/commands";
+import {
+  CONTENT_REMAINING,
+  type DeletedNamespace,
+  DISCOVERY_FAILURE,
+  FINALIZERS_REMAINING,
+  namespaceCause,
+} from "../causes/deletion";
 import { formatDuration, MINUTE, SECOND } from "../core/duration";
 import { Obstacle, UserError } from "../core/errors";
 import { counted, listOfFew } from "../core/text";
@@ -13,28 +20,9 @@ import type { LayerCheck } from "./runner";
 /** Pods and load balancers take a few minutes to be removed, so an earlier deletion may only be slow. */
 const STUCK_AFTER = 5 * MINUTE;
 
-const DISCOVERY_FAILURE = "NamespaceDeletionDiscoveryFailure";
-const FINALIZERS_REMAINING = "NamespaceFinalizersRemaining";
-const CONTENT_REMAINING = "NamespaceContentRemaining";
-const RUN_CONTROLLER = "Get the controller that owns the finalizer running again.";
 const MOST_NAMED = 5;
 
-/** The conditions that the namespace controller sets to "True" while it cannot finish, the deepest cause first. */
-const FIXES: readonly (readonly [condition: string, fix: string])[] = [
-  [DISCOVERY_FAILURE, "Repair or delete the unavailable aggregated API. No namespace is deleted until then."],
-  ["NamespaceDeletionGroupVersionParsingFailure", "Delete the APIService whose group or version is malformed."],
-  ["NamespaceDeletionContentFailure", "Clear what refuses the deletion. It is often a webhook that is down."],
-  [FINALIZERS_REMAINING, RUN_CONTROLLER],
-  [CONTENT_REMAINING, "Find out why those objects remain. A pod stays while its node is unreachable."],
-];
-
-export interface Namespace {
-  readonly metadata: Metadata;
-  readonly spec?: { readonly finalizers?: readonly string[] };
-  readonly status?: {
-    readonly conditions?: readonly { readonly type: string; readonly status: string; readonly message?: string }[];
-  };
-}
+type Namespace = DeletedNamespace & { readonly metadata: Metadata };
 
 export const namespacesCheck: LayerCheck<KubeClient> = {
   layer: "namespaces",
@@ -83,18 +71,14 @@ async function remainingIn(client: KubeClient, { metadata, status }: Namespace):
 
 /** What holds up a namespace that is being deleted. Pure. */
 export function deletionProblem(
-  { metadata, spec, status }: Namespace,
+  namespace: Namespace,
   now: number,
   remaining: readonly Remaining[] = [],
   context?: EksContext,
 ): Problem {
+  const { metadata } = namespace;
   const age = Math.max(0, now - Date.parse(metadata.deletionTimestamp ?? "") || 0);
-  const blocking = FIXES.flatMap(([type, fix]) => {
-    const condition = status?.conditions?.find((each) => each.type === type && each.status === "True");
-    return condition ? [{ type, fix, message: condition.message ?? type }] : [];
-  });
-  // The namespace controller removes "kubernetes" itself, once the namespace is empty.
-  const own = [...(metadata.finalizers ?? []), ...(spec?.finalizers ?? [])].filter((name) => name !== "kubernetes");
+  const { blocking, ownFinalizers, advice } = namespaceCause(namespace);
   const causes = blocking.flatMap(({ type, message }) =>
     type === FINALIZERS_REMAINING && remaining.some(isHeld) ? [] : message,
   );
@@ -103,7 +87,7 @@ export function deletionProblem(
   );
   // The names come first, because a long message is cut short.
   if (named.length > 0) causes.unshift(`It still holds ${listOfFew(named, MOST_NAMED)}`);
-  if (own.length > 0) causes.push(`It has finalizers of its own: ${own.join(", ")}`);
+  if (ownFinalizers.length > 0) causes.push(`It has finalizers of its own: ${ownFinalizers.join(", ")}`);
   const elapsed = formatDuration(Math.floor(age / SECOND) * SECOND);
   const message = [`${metadata.name} has been Terminating for ${elapsed}`, ...causes].join(". ");
   if (age < STUCK_AFTER && blocking[0]?.type !== DISCOVERY_FAILURE) {
@@ -117,13 +101,9 @@ export function deletionProblem(
       ["patch", `${held.resource}/${held.name}`, "-n", metadata.name, "--type=merge", "-p", patch],
       context,
     );
-    return failure(message, `${RUN_CONTROLLER} If it is gone for good, clean up what it made, and then ${remove}.`);
+    return failure(message, `${advice} If it is gone for good, clean up what it made, and then ${remove}.`);
   }
-  const otherwise =
-    own.length > 0
-      ? RUN_CONTROLLER
-      : "The namespace controller gives no reason. Look in the control plane's controllerManager log.";
-  return failure(message, blocking[0]?.fix ?? otherwise);
+  return failure(message, advice);
 }
 
 function isHeld({ finalizers }: Remaining): boolean {

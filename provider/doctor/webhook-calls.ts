@@ -86,9 +86,10 @@ export function dryRun(
   client: KubeClient,
   { manifest, location }: Candidate,
   deadlineMs: number,
+  newConnection = true,
 ): Promise<KubeReply | undefined> {
   const body = { ...manifest, metadata: { generateName: "eks-converge-doctor-" } };
-  return client.tryOnce({ method: "POST", path: `${location.collection}?dryRun=All`, body, deadlineMs });
+  return client.tryOnce({ method: "POST", path: `${location.collection}?dryRun=All`, body, deadlineMs, newConnection });
 }
 
 /** Pure. What the reply to a dry run shows about one of the hooks that it should have called. */

@@ -17,8 +17,10 @@ import {
   type Webhook,
   type WebhookService,
 } from "../kubernetes/webhooks";
+import type { Candidate } from "../resources/admission-ready/hooks";
 import { type Check, SLOW_API_SERVER } from "./check";
-import { failure, type Problem } from "./report";
+import { failingOpen } from "./failed-open";
+import { failure, type Problem, warning } from "./report";
 import type { LayerCheck } from "./runner";
 import { type CallResult, dryRun, resultFor, sampleFor, tryConversion, tryPort } from "./webhook-calls";
 
@@ -30,6 +32,8 @@ interface Target {
   readonly name: string;
   readonly service: WebhookService | undefined;
   readonly registration?: Callee["registration"];
+  /** What its configuration alone shows to be wrong. */
+  readonly misconfigured?: Cause | undefined;
   /** What follows while it is down. */
   readonly effect: string;
   /** Makes the request that calls it, if there is one. Targets that share a request have the same `request`. */
@@ -39,6 +43,8 @@ interface Target {
 interface Call {
   readonly request: string;
   readonly result: CallResult;
+  /** Set if the webhook fails open, so that the request's success does not show that it was called. */
+  readonly unproven?: Candidate | undefined;
 }
 
 export const webhooksCheck: LayerCheck<KubeClient> = {
@@ -54,6 +60,7 @@ export const webhooksCheck: LayerCheck<KubeClient> = {
     const survey = new Survey(check, client, hooks, conversions ?? [], definitions ?? []);
     // A blocked port takes seconds to show, so all are tried at once.
     await check.readEach(survey.targets, (target) => survey.problemsOf(target), survey.targets.length);
+    check.add(...(await survey.hiddenFailures()));
     const notes = [
       survey.uncalled > 0 && `${survey.uncalled} could not be called`,
       !conversions && "not allowed to look for conversion webhooks",
@@ -70,6 +77,7 @@ class Survey {
   private readonly services = new Map<string, Promise<{ facts: ServiceFacts; ports: CallResult[] }>>();
   private readonly dryRuns = new Map<string, Promise<KubeReply | undefined>>();
   private readonly calls = new Map<Target, Promise<Call | undefined>>();
+  private readonly unproven = new Map<string, Candidate>();
   private readonly deadlineMs: number;
 
   constructor(
@@ -85,13 +93,24 @@ class Survey {
 
   async problemsOf(target: Target): Promise<Problem[]> {
     const [ofService, call] = await Promise.all([this.serviceResult(target), this.callOf(target)]);
-    const results = [ofService, call?.result];
+    const results = [ofService, call?.result, target.misconfigured];
     const cause =
       results.find((result) => typeof result === "object") ??
       (call?.result === "silent" ? await this.silence(target, call) : undefined);
     if (cause) return [failure(`${target.name}: ${cause.message}. ${target.effect}`, cause.advice)];
     if (!results.includes("answers")) this.uncalled++;
+    if (ofService === "answers" && call?.unproven) this.unproven.set(target.name, call.unproven);
     return [];
+  }
+
+  /** These are warnings, because the counter also rises for a webhook that works and fails on so bare an object. */
+  async hiddenFailures(): Promise<Problem[]> {
+    const { message, advice } = callCause("its pods are reached, but the API server's calls to it fail", "certificate");
+    return (await failingOpen(this.check, this.client, this.unproven))
+      .sort()
+      .map((name) =>
+        warning(`${name}: ${message}. The requests that it matches pass without it`, `The likely cause: ${advice}`),
+      );
   }
 
   private admission(hook: Webhook): Target {
@@ -100,6 +119,8 @@ class Survey {
       name: hook.name,
       service: hook.service,
       registration: registrationOf(hook),
+      // The API server then trusts only public authorities, and none of those signs a Service's name.
+      misconfigured: hook.service && !hook.caBundle ? callCause("it has no caBundle", "certificate") : undefined,
       effect: `The requests that it matches ${hook.failurePolicy === "Fail" ? "are refused" : "pass without it"}`,
       call: async () => {
         const sample = await check.read(() => sampleFor(client, hook, definitions).catch(ignore(isForbidden)));
@@ -107,7 +128,9 @@ class Survey {
         const reply = getOrAdd(this.dryRuns, sample.location.collection, () =>
           check.read(() => dryRun(client, sample, deadlineMs)),
         );
-        return { request: `a dry run of ${sample.location.collection}`, result: resultFor(hook, await reply) };
+        const result = resultFor(hook, await reply);
+        const unproven = result === "unknown" && hook.failurePolicy === "Ignore" ? sample : undefined;
+        return { request: `a dry run of ${sample.location.collection}`, result, unproven };
       },
     };
   }

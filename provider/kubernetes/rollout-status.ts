@@ -65,6 +65,10 @@ export function verdictOnNewTemplate(object: KubeObject): Verdict | undefined {
   return VERDICT_BY_KIND[`${object.apiVersion} ${object.kind}`]?.({ ...object, status: noneUpdated } as never);
 }
 
+export function quotedResume({ name, namespace }: V1Deployment["metadata"] = {}): string {
+  return `\`kubectl rollout resume deployment/${name} -n ${namespace}\``;
+}
+
 function deployment(object: V1Deployment): Verdict {
   const wanted = object.spec?.replicas ?? 1;
   const { replicas = 0, updatedReplicas: updated = 0, availableReplicas: available = 0 } = object.status ?? {};
@@ -74,7 +78,7 @@ function deployment(object: V1Deployment): Verdict {
   const neverRolled =
     wanted > 0 && updated === 0 && !object.metadata?.annotations?.["deployment.kubernetes.io/revision"];
   if (object.spec?.paused && (replicas > updated || neverRolled)) {
-    return failed(`it is paused with work pending (${counts}). Resume it with \`kubectl rollout resume\``);
+    return failed(`it is paused with work pending (${counts}). Resume it with ${quotedResume(object.metadata)}`);
   }
   if (exceededDeadline(object)) {
     return { ...failed(`its progress deadline was exceeded, with ${counts}`), state: counts, deadlineExceeded: true };

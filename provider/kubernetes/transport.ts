@@ -1,8 +1,8 @@
 import { request as httpRequest, type IncomingMessage } from "node:http";
 import { text as readText } from "node:stream/consumers";
 import type { ConnectionOptions } from "node:tls";
+import type { EksContext } from "../causes/commands";
 import type { ConnectionLayer } from "../causes/connection";
-import type { EksContext } from "../causes/kubectl";
 import { abortWith, type Clock } from "../core/clock";
 import { SECOND } from "../core/duration";
 import { codeOf, messageOf, Obstacle } from "../core/errors";

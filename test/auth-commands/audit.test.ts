@@ -28,7 +28,8 @@ function grants(data: Record<string, string>, entries: Entry[] = [], iam: Record
   const principals = new Map(Object.entries(iam).map(([arn, found]) => [principalKey(arn), found]));
   const awsAuth = new ParsedAwsAuth(new Memory(data).configMap);
   const facts = { partition: "aws", bound, iam: { account: "111122223333", principals } };
-  return { mode: "API_AND_CONFIG_MAP", awsAuth, entries, ...facts };
+  const place = { name: "main", identity: { region: "us-west-2", profile: undefined, assumeRoles: [] } };
+  return { place, mode: "API_AND_CONFIG_MAP", awsAuth, entries, ...facts };
 }
 
 const brief = (findings: readonly Finding[]) =>
@@ -133,7 +134,7 @@ test("what only IAM can tell", () => {
     "userPath mapRoles 1",
     `Write ${pathed}.`,
   );
-  assertOnly(grants({}, [entry({})], { [DEV]: MISSING }), "deadEntry", /delete-access-entry`\.$/);
+  assertOnly(grants({}, [entry({})], { [DEV]: MISSING }), "deadEntry", /delete-access-entry [^`]+`\.$/);
   // The dead entry overrides nothing, so the one in aws-auth is sound.
   const recreated = { [DEV]: { arn: DEV, createdAt: 11 } };
   assertOnly(grants({ mapRoles: list(role({})) }, [entry({ groups: [] })], recreated), "deadEntry", /create it again/);

@@ -258,7 +258,7 @@ test("it finds what is broken inside the cluster, and writes nothing anywhere", 
   );
   assert.match(
     problemsOf(report.namespaces),
-    /^old has been Terminating for 1?\dm.*example\.com\/hold in 1 => Get the controller/,
+    /^old has been Terminating for 1?\dm.*example\.com\/hold in 1 => Check that the controller/,
   );
 
   // These logs cover every test of this file.

@@ -1,5 +1,6 @@
 import { accountOf, isRole, samePrincipal } from "../../aws/arn";
 import type { Entry as AwsAuthEntry } from "../../aws-auth";
+import { type ClusterPlace, ownCommand } from "../../causes/commands";
 import {
   type Access,
   loginInWords,
@@ -18,8 +19,6 @@ export interface SwitchFacts {
   readonly callerArn: string;
   readonly nodes: NodeUse;
 }
-
-const CREATE_ENTRY = "Create its access entry first: `eks-converge auth export --backend accessEntries` declares it.";
 
 const BEFORE_ACCESS_ENTRIES: Fault = {
   kind: "losesAccess",
@@ -60,7 +59,7 @@ export function apiModeFindings(grants: ClusterGrants, facts: SwitchFacts): Find
 function principalLoss(
   principal: string,
   entry: AwsAuthEntry,
-  { entries }: ClusterGrants,
+  { place, entries }: ClusterGrants,
   { callerArn, nodes }: SwitchFacts,
 ): Fault {
   const users = nodes.roles.filter(({ roleArn }) => samePrincipal(roleArn, principal)).map(({ usedBy }) => usedBy);
@@ -71,14 +70,16 @@ function principalLoss(
     entries.some(({ principalArn }) => samePrincipal(principalArn, principal)) &&
       "Its access entry was made for a deleted principal of the same name",
   ];
-  return { kind: "losesAccess", problem: sentences.filter(Boolean).join(". "), fix: fixForLoss(principal) };
+  return { kind: "losesAccess", problem: sentences.filter(Boolean).join(". "), fix: fixForLoss(principal, place) };
 }
 
-function fixForLoss(principal: string): string {
+function fixForLoss(principal: string, { name, identity }: ClusterPlace): string {
   if (/:role\/AWSServiceRoleFor/i.test(principal)) {
     return "A service-linked role cannot be given an access entry by hand. Stay in API_AND_CONFIG_MAP until its service has made one, or no longer uses the cluster.";
   }
-  if (!/:federated-user\//i.test(principal)) return CREATE_ENTRY;
+  if (!/:federated-user\//i.test(principal)) {
+    return `Create its access entry first: \`${ownCommand(identity, "auth export", name, "--backend accessEntries")}\` declares it.`;
+  }
   return "A federated user cannot have an access entry. Give it an IAM role that has one first.";
 }
 

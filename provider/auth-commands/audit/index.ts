@@ -1,9 +1,11 @@
 import { z } from "zod";
 import { MISSING } from "../../aws/iam";
+import { quotedEks } from "../../causes/commands";
 import type { EksCluster } from "../../cluster/access";
 import { orUserError, UserError } from "../../core/errors";
 import type { Task } from "../../core/resource";
 import type { Run } from "../../core/run";
+import { flag } from "../../core/wording";
 import { type Entry, type IamFacts, whyDead } from "../../resources/aws-auth-mapping/access-entries/entry";
 import { ownersIn } from "../../resources/aws-auth-mapping/access-entries/tags";
 import { principalId } from "../../resources/aws-auth-mapping/config-map/ledger";
@@ -149,15 +151,18 @@ function faultsOf(entry: Entry, grants: ClusterGrants, access: EffectiveAccess):
   const newest = access.of(principalArn);
   const successor = newest?.source === "accessEntries" && newest.principal !== principalArn && newest.principal;
   const dead = whyDead(entry, found) ?? (successor && `${successor} has taken that role's name`);
+  const principal = flag("principalArn", principalArn);
   if (dead) {
     const again = found === MISSING || successor ? "" : ", and create it again";
-    const fix = `Delete it with \`aws eks delete-access-entry\`${again}.`;
+    const fix = `Delete it with ${quotedEks(grants.place, "delete-access-entry", principal)}${again}.`;
     return [{ kind: "deadEntry", problem: `${dead}, so it lets nobody in`, fix }];
   }
   const policyNames = Object.keys(policies).map(policyName);
   if (type === NODE_KINDS.auto.type && !policyNames.includes(AUTO_NODE_POLICY)) {
     const problem = `it lacks ${AUTO_NODE_POLICY}, which the nodes of Auto Mode need`;
-    return [{ kind: "node", problem, fix: "Add it with `aws eks associate-access-policy`." }];
+    const policy = flag("policyArn", `arn:${grants.partition}:eks::aws:cluster-access-policy/${AUTO_NODE_POLICY}`);
+    const add = quotedEks(grants.place, "associate-access-policy", principal, policy, "--access-scope type=cluster");
+    return [{ kind: "node", problem, fix: `Add it with ${add}.` }];
   }
   if (type !== STANDARD) return [];
   return loginFaults(principalArn, { username, groups }, grants.bound).flatMap((fault) => {

@@ -3,7 +3,7 @@ import type { Access, Login } from "../../resources/aws-auth-mapping/model/acces
 import type { ClusterGrants } from "../grants";
 
 /** What could be read about one principal. Of the access entries, only its own are in `entries`. */
-export interface PrincipalFacts extends ClusterGrants {
+export interface PrincipalFacts extends Omit<ClusterGrants, "place"> {
   readonly cluster: ClusterName;
   /** The principal's ARN, which may name a session. For the caller's own role it is the caller's session. */
   readonly arn: string;

@@ -1,6 +1,7 @@
+import { LOOSEN_BUDGET, orForceEviction } from "../../causes/eviction";
 import type { Refusal } from "../../core/plan";
 import { firstFew, listOfFew } from "../../core/text";
-import { setting, term } from "../../core/wording";
+import { setting } from "../../core/wording";
 import { budgetProblems, podsInWords, problemsOfPods } from "../../kubernetes/eviction/budgets";
 import { candidateOf } from "../../kubernetes/eviction/placement";
 import { type Amounts, type PodSummary, RESOURCES } from "../../kubernetes/eviction/summaries";
@@ -36,11 +37,10 @@ export function checkEvictions({ pods, budgets }: DrainSurvey, force: boolean): 
     );
     return { refusals: [], warnings: firstFew(warnings, MOST_PROBLEMS) };
   }
-  const orForce = `or ${term("set")} ${forcing}`;
   return {
     refusals: [
-      ...refusing(bare, `Delete such pods yourself, ${orForce} to end them.`),
-      ...refusing(blocked, `Add replicas or change the budgets, ${orForce} to delete such pods one at a time.`),
+      ...refusing(bare, orForceEviction("Delete such pods yourself", "end them")),
+      ...refusing(blocked, orForceEviction(LOOSEN_BUDGET, "delete such pods one at a time")),
     ],
     warnings: [],
   };

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { V1Node } from "@kubernetes/client-node" with { "resolution-mode": "import" };
+import { LOOSEN_BUDGET, UNREADY_PODS } from "../../causes/eviction";
 import { Obstacle } from "../../core/errors";
 import { mapFewAtOnce } from "../../core/paging";
 import { counted, firstFew, listOfFew } from "../../core/text";
@@ -8,7 +9,7 @@ import { argument } from "../../core/wording";
 import { missingPermissions, type Permission } from "../../kubernetes/access-review";
 import type { KubeClient } from "../../kubernetes/client";
 import { AccessObstacle } from "../../kubernetes/errors";
-import { podsInWords, problemsOfPods } from "../../kubernetes/eviction/budgets";
+import { blockingBudgets, podsInWords, problemsOfPods } from "../../kubernetes/eviction/budgets";
 import { type DrainRecord, EXCLUDE_LABEL, type Workload } from "../../kubernetes/eviction/node-record";
 import { changeNode, type NodeChange } from "../../kubernetes/eviction/requests";
 import { NODES, type NodeSummary, nameOf, type PodSummary, recordOf } from "../../kubernetes/eviction/summaries";
@@ -277,9 +278,12 @@ class NodeDrain {
       active.map(({ name }) => name),
       MOST_NAMED,
     );
-    const advice =
-      "See `kubectl describe` of what is named. A replacement needs a Node with room, and a budget needs its other pods to be ready. " +
-      `If pods take this long to stop or start, raise ${argument("stallTimeout")}.`;
+    // A budget that only waits for a replacement is not the cause, and loosening it would take the app down.
+    const byBudget = [...blocked.keys()].some(
+      (pod) => blockingBudgets(pod, this.cache.budgetsByNamespace.get(pod.namespace)).length > 0,
+    );
+    const fix = unready.length + short.length > 0 ? `${UNREADY_PODS} ` : byBudget ? `${LOOSEN_BUDGET}. ` : "";
+    const advice = `${fix}If pods take this long to stop or start, raise ${argument("stallTimeout")}.`;
     const missing = short.reduce((sum, workload) => sum + replacements.missing(workload), 0);
     return {
       waiting: new Obstacle([`${counted(open.length, "Node")} left, now ${names}`, ...reasons].join("; "), { advice }),

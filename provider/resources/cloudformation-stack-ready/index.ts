@@ -8,12 +8,12 @@ import type { Change } from "../../core/plan";
 import { waitResource } from "../../core/wait-resource";
 import { explainFailure } from "./cause";
 import { type Args, args, type Outputs, outputs } from "./schema";
-import { verdictOn } from "./status";
+import { adviceOn, verdictOn } from "./status";
 
 interface Live {
   readonly stack: Stack | undefined;
-  /** Why the stack's latest operation failed, if it did. */
-  readonly causes: readonly string[];
+  /** If the stack is refused: why its latest operation failed, and what to do. */
+  readonly failure: string | undefined;
 }
 
 export const cloudFormationStackReady = waitResource<Args, Outputs, never, Live>({
@@ -29,14 +29,14 @@ export const cloudFormationStackReady = waitResource<Args, Outputs, never, Live>
   async observe(run) {
     const aws = await Aws.connect(run);
     const stack = await describeStack(aws, run.args.stackName);
-    return { stack, causes: stack && isRefused(stack, run.args) ? await explainFailure(aws, stack) : [] };
+    return { stack, failure: stack && isRefused(stack, run.args) ? await failureOf(aws, stack) : undefined };
   },
   isGone: ({ stack }) => !stack || stack.StackStatus === "DELETE_COMPLETE",
 
-  plan({ stack, causes }, { args, prior, edited }) {
+  plan({ stack, failure }, { args, prior, edited }) {
     if (stack && !edited && isDeepStrictEqual(outputsOf(stack), prior?.outputs)) return {};
     const wait = { ...waitFor(args.stackName), before: stack?.StackStatus ?? "not found" };
-    if (stack && isRefused(stack, args)) return { wait, refusals: [{ message: failureOf(stack, causes) }] };
+    if (failure) return { wait, refusals: [{ message: failure }] };
     const is = stack && verdictOn(stack).is;
     return { wait: { ...wait, satisfied: is === "ready" || is === "rolled back" } };
   },
@@ -57,7 +57,7 @@ export const cloudFormationStackReady = waitResource<Args, Outputs, never, Live>
       return verdict.is === "working" ? { working: seen } : { done: current };
     });
 
-    if (isRefused(stack, run.args)) throw new UserError(failureOf(stack, await explainFailure(aws, stack)));
+    if (isRefused(stack, run.args)) throw new UserError(await failureOf(aws, stack));
     if (verdictOn(stack).is === "rolled back") {
       run.warn(`The stack is accepted, although ${endingOf(stack, await explainFailure(aws, stack))}`);
     }
@@ -76,8 +76,8 @@ function endingOf({ StackStatus }: Stack, causes: readonly string[]): string {
   return [`it ended in ${StackStatus}.`, ...causes].join("\n");
 }
 
-function failureOf(stack: Stack, causes: readonly string[]): string {
-  return `${endingOf(stack, causes)}\n${verdictOn(stack).advice}`;
+async function failureOf(aws: Aws, stack: Stack): Promise<string> {
+  return `${endingOf(stack, await explainFailure(aws, stack))}\n${adviceOn(stack, aws.session.identity)}`;
 }
 
 function waitFor(stackName: unknown): Change {

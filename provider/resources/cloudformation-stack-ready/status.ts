@@ -1,5 +1,6 @@
 import type { Stack, StackStatus } from "@aws-sdk/client-cloudformation";
-import { argument, term } from "../../core/wording";
+import { type AwsIdentity, quotedAws } from "../../causes/commands";
+import { argument, flag, term } from "../../core/wording";
 
 export interface StatusVerdict {
   readonly is: "ready" | "working" | "rolled back" | "failed" | "stalled";
@@ -35,11 +36,18 @@ const STATUS_VERDICTS: Readonly<Record<StackStatus, StatusVerdict>> = {
   ROLLBACK_COMPLETE: failed("Fix the cause, then delete the stack and create it again."),
   ROLLBACK_FAILED: failed("Fix the cause, then delete the stack and create it again."),
   UPDATE_FAILED: failed("Fix the cause, then update the stack again or roll it back."),
-  UPDATE_ROLLBACK_FAILED: failed("Fix the cause, then run `aws cloudformation continue-update-rollback`."),
+  UPDATE_ROLLBACK_FAILED: { is: "failed" },
   IMPORT_ROLLBACK_FAILED: failed("Fix what stopped the rollback, then roll the import back again."),
   DELETE_FAILED: failed("Finish deleting the stack, then create it again."),
   DELETE_COMPLETE: failed("The stack was deleted. Create it again."),
 };
+
+export function adviceOn(stack: Stack, identity: AwsIdentity): string | undefined {
+  if (stack.StackStatus !== "UPDATE_ROLLBACK_FAILED") return verdictOn(stack).advice;
+  // An id cannot mean a stack of another account. A nested stack's rollback can be continued only from its root.
+  const name = flag("stackName", stack.RootId ?? stack.StackId);
+  return `Fix the cause, then run ${quotedAws(identity, "cloudformation continue-update-rollback", name)}.`;
+}
 
 export function verdictOn(stack: Stack): StatusVerdict {
   const status = `${stack.StackStatus}`;

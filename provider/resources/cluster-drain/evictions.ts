@@ -8,6 +8,7 @@ import { type ClusterApi, type Drainable, isTerminating, type ListedObject, list
 export type Pod = ListedObject<V1PodSpec, V1PodStatus>;
 
 const DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt";
+export const BY_ANNOTATION = `its annotation ${DO_NOT_DISRUPT}`;
 /** Karpenter taints a node before it evicts its pods. The second key is that of its releases before v1. */
 const DRAIN_TAINTS = ["karpenter.sh/disrupted", "karpenter.sh/disruption"];
 const KARPENTER_NODES = { ...NODES, query: { labelSelector: "karpenter.sh/nodepool" } };
@@ -52,7 +53,7 @@ function needsEviction({ metadata, spec, status }: Pod): boolean {
 
 function blockerOf(pod: Pod, budgets: readonly BudgetSummary[]): string | undefined {
   if (isTerminating(pod)) return undefined;
-  if ((pod.metadata.annotations?.[DO_NOT_DISRUPT] ?? "false") !== "false") return `its annotation ${DO_NOT_DISRUPT}`;
+  if ((pod.metadata.annotations?.[DO_NOT_DISRUPT] ?? "false") !== "false") return BY_ANNOTATION;
   const blocking = blockingBudgets(summarizePod(pod as unknown as V1Pod), budgets);
   return blocking.map(({ namespace, name }) => `PodDisruptionBudget ${namespace}/${name}`).join(" and ") || undefined;
 }

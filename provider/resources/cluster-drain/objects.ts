@@ -60,7 +60,7 @@ interface Spec {
 }
 
 interface Status {
-  readonly conditions?: readonly { readonly status?: string; readonly message?: string }[];
+  readonly conditions?: readonly { readonly type?: string; readonly status?: string; readonly message?: string }[];
   /** What an Argo CD Application has deployed. */
   readonly resources?: readonly Reference[];
   /** What a Kustomization has deployed. */

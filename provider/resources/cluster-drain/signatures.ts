@@ -5,8 +5,6 @@ import type { Drainable, Reference } from "./objects";
 /** A controller adds its finalizer before it creates a load balancer, and removes it once that is deleted. */
 const BALANCER_FINALIZER =
   /^(service\.kubernetes\.io\/load-balancer-cleanup|(service|ingress)\.(k8s\.aws|eks\.amazonaws\.com)\/resources|group\.ingress\.(k8s\.aws|eks\.amazonaws\.com)\/.+|gateway\.k8s\.aws\/(alb|nlb))$/;
-/** VPC Lattice's controller makes a service for each route, and keeps a Gateway for as long as a route names it. */
-export const LATTICE_FINALIZER = /^(gateway|httproute|grpcroute|tlsroute)\.k8s\.aws\/resources$/;
 /** A controller puts these labels on the bindings that it makes. The first part is the kind that a binding is made for. */
 export const STACK_LABEL = /^(ingress|service|gateway)\.(k8s\.aws(\.alb|\.nlb)?|eks\.amazonaws\.com)\/stack(-name)?$/;
 

@@ -1,4 +1,5 @@
 import { type Cause, losesForeignTags, markedCause, markKey } from "../../aws/drain-mark";
+import { LATTICE_FINALIZER } from "../../causes/deletion";
 import { findKeepTag } from "../../core/keep";
 import { argument } from "../../core/wording";
 import type { Target } from "../../kubernetes/discovery";
@@ -8,14 +9,7 @@ import { isNamed } from "./named";
 import { type Drainable, keepLabelOf, nameOf, uidOf } from "./objects";
 import { gatewaysOf, identityOf, keepersAmong, neededAmong, parentsOf } from "./relations";
 import type { Args } from "./schema";
-import {
-  hasBalancerFinalizer,
-  hasFinalizer,
-  holdsBalancer,
-  isAutoMode,
-  isUsersBinding,
-  LATTICE_FINALIZER,
-} from "./signatures";
+import { hasBalancerFinalizer, hasFinalizer, holdsBalancer, isAutoMode, isUsersBinding } from "./signatures";
 import { type Basis, holdingInWords } from "./state";
 
 const AUTO_MODE_POOLS = ["general-purpose", "system"];

@@ -1,29 +1,23 @@
+import { FINALIZERS_REMAINING, finalizerAdvice, namespaceCause } from "../../causes/deletion";
+import { LOOSEN_BUDGET, orForceEviction } from "../../causes/eviction";
 import { Obstacle } from "../../core/errors";
 import { firstFew } from "../../core/text";
 import { digest } from "../../core/values";
 import type { Poll } from "../../core/wait";
-import { argument, quotedArgument, term } from "../../core/wording";
-import { type Eviction, nodesOf, readEvictions } from "./evictions";
+import { quotedArgument } from "../../core/wording";
+import { BY_ANNOTATION, type Eviction, nodesOf, readEvictions } from "./evictions";
 import { readHoldings } from "./holdings";
 import { MISSING_CLASS_ADVICE, missingClasses, missingClassInWords } from "./ingress-class";
 import { NAMESPACE, settingsFor } from "./kinds";
 import { type ClusterApi, type Drainable, isTerminating, kindsOf, listAll, nameOf, readAgain, uidOf } from "./objects";
 import { podsToForce } from "./recreated";
-import { LATTICE_FINALIZER } from "./signatures";
 import type { DrainRun, WaveWait } from "./state";
 import { verdicts } from "./verdict";
 
 /** Without `forceEviction` pods only explain a stall, and a few nodes are enough for that. */
 const NODES_EXPLAINED = 10;
 const MAX_NAMED = 3;
-const CONTROLLERS: readonly (readonly [finalizer: RegExp, controller: string])[] = [
-  [/^finalizers\.fluxcd\.io$/, "Flux"],
-  [/^karpenter\./, "Karpenter"],
-  [LATTICE_FINALIZER, "VPC Lattice's controller"],
-  [/^(group\.)?(aga|elbv2|gateway|ingress|service)\.k8s\.aws\//, "the AWS Load Balancer Controller"],
-  [/eks\.amazonaws\.com\//, "Auto Mode"],
-  [/^service\.kubernetes\.io\//, "EKS's cloud provider"],
-];
+const NEVER_STRIPS = "The drain never removes a finalizer, because that would leak what it stands for.";
 
 const formatFirstFew = (items: readonly string[]): string => firstFew(items, MAX_NAMED).join("; ");
 
@@ -67,9 +61,12 @@ function obstacleFor(left: readonly Drainable[], evictions: readonly Eviction[],
   const onNode = ({ pod }: Eviction): string => `${nameOf(pod)} on node ${pod.spec?.nodeName}`;
   const blocked = evictions.filter(({ blockedBy }) => blockedBy);
   if (blocked.length > 0) {
+    const fixes = blocked.map(({ blockedBy }) =>
+      blockedBy === BY_ANNOTATION ? "Remove that annotation" : LOOSEN_BUDGET,
+    );
     const advice = force
       ? "A pod is deleted once Karpenter has tainted its node, three times at most, unless it has the keep label. Check that Karpenter runs, and that nothing pins the pod to the node."
-      : `Remove that budget or annotation, delete the pod, or ${term("set")} ${argument("forceEviction")}.`;
+      : orForceEviction([...new Set(fixes)].join(". "), "delete such pods");
     return new Obstacle(formatFirstFew(blocked.map((each) => `${onNode(each)} is held by ${each.blockedBy}`)), {
       advice,
     });
@@ -79,19 +76,18 @@ function obstacleFor(left: readonly Drainable[], evictions: readonly Eviction[],
   const claims = left.filter(({ type }) => type.kind === "NodeClaim");
   const held = claims.length > 0 ? claims : left;
   const seen = formatFirstFew(held.map((each) => `${nameOf(each)} ${heldBy(each)}`));
-  if (held.some(({ type }) => type === NAMESPACE)) return new Obstacle(seen, { advice: namespaceAdvice() });
+  const namespace = held.find(({ type }) => type === NAMESPACE);
+  if (namespace) return new Obstacle(seen, { advice: namespaceAdvice(namespace) });
   const pods = evictions.map((each) => `${onNode(each)} is ${isTerminating(each.pod) ? "terminating" : "not evicted"}`);
-  const finalizers = held.flatMap(({ metadata }) => metadata.finalizers ?? []);
-  const known = CONTROLLERS.find(([pattern]) => finalizers.some((name) => pattern.test(name)));
-  const advice =
-    `Check that ${known?.[1] ?? "the finalizer's controller"} still runs and has its IAM role and a route to AWS, and ` +
-    "read the object's events. The drain never removes a finalizer, because that would leak what it stands for.";
+  const advice = `${finalizerAdvice(held.flatMap(({ metadata }) => metadata.finalizers ?? []))} ${NEVER_STRIPS}`;
   return new Obstacle(pods.length > 0 ? `${seen}; ${formatFirstFew(pods)}` : seen, { advice });
 }
 
-function namespaceAdvice(): string {
+function namespaceAdvice({ metadata, status }: Drainable): string {
+  const { blocking, advice } = namespaceCause({ metadata, status });
+  if (blocking[0]?.type !== FINALIZERS_REMAINING) return advice;
   return (
-    "The operator of those objects may have been deleted with a namespace. Install it in another until they are gone. " +
-    `To have them deleted before their operator, name their kind in ${quotedArgument("objects")}. The drain never removes a finalizer.`
+    `${advice} If it was deleted with a namespace, install it in another until those objects are gone. ` +
+    `To have them deleted before their operator, name their kind in ${quotedArgument("objects")}. ${NEVER_STRIPS}`
   );
 }

@@ -1,10 +1,11 @@
 import type { ErrorObject, SchemaObject } from "ajv";
 import type { Aws } from "../../aws/connection";
 import { AwsError } from "../../aws/errors";
+import { quotedAws } from "../../causes/commands";
 import { DeniedError } from "../../core/errors";
 import { listOfFew } from "../../core/text";
 import { parseJson } from "../../core/values";
-import { argument } from "../../core/wording";
+import { argument, flag } from "../../core/wording";
 import { configurationSchemaOf } from "./catalogue";
 import type { Findings, Inventory } from "./inventory";
 import { isWrite, type Move } from "./step";
@@ -64,10 +65,11 @@ function errorInWords({ instancePath, params, message }: ErrorObject): string {
   return `${path || "the whole"} ${extra === undefined ? message : "is no longer a setting"}`;
 }
 
-function misfitsInWords({ region }: Aws, name: string, version: string, misfits: readonly string[]): string {
+function misfitsInWords({ session }: Aws, name: string, version: string, misfits: readonly string[]): string {
+  const release = [flag("addonName", name), flag("addonVersion", version)];
   return (
     `the configuration values of add-on ${name} do not fit ${version}: ${listOfFew(misfits, 5)}. Change them in an ` +
-    `earlier run, or pin a release that takes them in ${argument("addons")}. For the schema, run: ` +
-    `aws eks describe-addon-configuration --region ${region} --addon-name ${name} --addon-version ${version}`
+    `earlier run, or pin a release that takes them in ${argument("addons")}. For the schema, run ` +
+    `${quotedAws(session.identity, "eks describe-addon-configuration", ...release)}.`
   );
 }

@@ -1,5 +1,6 @@
 /** Pods leave their Nodes in two ways: EKS evicts them as it updates a node group, and `otherNodes` may have it done here. */
 import type { Aws } from "../../aws/connection";
+import { LOOSEN_BUDGET, orForceEviction } from "../../causes/eviction";
 import { ClusterAccess } from "../../cluster/access";
 import { awaitHealthy } from "../../cluster/health-checks";
 import { checkDrain } from "../../cluster/node-drain/checks";
@@ -8,7 +9,6 @@ import { surveyDrain } from "../../cluster/node-drain/survey";
 import { readGroupTemplates } from "../../cluster/node-drain/templates";
 import { UserError } from "../../core/errors";
 import { firstFew, listOfFew } from "../../core/text";
-import { setting, term } from "../../core/wording";
 import type { KubeClient } from "../../kubernetes/client";
 import { isForbidden } from "../../kubernetes/errors";
 import { budgetProblems } from "../../kubernetes/eviction/budgets";
@@ -49,7 +49,7 @@ async function checkBudgets(client: KubeClient, groups: readonly string[]): Prom
     const replaced = new Set(nodes.flatMap(({ name, group = "" }) => (groups.includes(group) ? name : [])));
     const evicted = pods.filter(({ node = "", belongsToNode }) => replaced.has(node) && !belongsToNode);
     const lines = budgetProblems(evicted, budgets).map((problem) => `EKS would fail to evict ${problem}`);
-    const advice = `Add replicas or change the budgets, or ${term("set")} ${setting("forceEviction", true)} to end such pods.`;
+    const advice = orForceEviction(LOOSEN_BUDGET, "end such pods");
     return { problems: lines.length > 0 ? [[...firstFew(lines, MOST_NAMED), advice].join("\n")] : [], warnings: [] };
   } catch (error) {
     if (!isForbidden(error)) throw error;

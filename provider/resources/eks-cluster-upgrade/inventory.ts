@@ -28,6 +28,8 @@ export interface Addon {
   readonly status: string;
   readonly modifiedAt: number;
   readonly roleArn?: string | undefined;
+  /** The code of its first health issue. */
+  readonly issueCode?: string | undefined;
   /** As JSON or YAML. They may hold secrets, so no message quotes them. */
   readonly configurationValues?: string | undefined;
   readonly releases: readonly AddonRelease[];

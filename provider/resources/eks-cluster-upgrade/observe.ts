@@ -146,6 +146,7 @@ async function describeAddons(aws: Aws, clusterName: string, platforms: Platform
         status,
         modifiedAt: modifiedAt?.getTime() ?? 0,
         roleArn,
+        issueCode: addon.health?.issues?.[0]?.code,
         configurationValues,
         releases,
       },

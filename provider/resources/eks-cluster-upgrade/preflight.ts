@@ -1,6 +1,13 @@
 import { issueInWords } from "../../aws/eks";
-import { issueFix } from "../../causes/health-issues";
-import { byHost, quotedArgument, setting } from "../../core/wording";
+import { type ClusterPlace, quotedEks } from "../../causes/commands";
+import {
+  addonIssueFix,
+  clusterIssueFix,
+  FAILED_ADDON_STATUSES,
+  NODE_GROUP_FIXES,
+  updateAddon,
+} from "../../causes/health-issues";
+import { byHost, flag, quotedArgument, setting } from "../../core/wording";
 import {
   defaultOf,
   isCompatible,
@@ -28,7 +35,6 @@ const NON_BLOCKING_ISSUES = [
   "ClusterUnreachable",
   "Ec2LaunchTemplateVersionMismatch",
 ];
-const FAILED_ADDON_STATUSES = ["CREATE_FAILED", "DELETE_FAILED"];
 /** A new cluster runs these, and EKS lists them only once they have been made add-ons. */
 const DEFAULT_ADDONS = ["coredns", "kube-proxy", "vpc-cni"];
 
@@ -58,7 +64,10 @@ export function upgradeProblems(live: Inventory, args: Args, from: number, moves
     ...live.nodeGroups.filter(({ name }) => groups.has(name)).flatMap((group) => whyNotUpgradable(group, args) ?? []),
     ...live.addons
       .filter(({ name, status }) => addons.has(name) && FAILED_ADDON_STATUSES.includes(status))
-      .map(({ name, status }) => `add-on ${name} is ${status}, so EKS cannot update it. ${recreateAdvice(live, name)}`),
+      .map(
+        (addon) =>
+          `add-on ${addon.name} is ${addon.status}, so EKS cannot update it. ${recreateAdvice(addon, placeOf(live, args))}`,
+      ),
     ...pinnedBeforeInstall(live, args)
       .filter((addon) => !offeredFor(addon, args.version).includes(addon.pin))
       .map((addon) => pinNotOffered(addon, addon.pin, args.version)),
@@ -67,12 +76,13 @@ export function upgradeProblems(live: Inventory, args: Args, from: number, moves
 }
 
 /** A version that is no longer supported is an issue too, and an upgrade is its fix. */
-function healthProblems({ cluster }: Inventory, { ignoreInsights }: Args): string[] {
+function healthProblems(live: Inventory, args: Args): string[] {
+  const [{ cluster }, { ignoreInsights }] = [live, args];
   return cluster.healthIssues
     .filter(({ code = "Unknown" }) => code !== "UnsupportedVersion" && !ignoreInsights.includes(code))
     .map(
       (issue) =>
-        `the cluster has a health issue, on which an update of its control plane would fail: ${issueInWords(issue)}. ${issueFix("cluster", issue)} ` +
+        `the cluster has a health issue, on which an update of its control plane would fail: ${issueInWords(issue)}. ${clusterIssueFix(issue, placeOf(live, args), cluster.version)} ` +
         `If EKS is slow to notice the fix, add "${issue.code ?? "Unknown"}" to ${quotedArgument("ignoreInsights")}.`,
     );
 }
@@ -116,13 +126,13 @@ export function upgradeWarnings(live: Inventory, args: Args, moves: readonly Mov
     ...pinnedBeforeInstall(live, args).map(
       ({ name }) => `Add-on ${name} is not installed yet, so the upgrade has nothing to move to its pin.`,
     ),
-    ...live.addons.flatMap(({ name, version, status }) => [
+    ...live.addons.flatMap(({ name, version, status, issueCode }) => [
       compareVersions(pinsOf(args).get(name) ?? version, version) < 0 &&
         `Add-on ${name} stays at ${version}, above its pin: add-ons never move down.`,
       ahead && !addons.has(name) && status === "DEGRADED" && `Add-on ${name} is DEGRADED, and is not updated here.`,
       !addons.has(name) &&
         FAILED_ADDON_STATUSES.includes(status) &&
-        `Add-on ${name} is ${status}, and is not updated here. ${recreateAdvice(live, name)}`,
+        `Add-on ${name} is ${status}, and is not updated here. ${recreateAdvice({ name, status, issueCode }, placeOf(live, args))}`,
     ]),
     ...live.addons.flatMap((addon) => catalogueWarnings(addon, args, ahead)),
     ...tooNewWarnings(live, args),
@@ -165,28 +175,24 @@ export function tooNewWarnings(live: Inventory, args: Args): string[] {
   ];
 }
 
-function addonCommand(verb: string, { region, cluster }: Inventory, name: string): string {
-  return `aws eks ${verb}-addon --region ${region} --cluster-name ${cluster.name} --addon-name ${name}`;
+function placeOf({ cluster, region }: Inventory, { profile, assumeRoles }: Args): ClusterPlace {
+  return { name: cluster.name, identity: { region, profile, assumeRoles } };
 }
 
-/** Without `--preserve`, deleting an add-on also deletes its software, which may be the cluster's network or DNS. */
-function recreateAdvice(live: Inventory, name: string): string {
-  return (
-    `\`${addonCommand("describe", live, name)}\` says why. After a ConfigurationConflict, put the settings that it lists ` +
-    `in the add-on's configuration values. Then run \`${addonCommand("delete", live, name)} --preserve\`, which ` +
-    "leaves its software running, and create it again."
-  );
+function recreateAdvice(addon: Pick<Addon, "name" | "status" | "issueCode">, cluster: ClusterPlace): string {
+  const { name, issueCode: code } = addon;
+  const describe = quotedEks(cluster, "describe-addon", flag("addonName", name));
+  return `${describe} gives EKS's message. ${addonIssueFix({ code }, cluster, addon)}`;
 }
 
 function tooNewWarning(live: Inventory, addon: Addon, args: Args): string {
-  const { name, version, roleArn } = addon;
+  const { name, version } = addon;
   const problem = `Add-on ${name} stays at ${version}, which is too new for Kubernetes ${args.version}.`;
   const lower = stepDown(addon, args.version);
   if (!lower) return problem;
-  // Unless the role is sent again, the add-on falls back on the node's.
-  const keeping = `--resolve-conflicts PRESERVE${roleArn ? ` --service-account-role-arn ${roleArn}` : ""}`;
+  const update = updateAddon(placeOf(live, args), addon, "PRESERVE", flag("addonVersion", lower));
   const first = pinsOf(args).has(name) ? "lower its pin and " : "";
-  return `${problem} To move it down with its settings, ${first}run: ${addonCommand("update", live, name)} --addon-version ${lower} ${keeping}`;
+  return `${problem} To move it down with its settings, ${first}run ${update}.`;
 }
 
 function hasNoImageForTarget({ amiType, version }: NodeGroup, args: Args): boolean {
@@ -215,7 +221,9 @@ function whyNotUpgradable(group: NodeGroup, args: Args): string | undefined {
   if (status.endsWith("_FAILED"))
     return `node group ${name} is ${status}. Replace it in an earlier run, or ${leaveOut}.`;
   if (blocking.length > 0) {
-    return `node group ${name} has the health issue ${blocking.join(", ")}, so EKS refuses to update it. Fix that, or ${leaveOut}.`;
+    const fixes = blocking.flatMap((code) => NODE_GROUP_FIXES.get(code) ?? []);
+    const problem = `node group ${name} has the health issue ${blocking.join(", ")}, so EKS refuses to update it. Fix that, or ${leaveOut}.`;
+    return [problem, ...new Set(fixes)].join(" ");
   }
   if (hasNoImageForTarget(group, args)) {
     return `node group ${name} runs Amazon Linux 2, for which EKS has no images after 1.${LAST_AL2_MINOR}. Replace it with an AL2023 or Bottlerocket group in an earlier run than the one that goes past that version, or ${leaveOut}.`;

@@ -11,13 +11,14 @@ import {
   issueInWords,
 } from "../../aws/eks";
 import { AwsError } from "../../aws/errors";
+import { LOOSEN_BUDGET, orForceEviction } from "../../causes/eviction";
+import { NODE_GROUP_FIXES } from "../../causes/health-issues";
 import { requireUsable } from "../../cluster/status";
 import { UpdateLog } from "../../cluster/updates";
 import { SECOND } from "../../core/duration";
 import { Obstacle, UserError } from "../../core/errors";
 import { inWords } from "../../core/render";
 import type { Poll } from "../../core/wait";
-import { setting, term } from "../../core/wording";
 import { clusterWasReplaced } from "./inventory";
 import { releaseIn, versionIn } from "./observe";
 import { changeOf, type Seen, scopeOf, subjectOf, type UpgradeRun, type VersionUpdate } from "./step";
@@ -178,9 +179,11 @@ function failureOf(step: VersionUpdate, { id, status, errors = [] }: Update): st
   const causes = errors.map(
     ({ errorCode: code, errorMessage: message, resourceIds }) => `\n  ${issueInWords({ code, message, resourceIds })}`,
   );
-  const evicting = errors.some(({ errorCode }) => errorCode === "PodEvictionFailure");
-  const advice = evicting
-    ? `\nLoosen the disruption budget that blocks draining, or ${term("set")} ${setting("forceEviction", true)}.`
-    : "";
+  const fixes = (step.kind === "node group" ? errors : []).flatMap(({ errorCode: code }) =>
+    code === "PodEvictionFailure"
+      ? orForceEviction(LOOSEN_BUDGET, "end such pods")
+      : (NODE_GROUP_FIXES.get(code) ?? []),
+  );
+  const advice = [...new Set(fixes)].map((fix) => `\n${fix}`).join("");
   return `could not ${inWords(changeOf(step))}: update ${id} ended as ${status}.${causes.join("")}${advice}`;
 }

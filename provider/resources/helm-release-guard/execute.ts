@@ -1,3 +1,4 @@
+import { finalizerAdvice } from "../../causes/deletion";
 import { ClusterAccess } from "../../cluster/access";
 import { formatDuration, parseDuration, SECOND } from "../../core/duration";
 import { Obstacle } from "../../core/errors";
@@ -40,7 +41,7 @@ async function unlock(access: ClusterAccess, revision: PendingRevision): Promise
   const isUnlocked = await access.until<boolean>(`unlocking revision ${number}`, async (client) => {
     const stored = await readRecord(client, revision);
     if (isFirstInstall && stored?.heldBy) {
-      const advice = "Get the controller that owns the finalizer running again.";
+      const advice = finalizerAdvice(stored.heldBy);
       throw new Obstacle(`its record is being deleted, but has the finalizer ${stored.heldBy.join(", ")}`, { advice });
     }
     // If a write's reply was lost, the record says whether it took effect.

@@ -1,7 +1,7 @@
 /** Pure. Whether a node group can run pods, and which groups are to be emptied. */
 import type { Nodegroup } from "@aws-sdk/client-eks";
 import { issueInWords } from "../../aws/eks";
-import { NODE_GROUP_FIXES } from "../../causes/health-issues";
+import { NODE_GROUP_FIXES, NODES_DO_NOT_JOIN } from "../../causes/health-issues";
 import type { Intent } from "../../core/run";
 import { digest } from "../../core/values";
 import { argument, byHost } from "../../core/wording";
@@ -59,13 +59,7 @@ function likelyCause(nodes: readonly NodeSummary[], issueCodes: readonly string[
     return "Its Nodes have joined, but have no CNI. Install one before the group, and check that its pods can start.";
   }
   if (unready) return `Node ${unready.name} has joined, but cannot run pods: ${unready.problem?.replace(/\.$/, "")}.`;
-  const fixes = issueCodes.flatMap((code) =>
-    code === "NodeCreationFailure" ? [] : (NODE_GROUP_FIXES.get(code) ?? []),
-  );
-  return (
-    [...new Set(fixes)].join(" ") ||
-    "Nodes that do not join usually have a node role that is not mapped, in aws-auth or by an access entry, or a subnet with no route to the endpoint and ECR."
-  );
+  return [...new Set(issueCodes.flatMap((code) => NODE_GROUP_FIXES.get(code) ?? []))].join(" ") || NODES_DO_NOT_JOIN;
 }
 
 /** Why the group will never run pods. */

@@ -6,13 +6,13 @@ import { valueAt } from "../../core/values";
 import type { KubeObject } from "../../kubernetes/objects";
 import { type FieldPath, isSamePath } from "../../kubernetes/patch/path";
 import { planPatch } from "../../kubernetes/patch/plan";
+import { quotedResume } from "../../kubernetes/rollout-status";
 import { READS_AT_ONCE } from "../../kubernetes/transport";
 import { PAUSED } from "./observe";
 import type { Progress } from "./state";
 import { type LiveDeployment, type RolloutIntent, type RolloutOperation, wasWritten } from "./state";
 
 const REVISION = "deployment.kubernetes.io/revision";
-const GO_ON = 'To go on, resume it with `kubectl rollout resume`, or change "revision" or "triggers".';
 
 /**
  * The claims on a Deployment name no instance, or a run that resumes without state would have to write the Deployment
@@ -76,6 +76,8 @@ export function pausedSince(progress: Progress, all: readonly LiveDeployment[], 
     .map(({ location }) => location.target.name)
     .filter((name) => progress.deployments.includes(name) && !declaresPaused(name, intent))
     .map(
-      (name) => `Deployment ${name} was paused after this revision rolled out, so no Deployment is written. ${GO_ON}`,
+      (name) =>
+        `Deployment ${name} was paused after this revision rolled out, so no Deployment is written. ` +
+        `To go on, resume it with ${quotedResume({ name, namespace: intent.args.namespace })}, or change "revision" or "triggers".`,
     );
 }

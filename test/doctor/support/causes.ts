@@ -10,7 +10,7 @@ const SIGNS = {
   "no cluster": /cluster was not found/,
   "failed cluster": /cannot recover/,
   "deleted cluster": /once it is gone/,
-  "other health issue": /kms enable-key|Map the node role|kubectl describe pod/,
+  "other health issue": /kms enable-key|Map the node role|needs a Node that it fits/,
   clock: /time synchronisation/,
   resolver: /this machine's resolver/,
   "private endpoint": /private only/,
@@ -41,11 +41,4 @@ export type CauseName = keyof typeof SIGNS;
 export function assertNamesOnly(text: string, ...expected: CauseName[]): void {
   const named = Object.entries(SIGNS).flatMap(([name, sign]) => (sign.test(text) ? name : []));
   assert.deepEqual(named.sort(), expected.sort(), text);
-}
-
-/** The command in backticks that begins with these words. */
-export function commandIn(text: string, beginning: string): string {
-  const command = text.split("`").find((part, at) => at % 2 === 1 && part.startsWith(beginning));
-  assert.ok(command, `no command "${beginning}" in: ${text}`);
-  return command;
 }

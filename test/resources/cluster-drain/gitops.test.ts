@@ -13,6 +13,7 @@ import {
   helmRelease,
   kustomization,
 } from "../../sandbox/kubernetes/gitops";
+import { followKubectl } from "../../support/printed-commands";
 import { deployWithGitOps, UNTOUCHED } from "../../teardown/support/gitops-cluster";
 import { runningCluster } from "../../teardown/support/running-cluster";
 import { add, cluster, controllers, drain, driver, MAIN, sandbox, setUpDrain, writes } from "./support/setup";
@@ -233,4 +234,12 @@ it("deletes nothing while another writer keeps undoing a suspension, and names t
   };
   await assert.rejects(drain(), /flux was suspended 3 times and is active again, written by .*"hub".*gitOps: "ignore"/);
   assert.deepEqual(writes, Array(3).fill("kustomizations/flux"));
+});
+
+it("a damaged record of a suspension is refused, until the printed command has removed it", async () => {
+  const app = application("app", []);
+  await add(app);
+  await patch(app, { metadata: { annotations: { [ANNOTATION]: "{" } } });
+  await followKubectl(sandbox, driver.up(MAIN));
+  await driver.up(MAIN);
 });

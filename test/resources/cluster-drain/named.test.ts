@@ -1,11 +1,25 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
+import { HOUR } from "../../../provider/core/duration";
 import { findProblems } from "../../../provider/core/validate";
+import { deletionProblem } from "../../../provider/doctor/namespaces";
 import { clusterDrain } from "../../../provider/resources/cluster-drain";
 import * as k from "../../sandbox/kubernetes/controller-objects";
 import { application, type Deployer, GITOPS_KINDS, GitOps } from "../../sandbox/kubernetes/gitops";
 import { KEEP, planFor, refusals, targetOf } from "./support/plans";
-import { add, cluster, controllers, drain, driver, label, MAIN, sandbox, setUpDrain, writes } from "./support/setup";
+import {
+  add,
+  clock,
+  cluster,
+  controllers,
+  drain,
+  driver,
+  label,
+  MAIN,
+  sandbox,
+  setUpDrain,
+  writes,
+} from "./support/setup";
 
 const DATABASES = { apiVersion: "db.example.com/v1", kind: "Database" };
 
@@ -84,6 +98,17 @@ describe("in a cluster", () => {
       /Namespace shop is not empty.*db\.example\.com\/cleanup.*"objects"/s,
     );
     assert.deepEqual(await controllers.remaining(), ["Namespace shop (terminating)", "Database orders (terminating)"]);
+
+    const { admin } = sandbox.kubernetes;
+    const doctorSays = async () =>
+      deletionProblem((await admin.request("GET", "/api/v1/namespaces/shop")).body, clock.now() + HOUR).fix;
+    assert.ok((await driver.destroy().catch(String))?.includes(await doctorSays()));
+    // The stand-in for the namespace controller is stopped, so that the next condition stays.
+    cluster.fault = undefined;
+    const conditions = [{ type: "NamespaceDeletionDiscoveryFailure", status: "True", message: "Discovery failed" }];
+    await admin.request("PATCH", "/api/v1/namespaces/shop/status", { status: { conditions } });
+    const stall = String(await driver.destroy().catch(String));
+    assert.ok(stall.includes(await doctorSays()) && !stall.includes("operator"), stall);
   });
 
   it("a namespace is kept for a keep label on an object of any kind, or a keep tag on a claim's volume", async () => {

@@ -170,7 +170,9 @@ test("configuration values that some release on the way does not take are refuse
   world.cluster("1.32", [], ["coredns"]).addons[0]!.configurationValues = "replicaCount: 3\nlegacy: hunter2";
   eks.catalogue.find("coredns", "v1.12.3-eksbuild.1")!.settings = ["replicaCount"];
   const says = /add-on coredns do not fit v1.12.3-eksbuild.1: legacy is no longer a setting/;
-  assert.match((await upgrade.preview(to("1.34"))).refusals.join(), says);
+  const refusal = (await upgrade.preview(to("1.34"))).refusals.join();
+  assert.match(refusal, says);
+  assert.match(await world.follow(refusal), /replicaCount/);
   await assert.rejects(upgrade.up(to("1.34")), ({ message }: Error) => says.test(message) && !/hunter/.test(message));
   assert.deepEqual(world.writes(), []);
   const pinned = to("1.34", { addons: { coredns: "v1.12.1-eksbuild.2" } });

@@ -176,10 +176,7 @@ test("a lowered version leaves a newer kube-proxy running, with a command that m
   for (const inputs of [to("1.33"), to("1.33", { addons: { "kube-proxy": "v1.34.0-eksbuild.2" } })]) {
     assert.deepEqual([(await world.upgrade.up(inputs)).version, newWrites()], ["1.33", []]);
     const advice = world.upgrade.warnings.join("\n");
-    assert.match(
-      advice,
-      /update-addon --region \S+ --cluster-name main --addon-name kube-proxy --addon-version v1.33.0-/,
-    );
+    assert.match(advice, /update-addon --cluster-name main --addon-name kube-proxy --addon-version v1.33.0-/);
     assert.match(advice, /--resolve-conflicts PRESERVE --service-account-role-arn \S+role\/proxy/);
     assert.doesNotMatch(advice, /Remove|rolled back/);
     assert.equal((await world.upgrade.preview(inputs)).changed, false);

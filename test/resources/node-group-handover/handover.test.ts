@@ -1,12 +1,13 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { EXCLUDE_LABEL } from "../../../provider/kubernetes/eviction/node-record";
+import { DRAIN_ANNOTATION, EXCLUDE_LABEL } from "../../../provider/kubernetes/eviction/node-record";
 import { nodeGroupHandover } from "../../../provider/resources/node-group-handover";
 import { commandLine } from "../../cli/support/command-line";
 import { readPage } from "../../docs/support/pages";
 import { grant } from "../../permissions/support/rbac";
 import { seededRandom } from "../../sandbox/random";
 import { Driver } from "../../support/driver";
+import { followKubectl } from "../../support/printed-commands";
 import { until } from "../../support/until";
 import { deployment } from "../../support/workloads";
 import { EMPTIED, useCluster } from "./support/setup";
@@ -134,10 +135,13 @@ test("a stall names the budget and the pending pod, and later runs still wait fo
   driver.kill();
   await killed;
   const inputs = { ...listing("new"), stallTimeout: "1s" };
-  await assert.rejects(
-    driver.up(inputs),
+  const stall = await driver.up(inputs).catch(String);
+  assert.match(
+    stall,
     /PodDisruptionBudget default\/web allows no eviction.*pod default\/web-\S+: .*ContainerCreating.*running again resumes/s,
   );
+  assert.doesNotMatch(stall, /Loosen/, "the budget only waits for the replacement");
+  await followKubectl(world.sandbox, stall);
   // Without the budget the first Node is soon empty, and only its record says that replacements are due.
   await world.send("DELETE", "/apis/policy/v1/namespaces/default/poddisruptionbudgets/web");
   await assert.rejects(driver.up(inputs), /ContainerCreating/);
@@ -147,6 +151,17 @@ test("a stall names the budget and the pending pod, and later runs still wait fo
   release();
   await driver.up(listing("new"));
   assert.deepEqual(world.groupsOf(app), ["new"]);
+});
+
+test("a Node's damaged record is refused, until the printed command has removed it", async () => {
+  await addGroup("old");
+  await addGroup("new");
+  const metadata = { annotations: { [DRAIN_ANNOTATION]: "{" } };
+  await world.send("PATCH", `/api/v1/nodes/${world.nodes.namesIn("old")[0]}`, { metadata });
+  const up = () => new Driver(nodeGroupHandover).up({ ...listing("new"), from: ["old"] });
+  await followKubectl(world.sandbox, up());
+  await up();
+  assert.deepEqual(await world.marksOn("old"), [EMPTIED, EMPTIED]);
 });
 
 test("listed again after a kill, a group gets back only what was changed, and the group that took its pods is emptied", async () => {

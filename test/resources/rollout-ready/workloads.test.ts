@@ -4,6 +4,7 @@ import { type Sandbox, startSandbox } from "../../sandbox";
 import { addDefinition } from "../../sandbox/kubernetes/admission";
 import { inNamespace, kubeconfig } from "../../sandbox/kubernetes/kubeconfig";
 import { type Kubelet, startKubelet } from "../../sandbox/kubernetes/kubelet";
+import { followKubectl } from "../../support/printed-commands";
 import { deployment, job } from "../../support/workloads";
 import { eventually, subject } from "./support/subject";
 
@@ -99,6 +100,8 @@ describe("RolloutReady with the real controllers", { concurrency: true }, () => 
     assert.match((await result).status, /2 available/);
     await it.setImage("app:2");
     await assert.rejects(it.up(), /paused with work pending.*kubectl rollout resume/);
+    await followKubectl(sandbox, it.up());
+    await it.up();
 
     const unborn = workload("Deployment", "born-paused", { paused: true });
     await unborn.create();

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, it } from "node:test";
 import type { Driver } from "../../support/driver";
+import { followKubectl } from "../../support/printed-commands";
 import { until } from "../../support/until";
 import {
   createWorld,
@@ -162,11 +163,11 @@ describe("a release that fails or is killed", { concurrency: 16 }, () => {
     const { pod } = await killWhileRunning(world, world.inputs(), "migrate");
     world.fate("migrate", { waiting: "ImagePullBackOff" });
     const mended = { before: [{ ...step("mended"), metadata: { name: "migrate" } }], after: [] };
-    await assert.rejects(
+    const deleted = await followKubectl(
+      cluster.sandbox,
       newDriver().up(world.inputs({ ...mended, stallTimeout: "1s" })),
-      new RegExp(`kubectl delete job ${pod.job} -n ${world.namespace}`),
     );
-    await world.send("DELETE", `${world.paths.jobs}/${pod.job}?propagationPolicy=Background`);
+    assert.ok(deleted.includes(`"${pod.job}" deleted`), deleted);
     await newDriver().up(world.inputs(mended));
     assert.deepEqual(world.ran(), ["migrate", "mended"]);
   });

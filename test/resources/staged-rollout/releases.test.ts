@@ -3,6 +3,7 @@ import { describe, it } from "node:test";
 import { digest } from "../../../provider/core/values";
 import { kubernetesPatch } from "../../../provider/resources/kubernetes-patch";
 import { Driver } from "../../support/driver";
+import { followKubectl } from "../../support/printed-commands";
 import { until } from "../../support/until";
 import { clockWith, LEDGER } from "../kubernetes-patch/support/setup";
 import { createWorld, newDriver, setImage, step, untilWaitingFor, useCluster, type World } from "./support/setup";
@@ -115,6 +116,12 @@ describe("a release", { concurrency: 16 }, () => {
     assert.deepEqual([(await world.get("web")).spec.paused, await world.images()], [true, ["app:1", "app:2"]]);
     await driver.up({ ...inputs, triggers: "go on" });
     assert.deepEqual([(await world.get("web")).spec.paused, await world.images()], [undefined, ["app:2", "app:2"]]);
+
+    await world.edit("web", { spec: { paused: true } });
+    await driver.up({ ...inputs, triggers: "go on", stallTimeout: "9m" });
+    await followKubectl(cluster.sandbox, driver.warnings.join());
+    await driver.up({ ...inputs, triggers: "go on" });
+    assert.deepEqual(driver.warnings, []);
   });
 
   it("runs only the Job that is added under the same revision", async () => {

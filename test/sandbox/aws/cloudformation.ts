@@ -1,4 +1,5 @@
 import type {
+  ContinueUpdateRollbackInput,
   DescribeStackEventsInput,
   DescribeStackEventsOutput,
   DescribeStacksInput,
@@ -36,9 +37,19 @@ export function cloudFormationService(stacks: Stacks): Service {
     return { StackEvents: stack.events.slice(start, end).reverse(), NextToken: start > 0 ? `${start}` : undefined };
   }
 
+  /** The rollback ends at once. */
+  function ContinueUpdateRollback({ StackName = "" }: ContinueUpdateRollbackInput, context: Context): object {
+    const stack = stacks.find(StackName, context);
+    if (stack?.status !== "UPDATE_ROLLBACK_FAILED") {
+      throw new AwsError(400, "ValidationError", `Stack [${StackName}] has no failed rollback to continue`);
+    }
+    stack.enter("UPDATE_ROLLBACK_IN_PROGRESS", "User Initiated").enter("UPDATE_ROLLBACK_COMPLETE");
+    return {};
+  }
+
   return {
     name: "cloudformation",
     failures: QUERY_FAILURES,
-    ...query({ DescribeStacks, DescribeStackEvents }),
+    ...query({ DescribeStacks, DescribeStackEvents, ContinueUpdateRollback }),
   };
 }

@@ -20,13 +20,33 @@ function migratedEntries({ arn, implicitAdmin, nodegroups, fargateProfiles }: Cl
   return [...byPrincipal].flatMap(([principalArn, entry]) => (principalArn ? [{ ...entry, principalArn }] : []));
 }
 
-/** Only the authentication mode can be changed, one step at a time and one way. The update ends at once. */
+/** A health issue about a missing subnet or group ends once the cluster no longer has that one. */
+function changeNetwork(cluster: ClusterState, { subnetIds, securityGroupIds }: sdk.VpcConfigRequest): void {
+  if (subnetIds && subnetIds.length < 2) {
+    throw new AwsError(400, "InvalidParameterException", "Subnets specified must be in at least two different AZs");
+  }
+  const config = Object.assign(
+    cluster.resourcesVpcConfig,
+    subnetIds && { subnetIds },
+    securityGroupIds && { securityGroupIds },
+  );
+  const used = [...(config.subnetIds ?? []), ...(config.securityGroupIds ?? [])];
+  const lasts = ({ code = "Other", resourceIds = [] }: sdk.ClusterIssue): boolean =>
+    !/^Ec2\w+NotFound$/.test(code) || resourceIds.some((id) => used.includes(id));
+  cluster.health = { issues: cluster.health?.issues?.filter(lasts) ?? [] };
+}
+
+/** It changes the subnets, the security groups, or the authentication mode by one step forward. The update ends at once. */
 export function clusterConfigRoutes(clusters: Clusters): Routes {
   return {
     UpdateClusterConfig: [
       "POST /clusters/{name}/update-config",
       (input: sdk.UpdateClusterConfigRequest, context): sdk.UpdateClusterConfigResponse => {
         const cluster = clusters.find(input.name, context);
+        if (input.resourcesVpcConfig) {
+          changeNetwork(cluster, input.resourcesVpcConfig);
+          return { update: clusters.addUpdate(cluster, { type: "VpcConfigUpdate", status: "Successful" }) };
+        }
         const [from, to] = [cluster.authenticationMode, input.accessConfig?.authenticationMode];
         if (!to || to !== MODES[MODES.indexOf(from) + 1]) {
           const message = `Unsupported authentication mode update from ${from} to ${to}`;

@@ -187,7 +187,10 @@ export class Upgrades {
       resourceIds: [],
     };
     const errors = addon.editedInCluster && resolveConflicts === "NONE" ? [conflict] : undefined;
-    if (resolveConflicts === "OVERWRITE") addon.editedInCluster = false;
+    if (resolveConflicts === "OVERWRITE") {
+      addon.editedInCluster = false;
+      addon.health &&= { issues: addon.health.issues?.filter(({ code }) => code !== conflict.errorCode) };
+    }
     addon.configurationValues = input.configurationValues ?? addon.configurationValues;
     // The API reference: with no role given, the add-on uses the node's.
     addon.serviceAccountRoleArn = input.serviceAccountRoleArn;

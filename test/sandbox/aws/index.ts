@@ -11,6 +11,7 @@ import { elbService } from "./elb";
 import { Front } from "./front";
 import { ACCOUNT, Iam, OTHER_ACCOUNT } from "./iam";
 import { iamService } from "./iam-service";
+import { kmsService } from "./kms";
 import { Network } from "./network-state";
 import { Sso, ssoServices } from "./sso";
 import { stsService } from "./sts";
@@ -58,6 +59,7 @@ export async function startAws({ region = "us-west-2", ...time }: AwsOptions = {
       ec2Service(ec2, network),
       elbService(network, ec2),
       cloudFormationService(cloudFormation),
+      kmsService(eks),
       ...ssoServices(sso),
     ],
     clock,

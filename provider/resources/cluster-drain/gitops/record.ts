@@ -29,6 +29,6 @@ export function suspensionOf(object: AnyObject): Suspension | UserError | undefi
   const remove = `kubectl annotate ${type.plural}.${type.group} -n ${metadata.namespace} ${metadata.name} ${SUSPENSION_ANNOTATION}-`;
   const what = `the annotation ${SUSPENSION_ANNOTATION} of ${nameOf(object)}`;
   return orUserError(() =>
-    readRecord(text, suspension, what, `Resume it by hand if it is to run, and then run: ${remove}`),
+    readRecord(text, suspension, what, `Resume it by hand if it is to run, and then run \`${remove}\`.`),
   );
 }

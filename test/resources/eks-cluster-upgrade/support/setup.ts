@@ -6,6 +6,7 @@ import type { ClusterState } from "../../../sandbox/aws";
 import { Catalogue } from "../../../sandbox/aws/eks-catalogue";
 import { readDirectly } from "../../../support/direct-reads";
 import { Driver } from "../../../support/driver";
+import { commandIn, pasteInto } from "../../../support/printed-commands";
 import { SimulatedClock } from "../../../support/simulated-clock";
 
 export const to = (version: unknown, rest = {}) => ({ clusterName: "main", version, checkEndpoint: false, ...rest });
@@ -42,6 +43,8 @@ export function useWorld() {
     get aws() {
       return sandbox.aws;
     },
+    /** Runs the command of the AWS CLI that a message holds. */
+    follow: (message: string) => pasteInto(sandbox, commandIn(message, "aws")),
     get eks() {
       return sandbox.aws.eks;
     },
