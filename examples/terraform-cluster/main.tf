@@ -1,6 +1,6 @@
 terraform {
   required_providers {
-    aws         = { source = "hashicorp/aws", version = "~> 6.0" }
+    aws         = { source = "hashicorp/aws", version = "~> 6.13" }
     kubernetes  = { source = "hashicorp/kubernetes", version = "~> 3.0" }
     helm        = { source = "hashicorp/helm", version = "~> 3.0" }
     eksconverge = { source = "terraform.local/eks-converge/eksconverge" }

@@ -17,7 +17,7 @@ const FIXED = { nodeGroupName: "fixed", releaseVersion: "1.32.0-20250101" };
 const PROGRAM = `
   const k8s = require("@pulumi/kubernetes");
   const { AwsAuthMapping, EksClusterReady, KubernetesPatch } = require("eks-converge");
-  const { subnetId, admin, rolePath, serviceIpv4Cidr, ...args } = settings;
+  const { subnetId, admin, rolePath, serviceIpv4Cidr, hasCharts, ...args } = settings;
   const [subnet, group, gateway] = ["subnet", "group", "gateway"].map((name) => new aws.s3.Bucket(name));
   const target = { apiVersion: "v1", kind: "ConfigMap", namespace: "default", name: "cni" };
   const configMap = (name, data, provider) => new k8s.core.v1.ConfigMap(name, { data }, { provider });
@@ -43,6 +43,11 @@ const PROGRAM = `
   const { clusterName, clusterIdentifier, kubeconfig } = main;
   configMap("app", { clusterName, clusterIdentifier }, main.provider);
   configMap("own", {}, new k8s.Provider("own", { kubeconfig }));
+  if (hasCharts) {
+    const objs = [{ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "from-yaml" } }];
+    new k8s.yaml.v2.ConfigGroup("manifests", { objs }, { provider: main.provider });
+    new k8s.helm.v4.Chart("from-chart", { chart: "any" }, { provider: main.provider });
+  }
   const onCall = { roleArn: "${ON_CALL}", username: "on-call", groups: ["viewers"] };
   new AwsAuthMapping("on-call", { clusterName, roleMappings: [onCall], backend: "accessEntries" });
   new KubernetesPatch("label", { clusterName, target, patch: { metadata: { labels: { team: "x" } } } });
@@ -139,7 +144,7 @@ describe("EksCluster's whole life under the real engine, for a creator who is no
 
   it("then replaces every group, the named one by another name and so create-first, under an app that stays up", async () => {
     editGroups({ web: { instanceTypes: ["m8i.large"] }, fixed: { ...FIXED, nodeGroupName: "fixed-2" } });
-    const { output } = await stack.run("up");
+    const { output } = await stack.edit({ hasCharts: true }).run("up");
     assert.doesNotMatch(output, /warning/);
     assert.ok(output.search(/Handover main updated/) < output.search(/NodeGroup main-\w+ deleting/), output);
     assert.deepEqual(groupNames().sort(), ["fixed-2", (await stack.project.outputs()).web]);
@@ -147,11 +152,14 @@ describe("EksCluster's whole life under the real engine, for a creator who is no
   });
 
   it("upgrades as planned, rolls a pinned group once, and previews no change to what uses the cluster", async () => {
+    // With an unknown kubeconfig the engine cannot have the plugin build these, so it fails or previews their deletion.
+    for (const name of ["from-yaml", "from-chart"]) assert.equal((await read(name)).status, 200);
     const fixed = { nodeGroupName: "fixed-2", releaseVersion: "1.33.0-20250202" };
     const { preview, up } = await editGroups({ fixed }).edit({ version: "1.33" }).upAsPlanned();
     const expected = ["update EksClusterReady as-role", "update EksClusterReady main", "update EksClusterUpgrade main"];
     assert.deepEqual([preview.steps, up.steps], [expected, expected]);
     assert.match(preview.output, /control plane.*1\.33/);
+    assert.doesNotMatch(preview.output, /not known during preview/);
     assert.match(preview.output, /warning: .*left behind: coredns, kube-proxy.*EksCluster's addons/);
     const { web, version } = await stack.project.outputs();
     assert.deepEqual(

@@ -218,10 +218,15 @@ describe("changes to a live EksCluster under the real engine", () => {
     assert.equal(stack.cluster(), cluster);
   });
 
-  it("refuses to take Auto Mode's role and policies while it stays on", async () => {
+  it("refuses to take Auto Mode's role and policies while it stays on, and turns it off in place before they go", async () => {
     assert.match(
       await attempt("up", { clusterArgs: {} }),
       /Auto Mode would stay on.*computeConfig: \{ enabled: false \}/,
+    );
+    await stack.edit({ clusterArgs: { computeConfig: { enabled: false } } }).run("up");
+    assert.deepEqual(
+      [stack.cluster(), cluster.computeConfig, plugins.log[0], plugins.log.includes("delete Role main-auto-nodes")],
+      [cluster, { enabled: false }, "update Cluster main", true],
     );
   });
 

@@ -2,7 +2,7 @@ terraform {
   required_version = ">= 1.9"
 
   required_providers {
-    aws         = { source = "hashicorp/aws", version = ">= 6.0" }
+    aws         = { source = "hashicorp/aws", version = ">= 6.13" }
     eksconverge = { source = "terraform.local/eks-converge/eksconverge" }
   }
 }

@@ -217,7 +217,7 @@ test("a group that only a refused run listed is emptied later, and so is one tha
 
 test("without the Nodes, a diff is a change only if EKS has a group that a killed run may have left", async (t) => {
   const tags = { stack: "prod" };
-  await addGroup("earlier", { size: 0 });
+  await addGroup("earlier", { size: 0, createdAt: new Date("2025-01-01") });
   await addGroup("old", { size: 0, tags });
   await addGroup("retired", { size: 0, tags });
   const inputs = { ...listing("old"), from: ["retired"], onDrift: "warn", stallTimeout: "0.2s" };

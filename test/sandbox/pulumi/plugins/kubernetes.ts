@@ -7,6 +7,12 @@ import { changedKeys, type Plugin, type Properties, UNKNOWN } from "./protocol";
 /** No chart can be downloaded, so a release installs nothing. */
 const HELM_RELEASE = "kubernetes:helm.sh/v3:Release";
 
+const SIGNATURE = "4dabf18193072939515e22adb298388d";
+
+/** The engine sends each secret wrapped. It stays so in the outputs, and is opened only for the API server. */
+const withSecretsOpen = (values: Properties): Properties =>
+  JSON.parse(JSON.stringify(values), (_, value) => (value?.[SIGNATURE] ? value.value : value));
+
 /** Applies and deletes objects through the kubeconfig that it is given. It retries nothing and awaits nothing. */
 export function kubernetesPlugin(sandbox: Sandbox, env: Environment): Plugin {
   let kubeconfig: string | undefined;
@@ -40,7 +46,8 @@ export function kubernetesPlugin(sandbox: Sandbox, env: Environment): Plugin {
   }
 
   async function apply(name: string, inputs: Properties): Promise<Properties> {
-    const object = { ...inputs, metadata: { name, ...inputs.metadata } };
+    const open = withSecretsOpen(inputs);
+    const object = { ...open, metadata: { name, ...open.metadata } };
     const { metadata } = await request("PATCH", `${await pathOf(object)}?fieldManager=pulumi&force=true`, object);
     return { metadata: { ...object.metadata, namespace: metadata.namespace } };
   }
@@ -62,13 +69,20 @@ export function kubernetesPlugin(sandbox: Sandbox, env: Environment): Plugin {
       const moves = ["name", "namespace"].some((key) => olds.metadata?.[key] !== news.metadata?.[key]);
       return { planned: news, changed: changedKeys(olds, news), replacing: moves ? ["metadata"] : [] };
     },
+    // A yaml/v2 group gives its `objs`. No chart can be downloaded, so a Helm v4 chart renders one ConfigMap.
+    construct: ({ name }, { objs = [{ apiVersion: "v1", kind: "ConfigMap", metadata: { name } }] }) =>
+      objs.map((inputs: Properties) => ({
+        type: `kubernetes:${inputs.apiVersion.replace(/^v1$/, "core/v1")}:${inputs.kind}`,
+        name: inputs.metadata.name,
+        inputs,
+      })),
     create: async ({ type, name }, inputs) => ({
-      id: inputs.metadata?.name ?? name,
+      id: withSecretsOpen(inputs).metadata?.name ?? name,
       outputs: type === HELM_RELEASE ? {} : await apply(name, inputs),
     }),
     update: async ({ type, name }, _, news) => (type === HELM_RELEASE ? {} : apply(name, news)),
     async delete({ type }, outputs) {
-      if (type !== HELM_RELEASE) await request("DELETE", await pathOf(outputs));
+      if (type !== HELM_RELEASE) await request("DELETE", await pathOf(withSecretsOpen(outputs)));
     },
   };
 }

@@ -1,4 +1,4 @@
-import { isDeepStrictEqual } from "node:util";
+import { isDeepStrictEqual, promisify } from "node:util";
 
 export type Properties = Record<string, any>;
 
@@ -42,6 +42,8 @@ export interface Plugin {
   read?(subject: Subject, outputs: Properties): Properties | undefined;
   delete(subject: Subject, outputs: Properties): Promise<void>;
   invoke?(token: string, args: Properties): Properties;
+  /** The children of a component that the plugin builds. The engine does not ask while a setting of the provider is unknown. */
+  construct?(subject: Subject, inputs: Properties): (Subject & { inputs: Properties })[];
 }
 
 /** A create that failed after the thing had come to exist. The engine stores it, and updates it in the next run. */
@@ -64,6 +66,20 @@ export function changedKeys(olds: Properties, news: Properties): string[] {
 }
 
 const [DIFF_NONE, DIFF_SOME] = [1, 2];
+
+/** A plugin registers a component's resources with the engine as a program does. `register` resolves to the URN. */
+function connectToMonitor(address: string) {
+  const { ResourceMonitorClient } = require("@pulumi/pulumi/proto/resource_grpc_pb");
+  const { RegisterResourceRequest } = require("@pulumi/pulumi/proto/resource_pb");
+  const { credentials } = require(require.resolve("@grpc/grpc-js", { paths: [require.resolve("@pulumi/pulumi")] }));
+  const client = new ResourceMonitorClient(address, credentials.createInsecure(), { "grpc.enable_http_proxy": 0 });
+  const send = promisify(client.registerResource).bind(client);
+  return {
+    register: async ({ type, name }: Subject, complete: (request: any) => unknown): Promise<string> =>
+      (await send(complete(new RegisterResourceRequest().setType(type).setName(name)))).getUrn(),
+    close: () => client.close(),
+  };
+}
 
 /** The part of Pulumi's `ResourceProvider` service that a plugin needs, from bytes to bytes. */
 export function methodsOf(plugin: Plugin, version: string): Record<string, (bytes: Buffer) => Promise<Uint8Array>> {
@@ -113,7 +129,8 @@ export function methodsOf(plugin: Plugin, version: string): Record<string, (byte
     }),
     Configure: method("Configure", (request) => {
       plugin.configure(read(request.getArgs()));
-      return new proto.ConfigureResponse().setSupportspreview(true);
+      // The engine has only a plugin that accepts secrets build a component.
+      return new proto.ConfigureResponse().setSupportspreview(true).setAcceptsecrets(plugin.construct !== undefined);
     }),
     Check: method("Check", (request) => {
       const [olds, news] = [read(request.getOlds()), read(request.getNews())];
@@ -150,6 +167,23 @@ export function methodsOf(plugin: Plugin, version: string): Record<string, (byte
         .setInputs(write({ ...inputs, ...given }));
     }),
     Delete: method("Delete", (request) => plugin.delete(subjectOf(request), read(request.getProperties()))),
+    Construct: method("Construct", async (request) => {
+      const subject = { type: request.getType(), name: request.getName() };
+      if (!plugin.construct) throw new Error(`The stand-in has no component ${subject.type}`);
+      const monitor = connectToMonitor(request.getMonitorendpoint());
+      try {
+        const urn = await monitor.register(subject, (own) => own.setParent(request.getParent()));
+        const provider = request.getProvidersMap().get(subject.type.split(":")[0]);
+        for (const child of plugin.construct(subject, read(request.getInputs()))) {
+          await monitor.register(child, (each) =>
+            each.setParent(urn).setCustom(true).setProvider(provider).setObject(write(child.inputs)),
+          );
+        }
+        return new proto.ConstructResponse().setUrn(urn).setState(write({}));
+      } finally {
+        monitor.close();
+      }
+    }),
     Invoke: method("Invoke", (request) => {
       if (!plugin.invoke) throw new Error(`The stand-in has no function ${request.getTok()}`);
       return new proto.InvokeResponse().setReturn(write(plugin.invoke(request.getTok(), read(request.getArgs()))));
