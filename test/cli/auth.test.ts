@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, describe, it } from "node:test";
 import { type Cluster, type Environment, type Sandbox, startSandbox } from "../sandbox";
+import { followKubectl } from "../support/printed-commands";
 import { commandLine, MAIN } from "./support/command-line";
 
 let sandbox: Sandbox;
@@ -251,6 +252,12 @@ it("auth check --admins fails for an administrator that RBAC makes, and when it 
     [["administrator", dev, "mapRoles"]],
   );
   await auth(0, "check");
+
+  const subjects = [{ kind: "Group", name: "system:authenticated" }];
+  await sandbox.kubernetes.admin.request("PATCH", `${bindings}/owners`, { subjects });
+  const { stdout } = await auth(1, `check --admins ${creator},${ops}`);
+  await followKubectl(sandbox, stdout, { KUBE_EDITOR: "perl -pi -e s/system:authenticated/nobody/" });
+  await auth(0, `check --admins ${creator},${ops}`);
 
   cluster.authenticationMode = "API";
   await auth(0, `add --role-arn ${viewer}`);

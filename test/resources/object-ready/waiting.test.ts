@@ -4,6 +4,7 @@ import { findProblems } from "../../../provider/core/validate";
 import { objectReady } from "../../../provider/resources/object-ready";
 import { type Sandbox, startSandbox } from "../../sandbox";
 import { Driver } from "../../support/driver";
+import { followKubectl } from "../../support/printed-commands";
 import { objectAt, startUp } from "./support/objects";
 
 let sandbox: Sandbox;
@@ -56,7 +57,9 @@ describe("ObjectReady", { concurrency: true }, () => {
     await it.addEvent("Warning", "NoQuota", "first try");
     await it.addEvent("Warning", "NoQuota", "second\ntry");
     await it.addEvent("Normal", "Noted", "nothing is wrong");
-    await assert.rejects(it.driver.up(it.inputs), ({ message }: Error) => {
+    const stalled = it.driver.up(it.inputs);
+    assert.match(await followKubectl(sandbox, stalled), /Phase: +Down/);
+    await assert.rejects(stalled, ({ message }: Error) => {
       assert.match(message, /no progress.*\.status\.phase is "Down", not "Up"/);
       assert.match(message, /\.status is \{hostname: "a.test", phase: "Down"\}; Event NoQuota: second try/);
       assert.doesNotMatch(message, /Earlier|first try|Noted/);
