@@ -101,3 +101,13 @@ export function notFound(noun: string, { account, region, ignoredProfile }: Sear
 export function isNotFound(error: unknown): boolean {
   return error instanceof AwsError && /NotFound/.test(error.code);
 }
+
+/** A handler for `catch`. What was listed a moment ago may have been deleted since, so a not-found is retried. */
+export function retryIfVanished(error: unknown): never {
+  throw isNotFound(error) ? new Obstacle(messageOf(error)) : error;
+}
+
+/** AWS has answered and said no, for lack of a permission or for any other reason. */
+export function isRefusedByAws(error: unknown): error is DeniedError | AwsError {
+  return error instanceof DeniedError || error instanceof AwsError;
+}

@@ -1,6 +1,6 @@
 import type { Clock } from "../core/clock";
 import { MINUTE } from "../core/duration";
-import { DeniedError, Obstacle, UserError } from "../core/errors";
+import { DeniedError, Obstacle, RENEWAL_GRACE, UserError } from "../core/errors";
 import { SharedRead } from "../core/shared-read";
 import { getOrAdd } from "../core/values";
 import { type Identity, sourceCredentials } from "./credentials";
@@ -11,8 +11,6 @@ import { assumeRole } from "./roles";
 import { type AwsRequest, type AwsService, awsClock, type Credentials, createClient, sendOnce, sts } from "./service";
 
 const RENEW_EARLY = 5 * MINUTE;
-/** Time for whatever refreshes a credentials file, or runs behind `credential_process`, to catch up. */
-const RENEWAL_GRACE = { kind: "credentials", ms: 2 * MINUTE };
 
 /** One set of credentials, and the identity that STS reported for them. */
 export interface Caller {

@@ -1,3 +1,4 @@
+import { MINUTE } from "./duration";
 import { argument } from "./wording";
 
 /** A problem that waiting cannot heal. Hosts show the message and no stack trace. */
@@ -50,6 +51,9 @@ export interface ObstacleDetails {
   readonly retryAfterMs?: number | undefined;
 }
 
+/** For credentials that have worked before: time for whatever refreshes their file, or issues them, to catch up. */
+export const RENEWAL_GRACE = { kind: "credentials", ms: 2 * MINUTE };
+
 /** A failure that may clear by itself, so the wait loop tries again. */
 export class Obstacle extends Error {
   constructor(
@@ -86,10 +90,14 @@ export function recover<E, T>(Kind: ErrorClass<E>, instead: (error: E) => T): (e
   };
 }
 
-/** A handler for `catch`. An expected error becomes `undefined`, and any other is thrown on. */
-export function ignore(isExpected: (error: unknown) => boolean): (error: unknown) => undefined {
+/** A handler for `catch`. An expected error becomes `instead`, by default `undefined`, and any other is thrown on. */
+export function ignore<T = undefined>(
+  isExpected: (error: unknown) => boolean,
+  instead?: T,
+): (error: unknown) => NoInfer<T> {
   return (error) => {
-    if (!isExpected(error)) throw error;
+    if (isExpected(error)) return instead as T;
+    throw error;
   };
 }
 

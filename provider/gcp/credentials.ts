@@ -1,7 +1,7 @@
 import type { GoogleAuth } from "google-auth-library";
 import type { Clock } from "../core/clock";
 import { MINUTE, SECOND } from "../core/duration";
-import { DeniedError, messageOf, Obstacle } from "../core/errors";
+import { DeniedError, messageOf, Obstacle, RENEWAL_GRACE } from "../core/errors";
 import { SharedRead } from "../core/shared-read";
 import { parseJson, valueAt } from "../core/values";
 import { classifyGcpReply } from "./errors";
@@ -15,7 +15,6 @@ import {
 } from "./source";
 
 const RESOLVE_DEADLINE = 30 * SECOND;
-const RENEWAL_GRACE = { kind: "credentials", ms: 2 * MINUTE };
 const COMPUTE_SCOPE = "https://www.googleapis.com/auth/compute";
 const CLOUD_PLATFORM_SCOPE = "https://www.googleapis.com/auth/cloud-platform";
 /** An impersonated token is requested for an hour, and renewed five minutes before it expires. */

@@ -1,5 +1,5 @@
 import { SECOND } from "../core/duration";
-import { Obstacle } from "../core/errors";
+import { ignore, Obstacle } from "../core/errors";
 import { type KubeClient, ONLY_METADATA } from "./client";
 import { isForbidden } from "./errors";
 import type { Metadata } from "./objects";
@@ -59,10 +59,7 @@ async function listRecords(client: KubeClient, namespace: string | undefined, se
   const inSecrets = await listIn("secrets");
   if (namespace && inSecrets.length > 0) return inSecrets;
   // Few people use the other driver, so nobody else needs rights on ConfigMaps.
-  const inConfigMaps = await listIn("configmaps").catch((error: unknown) =>
-    isForbidden(error) ? [] : Promise.reject(error),
-  );
-  return [...inSecrets, ...inConfigMaps];
+  return [...inSecrets, ...(await listIn("configmaps").catch(ignore(isForbidden, [])))];
 }
 
 /**

@@ -1,5 +1,5 @@
 import { withIdentity } from "../core/edits";
-import { UserError } from "../core/errors";
+import { recover, UserError } from "../core/errors";
 import { apply, destroy } from "../core/lifecycle";
 import { refresh } from "../core/preview";
 import { PartialFailure, type State } from "../core/state";
@@ -17,13 +17,8 @@ import { type Attributes, toAttribute } from "./values";
 /** `null` if the object is gone. */
 export async function read(call: Call, stored: Attributes): Promise<Attributes | null> {
   const current = { ...stored, record: recordOf(call.type.resource, stored) };
-  try {
-    return await refreshed(call, current);
-  } catch (error) {
-    // The plan that follows shows an update.
-    if (error instanceof UnreachableRecord) return current;
-    throw error;
-  }
+  // For a record that cannot be reached, the plan that follows shows an update.
+  return refreshed(call, current).catch(recover(UnreachableRecord, () => current));
 }
 
 async function refreshed(call: Call, current: Attributes): Promise<Attributes | null> {

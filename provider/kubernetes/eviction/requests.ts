@@ -1,8 +1,8 @@
 /** The writes of a drain. Each is one attempt, and safe to repeat. */
-import { Obstacle } from "../../core/errors";
+import { ignore, Obstacle } from "../../core/errors";
 import type { Writer } from "../../core/run";
 import type { KubeClient } from "../client";
-import { ConflictObstacle, KubeError } from "../errors";
+import { ConflictObstacle, isMissing, KubeError } from "../errors";
 import { DRAIN_ANNOTATION, type DrainRecord, EXCLUDE_LABEL } from "./node-record";
 import type { NodeSummary, PodSummary } from "./summaries";
 
@@ -36,13 +36,8 @@ export async function changeNode(
     ...(unschedulable !== undefined && { spec: { unschedulable: unschedulable || null } }),
   };
   const path = `/api/v1/nodes/${node.name}`;
-  try {
-    await client.request({ method: "PATCH", path, body, contentType: "application/merge-patch+json" }, writer);
-    return true;
-  } catch (error) {
-    if (isGoneOrChanged(error)) return false;
-    throw error;
-  }
+  const request = client.request({ method: "PATCH", path, body, contentType: "application/merge-patch+json" }, writer);
+  return request.then(() => true, ignore(isGoneOrChanged, false));
 }
 
 /** Evicts the pod, or deletes it despite its budgets. Resolves to the server's reason if that is refused for now. */
@@ -66,12 +61,12 @@ export async function removePod(
     return undefined;
   } catch (error) {
     if (!(error instanceof Obstacle || error instanceof KubeError)) throw error;
-    if (error instanceof KubeError && error.status === 404) return undefined;
+    if (isMissing(error)) return undefined;
     if (isGoneOrChanged(error) || REFUSED_FOR_NOW.test(error.message)) return error.message;
     throw error;
   }
 }
 
 function isGoneOrChanged(error: unknown): boolean {
-  return error instanceof ConflictObstacle || (error instanceof KubeError && error.status === 404);
+  return error instanceof ConflictObstacle || isMissing(error);
 }

@@ -1,7 +1,7 @@
 import { GRANT_IN_RBAC } from "../../causes/access";
 import type { Clock } from "../../core/clock";
 import { MINUTE, SECOND } from "../../core/duration";
-import { DeniedError, messageOf, Obstacle } from "../../core/errors";
+import { DeniedError, messageOf, Obstacle, RENEWAL_GRACE } from "../../core/errors";
 import { readCredentialFile } from "../../core/paths";
 import { SharedRead } from "../../core/shared-read";
 import { clusterProxyFor } from "../../network/proxy";
@@ -15,7 +15,6 @@ import { type ClientCertificate, readPem, type TlsSettings, tlsSettings } from "
 const LOGIN_DEADLINE = 2 * MINUTE;
 /** Files are read again this often. A plugin runs again only once its credential has expired or been refused. */
 const LOGIN_MAX_AGE = 30 * SECOND;
-const LOGIN_GRACE = { kind: "credentials", ms: 2 * MINUTE };
 
 const ADVICE: Readonly<Partial<Record<Layer, string>>> = {
   TLS: "Check the kubeconfig's certificate authority, and that no proxy inspects TLS.",
@@ -84,7 +83,7 @@ export class KubeconfigEndpoint implements Endpoint {
           this.issued = undefined;
           if (error instanceof Obstacle) throw error;
           const message = `the kubeconfig's login failed: ${messageOf(error).replace(/\.$/, "")}.`;
-          throw this.worked ? new Obstacle(message, { grace: LOGIN_GRACE }) : new DeniedError(message);
+          throw this.worked ? new Obstacle(message, { grace: RENEWAL_GRACE }) : new DeniedError(message);
         }),
     );
   }

@@ -75,7 +75,7 @@ export async function effectOf(
   const dryRun: DryRun = (tried) =>
     sendPatch(client, location, tried, "dry run").catch((error: unknown) => {
       if (!isForbidden(error)) throw error;
-      forbidden = error as Obstacle;
+      forbidden = error;
       return undefined;
     });
   try {

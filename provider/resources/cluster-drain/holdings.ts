@@ -9,9 +9,9 @@ import {
   listTargetGroups,
   tagsOfExisting,
 } from "../../aws/elb";
-import { isNotFound } from "../../aws/errors";
+import { isNotFound, retryIfVanished } from "../../aws/errors";
 import type { Tags } from "../../aws/tags";
-import { messageOf, Obstacle } from "../../core/errors";
+import { ignore } from "../../core/errors";
 import type { Drainable } from "./objects";
 import { indexBy } from "./relations";
 import { holdsBalancer, hostnamesOf, isAutoMode, stackOf } from "./signatures";
@@ -55,12 +55,7 @@ export async function readProtected(
   const ids = idsOf(held.filter(({ type }) => type === "load balancer"));
   if (ids.length === 0) return [];
   const aws = await Aws.connect(run);
-  const isProtected = (id: string): Promise<boolean> =>
-    hasDeletionProtection(aws, id).catch((error: unknown) => {
-      if (isNotFound(error)) return false;
-      throw error;
-    });
-  const answers = await Promise.all(ids.map(isProtected));
+  const answers = await Promise.all(ids.map((id) => hasDeletionProtection(aws, id).catch(ignore(isNotFound))));
   return ids.filter((_, at) => answers[at]);
 }
 
@@ -92,7 +87,7 @@ async function balancersOf(aws: Aws, objects: readonly Drainable[], cluster: str
   const [interfaces, groups, ...targetGroups] = await Promise.all([
     listInterfacesBy(aws, "description", balancers.map(interfaceDescription)),
     listGroups(aws, "group-id", groupIds),
-    ...[...vpcIds].map((vpcId) => listTargetGroups(aws, vpcId).catch(listAgainIfVanished)),
+    ...[...vpcIds].map((vpcId) => listTargetGroups(aws, vpcId).catch(retryIfVanished)),
   ]);
   const interfacesByDescription = Map.groupBy(interfaces, ({ description }) => description);
   const groupsById = Map.groupBy(
@@ -116,10 +111,6 @@ async function balancersOf(aws: Aws, objects: readonly Drainable[], cluster: str
 
 function asHolding(type: Holding["type"], isPart = true): (item: Pick<Holding, "id" | "tags">) => Holding {
   return ({ id, tags }) => ({ type, id, tags, isPart });
-}
-
-function listAgainIfVanished(error: unknown): never {
-  throw isNotFound(error) ? new Obstacle(messageOf(error)) : error;
 }
 
 async function targetGroupsOf(aws: Aws, objects: readonly Drainable[]): Promise<Found[]> {

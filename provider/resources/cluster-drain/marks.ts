@@ -2,8 +2,8 @@ import { Aws } from "../../aws/connection";
 import { CAUSES, type Cause, isAutoModeResource, madeFor, markedCause, markKey, markValue } from "../../aws/drain-mark";
 import { setEc2Tag } from "../../aws/ec2";
 import { setElbTag } from "../../aws/elb";
-import { AwsError, isNotFound } from "../../aws/errors";
-import { DeniedError, messageOf, Obstacle, TrippedError } from "../../core/errors";
+import { isNotFound, isRefusedByAws } from "../../aws/errors";
+import { messageOf, Obstacle, TrippedError } from "../../core/errors";
 import { KEEP_TAG } from "../../core/keep";
 import { inBatches } from "../../core/paging";
 import type { Change, Refusal } from "../../core/plan";
@@ -93,7 +93,7 @@ export async function mark({ holdings, cause }: Marking, run: DrainRun): Promise
     await (isInElb(first) ? setElbTag(aws, first.id, tag) : setEc2Tag(aws, ids, tag));
   } catch (error) {
     if (isNotFound(error)) throw new Obstacle(messageOf(error));
-    if (!cause || !(error instanceof DeniedError || error instanceof AwsError)) throw error;
+    if (!cause || !isRefusedByAws(error)) throw error;
     // A destroy must not give up on this, since the guard would then delete what the user has asked to keep.
     throw new TrippedError(`${holdingInWords(first)} cannot be marked as kept: ${error.message}`);
   }

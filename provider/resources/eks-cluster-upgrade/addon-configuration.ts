@@ -1,8 +1,7 @@
 import type { ErrorObject, SchemaObject } from "ajv";
 import type { Aws } from "../../aws/connection";
-import { AwsError } from "../../aws/errors";
+import { isRefusedByAws } from "../../aws/errors";
 import { quotedAws } from "../../causes/commands";
-import { DeniedError } from "../../core/errors";
 import { listOfFew } from "../../core/text";
 import { parseJson } from "../../core/values";
 import { argument, flag } from "../../core/wording";
@@ -26,7 +25,7 @@ export function checkConfigurations(aws: Aws, { addons }: Inventory, moves: read
           if (misfits?.length) return { problems: [misfitsInWords(aws, name, to, misfits)], warnings };
           if (!misfits) warnings.push(`${unchecked} against the schema of ${to}, which is not understood.`);
         } catch (error) {
-          if (!(error instanceof DeniedError || error instanceof AwsError)) throw error;
+          if (!isRefusedByAws(error)) throw error;
           return { problems: [], warnings: [`${unchecked}: ${error.message}`] };
         }
       }

@@ -1,8 +1,7 @@
 import type { Aws } from "../../aws/connection";
 import { type Cluster, eks } from "../../aws/eks";
-import { AwsError } from "../../aws/errors";
+import { isRefusedByAws } from "../../aws/errors";
 import { MINUTE } from "../../core/duration";
-import { DeniedError } from "../../core/errors";
 import type { AddonRelease } from "./inventory";
 import { compareVersions } from "./versions";
 
@@ -20,7 +19,7 @@ export async function offeredVersions(aws: Aws): Promise<Platforms> {
       offered.map(({ clusterVersion = "", defaultPlatformVersion }) => [clusterVersion, defaultPlatformVersion]),
     );
   } catch (error) {
-    if (!(error instanceof DeniedError || error instanceof AwsError)) throw error;
+    if (!isRefusedByAws(error)) throw error;
     // Many IAM policies predate that call. Every version of EKS has a kube-proxy, so its releases show the versions too.
     const releases = await releasesOf(aws, "kube-proxy", new Map());
     return new Map(releases.flatMap(({ compatibleWith }) => compatibleWith.map((version) => [version, undefined])));

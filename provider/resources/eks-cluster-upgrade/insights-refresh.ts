@@ -1,9 +1,9 @@
 import type { DescribeInsightsRefreshResponse as Refresh } from "@aws-sdk/client-eks";
 import type { Aws } from "../../aws/connection";
 import { eks, NOT_FOUND } from "../../aws/eks";
-import { AwsError, unlessRefused } from "../../aws/errors";
+import { AwsError, isRefusedByAws, unlessRefused } from "../../aws/errors";
 import { formatDuration, MINUTE, SECOND } from "../../core/duration";
-import { DeniedError } from "../../core/errors";
+import { recover } from "../../core/errors";
 
 const PHASE = "refreshing the upgrade insights";
 /** How long EKS may go on showing the last refresh after it has accepted a new one. */
@@ -12,7 +12,7 @@ const BEGINS_WITHIN = 5 * MINUTE;
 /** Asks EKS to check the cluster again, which changes nothing in it. If that fails, the old insights are used. */
 export async function refreshInsights(aws: Aws, clusterName: string): Promise<void> {
   const problem = await refresh(aws, clusterName).catch((error: unknown) => {
-    if (error instanceof DeniedError || error instanceof AwsError) return error.message;
+    if (isRefusedByAws(error)) return error.message;
     throw error;
   });
   if (problem) aws.run.warn(`The upgrade insights could not be refreshed, and may be a day old: ${problem}`);
@@ -29,9 +29,7 @@ async function refresh(aws: Aws, clusterName: string): Promise<string | undefine
   // A refresh that is running may have looked before the last step ended, so it is waited out. EKS's answer for a
   // cluster that has never had one is not documented, so any refusal counts as that.
   const earlier = await wait.until<Refresh | undefined>(PHASE, async () => {
-    const found = await latest().catch((error: unknown) =>
-      error instanceof AwsError ? undefined : Promise.reject(error),
-    );
+    const found = await latest().catch(recover(AwsError, () => undefined));
     return found?.status === "IN_PROGRESS" ? { working: "an earlier refresh is running" } : { done: found };
   });
 

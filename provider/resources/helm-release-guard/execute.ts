@@ -4,7 +4,7 @@ import { formatDuration, parseDuration, SECOND } from "../../core/duration";
 import { Obstacle } from "../../core/errors";
 import type { Run, Writer } from "../../core/run";
 import type { KubeClient } from "../../kubernetes/client";
-import { KubeError } from "../../kubernetes/errors";
+import { isMissing } from "../../kubernetes/errors";
 import { ageOf, listRevisions } from "../../kubernetes/helm";
 import { type PendingRevision, readRecord } from "./observe";
 import type { Operation } from "./plan";
@@ -76,6 +76,6 @@ async function write(
         body: { metadata: { resourceVersion, labels: { status: "failed" } }, data: { release: asFailed() } },
       } as const);
   await client.request({ ...request, path }, run).catch((error: unknown) => {
-    throw error instanceof KubeError && error.status === 404 ? new Obstacle("its record is gone") : error;
+    throw isMissing(error) ? new Obstacle("its record is gone") : error;
   });
 }

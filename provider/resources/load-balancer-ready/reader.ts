@@ -11,6 +11,7 @@ import {
 } from "../../aws/elb";
 import { isNotFound } from "../../aws/errors";
 import { SECOND } from "../../core/duration";
+import { ignore } from "../../core/errors";
 
 /** The waits of one process share a listing of the region's balancers, and each repeats it no more often than this. */
 const LISTING_MAX_AGE = 30 * SECOND;
@@ -40,8 +41,10 @@ export class BalancerReader {
     const { aws } = this;
     const balancer = address === undefined || isIP(address) ? undefined : await this.find(address);
     const holders =
-      balancer?.state.startsWith("active") && this.needsTargets ? await orNone(targetHoldersOf(aws, balancer.id)) : [];
-    const targets = await Promise.all(holders.map((id) => orNone(listTargets(aws, id))));
+      balancer?.state.startsWith("active") && this.needsTargets
+        ? await targetHoldersOf(aws, balancer.id).catch(orNone)
+        : [];
+    const targets = await Promise.all(holders.map((id) => listTargets(aws, id).catch(orNone)));
     return { place: `${aws.region} of account ${aws.account}`, balancer, targets: targets.flat() };
   }
 
@@ -61,7 +64,7 @@ export class BalancerReader {
 
   /** A re-created balancer often has the same name, but never the same hostname. */
   private async named(api: "classic" | "v2", name: string, hostname: string): Promise<ListedBalancer | undefined> {
-    const found = await orNone(describeBalancers(this.aws, api, name, this.aws.maxAgeMs));
+    const found = await describeBalancers(this.aws, api, name, this.aws.maxAgeMs).catch(orNone);
     return found.find((each) => each.hostname === hostname);
   }
 
@@ -73,6 +76,4 @@ export class BalancerReader {
 }
 
 /** A controller may delete a balancer or a target group at any moment, and ELB answers that with an error. */
-function orNone<Item>(listing: Promise<Item[]>): Promise<Item[]> {
-  return listing.catch((error: unknown) => (isNotFound(error) ? [] : Promise.reject(error)));
-}
+const orNone = ignore(isNotFound, []);

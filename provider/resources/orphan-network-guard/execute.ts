@@ -10,7 +10,7 @@ import {
 } from "../../aws/ec2-network";
 import { describeCluster } from "../../aws/eks";
 import { deleteFromElb, interfaceDescription, listAllBalancers, tagsOfExisting } from "../../aws/elb";
-import { AwsError, isNotFound, notFound, unlessRefused } from "../../aws/errors";
+import { AwsError, isNotFound, isRefusedByAws, notFound, unlessRefused } from "../../aws/errors";
 import { SECOND } from "../../core/duration";
 import { DeniedError, Obstacle } from "../../core/errors";
 import { KEEP_TAG } from "../../core/keep";
@@ -77,7 +77,7 @@ async function remove(aws: Aws, args: Args, { item, keepers, clusterIsGone, sent
     if (!sent) throw error;
     // A delete whose reply was lost may have taken effect, so the run must remember that it was sent.
     if (error instanceof Obstacle && !sentBefore) return "no verdict";
-    if (!(error instanceof AwsError || error instanceof DeniedError)) throw error;
+    if (!isRefusedByAws(error)) throw error;
     if (isInUse(error)) throw new Obstacle(`${formatItem(item)}: ${error.message}`, { advice: IN_USE_ADVICE });
     if (!isNotFound(error)) return { refused: error.message };
   }

@@ -19,8 +19,7 @@ import {
 } from "../../aws/ec2-network";
 import { type Cluster, describeCluster } from "../../aws/eks";
 import { hasDeletionProtection, isClassic, listBalancers, listTargetGroups, listTargets } from "../../aws/elb";
-import { isNotFound } from "../../aws/errors";
-import { messageOf, Obstacle } from "../../core/errors";
+import { retryIfVanished } from "../../aws/errors";
 import type { Run } from "../../core/run";
 import { sweepsOn } from "../../guard/schema";
 import type { Inventory } from "./inventory";
@@ -134,9 +133,4 @@ async function templatesOf(aws: Aws, { clusterName, vpcId }: Args): Promise<Laun
   const groups = await listGroups(aws, "group-id", groupIds.flat());
   const elsewhere = new Set(groups.filter((group) => group.vpcId !== vpcId).map(({ id }) => id));
   return withSignature.filter((_, at) => !groupIds[at]?.some((id) => elsewhere.has(id)));
-}
-
-/** An item that is deleted between being listed and being described is not found, so the listing is retried. */
-function retryIfVanished(error: unknown): never {
-  throw isNotFound(error) ? new Obstacle(messageOf(error)) : error;
 }

@@ -1,3 +1,4 @@
+import { ignore } from "../../core/errors";
 import type { KubeClient } from "../../kubernetes/client";
 import type { Location } from "../../kubernetes/discovery";
 import { isForbidden } from "../../kubernetes/errors";
@@ -18,9 +19,7 @@ const FAILED = [
  * the only trace of one that was removed unseen. A caller who may not list them gets `undefined`.
  */
 export async function lastJobFailure(client: KubeClient, { namespace, target }: Location): Promise<string | undefined> {
-  const events = await listEvents(client, { ...target, namespace }).catch((error: unknown) =>
-    isForbidden(error) ? [] : Promise.reject(error),
-  );
+  const events = await listEvents(client, { ...target, namespace }).catch(ignore(isForbidden, []));
   const last = events.findLast(({ reason = "" }) => reason === SUCCEEDED || FAILED.includes(reason));
   if (!last || last.reason === SUCCEEDED) return undefined;
   return `a later Job of this name failed (${last.reason}: ${last.message}), and was removed`;

@@ -68,7 +68,7 @@ async function read(client: KubeClient, run: RolloutRun): Promise<LiveRollout> {
   const stages = triesJobs ? (["before", "after"] as const) : [];
   for (const job of stages.flatMap((stage) => remainingJobs(args, stage, progressOf(progress, args.revision)))) {
     await createJob(client, args.namespace, job, manifestOf(job, attemptName(job))).catch((error: unknown) => {
-      if (isForbidden(error)) forbidden = error as Obstacle;
+      if (isForbidden(error)) forbidden = error;
       else if (error instanceof KubeError) refusals.push(...refusalsFrom(error));
       else throw error;
     });

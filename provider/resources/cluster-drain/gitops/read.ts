@@ -21,9 +21,9 @@ export const NO_GITOPS: GitOps = { objects: [], elsewhere: new Set(), unresolved
 /** For an apply, which only resumes. A caller who may not list a kind cannot have suspended it either. */
 export async function readSuspended(api: ClusterApi): Promise<GitOps> {
   const lists = GITOPS_KINDS.map((kind) =>
-    api.call((client) => listKind<GitOpsObject>(client, kind).catch(ignore(isForbidden))),
+    api.call((client) => listKind<GitOpsObject>(client, kind).catch(ignore(isForbidden, []))),
   );
-  return { ...NO_GITOPS, objects: (await Promise.all(lists)).flatMap((list) => list ?? []) };
+  return { ...NO_GITOPS, objects: (await Promise.all(lists)).flat() };
 }
 
 /** `addresses` are this cluster's endpoint and its ARN, by which EKS's managed Argo CD names it. */

@@ -3,7 +3,7 @@ import type { Aws } from "../../../aws/connection";
 import { ec2, filterValue, setEc2Tag, VALUES_PER_FILTER, WITH_MANAGED } from "../../../aws/ec2";
 import { AwsError, unlessRefused } from "../../../aws/errors";
 import { managerByTag, operatorOf, tagsOf } from "../../../aws/tags";
-import { DeniedError, Obstacle } from "../../../core/errors";
+import { DeniedError, Obstacle, recover } from "../../../core/errors";
 import { inBatches } from "../../../core/paging";
 import {
   type Disk,
@@ -71,11 +71,8 @@ export class Ebs implements DiskCloud {
 
   /** The snapshots of these volumes that a run would reuse as a killed run's. */
   async reusableSnapshots(ids: readonly string[]): Promise<Snapshot[]> {
-    const all = await this.snapshots(ids).catch((error: unknown) => {
-      // Credentials that cannot list snapshots cannot reuse one either, and a preview's may lack the permission.
-      if (error instanceof DeniedError) return [];
-      throw error;
-    });
+    // Credentials that cannot list snapshots cannot reuse one either, and a preview's may lack the permission.
+    const all = await this.snapshots(ids).catch(recover(DeniedError, () => []));
     return all.filter(({ state, startedAt }) => state !== "failed" && this.now() - startedAt <= REUSE_SNAPSHOT_FOR);
   }
 
@@ -84,10 +81,9 @@ export class Ebs implements DiskCloud {
     const { run } = this.aws;
     const tag = (): Promise<unknown> => setEc2Tag(this.aws, [snapshotId], { Key: SNAPSHOT_TAG, Value: OUTDATED });
     await unlessRefused("InvalidSnapshot.NotFound", run.wait.retry("tagging a snapshot", tag)).catch(
-      (error: unknown) => {
-        if (!(error instanceof DeniedError)) throw error;
-        run.warn(`Delete ${snapshotId}, or a run within the hour may take it for a current one: ${error.message}`);
-      },
+      recover(DeniedError, ({ message }) =>
+        run.warn(`Delete ${snapshotId}, or a run within the hour may take it for a current one: ${message}`),
+      ),
     );
   }
 

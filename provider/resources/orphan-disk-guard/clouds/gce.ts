@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { DeadEnds } from "../../../core/dead-ends";
-import { Obstacle, UserError } from "../../../core/errors";
+import { ignore, Obstacle, UserError } from "../../../core/errors";
 import { allPages } from "../../../core/paging";
 import type { Run } from "../../../core/run";
 import { Compute, type ComputeRequest } from "../../../gcp/compute";
@@ -80,13 +80,9 @@ export class Gce implements DiskCloud {
   }
 
   async read(disk: Disk): Promise<Disk | undefined> {
-    try {
-      const found = diskOf(await this.get<GceDisk>("compute.disks.get", pathOf(disk)));
-      return found.id === disk.id ? found : undefined;
-    } catch (error) {
-      if (isRefusal(error, "notFound")) return undefined;
-      throw error;
-    }
+    const isMissing = (error: unknown): boolean => isRefusal(error, "notFound");
+    const found = await this.get<GceDisk>("compute.disks.get", pathOf(disk)).then(diskOf, ignore(isMissing));
+    return found?.id === disk.id ? found : undefined;
   }
 
   async snapshotsOf({ id }: Disk): Promise<Snapshot[]> {
