@@ -158,7 +158,6 @@ export class Aws {
     signal?: AbortSignal,
     lastCheck?: LastCheck,
   ): Promise<Output<Client, Name>> {
-    const method = name.replace(/^./, (first) => first.toLowerCase()) as keyof Client;
     const { runtime } = this.run;
     let send = async (): Promise<Output<Client, Name>> => {
       if (!/^(Describe|List|Get)/.test(name)) {
@@ -167,9 +166,7 @@ export class Aws {
         await lastCheck?.();
         await this.run.beforeWrite();
       }
-      return this.session.send(service, name, (api, options) =>
-        Reflect.apply(api[method] as () => never, api, [input, options]),
-      );
+      return this.session.send(service, name, input);
     };
     for (const [bucket, limits] of Object.entries(service.buckets?.(name) ?? { all: {} })) {
       const key = ["aws-limiter", this.account, this.region, service.prefix, bucket];

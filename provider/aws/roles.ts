@@ -5,7 +5,7 @@ import { expandHome, readCredentialFile } from "../core/paths";
 import type { AssumeRole } from "./arguments";
 import { NoCredentials } from "./errors";
 import type { WebIdentity } from "./provider-config";
-import { type AwsRequest, type ClientSettings, type Credentials, createClient, sendOnce, sts } from "./service";
+import { type ClientSettings, type Credentials, createClient, type Input, sendOnce, sts } from "./service";
 
 /** Only a profile sets a duration. Sessions are renewed as needed, so other roles take STS's default. */
 type WithDuration<Role> = Role & { readonly durationSeconds?: number | undefined };
@@ -24,7 +24,7 @@ export function assumeRole(
     Tags: unlessEmpty(tags),
     TransitiveTagKeys: unlessEmpty(role.transitiveTagKeys),
   };
-  return startSession(clock, settings, source, "sts:AssumeRole", (api, options) => api.assumeRole(input, options));
+  return startSession(clock, settings, source, "AssumeRole", input);
 }
 
 export async function assumeRoleWithWebIdentity(
@@ -34,9 +34,7 @@ export async function assumeRoleWithWebIdentity(
 ): Promise<Credentials> {
   const token = role.webIdentityToken ?? (await readToken(role.webIdentityTokenFile ?? ""));
   const input = { ...sessionInput(role), WebIdentityToken: token };
-  return startSession(clock, settings, undefined, "sts:AssumeRoleWithWebIdentity", (api, options) =>
-    api.assumeRoleWithWebIdentity(input, options),
-  );
+  return startSession(clock, settings, undefined, "AssumeRoleWithWebIdentity", input);
 }
 
 /** The file is read for each session, because whoever issues the token replaces it before it expires. */
@@ -60,17 +58,17 @@ function unlessEmpty<Item>(list: Item[] | undefined): Item[] | undefined {
   return list?.length ? list : undefined;
 }
 
-async function startSession(
+async function startSession<Name extends "AssumeRole" | "AssumeRoleWithWebIdentity">(
   clock: Clock,
   settings: ClientSettings,
   source: Credentials | undefined,
-  action: string,
-  request: AwsRequest<STS, Pick<AssumeRoleResponse, "Credentials">>,
+  name: Name,
+  input: Input<STS, Name>,
 ): Promise<Credentials> {
   const client = createClient(clock, sts, { ...settings, credentials: source });
-  const reply = await sendOnce(clock, client, action, request);
+  const reply = (await sendOnce(clock, sts, client, name, input)) as AssumeRoleResponse;
   const { AccessKeyId, SecretAccessKey, SessionToken, Expiration } = reply.Credentials ?? {};
-  if (!AccessKeyId || !SecretAccessKey) throw new Obstacle(`${action}: the reply holds no credentials`);
+  if (!AccessKeyId || !SecretAccessKey) throw new Obstacle(`sts:${name}: the reply holds no credentials`);
   return {
     accessKeyId: AccessKeyId,
     secretAccessKey: SecretAccessKey,

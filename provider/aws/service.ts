@@ -68,8 +68,6 @@ type Call<Client, Name extends string> = Client[Uncapitalize<Name> & keyof Clien
 export type Input<Client, Name extends string> = Call<Client, Name>["input"];
 export type Output<Client, Name extends string> = Call<Client, Name>["output"];
 
-export type AwsRequest<Client, Reply> = (client: Client, options: { abortSignal: AbortSignal }) => Promise<Reply>;
-
 export const sts: AwsService<STS> = {
   prefix: "sts",
   create: (config) => new (require("@aws-sdk/client-sts") as typeof import("@aws-sdk/client-sts")).STS(config),
@@ -150,15 +148,20 @@ export function createClient<Client>(clock: Clock, service: AwsService<Client>, 
 }
 
 /** One attempt under a deadline, with its failure classified. */
-export async function sendOnce<Client, Reply>(
+export async function sendOnce<Client, Name extends Action<Client>>(
   clock: Clock,
+  service: AwsService<Client>,
   client: Client,
-  action: string,
-  request: AwsRequest<Client, Reply>,
-): Promise<Reply> {
+  name: Name,
+  input: Input<Client, Name>,
+): Promise<Output<Client, Name>> {
+  const action = `${service.prefix}:${name}`;
+  const method = client[name.replace(/^./, (first) => first.toLowerCase()) as keyof Client] as () => never;
   (client as { config: { systemClockOffset: number } }).config.systemClockOffset = signingOffset(clock);
   try {
-    return await clock.within(REQUEST_DEADLINE, action, (abortSignal) => request(client, { abortSignal }));
+    return await clock.within(REQUEST_DEADLINE, action, (abortSignal) =>
+      Reflect.apply(method, client, [input, { abortSignal }]),
+    );
   } catch (error) {
     throw classifyAwsError(error, action);
   }

@@ -8,7 +8,17 @@ import type { Endpoints } from "./endpoints";
 import { NoCredentials, RejectedCredentials } from "./errors";
 import { ignoredProfile } from "./ignored-profile";
 import { assumeRole } from "./roles";
-import { type AwsRequest, type AwsService, awsClock, type Credentials, createClient, sendOnce, sts } from "./service";
+import {
+  type Action,
+  type AwsService,
+  awsClock,
+  type Credentials,
+  createClient,
+  type Input,
+  type Output,
+  sendOnce,
+  sts,
+} from "./service";
 
 const RENEW_EARLY = 5 * MINUTE;
 
@@ -54,15 +64,15 @@ export class AwsSession {
   }
 
   /** One attempt at one request. */
-  async send<Client, Reply>(
+  async send<Client, Name extends Action<Client>>(
     service: AwsService<Client>,
-    name: string,
-    request: AwsRequest<Client, Reply>,
-  ): Promise<Reply> {
+    name: Name,
+    input: Input<Client, Name>,
+  ): Promise<Output<Client, Name>> {
     const login = await this.login();
     const client = this.clientOf(service, login);
     try {
-      return await sendOnce(this.clock, client, `${service.prefix}:${name}`, request);
+      return await sendOnce(this.clock, service, client, name, input);
     } catch (error) {
       if (error instanceof RejectedCredentials) this.distrust(login);
       throw this.classifyCredentialsError(error);
@@ -89,12 +99,7 @@ export class AwsSession {
       this.worked ||= credentials !== source;
       const clients: Caller["clients"] = new Map();
       const client = this.clientOf(sts, { clients, credentials, endpoints });
-      const { Account: account, Arn: callerArn } = await sendOnce(
-        this.clock,
-        client,
-        "sts:GetCallerIdentity",
-        (api, options) => api.getCallerIdentity({}, options),
-      );
+      const { Account: account, Arn: callerArn } = await sendOnce(this.clock, sts, client, "GetCallerIdentity", {});
       if (!account || !callerArn) throw new Obstacle("sts:GetCallerIdentity: the reply names no account");
       if (this.latest && account !== this.latest.account) {
         throw new UserError(`the AWS credentials changed from account ${this.latest.account} to ${account} mid-run.`);

@@ -78,9 +78,7 @@ export async function ssoCredentials(
 
   const input = { accountId, roleName, accessToken: token.accessToken };
   const client = createClient(clock, portal, settings);
-  const reply = await sendOnce(clock, client, "sso:GetRoleCredentials", (api, options) =>
-    api.getRoleCredentials(input, options),
-  ).catch((error: unknown) => {
+  const reply = await sendOnce(clock, portal, client, "GetRoleCredentials", input).catch((error: unknown) => {
     if (!(error instanceof UserError)) throw error;
     if (error instanceof AwsError && error.code === "UnauthorizedException") throw ended;
     throw new NoCredentials(`SSO does not give you the sso_role_name ${roleName} in the sso_account_id ${accountId}`);
@@ -110,9 +108,7 @@ async function refresh(clock: Clock, settings: ClientSettings, token: Token): Pr
   const { clientId, clientSecret, refreshToken } = token;
   if (!clientId || !clientSecret || !refreshToken) return undefined;
   const input = { grantType: "refresh_token", clientId, clientSecret, refreshToken };
-  const reply = await sendOnce(clock, createClient(clock, oidc, settings), "sso-oauth:CreateToken", (api, options) =>
-    api.createToken(input, options),
-  );
+  const reply = await sendOnce(clock, oidc, createClient(clock, oidc, settings), "CreateToken", input);
   const { accessToken, expiresIn } = reply;
   if (!accessToken || !expiresIn) throw new Obstacle("sso-oauth:CreateToken: the reply holds no token");
   const expiresAt = new Date(clock.now() + expiresIn * SECOND).toISOString().replace(/\.\d+/, "");

@@ -47,8 +47,7 @@ describe("when the kept connections to a cloud fall silent", { concurrency: true
       endpoints,
       credentials: aws.admin.credentials,
     });
-    const ask = () =>
-      sendOnce(systemClock, client, "sts:GetCallerIdentity", (api, options) => api.getCallerIdentity({}, options));
+    const ask = () => sendOnce(systemClock, sts, client, "GetCallerIdentity", {});
     aws.fault = () => (aws.calls.length === 2 ? "hang" : undefined);
     await ask();
     assert.equal((await ask()).Arn, aws.admin.arn);
