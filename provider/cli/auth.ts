@@ -4,7 +4,7 @@ import { ArgumentError } from "../core/errors";
 import { previewTask } from "../core/preview";
 import type { Field } from "../core/shape";
 import { parseArguments } from "../core/validate";
-import type { Values } from "../core/values";
+import { pickBy, type Values } from "../core/values";
 import { argument } from "../core/wording";
 import { awsAuthMapping } from "../resources/aws-auth-mapping";
 import { type Args, args, LISTS, type Outputs } from "../resources/aws-auth-mapping/schema";
@@ -56,7 +56,7 @@ function mappingInputs(values: Values): { inputs: Values; list?: string } {
   if (!principal) return { inputs: values };
 
   const flags = [principal, ...login];
-  const inputs = Object.fromEntries(Object.entries(values).filter(([name]) => !flags.includes(name)));
+  const inputs = pickBy(values, (_, name) => !flags.includes(name));
   const item = Object.fromEntries(flags.map((name) => [name === "nodeType" ? "type" : name, values[name]]));
   const mappings = principal === "userArn" ? "userMappings" : "roleMappings";
   const list = isNode ? "nodeRoles" : principal === "account" ? "accounts" : mappings;

@@ -7,7 +7,7 @@ import { MASK } from "../core/redaction/redactor";
 import type { Resource } from "../core/resource";
 import { fieldsOf } from "../core/shape";
 import { findProblems } from "../core/validate";
-import type { Values } from "../core/values";
+import { mapValues, pickBy, type Values } from "../core/values";
 import { type Command, type Result, switchField, textField, UsageError } from "./command";
 import { type FileResource, readResources } from "./file-resources";
 import { runInOrder } from "./in-order";
@@ -69,10 +69,8 @@ export const destroyCommand: Command = {
 
 async function applyHidingSecrets(resource: Resource, host: Host, inputs: Values): Promise<Values> {
   const outputs = await applyOnce(resource, host, inputs);
-  const secret = Object.entries(resource.secretOutputs ?? {}).filter(([, isSecret]) => isSecret(inputs));
-  const masked = (name: string): Values =>
-    Object.fromEntries(Object.keys(outputs[name] ?? {}).map((key) => [key, MASK]));
-  return { ...outputs, ...Object.fromEntries(secret.map(([name]) => [name, masked(name)])) };
+  const isSecret = (name: string): boolean => resource.secretOutputs?.[name]?.(inputs) ?? false;
+  return mapValues(outputs, (value, name) => (isSecret(name) ? mapValues(value as Values, () => MASK) : value));
 }
 
 async function planFile(values: Values, terminal: Terminal, goal: Goal): Promise<Result> {
@@ -93,7 +91,7 @@ async function planFile(values: Values, terminal: Terminal, goal: Goal): Promise
 
 function resourcesIn(values: Values, { signal }: Terminal): Promise<FileResource[]> {
   if (typeof values.file !== "string") throw new UsageError("-f FILE is required");
-  const defaults = Object.fromEntries(Object.entries(values).filter(([name]) => name in awsArguments));
+  const defaults = pickBy(values, (_, name) => name in awsArguments);
   const problems = findProblems({ args: AWS_DEFAULTS }, defaults);
   if (problems.length > 0) throw new ArgumentError(problems);
   return readResources(values.file, signal, defaults);

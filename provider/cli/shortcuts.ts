@@ -1,6 +1,6 @@
 import { stringify } from "yaml";
 import type { Resource } from "../core/resource";
-import type { Values } from "../core/values";
+import { pickBy, type Values } from "../core/values";
 import { cloudFormationStackReady } from "../resources/cloudformation-stack-ready";
 import { eksClusterReady } from "../resources/eks-cluster-ready";
 import { eksClusterUpgrade } from "../resources/eks-cluster-upgrade";
@@ -51,6 +51,6 @@ function writingShortcut(resource: Resource, options: ShortcutOptions): Command 
 }
 
 function outputsInWords(outputs: Values): string {
-  const shown = Object.entries(outputs).filter(([name]) => !UNPRINTED_OUTPUTS.includes(name));
-  return stringify(Object.fromEntries(shown), { lineWidth: 0, aliasDuplicateObjects: false }).trimEnd();
+  const shown = pickBy(outputs, (_, name) => !UNPRINTED_OUTPUTS.includes(name));
+  return stringify(shown, { lineWidth: 0, aliasDuplicateObjects: false }).trimEnd();
 }

@@ -9,7 +9,7 @@ import type { Resource, Task, WritingTask } from "./resource";
 import type { Run } from "./run";
 import { PartialFailure, STATE_VERSION, type State } from "./state";
 import { gaveUp, mayGiveUpOn, userAllowsGivingUp } from "./unreachable";
-import { plainJson, type Values } from "./values";
+import { mapValues, pickBy, plainJson, type Values } from "./values";
 
 export function newInstance(): string {
   return randomBytes(8).toString("hex");
@@ -103,18 +103,11 @@ function partialState(
   request: Request,
   { prior, secrets, discardedMemory }: ActiveRun,
 ): Partial<State> {
-  // Secret inputs stay, because they are what destroy keeps out of its messages.
-  const inputs = Object.entries(request.inputs).filter(
-    ([name]) => !resource.unusedByDestroy?.includes(name) || secrets.covers(name),
-  );
-  // The earlier lists are no longer true, and may hold secrets of earlier inputs, which nothing would now mark.
-  const outputs = Object.entries(prior?.outputs ?? {}).map(([name, value]) => [
-    name,
-    Array.isArray(value) ? [] : value,
-  ]);
   return {
-    inputs: Object.fromEntries(inputs),
-    outputs: prior && Object.fromEntries(outputs),
+    // Secret inputs stay, because they are what destroy keeps out of its messages.
+    inputs: pickBy(request.inputs, (_, name) => !resource.unusedByDestroy?.includes(name) || secrets.covers(name)),
+    // The earlier lists are no longer true, and may hold secrets of earlier inputs, which nothing would now mark.
+    outputs: prior && mapValues(prior.outputs, (value) => (Array.isArray(value) ? [] : value)),
     memory: discardedMemory ? discardedMemory.instead : prior?.memory,
     partial: true,
   };

@@ -27,6 +27,27 @@ export function getOrAdd<K, V>(map: Map<K, V> | WeakMap<K & object, V>, key: K, 
   return map.get(key as K & object) as V;
 }
 
+/** Like `Map.groupBy`, but it lists an item under every one of its keys. */
+export function indexBy<Item>(items: Iterable<Item>, keysOf: (item: Item) => readonly string[]): Map<string, Item[]> {
+  const index = new Map<string, Item[]>();
+  for (const item of items) for (const key of keysOf(item)) getOrAdd(index, key, () => []).push(item);
+  return index;
+}
+
+export function mapValues<A, B>(
+  object: Readonly<Record<string, A>>,
+  map: (value: A, key: string) => B,
+): Record<string, B> {
+  return Object.fromEntries(Object.entries(object).map(([key, value]) => [key, map(value, key)]));
+}
+
+export function pickBy<T>(
+  object: Readonly<Record<string, T>>,
+  keeps: (value: T, key: string) => unknown,
+): Record<string, T> {
+  return Object.fromEntries(Object.entries(object).filter(([key, value]) => keeps(value, key)));
+}
+
 export function hasUnknown(value: unknown): boolean {
   for (const [, leaf] of leaves(value)) if (leaf === UNKNOWN) return true;
   return false;

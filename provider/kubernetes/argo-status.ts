@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { isRecord, valueAt } from "../core/values";
+import { isRecord, mapValues, pickBy, valueAt } from "../core/values";
 import type { KubeObject } from "./objects";
 
 /**
@@ -21,7 +21,6 @@ function sourcesIn(holder: unknown): unknown {
 function withoutEmpty(value: unknown): unknown {
   if (Array.isArray(value)) return value.length > 0 ? value.map(withoutEmpty) : undefined;
   if (!isRecord(value)) return value || undefined;
-  const entries = Object.entries(value).map(([key, field]) => [key, withoutEmpty(field)]);
-  const kept = entries.filter(([, field]) => field !== undefined);
-  return kept.length > 0 ? Object.fromEntries(kept) : undefined;
+  const kept = pickBy(mapValues(value, withoutEmpty), (field) => field !== undefined);
+  return Object.keys(kept).length > 0 ? kept : undefined;
 }

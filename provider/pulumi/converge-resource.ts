@@ -1,4 +1,5 @@
 import * as pulumi from "@pulumi/pulumi";
+import { mapValues } from "../core/values";
 import { inheritAwsSettings, mayInherit } from "./aws-settings";
 import { detached, orInPreview } from "./outputs";
 import { presentKubeconfig, programIdentity } from "./program-identity";
@@ -39,7 +40,7 @@ export abstract class ConvergeResource<Args extends object> extends pulumi.Custo
     // By then the transformations have run, and the parents have registered their transforms.
     const final = urn.then(() => watchTransforms(transformed.final.opts)).then(() => transformed.final);
     // The paths are stored, so they keep the order of the arguments.
-    const inOrder = Object.fromEntries(Object.keys(inputs).map((argument) => [argument, undefined]));
+    const inOrder = mapValues(inputs, () => undefined);
     const context = {
       kind,
       urn,

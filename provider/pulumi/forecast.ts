@@ -3,7 +3,7 @@ import { ActiveRun } from "../core/active-run";
 import { UserError } from "../core/errors";
 import type { Host, Request } from "../core/host";
 import type { Resource } from "../core/resource";
-import { hasUnknown, type Values } from "../core/values";
+import { hasUnknown, pickBy, type Values } from "../core/values";
 import { markSecrets } from "./stored";
 
 /**
@@ -14,7 +14,7 @@ export async function forecastOf(resource: Resource, host: Host, request: Reques
   const { replaceOn, stableOutputs = {}, readStableOutputs } = resource;
   // The other arguments are left out, since they may be unknown and cannot change these outputs.
   const needed = [...replaceOn, ...Object.keys(awsArguments), ...Object.values(stableOutputs).flat()];
-  const inputs = Object.fromEntries(Object.entries(request.inputs).filter(([name]) => needed.includes(name)));
+  const inputs = pickBy(request.inputs, (_, name) => needed.includes(name));
   if (!readStableOutputs || hasUnknown(inputs)) return undefined;
   // The diff comes next and makes the same requests, so it reports whatever goes wrong.
   const silent = { ...host, warn() {}, progress() {} };

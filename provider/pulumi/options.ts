@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { formatPath, isRecord, type Path, type Values } from "../core/values";
+import { formatPath, isRecord, mapValues, type Path, pickBy, type Values } from "../core/values";
 import { argumentsIn, CONTEXT_KEY, type Context, FINAL_KEY, type Final } from "./wire";
 
 export interface WithOptions {
@@ -45,8 +45,8 @@ function comparable(props: Values): unknown {
   const withoutNulls = (value: unknown): unknown => {
     if (Array.isArray(value)) return value.map(withoutNulls);
     if (!isRecord(value)) return value;
-    const fields = Object.entries(value).filter(([, field]) => field !== null);
-    return Object.fromEntries(fields.map(([name, field]) => [name, withoutNulls(field)]));
+    const given = pickBy(value, (field) => field !== null);
+    return mapValues(given, withoutNulls);
   };
   return withoutNulls(argumentsIn(props));
 }

@@ -1,6 +1,6 @@
 /** What Pulumi's SDK does not offer for Outputs that a preview may not know. */
 import * as pulumi from "@pulumi/pulumi";
-import { isRecord } from "../core/values";
+import { isRecord, mapValues } from "../core/values";
 
 /** False in a preview that does not know the value. `apply` is then never called, so it cannot tell. */
 export function isKnown(output: pulumi.Output<unknown>): Promise<boolean> {
@@ -30,7 +30,7 @@ export function detached<T>(value: T): T {
   }
   if (Array.isArray(value)) return value.map(detached) as T;
   if (!isRecord(value) || pulumi.isUnknown(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, detached(item)])) as T;
+  return mapValues(value, detached) as T;
 }
 
 /**

@@ -11,7 +11,7 @@ import { isCredential } from "../core/secrets";
 import { PartialFailure, type State } from "../core/state";
 import { firstFew, shellWord } from "../core/text";
 import { findProblems, forStored } from "../core/validate";
-import { hasUnknown, UNKNOWN, type Values } from "../core/values";
+import { hasUnknown, pickBy, UNKNOWN, type Values } from "../core/values";
 import { Engine, forEngine } from "./engine";
 import { forecastOf } from "./forecast";
 import { ResourceIdentities, type ResourceIdentity } from "./identities";
@@ -227,7 +227,7 @@ function credentialsIn({ args }: Resource, inputs: Values): string[] {
 function callOf(props: Values): Call {
   const { [CONTEXT_KEY]: hidden, __provider, ...given } = props;
   const context = hidden as Context;
-  const inputs = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null));
+  const inputs = pickBy(given, (value) => value !== null);
   const owner = `${context.organization}/${context.urn}`;
   const resource = resourceOf(context.kind);
   // A transform may have added a credential that the program did not mark.

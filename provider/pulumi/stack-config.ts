@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { ConfiguredCredentials } from "../aws/provider-config";
-import { getOrAdd, isRecord, leaves, parseJson, type Values, valueAt } from "../core/values";
+import { getOrAdd, isRecord, leaves, parseJson, pickBy, type Values, valueAt } from "../core/values";
 
 /** The settings of an AWS provider that are also arguments. */
 export const INHERITED = ["region", "profile", "assumeRoles", "allowedAccountIds", "forbiddenAccountIds"] as const;
@@ -62,9 +62,7 @@ export function settingValue(name: string, raw: unknown): unknown {
 /** Sessions are renewed as needed, so their duration does not matter. */
 function roleFields(role: unknown): Values {
   if (!isRecord(role)) return { roleArn: null };
-  const matters = ([key, field]: [string, unknown]): boolean =>
-    key !== "duration" && !key.startsWith("__") && !isUnset(field);
-  return Object.fromEntries(Object.entries(role).filter(matters));
+  return pickBy(role, (field, key) => key !== "duration" && !key.startsWith("__") && !isUnset(field));
 }
 
 /** The identity settings in `Pulumi.<stack>.yaml`. A refresh or a destroy can see the present config nowhere else. */

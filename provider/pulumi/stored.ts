@@ -2,7 +2,7 @@ import { UserError } from "../core/errors";
 import type { Resource } from "../core/resource";
 import { Secrets } from "../core/secrets";
 import { openState, type State } from "../core/state";
-import { isRecord, type Values } from "../core/values";
+import { isRecord, mapValues, type Values } from "../core/values";
 import { LOADERS } from "../resources/by-kind";
 import type { IdentitySource } from "./identity-source";
 import { STATE_KEY } from "./wire";
@@ -66,9 +66,5 @@ export function fromOutputs(props: Values): Stored {
 
 /** Marks the chosen values as secrets for the engine. */
 export function markSecrets(values: Values, isSecret: (name: string, value: unknown) => boolean): Values {
-  const marked = ([name, value]: [string, unknown]): [string, unknown] => [
-    name,
-    isSecret(name, value) ? { ...SECRET_SIGNATURE, value } : value,
-  ];
-  return Object.fromEntries(Object.entries(values).map(marked));
+  return mapValues(values, (value, name) => (isSecret(name, value) ? { ...SECRET_SIGNATURE, value } : value));
 }

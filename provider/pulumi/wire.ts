@@ -1,4 +1,4 @@
-import type { Path, Values } from "../core/values";
+import { type Path, pickBy, type Values } from "../core/values";
 import type { StackConfig } from "./stack-config";
 
 /** The input through which the program tells the provider what the engine does not. Diffs ignore it. */
@@ -37,7 +37,7 @@ export interface Final {
 
 /** The inputs without the hidden ones. */
 export function argumentsIn(props: Values): Values {
-  return Object.fromEntries(Object.entries(props).filter(([name]) => !name.startsWith("__")));
+  return pickBy(props, (_, name) => !name.startsWith("__"));
 }
 
 /** What only the program knows about the identity that a resource must use. */

@@ -6,7 +6,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Resource } from "../core/resource";
 import { type Field, fieldsOf } from "../core/shape";
 import type { State } from "../core/state";
-import { isRecord, type Values, valueAt } from "../core/values";
+import { isRecord, mapValues, type Values, valueAt } from "../core/values";
 import { snakeCase } from "../core/wording";
 import { type Attributes, isUnknown, UNKNOWN_VALUE } from "./values";
 
@@ -46,13 +46,10 @@ export function partlyKnown(
     [output, twinOf(output)]
       .map(snakeCase)
       .filter((name) => prior[name])
-      .map((name) => {
-        const entries = Object.entries(prior[name] as Values);
-        return [
-          name,
-          Object.fromEntries(entries.map(([key, value]) => [key, changed.includes(key) ? UNKNOWN_VALUE : value])),
-        ];
-      }),
+      .map((name) => [
+        name,
+        mapValues(prior[name] as Values, (value, key) => (changed.includes(key) ? UNKNOWN_VALUE : value)),
+      ]),
   );
   return Object.fromEntries(maps);
 }
@@ -61,8 +58,7 @@ export function partlyKnown(
 export function filledIn(planned: unknown, actual: unknown): unknown {
   if (isUnknown(planned)) return actual;
   if (!isRecord(planned) || !Object.values(planned).some(isUnknown)) return planned;
-  const entries = Object.entries(planned).map(([key, value]) => [key, filledIn(value, valueAt(actual, [key]) ?? null)]);
-  return Object.fromEntries(entries);
+  return mapValues(planned, (value, key) => filledIn(value, valueAt(actual, [key]) ?? null));
 }
 
 /**

@@ -2,7 +2,7 @@ import { decode, ExtData, encode } from "@msgpack/msgpack";
 import { isDocument } from "../core/documents";
 import type { ArgumentProblem } from "../core/errors";
 import { type Field, objectOf, partOf, type Shape } from "../core/shape";
-import { formatPath, isRecord, type Path, parseJson, UNKNOWN, type Values } from "../core/values";
+import { formatPath, isRecord, mapValues, type Path, parseJson, UNKNOWN, type Values } from "../core/values";
 import { snakeCase } from "../core/wording";
 import { isUntyped } from "./misspellings";
 import type { Value } from "./protocol";
@@ -79,9 +79,7 @@ function withoutTypes(value: unknown): unknown {
   if (isUnknown(value)) return UNKNOWN;
   if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
   if (Array.isArray(value)) return value[0] instanceof Uint8Array ? withoutTypes(value[1]) : value.map(withoutTypes);
-  return isRecord(value)
-    ? Object.fromEntries(Object.entries(value).map(([key, item]) => [key, withoutTypes(item)]))
-    : value;
+  return isRecord(value) ? mapValues(value, withoutTypes) : value;
 }
 
 /** Gives each object all its attributes, null if `spell` finds no such field in it. `leaf` converts all other values. */

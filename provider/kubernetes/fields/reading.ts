@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { listOfFew } from "../../core/text";
-import { isRecord, type Path, valueAt } from "../../core/values";
+import { isRecord, mapValues, type Path, valueAt } from "../../core/values";
 import { locationInWords, type Match, nearestParent, select } from "../json-path";
 import { isSecretKind, type KubeObject } from "../objects";
 import { isStale, reasonOf } from "../verdict";
@@ -59,13 +59,12 @@ export class Reading {
   }
 
   private decoded(data: Record<string, unknown>): Record<string, unknown> {
-    const entries = Object.entries(data).map(([key, encoded]) => {
+    return mapValues(data, (encoded, key) => {
       const bytes = Buffer.from(String(encoded ?? ""), "base64");
-      if (isUtf8(bytes)) return [key, bytes.toString()];
+      if (isUtf8(bytes)) return bytes.toString();
       this.binaryKeys.push(key);
-      return [key, encoded];
+      return encoded;
     });
-    return Object.fromEntries(entries);
   }
 }
 

@@ -1,7 +1,7 @@
 import { parseDocument } from "yaml";
 import { z } from "zod";
 import { codeOf } from "../../core/errors";
-import { parseJson } from "../../core/values";
+import { parseJson, pickBy } from "../../core/values";
 import { runPlugin } from "./plugin-process";
 import type { ExecEntry, KubeContext } from "./schema";
 import { PluginRedactor } from "./secrets";
@@ -87,8 +87,7 @@ async function execInfo({ apiVersion, provideClusterInfo }: ExecEntry, { cluster
   if (!provideClusterInfo) return { ...info, spec: { interactive: false } };
   const { extensions, "certificate-authority": _, ...fields } = cluster;
   const ca = await readPem(cluster, "certificate-authority");
-  const given = Object.entries({ ...fields, "certificate-authority-data": ca && Buffer.from(ca).toString("base64") });
+  const given = { ...fields, "certificate-authority-data": ca && Buffer.from(ca).toString("base64") };
   const config = extensions?.find(({ name }) => name === CLUSTER_EXTENSION)?.extension ?? null;
-  const described = { ...Object.fromEntries(given.filter(([, value]) => value)), config };
-  return { ...info, spec: { cluster: described, interactive: false } };
+  return { ...info, spec: { cluster: { ...pickBy<unknown>(given, Boolean), config }, interactive: false } };
 }

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Change } from "../../core/plan";
 import { MASK } from "../../core/redaction/redactor";
-import { isRecord } from "../../core/values";
+import { isRecord, mapValues } from "../../core/values";
 import type { KubeObject } from "../objects";
 import { holdsSecret } from "./claims";
 import type { Effect } from "./effect";
@@ -42,7 +42,7 @@ export function maskCredentials(value: unknown, path: FieldPath): unknown {
   if (Array.isArray(value)) return value.map((item) => maskCredentials(item, []));
   if (isRecord(value)) {
     const item = { key: "name", value: String(value.name) };
-    return Object.fromEntries(Object.entries(value).map(([key, child]) => [key, maskCredentials(child, [item, key])]));
+    return mapValues(value, (child, key) => maskCredentials(child, [item, key]));
   }
   if (typeof value !== "string" || /^(|true|false)$/i.test(value)) return value;
   // An environment variable's name is beside its value.

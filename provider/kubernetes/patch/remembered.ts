@@ -1,6 +1,7 @@
 import type { Claimant } from "../../core/claims";
 import { MASK } from "../../core/redaction/redactor";
 import { listOfFew } from "../../core/text";
+import { pickBy } from "../../core/values";
 import { setting, term } from "../../core/wording";
 import type { KubeObject } from "../objects";
 import { heldCredential, maskCredentials } from "./changes";
@@ -49,8 +50,7 @@ export function withRemembered(
     .filter(({ path }) => !isClaimed(ledger.owners, path))
     .map(({ path }) => fieldId(path));
   if (intact.length === 0) return ledger;
-  const fields = Object.fromEntries(Object.entries(remembered.fields).filter(([id]) => intact.includes(id)));
-  const own = { owner, instance, fields };
+  const own = { owner, instance, fields: pickBy(remembered.fields, (_, id) => intact.includes(id)) };
   const lost = neededOriginals(remembered.originals, [own], [])
     .filter(({ path }) => !ledger.originals.some((each) => isSamePath(each.path, path)))
     .map((each) => (each.role === "field" ? { ...each, rebuilt } : each));

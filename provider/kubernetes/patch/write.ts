@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Writer } from "../../core/run";
-import { isRecord, type Values } from "../../core/values";
+import { isRecord, mapValues, pickBy, type Values } from "../../core/values";
 import type { KubeClient } from "../client";
 import type { Location } from "../discovery";
 import { KubeError } from "../errors";
@@ -62,13 +62,11 @@ function writable(object: KubeObject & { readonly status?: unknown }): Values {
 }
 
 function difference(from: Values, to: Values): Values {
-  const changes = Object.keys({ ...from, ...to })
-    .filter((name) => !isDeepStrictEqual(from[name], to[name]))
-    .map((name) => {
-      const [was, is] = [from[name], to[name]];
-      return [name, isRecord(was) && isRecord(is) ? difference(was, is) : (is ?? null)];
-    });
-  return Object.fromEntries(changes);
+  const changed = pickBy({ ...from, ...to }, (_, name) => !isDeepStrictEqual(from[name], to[name]));
+  return mapValues(changed, (_, name) => {
+    const [was, is] = [from[name], to[name]];
+    return isRecord(was) && isRecord(is) ? difference(was, is) : (is ?? null);
+  });
 }
 
 /**

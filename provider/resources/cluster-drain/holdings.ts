@@ -12,8 +12,8 @@ import {
 import { isNotFound, retryIfVanished } from "../../aws/errors";
 import type { Tags } from "../../aws/tags";
 import { ignore } from "../../core/errors";
+import { indexBy } from "../../core/values";
 import type { Drainable } from "./objects";
-import { indexBy } from "./relations";
 import { holdsBalancer, hostnamesOf, isAutoMode, stackOf } from "./signatures";
 import type { DrainRun, Holding, Holdings } from "./state";
 

@@ -2,18 +2,12 @@
  * Which objects need which. An object offers some keys and wants others, and needs whatever offers a key that it wants.
  * No pair of objects is ever compared, so following the relations takes linear time.
  */
-import { getOrAdd } from "../../core/values";
+import { indexBy } from "../../core/values";
 import { APPLICATION, FLUX_KINDS, GATEWAY_GROUP, NAMESPACE } from "./kinds";
 import { type AnyObject, type Drainable, type Reference, uidOf } from "./objects";
 import { groupFinalizersOf, hostnamesOf, nodeClassOf, STACK_LABEL } from "./signatures";
 
 type Key = string;
-
-export function indexBy<Item>(items: Iterable<Item>, keysOf: (item: Item) => readonly Key[]): Map<Key, Item[]> {
-  const index = new Map<Key, Item[]>();
-  for (const item of items) for (const key of keysOf(item)) getOrAdd(index, key, () => []).push(item);
-  return index;
-}
 
 function keyOf({ kind = "", namespace = "", name }: Reference): Key {
   return `${kind.toLowerCase()} ${namespace}/${name}`;

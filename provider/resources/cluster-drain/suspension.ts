@@ -2,7 +2,7 @@ import type { ClusterAccess } from "../../cluster/access";
 import { ignore, UserError } from "../../core/errors";
 import type { Refusal } from "../../core/plan";
 import { listOfFew } from "../../core/text";
-import { digest } from "../../core/values";
+import { digest, indexBy } from "../../core/values";
 import { setting, term } from "../../core/wording";
 import { isMissing } from "../../kubernetes/errors";
 import { type Edit, type GitOpsObject, resumeEdit, suspendEdit } from "./gitops/edits";
@@ -11,7 +11,7 @@ import { SUSPENSION_ANNOTATION, suspensionOf } from "./gitops/record";
 import { APPLICATION, APPLICATION_SET } from "./kinds";
 import { ClusterApi, nameOf, pathOf, readAgain, uidOf } from "./objects";
 import { writersOf } from "./recreated";
-import { indexBy, managersAmong, parentsOf } from "./relations";
+import { managersAmong, parentsOf } from "./relations";
 import type { DrainRun, DrainStep, Finished, GitOpsWrite } from "./state";
 
 const WRITES_AT_ONCE = 10;

@@ -1,12 +1,12 @@
 import { inBatches } from "../../core/paging";
 import type { Change } from "../../core/plan";
-import { digest } from "../../core/values";
+import { digest, indexBy } from "../../core/values";
 import { type Eviction, nodesOf } from "./evictions";
 import { FLUX_KINDS, NAMESPACE, VOLUME_CLAIM } from "./kinds";
 import { type AnyObject, type Drainable, isTerminating, keepLabelOf, nameOf, uidOf } from "./objects";
 import { wavesOf } from "./order";
 import { podsToForce } from "./recreated";
-import { ancestorsAmong, identityOf, indexBy, namespaceKey } from "./relations";
+import { ancestorsAmong, identityOf, namespaceKey } from "./relations";
 import { cascades, isUsersBinding } from "./signatures";
 import type { ClusterContents, DrainIntent, DrainStep } from "./state";
 import type { Verdicts } from "./verdict";

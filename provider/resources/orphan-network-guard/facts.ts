@@ -2,6 +2,7 @@ import { BlockList, isIP, isIPv6, SocketAddress } from "node:net";
 import type { Instance } from "../../aws/ec2-instances";
 import type { NetworkInterface, SecurityGroup, SecurityGroupRule } from "../../aws/ec2-network";
 import { interfaceDescription, type LoadBalancer, type Target } from "../../aws/elb";
+import { indexBy } from "../../core/values";
 import { type Inventory, type Item, itemsOf, type Keepable } from "./inventory";
 import { keptByDrain, whySharedOrManaged } from "./keep-reasons";
 import type { Args } from "./schema";
@@ -59,8 +60,8 @@ export class Facts {
     this.balancers = byId(balancers);
     this.balancersByName = Map.groupBy(balancers, ({ name }) => name);
     this.balancerByInterfaceDescription = new Map(balancers.map((each) => [interfaceDescription(each), each]));
-    this.users = byEach([...balancers, ...interfaces], ({ groupIds }) => groupIds);
-    const targetGroups = byEach(inventory.targetGroups, ({ balancerIds }) => balancerIds);
+    this.users = indexBy([...balancers, ...interfaces], ({ groupIds }) => groupIds);
+    const targetGroups = indexBy(inventory.targetGroups, ({ balancerIds }) => balancerIds);
     const targetsOf = ({ id }: Item): readonly Target[] => inventory.targets.get(id) ?? [];
     this.targets = new Map(
       balancers.map((each) => [each.id, [each, ...(targetGroups.get(each.id) ?? [])].flatMap(targetsOf)]),
@@ -118,15 +119,6 @@ function isLiveNode(instance: Instance, cluster: string): boolean {
 
 function byId<Item extends { readonly id: string }>(items: readonly Item[]): Map<string, Item> {
   return new Map(items.map((item) => [item.id, item]));
-}
-
-/** Lists each item under every one of its keys. */
-function byEach<T>(items: readonly T[], keysOf: (item: T) => readonly string[]): Map<string, T[]> {
-  const found = new Map<string, T[]>();
-  for (const item of items) {
-    for (const key of keysOf(item)) if (!found.get(key)?.push(item)) found.set(key, [item]);
-  }
-  return found;
 }
 
 const familyOf = (address: string): "ipv4" | "ipv6" => (isIPv6(address) ? "ipv6" : "ipv4");
