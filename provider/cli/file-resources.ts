@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { isMap } from "yaml";
-import type { ArgumentProblem } from "../core/errors";
+import { type ArgumentProblem, problemIf } from "../core/errors";
 import type { Resource } from "../core/resource";
 import { fieldsOf, objectOf } from "../core/shape";
 import { findProblems, ownerProblems } from "../core/validate";
@@ -74,8 +74,8 @@ function problemsOf({ name, resource, inputs }: FileResource): ArgumentProblem[]
   const blank = Object.keys(resource.args.shape).filter((key) => inputs[key] === null);
   const invalid = [...findProblems(resource, inputs, "unmarked"), ...ownerProblems(resource, inputs)];
   return [
-    ...(name ? [] : [{ path: "name", message: "is required, as a string" }]),
-    ...(inputs.onDrift === "warn" ? [{ path: "onDrift", message: NO_DRIFT_WITHOUT_STATE }] : []),
+    ...problemIf(!name, "name", "is required, as a string"),
+    ...problemIf(inputs.onDrift === "warn", "onDrift", NO_DRIFT_WITHOUT_STATE),
     ...blank.map((path) => ({ path, message: "has no value. Give it one, or remove it" })),
     ...invalid.filter(({ path }) => !blank.includes(path)),
   ];
@@ -85,10 +85,8 @@ function conflictsOf(one: FileResource, earlier: readonly FileResource[]): Argum
   const nameIsTaken = one.name !== "" && earlier.some(({ name }) => name === one.name);
   const sameOwner = earlier.find((other) => haveSameOwnerAndTarget(one, other));
   return [
-    ...(nameIsTaken ? [{ path: "name", message: "is used twice" }] : []),
-    ...(sameOwner
-      ? [{ path: "owner", message: `is also the owner of ${sameOwner.name}, whose claims it would take away` }]
-      : []),
+    ...problemIf(nameIsTaken, "name", "is used twice"),
+    ...problemIf(sameOwner, "owner", `is also the owner of ${sameOwner?.name}, whose claims it would take away`),
   ];
 }
 

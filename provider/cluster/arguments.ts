@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { type CommonArgs, duration, text } from "../core/arguments";
 import { parseDuration } from "../core/duration";
-import type { ArgumentProblem } from "../core/errors";
+import { type ArgumentProblem, problemIf } from "../core/errors";
 import type { Rule } from "../core/resource";
 import { quotedArgument } from "../core/wording";
 import { hasRollout } from "../kubernetes/rollout-status";
@@ -24,10 +24,9 @@ export const windowFitsTimeout: Rule<CommonArgs & { readonly stableFor: string; 
   reads: ["stableFor", "timeout"],
   onlyForApply: true,
   check({ stableFor, timeout, checkEndpoint }) {
-    if (checkEndpoint === false || !timeout || parseDuration(stableFor) < parseDuration(timeout)) return [];
-    return [
-      { path: "timeout", message: `must be longer than ${quotedArgument("stableFor")}, or the wait can never succeed` },
-    ];
+    const isTooShort = checkEndpoint !== false && timeout && parseDuration(timeout) <= parseDuration(stableFor);
+    const message = `must be longer than ${quotedArgument("stableFor")}, or the wait can never succeed`;
+    return problemIf(isTooShort, "timeout", message);
   },
 };
 

@@ -32,6 +32,11 @@ export interface ArgumentProblem {
   readonly unquoted?: string;
 }
 
+/** For a rule's `check`. */
+export function problemIf(isWrong: unknown, path: string, message: string): ArgumentProblem[] {
+  return isWrong ? [{ path, message }] : [];
+}
+
 /** Arguments that are wrong, by themselves or for the live object. */
 export class ArgumentError extends UserError {
   constructor(readonly problems: readonly ArgumentProblem[]) {

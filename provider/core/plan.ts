@@ -70,6 +70,12 @@ export interface Refusal {
   readonly retried?: boolean | undefined;
 }
 
+/** What one check adds to a plan. */
+export interface Findings {
+  readonly refusals: readonly Refusal[];
+  readonly warnings: readonly string[];
+}
+
 /** What a step does, as data. Each resource has its own union of these. */
 export interface Operation {
   readonly kind: string;

@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import type { CommonArgs } from "./arguments";
-import { ArgumentError, type ArgumentProblem } from "./errors";
+import { ArgumentError, type ArgumentProblem, problemIf } from "./errors";
 import { MASK } from "./redaction/redactor";
 import type { Resource, Task } from "./resource";
 import { mapKeysIn, Secrets } from "./secrets";
@@ -56,9 +56,7 @@ export function findProblems(
 /** Requires `owner`, for a host that has nothing to make a default one from. */
 export function ownerProblems({ args }: Resource, inputs: Values): ArgumentProblem[] {
   const missing = "owner" in args.shape && inputs.owner === undefined;
-  return missing
-    ? [{ path: "owner", message: "is required: a name of your choice that its claims are recorded under" }]
-    : [];
+  return problemIf(missing, "owner", "is required: a name of your choice that its claims are recorded under");
 }
 
 /** The task as stored inputs are checked against it, once the host has put the present identity in them. */

@@ -1,6 +1,6 @@
 import { SECOND } from "../core/duration";
 import { isExcluded, isNearMiss, KEEP_TAG } from "../core/keep";
-import type { Change, Goal, Refusal, Step } from "../core/plan";
+import type { Change, Findings, Goal, Refusal, Step } from "../core/plan";
 import type { Intent } from "../core/run";
 import { firstFew } from "../core/text";
 import { argument, setting, term } from "../core/wording";
@@ -16,8 +16,6 @@ export interface Report {
   /** Unlike a plan's warning, a preview does not show it. */
   readonly warning: string | undefined;
 }
-
-export type ExclusionProblems = { readonly refusals: Refusal[]; readonly warnings: string[] };
 
 export function reportStep(changes: readonly Change[], warning: string | undefined): Step<Report> {
   return { id: "report", changes, operation: { kind: "report", warning }, afterwards: "finish" };
@@ -91,11 +89,11 @@ export class GuardPolicy<Summary extends { readonly id: string; readonly reason?
     namesOf: (item: Item) => readonly string[],
     existing: readonly Item[],
     orphans: readonly Item[],
-  ): ExclusionProblems {
+  ): Findings {
     // Changing the arguments of a destroy takes an apply, which would create the cluster again.
     const onDestroy = `Tag that ${KEEP_TAG} to keep it, or delete it yourself, and destroy again.`;
     const remedy = goal === "absent" ? onDestroy : "Correct the entry, or remove it.";
-    const found: ExclusionProblems = { refusals: [], warnings: [] };
+    const found = { refusals: [] as Refusal[], warnings: [] as string[] };
     const names = existing.flatMap(namesOf);
     for (const entry of exclude) {
       const matched = names.filter((name) => isExcluded([entry], [name]));

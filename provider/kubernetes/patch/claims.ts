@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import { disputeRefusals, sharedOwnerWarnings } from "../../core/claim-messages";
 import { type Claim, type Claimant, type Declaration, isOwnClaim, settleClaims } from "../../core/claims";
+import type { Findings } from "../../core/plan";
 import { isRecord } from "../../core/values";
 import type { KubeObject } from "../objects";
 import type { Effect } from "./effect";
 import { declaredValue, type PatchedField, pathsWithin } from "./fields";
-import type { Findings } from "./guards";
 import { fieldId, isClaimed, type Ledger, type OwnerRecord } from "./ledger";
 import { ancestorsOf, type FieldPath, fieldAt, pathInWords, valueId } from "./path";
 

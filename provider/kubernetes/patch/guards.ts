@@ -1,4 +1,4 @@
-import type { Refusal } from "../../core/plan";
+import type { Findings, Refusal } from "../../core/plan";
 import { isRecord, valueAt } from "../../core/values";
 import { setting, term } from "../../core/wording";
 import type { KubeObject } from "../objects";
@@ -15,11 +15,6 @@ const MAX_ANNOTATION_BYTES = 256 * 1024;
 const COMMAND_LINES = ["command", "args"];
 const REPEATS_ADVICE =
   'Remove the repeats from the object, or give the whole list, starting with the item { $patch: "replace" }.';
-
-export interface Findings {
-  readonly refusals: readonly Refusal[];
-  readonly warnings: readonly string[];
-}
 
 /**
  * Reports the fields that the server would not store as patched. A field that still holds what an earlier write of the

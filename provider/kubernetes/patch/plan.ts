@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { isOwnClaim } from "../../core/claims";
-import type { Change } from "../../core/plan";
+import type { Change, Findings } from "../../core/plan";
 import { type Path, plainJson } from "../../core/values";
 import type { KubeObject } from "../objects";
 import { hasRollout } from "../rollout-status";
@@ -8,7 +8,7 @@ import { isJob } from "../verdict";
 import { fieldChanges, heldCredential, leaveChanges, restoreChanges } from "./changes";
 import { type ClaimRequest, holdsSecret, ownRecord, settleFields } from "./claims";
 import type { Effect } from "./effect";
-import { droppedItems, type Findings, ignoredFields, oversizedLedger, repeatedItems } from "./guards";
+import { droppedItems, ignoredFields, oversizedLedger, repeatedItems } from "./guards";
 import { isClaimed, type Ledger, type Original, withoutLedger } from "./ledger";
 import { leftToDefaults, neededOriginals, withOriginals } from "./originals";
 import { type FieldPath, isWithin, overlap, pathInWords } from "./path";

@@ -1,6 +1,6 @@
 import { contextNamespace } from "../../cluster/target";
 import { isNearMiss } from "../../core/keep";
-import type { Refusal } from "../../core/plan";
+import type { Findings, Refusal } from "../../core/plan";
 import { argument } from "../../core/wording";
 import { type Target, targetInWords } from "../../kubernetes/discovery";
 import { DRAINED_KINDS } from "./kinds";
@@ -13,11 +13,7 @@ import { isTarget, type Verdicts } from "./verdict";
  * What to say of the entries of `exclude` that keep nothing. One that resembles an object to be deleted is probably a
  * slip that would cost the user that object, so it is refused.
  */
-export function checkExclusions(
-  args: Args,
-  objects: readonly Drainable[],
-  { remove, kept }: Verdicts,
-): { readonly refusals: Refusal[]; readonly warnings: string[] } {
+export function checkExclusions(args: Args, objects: readonly Drainable[], { remove, kept }: Verdicts): Findings {
   const refusals: Refusal[] = [];
   const warnings: string[] = [];
   const other = contextNamespace(args);

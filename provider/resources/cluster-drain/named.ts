@@ -1,6 +1,6 @@
 /** What the user has named in `objects` and `namespaces`. */
 
-import type { Refusal } from "../../core/plan";
+import type { Findings, Refusal } from "../../core/plan";
 import { argument, literal } from "../../core/wording";
 import type { KubeClient } from "../../kubernetes/client";
 import { listGroups } from "../../kubernetes/discovery";
@@ -93,10 +93,7 @@ export function readNamed(api: ClusterApi, kinds: NamedKinds, args: Named): Prom
 }
 
 /** An entry that can select nothing would leave the objects that the user meant to hang the destroy. */
-export function checkNamed(
-  kinds: NamedKinds,
-  { objects }: Named,
-): { readonly refusals: Refusal[]; readonly warnings: string[] } {
+export function checkNamed(kinds: NamedKinds, { objects }: Named): Findings {
   const refusals: Refusal[] = [];
   const warnings: string[] = [];
   for (const [at, { apiVersion, kind, namespace }] of objects.entries()) {

@@ -4,7 +4,7 @@ import { accessArguments, accessOutputs, namesOneCluster } from "../../cluster/a
 import { clusterIdentifier } from "../../cluster/arguments";
 import { namespaceName, target } from "../../cluster/target";
 import { commonArguments, text } from "../../core/arguments";
-import type { ArgumentProblem } from "../../core/errors";
+import { type ArgumentProblem, problemIf } from "../../core/errors";
 import type { Rule } from "../../core/resource";
 import { quotedArgument } from "../../core/wording";
 import { selectContext } from "../../kubernetes/kubeconfig/context";
@@ -80,13 +80,8 @@ const objectsHoldNoOthers: Rule<Args> = {
       if (apiVersion === "v1" && kind === NAMESPACE.kind) {
         return [{ path, message: `cannot be Namespace. List those in ${quotedArgument("namespaces")}` }];
       }
-      if (kind !== "CustomResourceDefinition") return [];
-      return [
-        {
-          path,
-          message: "cannot be a definition, whose deletion takes all its objects. Name the kind that it defines",
-        },
-      ];
+      const message = "cannot be a definition, whose deletion takes all its objects. Name the kind that it defines";
+      return problemIf(kind === "CustomResourceDefinition", path, message);
     }),
 };
 

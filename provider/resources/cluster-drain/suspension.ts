@@ -1,6 +1,6 @@
 import type { ClusterAccess } from "../../cluster/access";
 import { ignore, UserError } from "../../core/errors";
-import type { Refusal } from "../../core/plan";
+import type { Findings, Refusal } from "../../core/plan";
 import { listOfFew } from "../../core/text";
 import { digest, indexBy } from "../../core/values";
 import { setting, term } from "../../core/wording";
@@ -18,10 +18,8 @@ const WRITES_AT_ONCE = 10;
 const MOST_SUSPENSIONS = 3;
 const MOST_NAMED = 5;
 
-export interface GitOpsPlan {
+export interface GitOpsPlan extends Findings {
   readonly steps: DrainStep[];
-  readonly refusals: Refusal[];
-  readonly warnings: string[];
 }
 
 /** A parent would undo the suspension of its children, so parents come first. */
@@ -60,7 +58,7 @@ export function planResumption({ objects }: GitOps): GitOpsPlan {
 }
 
 function planWrites(levels: readonly GitOpsObject[][], writeFor: (object: GitOpsObject) => GitOpsWrite): GitOpsPlan {
-  const plan: GitOpsPlan = { steps: [], refusals: [], warnings: [] };
+  const plan = { steps: [] as DrainStep[], refusals: [] as Refusal[], warnings: [] };
   for (const level of levels) {
     const before = plan.steps.length;
     for (const operation of level.map(writeFor)) {

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import type { AssumeRole } from "../../aws/arguments";
 import { awsProviderConfig } from "../../aws/provider-config";
-import type { ArgumentProblem } from "../../core/errors";
+import { type ArgumentProblem, problemIf } from "../../core/errors";
 import type { Rule } from "../../core/resource";
 import type { Run } from "../../core/run";
 import type { Values } from "../../core/values";
@@ -28,7 +28,7 @@ export const tokenCommandSupportsRoles: Rule<Args> = {
   check(args) {
     const blocker = unsupportedRoleSetting(args);
     const message = `"aws eks get-token" cannot log in with ${blocker}. ${term("Set")} ${setting("tokenCommand", "eks-converge")}.`;
-    return blocker ? [{ path: "assumeRoles", message }] : [];
+    return problemIf(blocker, "assumeRoles", message);
   },
 };
 
@@ -55,7 +55,7 @@ export function providerProblems({ tokenCommand = "aws" }: Values, providerConfi
   const message =
     `"aws eks get-token" cannot log in with ${blocker}, which a kubeconfig must not hold. ${MOVE_CREDENTIALS} To ` +
     `accept a kubeconfig that logs in with the credentials of wherever it is used, ${term("set")} ${setting("tokenCommand", "eks-converge")}.`;
-  return blocker && tokenCommand === "aws" ? [{ path: "tokenCommand", message }] : [];
+  return problemIf(blocker && tokenCommand === "aws", "tokenCommand", message);
 }
 
 /** Warns of what the arguments do not show: a credential that no kubeconfig may hold, or a missing command. */

@@ -2,11 +2,12 @@ import type { ErrorObject, SchemaObject } from "ajv";
 import type { Aws } from "../../aws/connection";
 import { isRefusedByAws } from "../../aws/errors";
 import { quotedAws } from "../../causes/commands";
+import type { Findings } from "../../core/plan";
 import { listOfFew } from "../../core/text";
 import { parseJson } from "../../core/values";
 import { argument, flag } from "../../core/wording";
 import { configurationSchemaOf } from "./catalogue";
-import type { Findings, Inventory } from "./inventory";
+import type { Inventory } from "./inventory";
 import { isWrite, type Move } from "./step";
 
 /**
@@ -22,14 +23,14 @@ export function checkConfigurations(aws: Aws, { addons }: Inventory, moves: read
         const unchecked = `The configuration values of add-on ${name} could not be checked`;
         try {
           const misfits = misfitsOf(values ?? "", await configurationSchemaOf(aws, name, to));
-          if (misfits?.length) return { problems: [misfitsInWords(aws, name, to, misfits)], warnings };
+          if (misfits?.length) return { refusals: [{ message: misfitsInWords(aws, name, to, misfits) }], warnings };
           if (!misfits) warnings.push(`${unchecked} against the schema of ${to}, which is not understood.`);
         } catch (error) {
           if (!isRefusedByAws(error)) throw error;
-          return { problems: [], warnings: [`${unchecked}: ${error.message}`] };
+          return { refusals: [], warnings: [`${unchecked}: ${error.message}`] };
         }
       }
-      return { problems: [], warnings };
+      return { refusals: [], warnings };
     }),
   );
 }

@@ -1,4 +1,5 @@
 /** Pods leave their Nodes in two ways: EKS evicts them as it updates a node group, and `otherNodes` may have it done here. */
+
 import type { Aws } from "../../aws/connection";
 import { LOOSEN_BUDGET, orForceEviction } from "../../causes/eviction";
 import { ClusterAccess } from "../../cluster/access";
@@ -8,12 +9,13 @@ import { drainNodes, requireDrainRights } from "../../cluster/node-drain/drain";
 import { surveyDrain } from "../../cluster/node-drain/survey";
 import { readGroupTemplates } from "../../cluster/node-drain/templates";
 import { UserError } from "../../core/errors";
+import type { Findings } from "../../core/plan";
 import { firstFew, listOfFew } from "../../core/text";
 import type { KubeClient } from "../../kubernetes/client";
 import { isForbidden } from "../../kubernetes/errors";
 import { budgetProblems } from "../../kubernetes/eviction/budgets";
 import { BUDGETS, listNodes, type NodeSummary, PODS } from "../../kubernetes/eviction/summaries";
-import type { Findings, Inventory } from "./inventory";
+import type { Inventory } from "./inventory";
 import { isLagging, nodesInWords } from "./other-nodes";
 import { isWrite, type Move, type OtherNodes, type UpgradeRun } from "./step";
 
@@ -44,16 +46,17 @@ export async function checkEvictions(
 async function checkBudgets(client: KubeClient, groups: readonly string[]): Promise<Findings> {
   try {
     const { items: budgets } = await client.listSummaries(BUDGETS);
-    if (budgets.length === 0) return { problems: [], warnings: [] };
+    if (budgets.length === 0) return { refusals: [], warnings: [] };
     const [nodes, { items: pods }] = await Promise.all([listNodes(client), client.listSummaries(PODS)]);
     const replaced = new Set(nodes.flatMap(({ name, group = "" }) => (groups.includes(group) ? name : [])));
     const evicted = pods.filter(({ node = "", belongsToNode }) => replaced.has(node) && !belongsToNode);
     const lines = budgetProblems(evicted, budgets).map((problem) => `EKS would fail to evict ${problem}`);
     const advice = orForceEviction(LOOSEN_BUDGET, "end such pods");
-    return { problems: lines.length > 0 ? [[...firstFew(lines, MOST_NAMED), advice].join("\n")] : [], warnings: [] };
+    const message = [...firstFew(lines, MOST_NAMED), advice].join("\n");
+    return { refusals: lines.length > 0 ? [{ message }] : [], warnings: [] };
   } catch (error) {
     if (!isForbidden(error)) throw error;
-    return { problems: [], warnings: [`The disruption budgets could not be checked: ${error.reason}`] };
+    return { refusals: [], warnings: [`The disruption budgets could not be checked: ${error.reason}`] };
   }
 }
 
@@ -71,8 +74,7 @@ async function checkOtherNodes(
   const survey = await surveyDrain(client, (node) => isLagging(node, move), {
     groupTemplates: (nodes) => readGroupTemplates(aws, cluster.name, nodes, (name) => behind.includes(name)),
   });
-  const { refusals, warnings } = checkDrain(survey, { force });
-  return { problems: refusals.map(({ message }) => message), warnings };
+  return checkDrain(survey, { force });
 }
 
 export async function checkDrainRights(run: UpgradeRun): Promise<void> {

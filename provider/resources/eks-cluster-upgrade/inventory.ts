@@ -1,4 +1,5 @@
 import type { Cluster } from "../../aws/eks";
+import type { Findings } from "../../core/plan";
 import type { ClusterNode } from "./other-nodes";
 import type { Seen } from "./step";
 
@@ -76,12 +77,6 @@ export interface Inventory {
   readonly nodes: readonly ClusterNode[];
 }
 
-/** What was read to check the moves that remain, before the first of them is made. */
-export interface Findings {
-  readonly problems: readonly string[];
-  readonly warnings: readonly string[];
-}
-
 export interface Live {
   readonly cluster: Cluster | undefined;
   /** Unset for a cluster that is missing or has no endpoint yet. */
@@ -89,6 +84,7 @@ export interface Live {
   readonly now: number;
   /** What is wrong with each failing health check. It is read only before the first step. */
   readonly failingChecks: readonly string[];
+  /** What was read to check the moves that remain, before the first of them is made. */
   readonly findings?: readonly Findings[];
 }
 

@@ -96,10 +96,10 @@ function planUpgrade(
   const rights: Draft[] = moves.some((move) => move.kind === "other nodes" && move.evict)
     ? [{ id: "drain rights", changes: [], operation: { kind: "check drain rights" }, once: true }]
     : [];
-  const problems = [...findings.flatMap((each) => each.problems), ...undone];
+  const refusedByChecks = findings.flatMap((each) => each.refusals);
   return {
     steps: [...endOfHold, ...first, ...rights, ...withChecks(moves, live, intent, ofInsights.length > 0)],
-    refusals: [...refusals, ...ofInsights, ...problems.map((message) => ({ message }))],
+    refusals: [...refusals, ...ofInsights, ...refusedByChecks, ...undone.map((message) => ({ message }))],
     warnings: [...warnings, ...findings.flatMap((each) => each.warnings), ...(moves.length > 0 ? unhealthy : [])],
   };
 }

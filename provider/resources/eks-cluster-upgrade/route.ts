@@ -1,5 +1,5 @@
 import { HOUR, parseDuration } from "../../core/duration";
-import type { Refusal } from "../../core/plan";
+import type { Findings } from "../../core/plan";
 import { addonPath, extendPathFor, isAtIntermediateVersion, mustRepeat, type Path } from "./addon-path";
 import { checksAddons, isKubeProxyTooOld, overridesInsights } from "./insights";
 import { type Addon, type Inventory, type NodeGroup, runningUpgradeVersion, type VersionChange } from "./inventory";
@@ -21,11 +21,9 @@ import { compareVersions, minorOf, versionOf } from "./versions";
 /** Without other evidence, an upgrade of the control plane that is this recent is assumed to have been interrupted. */
 const INTERRUPTED_WITHIN = 24 * HOUR;
 
-export interface Route {
+/** Its refusals are every reason why one of the moves could not be made, apart from insights. */
+export interface Route extends Findings {
   readonly moves: readonly Move[];
-  /** Every reason why one of the moves could not be made, apart from insights. */
-  readonly refusals: readonly Refusal[];
-  readonly warnings: readonly string[];
 }
 
 /** The moves of the control plane, a node group or an add-on: one list for each Kubernetes minor version on the way. */

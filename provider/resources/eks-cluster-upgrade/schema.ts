@@ -3,6 +3,7 @@ import { awsArguments, clusterName, kubernetesVersion } from "../../aws/argument
 import { readinessArguments, windowFitsTimeout } from "../../cluster/arguments";
 import { healthChecks, healthChecksAreValid } from "../../cluster/health-checks";
 import { commonArguments, duration, text } from "../../core/arguments";
+import { problemIf } from "../../core/errors";
 import type { Rule } from "../../core/resource";
 import { argument, kind, setting } from "../../core/wording";
 
@@ -59,27 +60,21 @@ export const args = z.strictObject({
 const otherNodesNeedEndpoint: Rule<Args> = {
   reads: ["otherNodes", "checkEndpoint"],
   check: ({ otherNodes, checkEndpoint }) =>
-    otherNodes !== "warn" && !checkEndpoint
-      ? [
-          {
-            path: "otherNodes",
-            message: `cannot be "${otherNodes}" with ${setting("checkEndpoint", false)}, since Nodes cannot be seen`,
-          },
-        ]
-      : [],
+    problemIf(
+      otherNodes !== "warn" && !checkEndpoint,
+      "otherNodes",
+      `cannot be "${otherNodes}" with ${setting("checkEndpoint", false)}, since Nodes cannot be seen`,
+    ),
 };
 
 const healthChecksNeedEndpoint: Rule<Args> = {
   reads: ["healthChecks", "checkEndpoint"],
   check: ({ healthChecks, checkEndpoint }) =>
-    healthChecks.length > 0 && !checkEndpoint
-      ? [
-          {
-            path: "healthChecks",
-            message: `cannot be given with ${setting("checkEndpoint", false)}, since they need the endpoint`,
-          },
-        ]
-      : [],
+    problemIf(
+      healthChecks.length > 0 && !checkEndpoint,
+      "healthChecks",
+      `cannot be given with ${setting("checkEndpoint", false)}, since they need the endpoint`,
+    ),
 };
 
 export const rules = [otherNodesNeedEndpoint, healthChecksNeedEndpoint, healthChecksAreValid, windowFitsTimeout];

@@ -3,7 +3,7 @@ import { awsArguments } from "../../aws/arguments";
 import { accessArguments, accessOutputs } from "../../cluster/access";
 import { patchDocument, target } from "../../cluster/target";
 import { commonArguments, ownershipArguments } from "../../core/arguments";
-import type { ArgumentProblem } from "../../core/errors";
+import { problemIf } from "../../core/errors";
 import type { Rule } from "../../core/resource";
 import { leaves, valueAt } from "../../core/values";
 import { argument } from "../../core/wording";
@@ -90,7 +90,3 @@ export const patchRules: readonly Rule<Args>[] = [
     },
   },
 ];
-
-function problemIf(holds: boolean, path: string, message: string): ArgumentProblem[] {
-  return holds ? [{ path, message }] : [];
-}

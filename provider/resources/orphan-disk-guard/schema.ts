@@ -2,7 +2,7 @@ import { z } from "zod";
 import { awsArguments, clusterName } from "../../aws/arguments";
 import { clusterIdentifier } from "../../cluster/arguments";
 import { commonArguments, duration, text } from "../../core/arguments";
-import type { ArgumentProblem } from "../../core/errors";
+import { problemIf } from "../../core/errors";
 import type { Rule } from "../../core/resource";
 import { argument, quotedArgument, setting } from "../../core/wording";
 import { guardArguments, guardOutputs, NOT_EMPTY } from "../../guard/schema";
@@ -85,13 +85,11 @@ export type DiskSummary = z.output<typeof disk>;
 const GCE_LABEL_KEY = /^[\p{Ll}\p{Lo}][\p{Ll}\p{Lo}\p{N}_-]{0,62}$/u;
 const GCE_LABEL_VALUE = /^[\p{Ll}\p{Lo}\p{N}_-]{0,63}$/u;
 
-const when = (wrong: unknown, path: string, message: string): ArgumentProblem[] => (wrong ? [{ path, message }] : []);
-
 export const rules: readonly Rule<Args>[] = [
   {
     reads: ["names", "tags", "clusterName"],
     check: ({ names, tags, clusterName }) =>
-      when(
+      problemIf(
         !names && !tags && !clusterName,
         "names",
         `is required unless ${quotedArgument("tags")} or ${quotedArgument("clusterName")} selects the disks`,
@@ -100,14 +98,14 @@ export const rules: readonly Rule<Args>[] = [
   {
     reads: ["cloud", "project"],
     check: ({ cloud, project }) => [
-      ...when(cloud === "gcp" && !project, "project", `is required when ${argument("cloud")} is "gcp"`),
-      ...when(cloud === "aws" && project, "project", `applies only when ${argument("cloud")} is "gcp"`),
+      ...problemIf(cloud === "gcp" && !project, "project", `is required when ${argument("cloud")} is "gcp"`),
+      ...problemIf(cloud === "aws" && project, "project", `applies only when ${argument("cloud")} is "gcp"`),
     ],
   },
   {
     reads: ["cloud", "clusterName"],
     check: ({ cloud, clusterName }) =>
-      when(
+      problemIf(
         cloud === "gcp" && clusterName,
         "clusterName",
         `names an EKS cluster, so it needs ${setting("cloud", "aws")}`,
@@ -116,19 +114,19 @@ export const rules: readonly Rule<Args>[] = [
   {
     reads: ["clusterName", "clusterIdentifier"],
     check: ({ clusterName, clusterIdentifier }) =>
-      when(clusterIdentifier && !clusterName, "clusterIdentifier", `needs ${quotedArgument("clusterName")}`),
+      problemIf(clusterIdentifier && !clusterName, "clusterIdentifier", `needs ${quotedArgument("clusterName")}`),
   },
   {
     reads: ["cloud", "tags"],
     check: ({ cloud, tags = {} }) =>
       Object.entries(tags).flatMap(([key, value]) =>
         cloud === "gcp"
-          ? when(
+          ? problemIf(
               !GCE_LABEL_KEY.test(key) || !GCE_LABEL_VALUE.test(value),
               `tags.${key}`,
               "is not a GCE label: up to 63 lower-case letters, digits, - and _, the key starting with a letter",
             )
-          : when(
+          : problemIf(
               key.length > 128 || value.length > 256,
               `tags.${key}`,
               "is not an EBS tag: a key has up to 128 characters, and a value up to 256",

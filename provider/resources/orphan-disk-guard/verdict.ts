@@ -1,8 +1,7 @@
 import { formatDuration, parseDuration } from "../../core/duration";
 import { findKeepTag, isExcluded, matchesName } from "../../core/keep";
-import type { Goal } from "../../core/plan";
+import type { Findings, Goal } from "../../core/plan";
 import { argument, quotedArgument } from "../../core/wording";
-import type { ExclusionProblems } from "../../guard/policy";
 import { type Disk, policy, type Selector } from "./disk";
 import { type ClusterFacts, mentionsCluster, whyKubernetesKeeps } from "./reclaim";
 import type { Args } from "./schema";
@@ -46,7 +45,7 @@ export function exclusionProblems(
   goal: Goal,
   existing: readonly Disk[],
   orphans: readonly Disk[],
-): ExclusionProblems {
+): Findings {
   return policy.checkExclusions({ ...args, exclude: exclusionsOf(args) }, goal, namesOf, existing, orphans);
 }
 

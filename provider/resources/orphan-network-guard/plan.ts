@@ -1,8 +1,8 @@
 import type { Cluster } from "../../aws/eks";
-import type { FinishedStep, Goal, Plan } from "../../core/plan";
+import type { Findings, FinishedStep, Goal, Plan } from "../../core/plan";
 import type { Intent, Outcome } from "../../core/run";
 import { argument, quotedArgument } from "../../core/wording";
-import { type ExclusionProblems, reportStep } from "../../guard/policy";
+import { reportStep } from "../../guard/policy";
 import { Facts } from "./facts";
 import { type Item, itemsOf } from "./inventory";
 import { namesOf, whySharedOrManaged } from "./keep-reasons";
@@ -141,7 +141,7 @@ function exclusionProblems(
   later: readonly Item[],
   goal: Goal,
   { args, finished }: GuardIntent,
-): ExclusionProblems {
+): Findings {
   if (finished.length > 0) return { refusals: [], warnings: [] };
   const existing = [...itemsOf(inventory), ...inventory.volumes];
   const now = policy.checkExclusions(args, goal, namesOf, existing, orphans);
