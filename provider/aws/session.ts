@@ -3,10 +3,9 @@ import { MINUTE } from "../core/duration";
 import { DeniedError, Obstacle, RENEWAL_GRACE, UserError } from "../core/errors";
 import { SharedRead } from "../core/shared-read";
 import { getOrAdd } from "../core/values";
-import { type Identity, sourceCredentials } from "./credentials";
+import { type Identity, ignoredProfile, sourceCredentials } from "./credentials";
 import type { Endpoints } from "./endpoints";
 import { NoCredentials, RejectedCredentials } from "./errors";
-import { ignoredProfile } from "./ignored-profile";
 import { assumeRole } from "./roles";
 import {
   type Action,

@@ -1,6 +1,6 @@
 /** Commands that a fix prints. Each says where it acts, since the shell that it is pasted into may be set up for another place. */
+import { identityFlags } from "../aws/commands";
 import type { Identity } from "../aws/credentials";
-import { identityFlags } from "../aws/identity-flags";
 import { shellWord } from "../core/text";
 import { flag } from "../core/wording";
 

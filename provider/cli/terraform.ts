@@ -1,6 +1,4 @@
-import { bundleProvider } from "../terraform/mirror/bundle";
-import { installProvider } from "../terraform/mirror/install";
-import { THIS_PLATFORM } from "../terraform/mirror/layout";
+import { bundleProvider, installProvider, THIS_PLATFORM } from "../terraform/mirror/install";
 import { type Command, textField } from "./command";
 
 export const installCommand: Command = {

@@ -1,4 +1,4 @@
-import { withExternalIdValues } from "../aws/external-id";
+import { withExternalIdValues } from "../aws/commands";
 import { issueToken, tokenTask } from "../cluster/token";
 import { type Command, flagsOf } from "./command";
 

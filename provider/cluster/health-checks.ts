@@ -9,8 +9,7 @@ import type { KubeObject } from "../kubernetes/objects";
 import { hasRollout, rolloutVerdict } from "../kubernetes/rollout-status";
 import type { Verdict } from "../kubernetes/verdict";
 import { type AccessArgs, ClusterAccess } from "./access";
-import { conditionProblems, rolloutArguments } from "./arguments";
-import { fieldTests, secretComparisons } from "./field-tests";
+import { conditionProblems, fieldTests, rolloutArguments, secretComparisons } from "./arguments";
 import { awaitRollout } from "./rollout";
 import { findTarget, target } from "./target";
 

@@ -1,5 +1,18 @@
+import { ignore } from "../core/errors";
 import type { KubeClient } from "./client";
+import type { Location } from "./discovery";
+import { isForbidden } from "./errors";
 import { fieldSelectorFor } from "./objects";
+
+/** The reasons of the one Event that the Job controller records when a Job ends. */
+const SUCCEEDED = "Completed";
+const FAILED = [
+  "BackoffLimitExceeded",
+  "DeadlineExceeded",
+  "PodFailurePolicy",
+  "FailedIndexes",
+  "MaxFailedIndexesExceeded",
+];
 
 export interface KubeEvent {
   readonly type?: string;
@@ -27,4 +40,15 @@ export async function listEvents(
 
 function timeOf({ series, lastTimestamp, eventTime, metadata }: KubeEvent): number {
   return Date.parse(series?.lastObservedTime ?? lastTimestamp ?? eventTime ?? metadata?.creationTimestamp ?? "") || 0;
+}
+
+/**
+ * How the latest Job of this name failed, if it did. Events outlive their Job, by an hour on most clusters, so they are
+ * the only trace of one that was removed unseen. A caller who may not list them gets `undefined`.
+ */
+export async function lastJobFailure(client: KubeClient, { namespace, target }: Location): Promise<string | undefined> {
+  const events = await listEvents(client, { ...target, namespace }).catch(ignore(isForbidden, []));
+  const last = events.findLast(({ reason = "" }) => reason === SUCCEEDED || FAILED.includes(reason));
+  if (!last || last.reason === SUCCEEDED) return undefined;
+  return `a later Job of this name failed (${last.reason}: ${last.message}), and was removed`;
 }

@@ -1,6 +1,7 @@
 /** The attribute `record`: a resource's state, less the credentials that the provider block has lent it. */
+
 import { type AssumeRole, awsArguments } from "../aws/arguments";
-import { withExternalIdVariables } from "../aws/external-id";
+import { withExternalIdVariables } from "../aws/commands";
 import { withIdentity } from "../core/edits";
 import { UserError } from "../core/errors";
 import type { Resource } from "../core/resource";

@@ -1,5 +1,5 @@
 /** What a destroy says of the objects that it has deleted, and of those that stay. */
-import { sweepCommand } from "../../aws/sweep-command";
+import { sweepCommand } from "../../aws/commands";
 import { type Change, changesOf } from "../../core/plan";
 import { inWords } from "../../core/render";
 import { counted, listOfFew, shellWord } from "../../core/text";

@@ -1,6 +1,6 @@
+import type { SweepTarget } from "../../aws/commands";
 import type { Cause } from "../../aws/drain-mark";
 import type { Cluster } from "../../aws/eks";
-import type { SweepTarget } from "../../aws/sweep-command";
 import type { Tags } from "../../aws/tags";
 import type { FinishedStep, Step } from "../../core/plan";
 import type { Intent, Run } from "../../core/run";

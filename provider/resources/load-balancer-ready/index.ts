@@ -10,10 +10,9 @@ import type { Intent, Outcome, Run } from "../../core/run";
 import { type WaitPlan, waitResource } from "../../core/wait-resource";
 import { targetInWords } from "../../kubernetes/discovery";
 import { reasonOf } from "../../kubernetes/verdict";
-import { addressOf, type Exposed, schemeOf } from "./object";
 import { type BalancerLookup, BalancerReader } from "./reader";
 import { type Args, args, type Memory, type Outputs, outputs, targetHasBalancer } from "./schema";
-import { balancerVerdict } from "./verdict";
+import { addressOf, balancerVerdict, type Exposed, schemeOf } from "./verdict";
 
 /** ELB has no watch. It is asked this often, and at once for a new address. */
 const POLL_INTERVAL = 2.5 * SECOND;

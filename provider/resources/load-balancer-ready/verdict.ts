@@ -3,6 +3,7 @@ import type { ListedBalancer, Target } from "../../aws/elb";
 import type { Intent } from "../../core/run";
 import { listOfFew } from "../../core/text";
 import { argument, kind } from "../../core/wording";
+import type { KubeObject } from "../../kubernetes/objects";
 import {
   BEING_DELETED,
   conditionOf,
@@ -15,11 +16,24 @@ import {
   reasonOf,
   type Verdict,
 } from "../../kubernetes/verdict";
-import { addressOf, type Exposed, schemeOf } from "./object";
 import type { BalancerLookup } from "./reader";
 import type { Args, Memory, Outputs } from "./schema";
 
 const MAX_REASONS = 3;
+
+const SCHEME_ANNOTATIONS: Readonly<Record<string, string>> = {
+  Service: "service.beta.kubernetes.io/aws-load-balancer-scheme",
+  Ingress: "alb.ingress.kubernetes.io/scheme",
+};
+
+/** The fields of a Service, an Ingress or a Gateway that concern its balancer. */
+export interface Exposed extends KubeObject {
+  readonly spec?: { readonly type?: string };
+  readonly status?: {
+    readonly loadBalancer?: { readonly ingress?: readonly { readonly hostname?: string; readonly ip?: string }[] };
+    readonly addresses?: readonly { readonly value?: string }[];
+  };
+}
 
 export interface BalancerVerdict extends Verdict {
   /** The likely cause of a wait that lasts, and what to do. */
@@ -116,4 +130,18 @@ function healthVerdict({ hostname }: ListedBalancer, targets: readonly Target[],
       : `No other target is registered. Check that enough pods are ready, or lower ${argument("healthyTargets")}.`;
   const message = [counts, listOfFew(reasons, MAX_REASONS)].filter(Boolean).join("; ");
   return { ...pending(message), state: `${healthy} healthy`, advice };
+}
+
+/** The first hostname in the status, or else its first IP address. */
+export function addressOf({ status }: Exposed): string | undefined {
+  const addresses = [
+    ...(status?.loadBalancer?.ingress ?? []).flatMap(({ hostname, ip }) => hostname || ip || []),
+    ...(status?.addresses ?? []).flatMap(({ value }) => value || []),
+  ];
+  return addresses.find((address) => !isIP(address)) ?? addresses[0];
+}
+
+/** `internal` or `internet-facing`. It is empty if the object has no such annotation. */
+export function schemeOf({ kind, metadata }: Exposed): string {
+  return metadata.annotations?.[SCHEME_ANNOTATIONS[kind] ?? ""] ?? "";
 }

@@ -1,5 +1,5 @@
 import { ClusterAccess, isGone, namesOneCluster, usesAws } from "../../cluster/access";
-import { secretComparisons } from "../../cluster/field-tests";
+import { secretComparisons } from "../../cluster/arguments";
 import { RecentEvents } from "../../cluster/recent-events";
 import { findTarget } from "../../cluster/target";
 import { describeAdvice, watchUntil } from "../../cluster/watch";

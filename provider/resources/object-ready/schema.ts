@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { awsArguments } from "../../aws/arguments";
 import { accessArguments, accessOutputs } from "../../cluster/access";
-import { fieldTests, jsonPath } from "../../cluster/field-tests";
+import { fieldTests, jsonPath } from "../../cluster/arguments";
 import { target } from "../../cluster/target";
 import { commonArguments, text } from "../../core/arguments";
 

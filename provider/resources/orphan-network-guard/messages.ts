@@ -1,4 +1,4 @@
-import { sweepCommand } from "../../aws/sweep-command";
+import { sweepCommand } from "../../aws/commands";
 import type { Goal } from "../../core/plan";
 import type { Intent } from "../../core/run";
 import { counted, listOfFew } from "../../core/text";

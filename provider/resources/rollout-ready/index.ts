@@ -6,10 +6,10 @@ import { digest } from "../../core/values";
 import { type WaitPlan, waitResource } from "../../core/wait-resource";
 import type { KubeClient } from "../../kubernetes/client";
 import { targetInWords } from "../../kubernetes/discovery";
+import { lastJobFailure } from "../../kubernetes/events";
 import type { KubeObject } from "../../kubernetes/objects";
 import { rolloutVerdict } from "../../kubernetes/rollout-status";
 import { isJob, type Verdict } from "../../kubernetes/verdict";
-import { lastJobFailure } from "./job-events";
 import { type Args, args, type Outputs, outputs, readinessIsDefined } from "./schema";
 
 interface LiveTarget extends TargetLookup {
