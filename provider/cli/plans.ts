@@ -2,7 +2,7 @@ import type { Host } from "../core/host";
 import type { Goal } from "../core/plan";
 import type { ShownPlan } from "../core/preview";
 import type { Resource } from "../core/resource";
-import { isStrict } from "../core/strict";
+import { isStrict } from "../core/switches";
 import type { Values } from "../core/values";
 import type { Result } from "./command";
 import { previewOnce } from "./stateless";

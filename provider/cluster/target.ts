@@ -1,14 +1,14 @@
 import { z } from "zod";
 import { canonicalForms, text } from "../core/arguments";
-import type { Refusal } from "../core/plan";
+import type { Change, Refusal } from "../core/plan";
 import { type Intent, isAsStored } from "../core/run";
 import { isRecord } from "../core/values";
 import { argument } from "../core/wording";
 import type { KubeClient } from "../kubernetes/client";
-import { isBuiltIn, type Location, locate, type Target, unknownKind } from "../kubernetes/discovery";
+import { isBuiltIn, type Location, locate, type Target, targetInWords, unknownKind } from "../kubernetes/discovery";
 import { selectContext } from "../kubernetes/kubeconfig/context";
 import type { KubeObject } from "../kubernetes/objects";
-import type { AccessArgs, Seen } from "./access";
+import { type AccessArgs, ClusterAccess, isGone, type Seen, usesAws } from "./access";
 import { clusterRefusals } from "./status";
 
 export const namespaceName = z
@@ -88,3 +88,14 @@ export function namespaceRefusals(
   const isStored = ["kubeconfig", "context", path.replace(/\W.*/, "")].every((name) => isAsStored(intent, name));
   return [isStored ? { message: `${argument(path)} ${message}` } : { argument: path, message }];
 }
+
+/** What the definitions of the resources that wait for one object have in common. */
+export const targetWait = {
+  replaceOn: ["target", "clusterName"],
+  afterFailure: "Nothing was changed; running again resumes the wait.",
+  subject: (args: { readonly target: Target }): string => `Wait for ${targetInWords(args.target)}`,
+  outline: (): Change[] => [{ action: "wait", subject: "the target", after: "ready" }],
+  usesAws,
+  isGone,
+  destroyOnlyChecks: ClusterAccess.checkAccount,
+};

@@ -51,7 +51,8 @@ export class ActiveRun implements Run<CommonArgs, Values> {
   pending = new Set<Step<unknown>>();
   /** Set while core runs a plan's steps, which is the only time when anything may write. */
   runningSteps = false;
-  observed: { readonly live: unknown } | undefined;
+  /** The live state that the latest plan was made from. */
+  observed: unknown;
   actingIn: Pin | undefined;
   beganWriting = false;
   private heldNotes: string[] | undefined;
@@ -62,7 +63,7 @@ export class ActiveRun implements Run<CommonArgs, Values> {
 
   constructor(
     private readonly verb: keyof typeof VERBS,
-    private readonly task: Task & Partial<Pick<Resource, "replaceOn" | "leftIfDestroyFails" | "afterFailedDestroy">>,
+    private readonly task: Task & Partial<Pick<Resource, "replaceOn" | "leftIfDestroyFails" | "halfDone">>,
     private readonly host: Host,
     request: Request,
     state: State | undefined,
@@ -191,19 +192,16 @@ export class ActiveRun implements Run<CommonArgs, Values> {
     const message = interrupted ? error.message.replace(/\.$/, "") + this.wait.status.whileWaiting() : error.message;
     // Resources may share one error, so it is copied, with its class.
     const copy: UserError = Object.assign(Object.create(Object.getPrototypeOf(error)), error);
-    copy.parts = { subject, detail: redact(message + this.whatNext(error)) };
+    copy.parts = { subject, detail: redact([message, ...this.whatNext(error)].join("\n")) };
     copy.message = `${subject}: ${copy.parts.detail}`;
     copy.stack = copy.message;
     return copy;
   }
 
-  private whatNext(error: UserError): string {
-    if (this.verb === "destroy") {
-      const halfDone = this.observed && this.task.afterFailedDestroy?.(this.observed.live, this);
-      return `\n${waysOut(error, this.host.forgetCommand)}${halfDone ? `\n${halfDone}` : ""}`;
-    }
-    if (this.wait.observeOnly) return "";
-    const { afterFailure } = this.task;
-    return `\n${typeof afterFailure === "string" ? afterFailure : afterFailure(this.finished)}`;
+  private whatNext(error: UserError): string[] {
+    if (this.wait.observeOnly) return [];
+    const halfDone = this.task.halfDone?.(this.observed, this.goal, this) ?? [];
+    if (this.verb === "destroy") return [waysOut(error, this.host.forgetCommand), halfDone].flat();
+    return [halfDone, this.task.afterFailure].flat();
   }
 }

@@ -43,7 +43,7 @@ export async function converge(resource: WritingTask, run: ActiveRun, host: Host
 
   const round = async (): Promise<{ readonly live: unknown } | undefined> => {
     const live = await resource.observe(run);
-    run.observed = { live };
+    run.observed = live;
     const plan = resource.plan(live, run.goal, run);
     if (plan.discardsMemory) run.discardMemory();
     const isDue = ({ id, once }: Step<unknown>): boolean => !(once && finishes.has(id));

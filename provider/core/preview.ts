@@ -7,7 +7,7 @@ import { inWords, mask } from "./render";
 import type { Resource, WritingTask } from "./resource";
 import { Secrets } from "./secrets";
 import type { State } from "./state";
-import { isStrict } from "./strict";
+import { isStrict } from "./switches";
 import { hasUnknown, UNKNOWN, type Values } from "./values";
 import { argument, term } from "./wording";
 

@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import type { CommonArgs } from "./arguments";
 import type { ArgumentProblem } from "./errors";
-import type { Change, FinishedStep, Goal, Plan, Step } from "./plan";
+import type { Change, FinishedStep, Goal, Plan } from "./plan";
 import type { Intent, Outcome, Run } from "./run";
 import type { Path, Values } from "./values";
 
@@ -18,7 +18,7 @@ export interface Task<Args extends CommonArgs = CommonArgs> {
   readonly args: z.ZodObject & z.ZodType<Args>;
   readonly rules?: readonly Rule<Args>[];
   /** Ends every error: what state things are in, and what running again does. */
-  readonly afterFailure: string | ((finished: readonly Step<unknown>[]) => string);
+  readonly afterFailure: string;
   /** The object, as messages name it. */
   subject(args: Args): string;
 }
@@ -88,8 +88,12 @@ export interface Resource<
   /** For a resource whose destroy only tidies up, and so warns where others fail. Says what then stays behind. */
   readonly leftIfDestroyFails?: string;
 
-  /** Pure. What a destroy that has failed leaves half done and how to undo that, given its last observation. */
-  afterFailedDestroy?(live: Live, intent: Intent<Args, Outputs, Memory, FinishedStep<Op, Result>>): string | undefined;
+  /** Pure. For the error of a run that has failed: what it leaves half done, given its last observation, if it made one. */
+  halfDone?(
+    live: Live | undefined,
+    goal: Goal,
+    intent: Intent<Args, Outputs, Memory, FinishedStep<Op, Result>>,
+  ): string | undefined;
   /** Whether the memory holds values that were read from the live object. Nothing marks the secrets among those. */
   memoryIsSecret?(memory: Memory): boolean;
   /** Whether a diff that cannot observe must report a change, because skipping the apply could hide a problem. */

@@ -1,5 +1,6 @@
 import { SECOND } from "./duration";
 import { TrippedError, UserError, WrongAccountError } from "./errors";
+import { isTurnedOn } from "./switches";
 import { term } from "./wording";
 
 const VARIABLE = "EKS_CONVERGE_DELETE_UNREACHABLE";
@@ -8,7 +9,7 @@ const VARIABLE = "EKS_CONVERGE_DELETE_UNREACHABLE";
 export const GIVE_UP_AFTER = 30 * SECOND;
 
 export function userAllowsGivingUp(): boolean {
-  return /^(true|1)$/i.test(process.env[VARIABLE]?.trim() ?? "");
+  return isTurnedOn(VARIABLE) === true;
 }
 
 /** A destroy may give up on what is unreachable. The wrong account, or a check that found a problem, is not that. */

@@ -22,7 +22,7 @@ export interface WaitResource<Args extends CommonArgs, Outputs extends Values, M
   /** Waits, beginning from what was observed, and returns what it verified. */
   wait(live: Live, run: Run<Args, Outputs, Memory>): Promise<Outcome<Outputs, Memory>>;
   /** All that a destroy does. */
-  checkAccount(run: Run<Args>): Promise<void>;
+  destroyOnlyChecks(run: Run<Args>): Promise<void>;
 }
 
 export interface Wait<Live> {
@@ -34,7 +34,6 @@ export interface Wait<Live> {
 export function waitResource<Args extends CommonArgs, Outputs extends Values, Memory, Live>({
   plan,
   wait,
-  checkAccount,
   ...definition
 }: WaitResource<Args, Outputs, Memory, Live>): Resource<
   Args,
@@ -46,7 +45,6 @@ export function waitResource<Args extends CommonArgs, Outputs extends Values, Me
 > {
   return {
     ...definition,
-    destroyOnlyChecks: checkAccount,
     plan(live, _goal, intent) {
       const { wait: change, ...findings } = plan(live, intent);
       const operation = { kind: "wait", live } as const;

@@ -57,5 +57,5 @@ export const admissionReady = waitResource<Args, Outputs, Memory, Live>({
   isGone,
   plan,
   wait: (_live, run) => waitForAdmission(run),
-  checkAccount: ClusterAccess.checkAccount,
+  destroyOnlyChecks: ClusterAccess.checkAccount,
 });

@@ -64,7 +64,7 @@ export const cloudFormationStackReady = waitResource<Args, Outputs, never, Live>
     return { outputs: outputsOf(stack) };
   },
 
-  checkAccount: Aws.checkAccount,
+  destroyOnlyChecks: Aws.checkAccount,
 });
 
 function isRefused(stack: Stack, { acceptRolledBackUpdate }: Args): boolean {

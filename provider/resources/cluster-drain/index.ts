@@ -19,7 +19,7 @@ export const drainConfirmedBy = (isConfirmed: (given: Args) => boolean): Cluster
   replaceOnNewValue: ["clusterIdentifier"],
   stableOutputs: { clusterName: ["clusterName"] },
   afterFailure: "Nothing was deleted; running again resumes.",
-  afterFailedDestroy: ({ contents }, intent) => stillSuspended(contents, intent),
+  halfDone: (live, goal, intent) => (goal === "absent" ? stillSuspended(live?.contents, intent) : undefined),
   subject: (given) => `Drain of ${given.clusterName ? "cluster" : "context"} ${nameToConfirm(given)}`,
   usesAws,
   outline: () => [PERMISSION_CHECK],

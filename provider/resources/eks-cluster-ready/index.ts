@@ -73,7 +73,7 @@ export const eksClusterReady = waitResource<Args, Outputs, Memory, Live>({
     };
   },
 
-  checkAccount: Aws.checkAccount,
+  destroyOnlyChecks: Aws.checkAccount,
 });
 
 export interface Live {

@@ -1,6 +1,5 @@
 import { Aws } from "../../aws/connection";
 import { secretsInHealthChecks } from "../../cluster/health-checks";
-import type { Step } from "../../core/plan";
 import type { Resource } from "../../core/resource";
 import { byHost, setting, term } from "../../core/wording";
 import { execute } from "./execute";
@@ -12,13 +11,9 @@ import { type Operation, type Result, stepsTaken } from "./step";
 
 const WAY_ROUND = ` If the fix is in the same ${term("program")} and waits for the upgrade, ${term("set")} ${setting("paused", true)} for one run.`;
 
-function afterFailure(finished: readonly Step<unknown>[]): string {
-  const taken = stepsTaken({ finished: finished as readonly Step<Operation>[] });
-  const state =
-    taken.length > 0
-      ? ["This run has finished these steps, which stay:", ...taken].join("\n  ")
-      : "This run has finished no step.";
-  return `${state}\nOnce the cause is fixed, running again resumes from the live state.${byHost({ flags: "", other: WAY_ROUND })}`;
+function stepsThatStay(taken: readonly string[]): string {
+  if (taken.length === 0) return "This run has finished no step.";
+  return ["This run has finished these steps, which stay:", ...taken].join("\n  ");
 }
 
 export const eksClusterUpgrade: Resource<Args, Outputs, Memory, Live, Operation, Result> = {
@@ -28,7 +23,8 @@ export const eksClusterUpgrade: Resource<Args, Outputs, Memory, Live, Operation,
   rules,
   outputs,
   replaceOn: ["clusterName"],
-  afterFailure,
+  afterFailure: `Once the cause is fixed, running again resumes from the live state.${byHost({ flags: "", other: WAY_ROUND })}`,
+  halfDone: (_live, goal, intent) => (goal === "present" ? stepsThatStay(stepsTaken(intent)) : undefined),
   secretArguments: secretsInHealthChecks,
   subject: ({ clusterName }) => `Upgrade of EKS cluster "${clusterName}"`,
   outline: ({ clusterName, version, paused }) =>

@@ -1,5 +1,5 @@
 import type { UpdateScope } from "../../aws/eks";
-import type { Change, FinishedStep, Step } from "../../core/plan";
+import type { Change, FinishedStep } from "../../core/plan";
 import { inWords } from "../../core/render";
 import type { Intent, Run } from "../../core/run";
 import type { Args, Memory, Outputs } from "./schema";
@@ -61,7 +61,7 @@ export function startOf({ finished }: UpgradeIntent): Seen | undefined {
 }
 
 /** The steps that this run has taken, in words. */
-export function stepsTaken({ finished }: { readonly finished: readonly Step<Operation>[] }): string[] {
+export function stepsTaken({ finished }: UpgradeIntent): string[] {
   return finished.flatMap(({ operation, changes }) =>
     "to" in operation && operation.kind !== "soak" ? changes.map(inWords) : [],
   );

@@ -1,8 +1,8 @@
 import { Aws } from "../../aws/connection";
 import { isClassic, type ListedBalancer } from "../../aws/elb";
-import { ClusterAccess, isGone, type Seen } from "../../cluster/access";
+import { ClusterAccess, type Seen } from "../../cluster/access";
 import { RecentEvents } from "../../cluster/recent-events";
-import { findTarget, type TargetLookup, targetRefusals } from "../../cluster/target";
+import { findTarget, type TargetLookup, targetRefusals, targetWait } from "../../cluster/target";
 import { describeAdvice, watchUntil } from "../../cluster/watch";
 import { SECOND } from "../../core/duration";
 import { Obstacle, UserError } from "../../core/errors";
@@ -22,15 +22,14 @@ type Live = Seen<TargetLookup & { readonly lookup: BalancerLookup }>;
 type BalancerRun = Run<Args, Outputs, Memory>;
 
 export const loadBalancerReady = waitResource<Args, Outputs, Memory, Live>({
+  ...targetWait,
   kind: "LoadBalancerReady",
   description: "Waits until the AWS load balancer of a Service, an Ingress or a Gateway is active, and describes it.",
   args,
   rules: [targetHasBalancer],
   outputs,
-  replaceOn: ["target", "clusterName"],
   // New triggers announce a change to the object that has not been made yet, and it may replace the balancer.
   stableOutputs: Object.fromEntries(BALANCER_OUTPUTS.map((name) => [name, ["triggers"]])),
-  afterFailure: "Nothing was changed; running again resumes the wait.",
   subject: ({ target }) => `Wait for the load balancer of ${targetInWords(target)}`,
   outline: () => [{ action: "wait", subject: "the target's load balancer", after: "active" }],
 
@@ -42,15 +41,12 @@ export const loadBalancerReady = waitResource<Args, Outputs, Memory, Live>({
       return { location, object, lookup };
     });
   },
-  isGone,
   plan,
 
   async wait({ found }, run) {
     const isReady = found?.object && balancerVerdict(found.object, found.lookup, run).is === "done";
     return isReady && found.lookup.balancer ? outcomeOf(found.object, found.lookup.balancer, run) : awaitBalancer(run);
   },
-
-  checkAccount: Aws.checkAccount,
 });
 
 function plan(seen: Live, intent: Intent<Args, Outputs, Memory>): WaitPlan {

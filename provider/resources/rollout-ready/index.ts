@@ -1,6 +1,6 @@
-import { ClusterAccess, isGone, namesOneCluster, type Seen, usesAws } from "../../cluster/access";
+import { ClusterAccess, namesOneCluster, type Seen } from "../../cluster/access";
 import { awaitRollout, failureInWords, podProblemsOf } from "../../cluster/rollout";
-import { findTarget, type TargetLookup, targetRefusals } from "../../cluster/target";
+import { findTarget, type TargetLookup, targetRefusals, targetWait } from "../../cluster/target";
 import type { Intent } from "../../core/run";
 import { digest } from "../../core/values";
 import { type WaitPlan, waitResource } from "../../core/wait-resource";
@@ -28,16 +28,12 @@ interface Memory {
 }
 
 export const rolloutReady = waitResource<Args, Outputs, Memory, Live>({
+  ...targetWait,
   kind: "RolloutReady",
   description: "Waits until a workload has rolled out, a Job has succeeded, or any object has a condition.",
   args,
   rules: [namesOneCluster, readinessIsDefined],
   outputs,
-  replaceOn: ["target", "clusterName"],
-  afterFailure: "Nothing was changed; running again resumes the wait.",
-  subject: ({ target }) => `Wait for ${targetInWords(target)}`,
-  usesAws,
-  outline: () => [{ action: "wait", subject: "the target", after: "ready" }],
 
   async observe(run) {
     const access = await ClusterAccess.open(run);
@@ -51,7 +47,6 @@ export const rolloutReady = waitResource<Args, Outputs, Memory, Live>({
       return { location, object, podProblems, targetId, laterFailure };
     });
   },
-  isGone,
 
   plan: (seen, intent) => ({ ...planWait(seen, intent), discardsMemory: isSuperseded(seen, intent) }),
 
@@ -73,8 +68,6 @@ export const rolloutReady = waitResource<Args, Outputs, Memory, Live>({
       (await access.retry("reading the cluster", async (client) => targetIdOf(client, run.args)));
     return { outputs, memory: { completed } };
   },
-
-  checkAccount: ClusterAccess.checkAccount,
 });
 
 function planWait(seen: Live, intent: Intent<Args, Outputs, Memory>): WaitPlan {
