@@ -1,4 +1,4 @@
-import type { Tags } from "./tags";
+import { CONTROLLER_TAG, EKS_CLUSTER_TAG, OWNERSHIP_TAG, type Tags } from "./tags";
 
 /**
  * Why a drain has kept a resource, from the weakest cause to the strongest. A later drain can see for itself whether a
@@ -9,8 +9,6 @@ export const CAUSES = ["label", "exclude", "tag"] as const;
 export type Cause = (typeof CAUSES)[number];
 
 const PREFIX = "kept-by-drain ";
-const CONTROLLER_TAG = "elbv2.k8s.aws/cluster";
-const AUTO_MODE_TAG = "eks:eks-cluster-name";
 /** The tags by which a controller names the object that it made a resource for, with that object's kind. */
 const OBJECT_TAGS = {
   "ingress.k8s.aws/stack": "Ingress",
@@ -41,7 +39,7 @@ export function isAutoModeResource(tags: Tags): boolean {
  * cluster's ownership tag, which its predecessor used. The cloud provider and Karpenter need that tag, but remove no other.
  */
 export function markKey(tags: Tags): string {
-  return losesForeignTags(tags) ? `kubernetes.io/cluster/${tags[CONTROLLER_TAG]}` : "eks-converge/drain";
+  return losesForeignTags(tags) ? OWNERSHIP_TAG + tags[CONTROLLER_TAG] : "eks-converge/drain";
 }
 
 export function markValue(cause: Cause): string {
@@ -61,6 +59,6 @@ export function madeFor(tags: Tags): string | undefined {
 }
 
 export function isOfCluster(tags: Tags, cluster: string): boolean {
-  if (isAutoModeResource(tags)) return tags[AUTO_MODE_TAG] === cluster;
-  return losesForeignTags(tags) ? tags[CONTROLLER_TAG] === cluster : `kubernetes.io/cluster/${cluster}` in tags;
+  if (isAutoModeResource(tags)) return tags[EKS_CLUSTER_TAG] === cluster;
+  return losesForeignTags(tags) ? tags[CONTROLLER_TAG] === cluster : `${OWNERSHIP_TAG}${cluster}` in tags;
 }

@@ -1,5 +1,11 @@
 export type Tags = Readonly<Record<string, string>>;
 
+/** Followed by a cluster's name. */
+export const OWNERSHIP_TAG = "kubernetes.io/cluster/";
+export const CONTROLLER_TAG = "elbv2.k8s.aws/cluster";
+/** Auto Mode writes it, and so does Karpenter from v1 on. */
+export const EKS_CLUSTER_TAG = "eks:eks-cluster-name";
+
 /** A tag to set, or without a value one to remove. */
 export interface TagEdit {
   readonly Key: string;

@@ -8,14 +8,7 @@ import type { Terminal } from "./terminal";
 export class UsageError extends UserError {}
 
 /** These arguments need a stored state, which the CLI does not keep, so they have no flags. */
-export const STATEFUL_ARGUMENTS = [
-  "triggers",
-  "onUnobservable",
-  "onRefusal",
-  "onDrift",
-  "sweepOn",
-  "clusterIdentifier",
-];
+const STATEFUL_ARGUMENTS = ["triggers", "onUnobservable", "onRefusal", "onDrift", "sweepOn", "clusterIdentifier"];
 
 /** The arguments of a resource or a task that a command takes as flags. */
 export function flagsOf({ args }: Pick<Task, "args">, ...without: string[]): Field[] {

@@ -1,3 +1,6 @@
+import type { V1APIGroupList, V1APIResource, V1APIResourceList } from "@kubernetes/client-node" with {
+  "resolution-mode": "import",
+};
 import { SECOND } from "../core/duration";
 import { Obstacle, UserError } from "../core/errors";
 import type { KubeClient } from "./client";
@@ -40,35 +43,28 @@ export function targetInWords({ kind, namespace, name }: Target): string {
 
 export const DISCOVERY_MAX_AGE = 5 * SECOND;
 
-interface GroupList {
-  readonly groups?: readonly {
-    readonly name: string;
-    readonly versions: readonly { readonly groupVersion: string }[];
-  }[];
-}
-
 /** The versions of each API group but the core one, with the preferred version first. */
 export async function listGroups(client: KubeClient): Promise<Map<string, string[]>> {
-  const { groups = [] } = (await client.document<GroupList>("/apis", DISCOVERY_MAX_AGE)) ?? {};
+  const { groups = [] } = (await client.document<V1APIGroupList>("/apis", DISCOVERY_MAX_AGE)) ?? {};
   return new Map(groups.map(({ name, versions }) => [name, versions.map(({ groupVersion }) => groupVersion)]));
 }
 
-export interface ResourceList {
-  readonly resources?: readonly {
-    readonly name: string;
-    readonly kind: string;
-    readonly namespaced: boolean;
-    readonly verbs?: readonly string[];
-  }[];
+/** The kinds of one version of a group, without subresources. */
+export async function listResources(
+  client: KubeClient,
+  apiVersion: string,
+  maxAgeMs: number = DISCOVERY_MAX_AGE,
+): Promise<V1APIResource[]> {
+  const list = await client.document<V1APIResourceList>(apiPath(apiVersion), maxAgeMs);
+  return list?.resources?.filter(({ name }) => !name.includes("/")) ?? [];
 }
 
 /** `undefined` if the server does not serve the kind. */
 export async function locate(client: KubeClient, target: Target): Promise<Location | undefined> {
   const root = apiPath(target.apiVersion);
-  const kindIn = (list: ResourceList | undefined): NonNullable<ResourceList["resources"]>[number] | undefined =>
-    list?.resources?.find(({ kind, name }) => kind === target.kind && !name.includes("/"));
-  const served =
-    kindIn(await client.document<ResourceList>(root, Infinity)) ?? kindIn(await client.document(root, SECOND));
+  const find = async (maxAgeMs: number): Promise<V1APIResource | undefined> =>
+    (await listResources(client, target.apiVersion, maxAgeMs)).find(({ kind }) => kind === target.kind);
+  const served = (await find(Infinity)) ?? (await find(SECOND));
   if (!served) return undefined;
   if (!served.namespaced && target.namespace) throw new UserError(`a ${target.kind} has no namespace. Leave it out.`);
   const namespace = served.namespaced ? (target.namespace ?? "default") : undefined;

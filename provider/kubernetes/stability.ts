@@ -110,12 +110,9 @@ export class StabilityWatch {
   /** Returns when the endpoint is stable, or after `ms`. */
   async settle(ms: number, signal: AbortSignal): Promise<void> {
     if (!this.fatal && !this.isStable()) {
-      let cancel = (): void => {};
-      const woken = new Promise<void>((wake) => {
-        this.wake = wake;
-        cancel = this.clock.after(ms, wake);
-      });
-      await abortable(woken, signal).finally(cancel);
+      const { promise: woken, resolve } = Promise.withResolvers<void>();
+      this.wake = resolve;
+      await abortable(woken, signal).finally(this.clock.after(ms, resolve));
       this.wake = undefined;
     }
     if (this.fatal) throw this.fatal;

@@ -1,13 +1,9 @@
 import { parseDocument } from "yaml";
+import type { ArgumentProblem } from "../../core/errors";
 import { formatPath, leaves } from "../../core/values";
 import { isProxyAddress, PROXY_SCHEMES } from "../../network/proxy";
 import { AUTH_PROVIDERS } from "./auth-provider";
 import { type KubeContext, kubeconfigSchema, type UserEntry } from "./schema";
-
-export interface KubeconfigProblem {
-  readonly path: "kubeconfig" | "context";
-  readonly message: string;
-}
 
 function pasteMistake(text: string): string | undefined {
   if (/^\s*```/.test(text)) return "it is inside a Markdown fence";
@@ -18,8 +14,8 @@ function pasteMistake(text: string): string | undefined {
  * The context to use, or why there is none. Messages name only the contexts that exist. Any other value might be a
  * credential in the wrong place.
  */
-export function selectContext(kubeconfig: unknown, wanted: string | undefined): KubeContext | KubeconfigProblem {
-  const invalid = (message: string): KubeconfigProblem => ({ path: "kubeconfig", message });
+export function selectContext(kubeconfig: unknown, wanted: string | undefined): KubeContext | ArgumentProblem {
+  const invalid = (message: string): ArgumentProblem => ({ path: "kubeconfig", message });
   let value = kubeconfig;
   if (typeof kubeconfig === "string") {
     if (kubeconfig.includes("\0")) return invalid("was saved as UTF-16 and read as UTF-8. Save it as UTF-8");

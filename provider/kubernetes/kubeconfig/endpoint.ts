@@ -3,6 +3,7 @@ import type { Clock } from "../../core/clock";
 import { MINUTE, SECOND } from "../../core/duration";
 import { DeniedError, messageOf, Obstacle, RENEWAL_GRACE } from "../../core/errors";
 import { readCredentialFile } from "../../core/paths";
+import type { Run } from "../../core/run";
 import { SharedRead } from "../../core/shared-read";
 import { clusterProxyFor } from "../../network/proxy";
 import type { Endpoint, KubeCredentials, Layer } from "../transport";
@@ -27,10 +28,7 @@ type Credentials = TlsSettings & { readonly authorization: string | undefined };
 const NO_CREDENTIALS: Credentials = { authorization: undefined, tls: {}, proxyTls: undefined };
 
 /** A run that uses the endpoint until its signal aborts. */
-export interface AttachedRun {
-  readonly signal: AbortSignal;
-  warn(message: string): void;
-}
+type AttachedRun = Pick<Run<unknown>, "signal" | "warn">;
 
 /** Logs in with one context of a kubeconfig as client-go does. The resources of one process share it. */
 export class KubeconfigEndpoint implements Endpoint {

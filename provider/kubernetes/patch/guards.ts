@@ -1,4 +1,5 @@
 import type { Findings, Refusal } from "../../core/plan";
+import { counted } from "../../core/text";
 import { isRecord, valueAt } from "../../core/values";
 import { setting, term } from "../../core/wording";
 import type { KubeObject } from "../objects";
@@ -77,7 +78,7 @@ export function droppedItems({ differing, before, after }: Effect, { originals }
     const theirs = itemsAt(before, list).filter((item) => !ours || includes([original.before ?? []].flat(), item));
     const count = theirs.filter((item) => !stays(item)).length;
     if (count === 0) return [];
-    const items = count === 1 ? "1 item" : `${count} items`;
+    const items = counted(count, "item");
     return [`Kubernetes replaces ${pathInWords(list.path)} whole, so the patch drops ${items} from it. ${advice}`];
   });
 }

@@ -1,3 +1,4 @@
+import type { V1APIResourceList } from "@kubernetes/client-node" with { "resolution-mode": "import" };
 import type { Cause } from "../../causes/cause";
 import { SECOND } from "../../core/duration";
 import { Obstacle, recover } from "../../core/errors";
@@ -6,7 +7,7 @@ import { SharedRead } from "../../core/shared-read";
 import { aggregatedApiCause, listAggregatedApis } from "../../kubernetes/api-services";
 import type { KubeClient } from "../../kubernetes/client";
 import { findDefinition, groupIn, listDefinitionNames } from "../../kubernetes/definitions";
-import { isBuiltIn, type ResourceList } from "../../kubernetes/discovery";
+import { isBuiltIn } from "../../kubernetes/discovery";
 
 const CAUSE_MAX_AGE = 5 * SECOND;
 
@@ -20,7 +21,7 @@ export function parseApi(text: string): Api {
   return { apiVersion, kind };
 }
 
-export function serves(list: ResourceList | undefined, { kind }: Api): boolean {
+export function serves(list: V1APIResourceList | undefined, { kind }: Api): boolean {
   return list?.resources?.some((each) => !kind || (each.kind === kind && !each.name.includes("/"))) ?? false;
 }
 

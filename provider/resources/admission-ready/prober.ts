@@ -1,10 +1,11 @@
+import type { V1APIResourceList } from "@kubernetes/client-node" with { "resolution-mode": "import" };
 import { callCause, callFailureIn } from "../../causes/calls";
 import { obstacleOf, permanentError } from "../../causes/cause";
 import { SECOND } from "../../core/duration";
 import { Obstacle } from "../../core/errors";
 import type { Runtime } from "../../core/runtime";
 import { getOrAdd, parseJson } from "../../core/values";
-import { apiPath, type ResourceList } from "../../kubernetes/discovery";
+import { apiPath } from "../../kubernetes/discovery";
 import { AccessObstacle, classifyKubeReply } from "../../kubernetes/errors";
 import { endpointAddresses, freshConnection } from "../../kubernetes/probe";
 import type { Prober } from "../../kubernetes/stability";
@@ -58,7 +59,7 @@ export function admissionProber(
     if (reply.status !== 200 && reply.status !== 404) {
       throw obstacleOf(callCause(`${apiVersion} answers HTTP ${reply.status}`, callFailureIn(reply.text)));
     }
-    const list = parseJson(reply.text) as ResourceList | undefined;
+    const list = parseJson(reply.text) as V1APIResourceList | undefined;
     const missing = apis.find((api) => api.apiVersion === apiVersion && !serves(list, api));
     if (missing) throw obstacleOf(notServed(missing));
   };

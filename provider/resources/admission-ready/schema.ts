@@ -81,7 +81,7 @@ const conditions = {
     .describe("Service accounts whose Pods must get the variables of EKS Pod Identity or IRSA."),
 };
 
-export const CONDITIONS = Object.keys(conditions) as (keyof typeof conditions)[];
+const CONDITIONS = Object.keys(conditions) as (keyof typeof conditions)[];
 
 export const args = z.strictObject({
   ...accessArguments,

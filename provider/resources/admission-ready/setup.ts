@@ -1,3 +1,4 @@
+import type { V1APIResourceList } from "@kubernetes/client-node" with { "resolution-mode": "import" };
 import { Aws } from "../../aws/connection";
 import { hasPodIdentity } from "../../aws/eks";
 import type { Cause } from "../../causes/cause";
@@ -7,7 +8,7 @@ import { DeniedError, ignore, Obstacle, recover } from "../../core/errors";
 import type { Refusal } from "../../core/plan";
 import { digest } from "../../core/values";
 import type { KubeClient } from "../../kubernetes/client";
-import { apiPath, isBuiltIn, type Location, locate, type ResourceList } from "../../kubernetes/discovery";
+import { apiPath, isBuiltIn, type Location, locate } from "../../kubernetes/discovery";
 import { AccessObstacle, isForbidden } from "../../kubernetes/errors";
 import type { KubeObject } from "../../kubernetes/objects";
 import { ConnectionObstacle } from "../../kubernetes/transport";
@@ -109,7 +110,7 @@ async function readAssociations(run: AdmissionRun): Promise<Association[]> {
 }
 
 async function isServed(client: KubeClient, api: Api): Promise<boolean> {
-  return serves(await client.document<ResourceList>(apiPath(api.apiVersion), 0).catch(unlessApiDown(api)), api);
+  return serves(await client.document<V1APIResourceList>(apiPath(api.apiVersion), 0).catch(unlessApiDown(api)), api);
 }
 
 async function locateCheck(

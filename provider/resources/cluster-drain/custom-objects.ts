@@ -1,10 +1,10 @@
 /** The objects of kinds that the drain does not know, found through discovery. */
 import { ignore, Obstacle } from "../../core/errors";
 import type { KubeClient } from "../../kubernetes/client";
-import { isBuiltIn, listGroups } from "../../kubernetes/discovery";
+import { isBuiltIn, listGroups, listResources } from "../../kubernetes/discovery";
 import { isForbidden, KubeError } from "../../kubernetes/errors";
 import type { Kind } from "./kinds";
-import { type ClusterApi, type Drainable, keepLabelOf, listKind, listResources } from "./objects";
+import { type ClusterApi, type Drainable, keepLabelOf, listKind } from "./objects";
 
 /** These groups store nothing, and their servers are often down. */
 const METRICS_GROUP = /(^|\.)metrics\.(k8s\.io|eks\.amazonaws\.com)$/;

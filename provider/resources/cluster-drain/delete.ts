@@ -2,6 +2,7 @@ import type { ClusterAccess } from "../../cluster/access";
 import { ignore, Obstacle } from "../../core/errors";
 import { mapFewAtOnce } from "../../core/paging";
 import { errorFor } from "../../core/plan";
+import { listOfFew } from "../../core/text";
 import type { KubeClient } from "../../kubernetes/client";
 import { isMissing } from "../../kubernetes/errors";
 import { protectionRefusals } from "./balancer-settings";
@@ -30,8 +31,7 @@ const DELETES_AT_ONCE = 30;
  * deleted only in the version that was judged.
  */
 export async function remove(deletion: Deletion, access: ClusterAccess, run: DrainRun): Promise<undefined> {
-  const [first = "", ...others] = deletion.objects.map(nameOf);
-  const subject = others.length > 0 ? `${first} and ${others.length} more` : first;
+  const subject = listOfFew(deletion.objects.map(nameOf), 1);
   const phase = `deleting ${subject}`;
   const outcome = await access.unlessGone(phase, async (client) => {
     const live = await judgeAgain(deletion, new ClusterApi(access, phase), run);

@@ -10,7 +10,7 @@ import {
   tagsOfExisting,
 } from "../../aws/elb";
 import { isNotFound, retryIfVanished } from "../../aws/errors";
-import type { Tags } from "../../aws/tags";
+import { OWNERSHIP_TAG, type Tags } from "../../aws/tags";
 import { ignore } from "../../core/errors";
 import { indexBy } from "../../core/values";
 import type { Drainable } from "./objects";
@@ -137,7 +137,7 @@ async function instancesOf(aws: Aws, objects: readonly Drainable[]): Promise<Fou
 
 async function templatesOf(aws: Aws, objects: readonly Drainable[], cluster: string): Promise<Found[]> {
   const classes = objects.filter(({ type }) => type.kind === "EC2NodeClass");
-  const templates = classes.length > 0 ? await listLaunchTemplates(aws, `kubernetes.io/cluster/${cluster}`) : [];
+  const templates = classes.length > 0 ? await listLaunchTemplates(aws, OWNERSHIP_TAG + cluster) : [];
   return classes.flatMap((object) =>
     templates
       .filter(({ tags }) => tags["karpenter.k8s.aws/ec2nodeclass"] === object.metadata.name)

@@ -2,8 +2,10 @@
  * The load balancer controller's webhook denies every update of an Ingress whose class, or whose class's parameters,
  * it cannot load. That includes the controller's own removal of its finalizer.
  */
+
 import { Obstacle } from "../../core/errors";
 import { mapFewAtOnce } from "../../core/paging";
+import { listOfFew } from "../../core/text";
 import { KubeError } from "../../kubernetes/errors";
 import { type ClusterApi, type Drainable, type ListedObject, nameOf, pathOf } from "./objects";
 import { hasFinalizer, isDefaultIngressClass } from "./signatures";
@@ -54,8 +56,8 @@ export function askWebhook(api: ClusterApi, missing: readonly MissingClass[]): P
   });
 }
 
-export function missingClassInWords({ name, ingresses: [first, ...others] }: MissingClass): string {
-  const users = `${first && nameOf(first)}${others.length > 0 ? ` and ${others.length} more` : ""}`;
+export function missingClassInWords({ name, ingresses }: MissingClass): string {
+  const users = listOfFew(ingresses.map(nameOf), 1);
   return `${name} does not exist, and without it the load balancer controller's webhook denies removing the finalizer of ${users}`;
 }
 

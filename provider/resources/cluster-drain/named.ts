@@ -3,7 +3,7 @@
 import type { Findings, Refusal } from "../../core/plan";
 import { argument, literal } from "../../core/wording";
 import type { KubeClient } from "../../kubernetes/client";
-import { listGroups } from "../../kubernetes/discovery";
+import { listGroups, listResources } from "../../kubernetes/discovery";
 import { selects } from "../../kubernetes/objects";
 import {
   ALL_FLUX_KINDS,
@@ -18,7 +18,7 @@ import {
   VOLUME,
   VOLUME_CLAIM,
 } from "./kinds";
-import { type ClusterApi, type Drainable, listAll, listResources } from "./objects";
+import { type ClusterApi, type Drainable, listAll } from "./objects";
 import type { Args, Selector } from "./schema";
 
 type Named = Pick<Args, "objects" | "namespaces">;

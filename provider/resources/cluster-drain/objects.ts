@@ -3,16 +3,9 @@ import type { ClusterAccess } from "../../cluster/access";
 import { ignore, Obstacle } from "../../core/errors";
 import { findKeepTag } from "../../core/keep";
 import type { KubeClient } from "../../kubernetes/client";
-import {
-  apiPath,
-  DISCOVERY_MAX_AGE,
-  isBuiltIn,
-  listGroups,
-  type ResourceList,
-  targetInWords,
-} from "../../kubernetes/discovery";
+import { apiPath, isBuiltIn, listGroups, listResources, targetInWords } from "../../kubernetes/discovery";
 import { isMissing } from "../../kubernetes/errors";
-import type { Metadata } from "../../kubernetes/objects";
+import { fieldSelectorFor, type Metadata } from "../../kubernetes/objects";
 import type { Kind } from "./kinds";
 
 /** An aggregated API may not know the first form, and then sends whole objects. */
@@ -80,7 +73,6 @@ export interface ListedObject<OwnSpec = Spec, OwnStatus = Status> {
   readonly metadata: Metadata & {
     readonly uid: string;
     readonly generateName?: string;
-    readonly finalizers?: readonly string[];
     readonly ownerReferences?: readonly {
       readonly uid: string;
       readonly apiVersion?: string;
@@ -183,19 +175,10 @@ export async function readAgain<Listed extends AnyObject>(
 ): Promise<Listed[]> {
   const uids = new Set(known.map(uidOf));
   const lists = [...Map.groupBy(known, ({ type }) => type)].map(([type, [first, second]]) => {
-    const name = first?.metadata.name.replace(/[\\,=]/g, "\\$&");
-    return listAll<Listed>(api, [type], second ? {} : { fieldSelector: `metadata.name=${name}` });
+    const fieldSelector = fieldSelectorFor({ "metadata.name": first?.metadata.name ?? "" });
+    return listAll<Listed>(api, [type], second ? {} : { fieldSelector });
   });
   return (await Promise.all(lists)).flat().filter((object) => uids.has(uidOf(object)));
-}
-
-/** The kinds of one version of a group, without subresources. */
-export async function listResources(
-  client: KubeClient,
-  apiVersion: string,
-): Promise<NonNullable<ResourceList["resources"]>> {
-  const list = await client.document<ResourceList>(apiPath(apiVersion), DISCOVERY_MAX_AGE);
-  return list?.resources?.filter(({ name }) => !name.includes("/")) ?? [];
 }
 
 /** Each release of a controller serves other versions, so discovery decides. */

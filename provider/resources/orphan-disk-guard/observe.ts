@@ -1,3 +1,4 @@
+import type { V1PersistentVolume } from "@kubernetes/client-node" with { "resolution-mode": "import" };
 import { Aws } from "../../aws/connection";
 import { type Cluster, describeCluster } from "../../aws/eks";
 import { eksClient } from "../../cluster/endpoint";
@@ -10,14 +11,7 @@ import { Ebs } from "./clouds/ebs";
 import { Gce } from "./clouds/gce";
 import type { DiskCloud } from "./disk";
 import { type GuardRun, hasActed, type Live } from "./live";
-import {
-  type ClusterVolumes,
-  clusterFacts,
-  isLeftByPredecessor,
-  type PersistentVolume,
-  recordOf,
-  volumeIdOf,
-} from "./reclaim";
+import { type ClusterVolumes, clusterFacts, isLeftByPredecessor, recordOf, volumeIdOf } from "./reclaim";
 import { exclusionProblems, matches } from "./verdict";
 
 const LONGEST_SECOND_LOOK = 30 * SECOND;
@@ -72,12 +66,12 @@ async function clusterVolumes(
   ebs: Ebs,
   cluster: Cluster,
 ): Promise<Omit<ClusterVolumes, "tagged" | "bound">> {
-  const list = (): Promise<PersistentVolume[]> => listPersistentVolumes(ebs, cluster);
+  const list = (): Promise<V1PersistentVolume[]> => listPersistentVolumes(ebs, cluster);
   const persistentVolumes = goal === "absent" ? await wait.retry("reading PersistentVolumes", list) : undefined;
   return { clusterName: cluster.name, incarnation: cluster.incarnation, persistentVolumes };
 }
 
-function listPersistentVolumes(ebs: Ebs, cluster: Cluster): Promise<PersistentVolume[]> {
+function listPersistentVolumes(ebs: Ebs, cluster: Cluster): Promise<V1PersistentVolume[]> {
   return eksClient(ebs.aws, cluster).list("/api/v1/persistentvolumes");
 }
 

@@ -1,4 +1,6 @@
+import type { V1PersistentVolume } from "@kubernetes/client-node" with { "resolution-mode": "import" };
 import type { Cluster } from "../../aws/eks";
+import { OWNERSHIP_TAG } from "../../aws/tags";
 import { HOUR } from "../../core/duration";
 import { findKeepTag } from "../../core/keep";
 import { quotedArgument } from "../../core/wording";
@@ -9,7 +11,6 @@ export const RETAINED = "its reclaim policy is Retain";
 
 /** Followed by the cluster's name, so that a volume that two clusters use has a record from each. */
 export const RECORD_TAG = "eks-converge/reclaim/";
-export const OWNERSHIP_TAG = "kubernetes.io/cluster/";
 export const CLUSTER_NAME_TAGS = ["KubernetesCluster", "ebs.csi.aws.com/cluster-name"];
 
 const RECORD_LIFETIME = 24 * HOUR;
@@ -135,15 +136,6 @@ function whyPolicyUnknown(
   return superseded ? "the record is from an earlier cluster of the same name" : undefined;
 }
 
-export interface PersistentVolume {
-  readonly metadata?: { readonly labels?: Readonly<Record<string, string>> };
-  readonly spec?: {
-    readonly persistentVolumeReclaimPolicy?: string;
-    readonly csi?: { readonly volumeHandle?: string };
-    readonly awsElasticBlockStore?: { readonly volumeID?: string };
-  };
-}
-
 /** What a guard knows about the volumes of a cluster that exists. */
 export interface ClusterVolumes {
   readonly clusterName: string;
@@ -151,12 +143,12 @@ export interface ClusterVolumes {
   /** The disks whose tags name the cluster. */
   readonly tagged: readonly Disk[];
   /** Read only for a destroy. Without them, no volume gets a `Delete` record. */
-  readonly persistentVolumes: readonly PersistentVolume[] | undefined;
+  readonly persistentVolumes: readonly V1PersistentVolume[] | undefined;
   /** As in `ClusterFacts`. */
   readonly bound: ReadonlySet<string> | undefined;
 }
 
-export function volumeIdOf({ spec }: PersistentVolume): string | undefined {
+export function volumeIdOf({ spec }: V1PersistentVolume): string | undefined {
   return /(?:^|\/)(vol-\w+)$/.exec(spec?.csi?.volumeHandle ?? spec?.awsElasticBlockStore?.volumeID ?? "")?.[1];
 }
 

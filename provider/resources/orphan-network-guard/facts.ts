@@ -2,11 +2,12 @@ import { BlockList, isIP, isIPv6, SocketAddress } from "node:net";
 import type { Instance } from "../../aws/ec2-instances";
 import type { NetworkInterface, SecurityGroup, SecurityGroupRule } from "../../aws/ec2-network";
 import { interfaceDescription, type LoadBalancer, type Target } from "../../aws/elb";
+import { OWNERSHIP_TAG } from "../../aws/tags";
 import { indexBy } from "../../core/values";
 import { type Inventory, type Item, itemsOf, type Keepable } from "./inventory";
 import { keptByDrain, whySharedOrManaged } from "./keep-reasons";
 import type { Args } from "./schema";
-import { clustersOf, hasSignature, OWNERSHIP_TAG } from "./signatures";
+import { clustersOf, hasSignature } from "./signatures";
 
 /** What this run has learnt by deleting. */
 export interface History {

@@ -67,11 +67,11 @@ function whyMarked(item: Item, facts: Facts): string | undefined {
     whyForeign(item, facts);
   if (own) return own;
   const ofGroups = (ids: readonly string[], why: (group: SecurityGroup) => string | undefined): string | undefined =>
-    firstReason(ids, (id) => {
+    ids.flatMap((id) => {
       const group = facts.groups.get(id);
       const reason = group ? why(group) : "it is not listed in this VPC";
-      return reason && `because of its group ${id}: ${reason}`;
-    });
+      return reason ? `because of its group ${id}: ${reason}` : [];
+    })[0];
   const shared = ({ tags }: SecurityGroup): string | undefined => whyShared(tags, clusterName);
   if (item.type === "network-interface") {
     return isKnownByGroups(item) ? ofGroups(item.groupIds, shared) : whyOtherCilium(item, facts);
@@ -99,18 +99,8 @@ function whyForeign(item: Item, { inventory }: Facts): string | undefined {
 }
 
 function whyPartIsKept({ id }: Item, { deletedWith, args }: Facts): string | undefined {
-  return firstReason(deletedWith.get(id) ?? [], (part) => {
-    const reason = whyUserKeeps(part, args.exclude);
-    return reason && `${formatItem(part)} would be deleted with it, and ${reason}`;
-  });
-}
-
-function firstReason<T>(items: readonly T[], why: (item: T) => string | undefined): string | undefined {
-  for (const item of items) {
-    const reason = why(item);
-    if (reason !== undefined) return reason;
-  }
-  return undefined;
+  const part = deletedWith.get(id)?.find((each) => whyUserKeeps(each, args.exclude));
+  return part && `${formatItem(part)} would be deleted with it, and ${whyUserKeeps(part, args.exclude)}`;
 }
 
 /**

@@ -1,12 +1,12 @@
 import { isOfCluster, madeFor, markedCause, markKey } from "../../aws/drain-mark";
 import type { LoadBalancer } from "../../aws/elb";
-import { managerByTag, type Tags } from "../../aws/tags";
+import { managerByTag, OWNERSHIP_TAG, type Tags } from "../../aws/tags";
 import { findKeepTag, isExcluded } from "../../core/keep";
 import { listOfFew } from "../../core/text";
 import { quotedArgument } from "../../core/wording";
 import type { Item, Keepable } from "./inventory";
 import { formatItem } from "./schema";
-import { clustersOf, EKS_TAG, OWNERSHIP_TAG, objectOf } from "./signatures";
+import { clustersOf, EKS_TAG, objectOf } from "./signatures";
 
 const MAX_NAMED = 5;
 

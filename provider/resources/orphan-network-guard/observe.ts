@@ -20,11 +20,12 @@ import {
 import { type Cluster, describeCluster } from "../../aws/eks";
 import { hasDeletionProtection, isClassic, listBalancers, listTargetGroups, listTargets } from "../../aws/elb";
 import { retryIfVanished } from "../../aws/errors";
+import { OWNERSHIP_TAG } from "../../aws/tags";
 import type { Run } from "../../core/run";
 import { sweepsOn } from "../../guard/schema";
 import type { Inventory } from "./inventory";
 import type { Args } from "./schema";
-import { balancerOfRule, hasSignature, OWNERSHIP_TAG } from "./signatures";
+import { balancerOfRule, hasSignature } from "./signatures";
 
 export type Live =
   | { readonly is: "no VPC"; readonly account: string; readonly region: string }

@@ -1,15 +1,11 @@
 import { isAutoModeResource } from "../../aws/drain-mark";
 import type { NetworkInterface, SecurityGroup, SecurityGroupRule } from "../../aws/ec2-network";
-import type { Tags } from "../../aws/tags";
+import { CONTROLLER_TAG, EKS_CLUSTER_TAG, OWNERSHIP_TAG, type Tags } from "../../aws/tags";
 import type { Item } from "./inventory";
 
-export const OWNERSHIP_TAG = "kubernetes.io/cluster/";
 export const EKS_TAG = "aws:eks:cluster-name";
-const CONTROLLER_TAG = "elbv2.k8s.aws/cluster";
 const SERVICE_TAG = "kubernetes.io/service-name";
 const CNI_CLUSTER_TAG = "cluster.k8s.amazonaws.com/name";
-/** Auto Mode writes it, and so does Karpenter from v1 on. */
-const EKS_CLUSTER_TAG = "eks:eks-cluster-name";
 const KARPENTER_TAGS = [EKS_CLUSTER_TAG, "karpenter.sh/managed-by"];
 /** The ALB Ingress Controller wrote it, before it became the load balancer controller. */
 const OLD_CONTROLLER_TAG = "ingress.k8s.aws/cluster";

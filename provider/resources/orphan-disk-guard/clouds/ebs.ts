@@ -2,7 +2,7 @@ import type { Snapshot as EbsSnapshot, Filter, Volume } from "@aws-sdk/client-ec
 import type { Aws } from "../../../aws/connection";
 import { ec2, filterValue, setEc2Tag, VALUES_PER_FILTER, WITH_MANAGED } from "../../../aws/ec2";
 import { AwsError, unlessRefused } from "../../../aws/errors";
-import { managerByTag, operatorOf, tagsOf } from "../../../aws/tags";
+import { managerByTag, OWNERSHIP_TAG, operatorOf, tagsOf } from "../../../aws/tags";
 import { DeniedError, Obstacle, recover } from "../../../core/errors";
 import { inBatches } from "../../../core/paging";
 import {
@@ -15,7 +15,7 @@ import {
   type Selector,
   type Snapshot,
 } from "../disk";
-import { CLUSTER_NAME_TAGS, OWNERSHIP_TAG, RECORD_TAG } from "../reclaim";
+import { CLUSTER_NAME_TAGS, RECORD_TAG } from "../reclaim";
 
 const NOT_FOUND = "InvalidVolume.NotFound";
 /** Marks the guard's snapshots. Its value starts with the format's version. */
