@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type CommonArgs, identityArguments, text } from "../core/arguments";
+import { type CommonArgs, commonArguments, identityArguments, text } from "../core/arguments";
 
 function iamArn(type: "role" | "user"): z.ZodString {
   // An account's root logs in as a user does, so it is accepted as one.
@@ -71,6 +71,13 @@ export const awsArguments = {
   allowedAccountIds: z.array(accountId).optional().describe("Refuse to act in any other AWS account."),
   forbiddenAccountIds: z.array(accountId).optional().describe("Refuse to act in these AWS accounts."),
 };
+
+/** The schema of a resource or a task: its own arguments, and then those that all of them take. */
+export function argumentsWith<Own extends z.ZodRawShape>(
+  own: Own,
+): z.ZodObject<Own & typeof awsArguments & typeof commonArguments, z.core.$strict> {
+  return z.strictObject({ ...own, ...awsArguments, ...commonArguments });
+}
 
 export type AwsSettings = z.output<z.ZodObject<typeof awsArguments>>;
 export type AwsArgs = AwsSettings & CommonArgs;

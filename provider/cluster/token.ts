@@ -1,14 +1,13 @@
-import { z } from "zod";
-import { awsArguments, clusterName } from "../aws/arguments";
+import type { z } from "zod";
+import { argumentsWith, clusterName } from "../aws/arguments";
 import { Aws } from "../aws/connection";
 import { signEksToken } from "../aws/token";
-import { commonArguments } from "../core/arguments";
 import type { Host } from "../core/host";
 import { runTask } from "../core/lifecycle";
 import type { Task } from "../core/resource";
 import type { Values } from "../core/values";
 
-const args = z.strictObject({ clusterName, ...awsArguments, ...commonArguments });
+const args = argumentsWith({ clusterName });
 
 export const tokenTask: Task<z.output<typeof args>> = {
   args,

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { awsArguments } from "../../aws/arguments";
+import { argumentsWith } from "../../aws/arguments";
 import { accessArguments, accessOutputs } from "../../cluster/access";
 import { namespaceName, objectName, target } from "../../cluster/target";
-import { commonArguments, duration, text } from "../../core/arguments";
+import { duration, text } from "../../core/arguments";
 import type { Rule } from "../../core/resource";
 import type { Outcome, Run } from "../../core/run";
 import { quotedArgument } from "../../core/wording";
@@ -83,12 +83,10 @@ const conditions = {
 
 const CONDITIONS = Object.keys(conditions) as (keyof typeof conditions)[];
 
-export const args = z.strictObject({
+export const args = argumentsWith({
   ...accessArguments,
   ...conditions,
   stableFor: duration.default("3s").describe("How long everything given must hold."),
-  ...awsArguments,
-  ...commonArguments,
 });
 
 export const hasCondition: Rule<Args> = {

@@ -1,8 +1,7 @@
 import { z } from "zod";
-import { awsArguments } from "../../aws/arguments";
-import { commonArguments } from "../../core/arguments";
+import { argumentsWith } from "../../aws/arguments";
 
-export const args = z.strictObject({
+export const args = argumentsWith({
   stackName: z
     .string()
     .regex(
@@ -14,8 +13,6 @@ export const args = z.strictObject({
     .boolean()
     .default(false)
     .describe("Count a stack as ready, with a warning, when its last update or import was rolled back."),
-  ...awsArguments,
-  ...commonArguments,
 });
 
 export const outputs = z.strictObject({

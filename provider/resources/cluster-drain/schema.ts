@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { awsArguments } from "../../aws/arguments";
+import { argumentsWith } from "../../aws/arguments";
 import { accessArguments, accessOutputs, namesOneCluster } from "../../cluster/access";
 import { clusterIdentifier } from "../../cluster/arguments";
 import { namespaceName, target } from "../../cluster/target";
-import { commonArguments, text } from "../../core/arguments";
+import { text } from "../../core/arguments";
 import { type ArgumentProblem, problemIf } from "../../core/errors";
 import type { Rule } from "../../core/resource";
 import { quotedArgument } from "../../core/wording";
@@ -22,7 +22,7 @@ const selector = z
   })
   .meta({ title: "ClusterDrainObjects" });
 
-export const args = z.strictObject({
+export const args = argumentsWith({
   ...accessArguments,
   clusterIdentifier,
   exclude: z.array(target).default([]).describe("Objects to keep. The objects that they depend on are kept too."),
@@ -50,8 +50,6 @@ export const args = z.strictObject({
     .describe(
       "Delete the pods that a disruption budget or `karpenter.sh/do-not-disrupt` keeps on a node that is being removed.",
     ),
-  ...awsArguments,
-  ...commonArguments,
 });
 
 /** An exclusion that can match nothing would let the drain delete the object that the user meant, so it is refused. */

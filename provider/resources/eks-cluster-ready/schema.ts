@@ -1,10 +1,9 @@
 import { z } from "zod";
-import { awsArguments, clusterName, kubernetesVersion } from "../../aws/arguments";
+import { argumentsWith, clusterName, kubernetesVersion } from "../../aws/arguments";
 import { readinessArguments } from "../../cluster/arguments";
-import { commonArguments } from "../../core/arguments";
 import { byHost } from "../../core/wording";
 
-export const args = z.strictObject({
+export const args = argumentsWith({
   clusterName,
   ...readinessArguments,
   version: kubernetesVersion.optional().describe('Also wait until the cluster is at this version, such as "1.34".'),
@@ -12,8 +11,6 @@ export const args = z.strictObject({
     .enum(["aws", "eks-converge"])
     .default("aws")
     .describe("The program that the kubeconfig runs to log in."),
-  ...awsArguments,
-  ...commonArguments,
 });
 
 export const outputs = z.strictObject({

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { awsArguments, clusterName, kubernetesVersion } from "../../aws/arguments";
+import { argumentsWith, clusterName, kubernetesVersion } from "../../aws/arguments";
 import { readinessArguments, windowFitsTimeout } from "../../cluster/arguments";
 import { healthChecks, healthChecksAreValid } from "../../cluster/health-checks";
-import { commonArguments, duration, text } from "../../core/arguments";
+import { duration, text } from "../../core/arguments";
 import { problemIf } from "../../core/errors";
 import type { Rule } from "../../core/resource";
 import { argument, kind, setting } from "../../core/wording";
@@ -11,7 +11,7 @@ const all = z.literal("all");
 const pin = z.string().regex(/^v\d+\.\d+\.\d+\S*$/, 'must be an add-on version such as "v1.19.2-eksbuild.1"');
 const release = z.string().regex(/^\d+\.\d+\S*$/, 'must be an image release such as "1.34.1-20260101"');
 
-export const args = z.strictObject({
+export const args = argumentsWith({
   clusterName,
   version: kubernetesVersion.describe('The Kubernetes version to reach, as a string, such as "1.34".'),
   nodeGroups: z
@@ -53,8 +53,6 @@ export const args = z.strictObject({
   soak: duration.optional().describe("How long to stay at each version on the way before going on to the next."),
   paused: z.boolean().default(false).describe("Take no step, list those that remain, and succeed."),
   ...readinessArguments,
-  ...awsArguments,
-  ...commonArguments,
 });
 
 const otherNodesNeedEndpoint: Rule<Args> = {

@@ -1,14 +1,14 @@
 import { z } from "zod";
-import { awsArguments } from "../../aws/arguments";
+import { argumentsWith } from "../../aws/arguments";
 import { accessArguments, accessOutputs } from "../../cluster/access";
 import { namespaceName } from "../../cluster/target";
-import { commonArguments, duration } from "../../core/arguments";
+import { duration } from "../../core/arguments";
 import { DEAD_AFTER } from "../../kubernetes/helm";
 
 /** Helm's own rule for a release's name. */
 const RELEASE_NAME = /^(?=.{1,53}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 
-export const args = z.strictObject({
+export const args = argumentsWith({
   ...accessArguments,
   namespace: namespaceName.describe("The release's namespace."),
   releaseName: z
@@ -22,8 +22,6 @@ export const args = z.strictObject({
   minAge: duration
     .default(DEAD_AFTER)
     .describe("How long a revision must have been pending to count as dead. Keep it above Helm's longest run."),
-  ...awsArguments,
-  ...commonArguments,
 });
 
 export const outputs = z.strictObject({

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { awsArguments } from "../../aws/arguments";
+import { argumentsWith } from "../../aws/arguments";
 import { accessArguments, accessOutputs } from "../../cluster/access";
 import { patchDocument, target } from "../../cluster/target";
-import { commonArguments, ownershipArguments } from "../../core/arguments";
+import { ownershipArguments } from "../../core/arguments";
 import { problemIf } from "../../core/errors";
 import type { Rule } from "../../core/resource";
 import { leaves, valueAt } from "../../core/values";
@@ -11,7 +11,7 @@ import { isBuiltIn } from "../../kubernetes/discovery";
 import { isSecretKind } from "../../kubernetes/objects";
 import { LEDGER_ANNOTATION } from "../../kubernetes/patch/ledger";
 
-export const args = z.strictObject({
+export const args = argumentsWith({
   ...accessArguments,
   target: target.describe("The object to patch. It is not created by this resource."),
   patch: patchDocument.describe("The fields to set. `null` removes a field."),
@@ -38,8 +38,6 @@ export const args = z.strictObject({
       "How to patch a list that Kubernetes replaces whole, such as tolerations. `add` keeps its items and adds the missing ones.",
     ),
   ...ownershipArguments,
-  ...awsArguments,
-  ...commonArguments,
 });
 
 export const outputs = z.strictObject({

@@ -1,11 +1,10 @@
 import { z } from "zod";
-import { awsArguments, clusterName } from "../../aws/arguments";
+import { argumentsWith, clusterName } from "../../aws/arguments";
 import { target } from "../../cluster/target";
-import { commonArguments } from "../../core/arguments";
 import type { Rule } from "../../core/resource";
 import { kind } from "../../core/wording";
 
-export const args = z.strictObject({
+export const args = argumentsWith({
   clusterName,
   target: target.describe("The Service of type LoadBalancer, the Ingress or the Gateway."),
   healthyTargets: z
@@ -13,8 +12,6 @@ export const args = z.strictObject({
     .min(0, "must not be negative")
     .default(0)
     .describe("How many of the balancer's instances or IP addresses must be healthy."),
-  ...awsArguments,
-  ...commonArguments,
 });
 
 const KINDS = /^(v1 Service|networking\.k8s\.io\/\w+ Ingress|gateway\.networking\.k8s\.io\/\w+ Gateway)$/;

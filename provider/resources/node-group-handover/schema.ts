@@ -1,13 +1,13 @@
 import { z } from "zod";
-import { awsArguments, clusterName } from "../../aws/arguments";
+import { argumentsWith, clusterName } from "../../aws/arguments";
 import { healthChecks, healthChecksAreValid } from "../../cluster/health-checks";
-import { commonArguments, text } from "../../core/arguments";
+import { text } from "../../core/arguments";
 import type { Rule } from "../../core/resource";
 import { argument } from "../../core/wording";
 
 const groupName = z.string().regex(/^[0-9A-Za-z][\w-]{0,62}$/, "must be a node group's name, not its id or ARN");
 
-export const args = z.strictObject({
+export const args = argumentsWith({
   clusterName,
   nodeGroups: z
     .array(groupName)
@@ -26,8 +26,6 @@ export const args = z.strictObject({
   healthChecks: healthChecks.describe(
     "What must be ready before the first Node is cordoned, and after each is emptied.",
   ),
-  ...awsArguments,
-  ...commonArguments,
 });
 
 const fromIsNotListed: Rule<Args> = {

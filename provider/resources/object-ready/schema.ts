@@ -1,11 +1,11 @@
 import { z } from "zod";
-import { awsArguments } from "../../aws/arguments";
+import { argumentsWith } from "../../aws/arguments";
 import { accessArguments, accessOutputs } from "../../cluster/access";
 import { fieldTests, jsonPath } from "../../cluster/arguments";
 import { target } from "../../cluster/target";
-import { commonArguments, text } from "../../core/arguments";
+import { text } from "../../core/arguments";
 
-export const args = z.strictObject({
+export const args = argumentsWith({
   ...accessArguments,
   target: target.describe("The object to wait for, of any kind."),
   until: fieldTests.default([]).describe("Tests that must all hold."),
@@ -14,8 +14,6 @@ export const args = z.strictObject({
     description: "A JSONPath for each value to return, by a name of your choice. Each must be present and not empty.",
     keysAreNames: true,
   }),
-  ...awsArguments,
-  ...commonArguments,
 });
 
 export const outputs = z.strictObject({

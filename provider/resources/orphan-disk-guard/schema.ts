@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { awsArguments, clusterName } from "../../aws/arguments";
+import { argumentsWith, clusterName } from "../../aws/arguments";
 import { clusterIdentifier } from "../../cluster/arguments";
-import { commonArguments, duration, text } from "../../core/arguments";
+import { duration, text } from "../../core/arguments";
 import { problemIf } from "../../core/errors";
 import type { Rule } from "../../core/resource";
 import { argument, quotedArgument, setting } from "../../core/wording";
@@ -11,7 +11,7 @@ const name = text
   .max(255)
   .refine((pattern) => /[^*]/.test(pattern), 'matches every disk. Give part of a name, such as "worker-1-disk*"');
 
-export const args = z.strictObject({
+export const args = argumentsWith({
   cloud: z
     .enum(["aws", "gcp"])
     .describe("The cloud to search: `aws` for EBS volumes, or `gcp` for Compute Engine zonal and regional disks."),
@@ -61,8 +61,6 @@ export const args = z.strictObject({
     .boolean()
     .default(false)
     .describe("Also delete a deleted cluster's volumes whose reclaim policy was not recorded or is out of date."),
-  ...awsArguments,
-  ...commonArguments,
 });
 
 const disk = z

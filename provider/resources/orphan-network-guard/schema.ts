@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { awsArguments, clusterName } from "../../aws/arguments";
-import { commonArguments, text } from "../../core/arguments";
+import { argumentsWith, clusterName } from "../../aws/arguments";
+import { text } from "../../core/arguments";
 import { GuardPolicy } from "../../guard/policy";
 import { guardArguments, guardOutputs } from "../../guard/schema";
 
-export const args = z.strictObject({
+export const args = argumentsWith({
   clusterName: clusterName.describe("The name of the EKS cluster, which need not exist."),
   vpcId: z
     .string()
@@ -15,8 +15,6 @@ export const args = z.strictObject({
     .default([])
     .describe("Ids, ARNs, names or DNS names of resources to keep, in any letter case. They may use `*`."),
   ...guardArguments("leftover", { sweepOn: ["destroy"], maxDeletes: 100 }),
-  ...awsArguments,
-  ...commonArguments,
 });
 
 const summary = z

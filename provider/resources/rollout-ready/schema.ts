@@ -1,16 +1,10 @@
 import { z } from "zod";
-import { awsArguments } from "../../aws/arguments";
+import { argumentsWith } from "../../aws/arguments";
 import { accessArguments, accessOutputs } from "../../cluster/access";
 import { conditionProblems, rolloutArguments } from "../../cluster/arguments";
-import { commonArguments } from "../../core/arguments";
 import type { Rule } from "../../core/resource";
 
-export const args = z.strictObject({
-  ...accessArguments,
-  ...rolloutArguments,
-  ...awsArguments,
-  ...commonArguments,
-});
+export const args = argumentsWith({ ...accessArguments, ...rolloutArguments });
 
 export const readinessIsDefined: Rule<Args> = {
   reads: ["target", "condition"],

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { awsArguments } from "../../aws/arguments";
+import { argumentsWith } from "../../aws/arguments";
 import { accessArguments, accessOutputs } from "../../cluster/access";
 import { namespaceName, objectName, patchDocument } from "../../cluster/target";
-import { commonArguments, ownershipArguments, text } from "../../core/arguments";
+import { ownershipArguments, text } from "../../core/arguments";
 import type { ArgumentProblem } from "../../core/errors";
 import type { Rule } from "../../core/resource";
 import { isRecord, valueAt } from "../../core/values";
@@ -25,7 +25,7 @@ const deployment = z
   })
   .meta({ title: "StagedDeployment" });
 
-export const args = z.strictObject({
+export const args = argumentsWith({
   ...accessArguments,
   namespace: namespaceName.describe("The namespace of the Deployments and the Jobs."),
   revision: text.describe("Identifies this release. The Jobs run again only when it changes."),
@@ -36,8 +36,6 @@ export const args = z.strictObject({
   before: z.array(job).default([]).describe("Job manifests to run, in order, before any Deployment is changed."),
   after: z.array(job).default([]).describe("Job manifests to run, in order, once every Deployment has rolled out."),
   takeOverFrom: ownershipArguments.takeOverFrom,
-  ...awsArguments,
-  ...commonArguments,
 });
 
 export const outputs = z.strictObject({
