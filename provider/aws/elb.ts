@@ -118,21 +118,12 @@ export function describeBalancers(
   maxAgeMs?: number,
 ): Promise<ListedBalancer[]> {
   const action = "DescribeLoadBalancers";
-  return api === "classic"
-    ? aws.list(
-        elb,
-        action,
-        name ? { LoadBalancerNames: [name] } : PAGES,
-        (page) => page.LoadBalancerDescriptions?.map(listedBalancer),
-        maxAgeMs,
-      )
-    : aws.list(
-        elbV2,
-        action,
-        name ? { Names: [name] } : PAGES,
-        (page) => page.LoadBalancers?.map(listedBalancer),
-        maxAgeMs,
-      );
+  if (api === "classic") {
+    const input = name ? { LoadBalancerNames: [name] } : PAGES;
+    return aws.list(elb, action, input, (page) => page.LoadBalancerDescriptions?.map(listedBalancer), maxAgeMs);
+  }
+  const input = name ? { Names: [name] } : PAGES;
+  return aws.list(elbV2, action, input, (page) => page.LoadBalancers?.map(listedBalancer), maxAgeMs);
 }
 
 /** Every balancer of the region, since neither API can filter by VPC, tag or hostname. */

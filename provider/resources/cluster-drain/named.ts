@@ -23,6 +23,9 @@ import type { Args, Selector } from "./schema";
 
 type Named = Pick<Args, "objects" | "namespaces">;
 
+/** Kinds are compared by identity, so a named one of these must be the same object. */
+const KNOWN = [...DRAINED_KINDS, ...GITOPS_KINDS, ...FLUX_PART_KINDS, VOLUME_CLAIM, VOLUME, STATEFUL_SET, DEPLOYMENT];
+
 /** For each entry of `objects`, the kind that it is or resembles, if the cluster serves one. */
 export type NamedKinds = readonly (Kind | undefined)[];
 
@@ -49,24 +52,8 @@ export async function findKind(client: KubeClient, selector: Selector): Promise<
     );
     if (!served) continue;
     const { kind, name: plural, namespaced } = served;
-    const known = [
-      ...DRAINED_KINDS,
-      ...GITOPS_KINDS,
-      ...FLUX_PART_KINDS,
-      VOLUME_CLAIM,
-      VOLUME,
-      STATEFUL_SET,
-      DEPLOYMENT,
-    ];
-    return (
-      known.find((each) => each.group === group && each.kind === kind) ?? {
-        kind,
-        group,
-        plural,
-        namespaced,
-        metadataOnly: true,
-      }
-    );
+    const known = KNOWN.find((each) => each.group === group && each.kind === kind);
+    return known ?? { kind, group, plural, namespaced, metadataOnly: true };
   }
   return undefined;
 }

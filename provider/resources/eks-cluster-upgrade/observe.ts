@@ -128,31 +128,15 @@ export function readNodes(aws: Aws, cluster: Cluster): Promise<ClusterNode[]> {
 
 async function describeAddons(aws: Aws, clusterName: string, platforms: Platforms): Promise<Addon[]> {
   const names = (await listAddons(aws, clusterName)).sort();
-  const addons = await mapFewAtOnce(names, EKS_READS_AT_ONCE, async (name): Promise<Addon[]> => {
+  const addons = await mapFewAtOnce(names, EKS_READS_AT_ONCE, async (name): Promise<Addon | undefined> => {
     const addon = await describeAddon(aws, clusterName, name);
-    if (!addon || addon.status === "DELETING") return [];
-    const {
-      addonVersion: version = "",
-      status = "",
-      modifiedAt,
-      serviceAccountRoleArn: roleArn,
-      configurationValues,
-    } = addon;
+    if (!addon || addon.status === "DELETING") return undefined;
+    const { addonVersion: version = "", status = "", serviceAccountRoleArn: roleArn, configurationValues } = addon;
     const releases = await releasesOf(aws, name, platforms);
-    return [
-      {
-        name,
-        version,
-        status,
-        modifiedAt: modifiedAt?.getTime() ?? 0,
-        roleArn,
-        issueCode: addon.health?.issues?.[0]?.code,
-        configurationValues,
-        releases,
-      },
-    ];
+    const [modifiedAt, issueCode] = [addon.modifiedAt?.getTime() ?? 0, addon.health?.issues?.[0]?.code];
+    return { name, version, status, modifiedAt, roleArn, issueCode, configurationValues, releases };
   });
-  return addons.flat();
+  return addons.filter((addon) => addon !== undefined);
 }
 
 async function listInsights(aws: Aws, clusterName: string): Promise<Insight[]> {

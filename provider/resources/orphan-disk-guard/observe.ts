@@ -11,12 +11,13 @@ import { Ebs } from "./clouds/ebs";
 import { Gce } from "./clouds/gce";
 import type { DiskCloud } from "./disk";
 import { type GuardRun, hasActed, type Live } from "./live";
-import { type ClusterVolumes, clusterFacts, isLeftByPredecessor, recordOf, volumeIdOf } from "./reclaim";
+import { clusterFacts, isLeftByPredecessor, recordOf, volumeIdOf } from "./reclaim";
 import { exclusionProblems, matches } from "./verdict";
 
 const LONGEST_SECOND_LOOK = 30 * SECOND;
 /** Two attempts of this length still fit in the time that a preview waits for an answer. */
 const LONGEST_READ = 4 * SECOND;
+const READING = "reading PersistentVolumes";
 
 export async function connect(run: GuardRun): Promise<DiskCloud> {
   return run.args.cloud === "aws" ? new Ebs(await Aws.connect(run)) : new Gce(run, run.args.project ?? "");
@@ -51,24 +52,19 @@ export async function observe(run: GuardRun): Promise<Live> {
   const tagged = records ? (selectsAll && disks) || (await cloud.list({ clusterName: cluster.name })) : undefined;
   const inherited = facts && (tagged ?? disks)?.some((disk) => isLeftByPredecessor(disk, facts, now));
   const bound = cluster && inherited ? await boundVolumes(cloud, cluster) : undefined;
+  const persistentVolumes =
+    cluster && tagged && goal === "absent"
+      ? await run.wait.retry(READING, () => listPersistentVolumes(cloud, cluster))
+      : undefined;
   return {
     ...listing,
     now,
     region: { present: cloud.aws.region, pinned: run.pinned?.region },
     cluster: facts && { ...facts, bound },
-    volumes: cluster && tagged && { ...(await clusterVolumes(run, cloud, cluster)), tagged, bound },
+    volumes: cluster &&
+      tagged && { clusterName: cluster.name, incarnation: cluster.incarnation, persistentVolumes, tagged, bound },
     outdated: args.action === "delete" && args.snapshot ? await cloud.reusableSnapshots(attached) : [],
   };
-}
-
-async function clusterVolumes(
-  { goal, wait }: GuardRun,
-  ebs: Ebs,
-  cluster: Cluster,
-): Promise<Omit<ClusterVolumes, "tagged" | "bound">> {
-  const list = (): Promise<V1PersistentVolume[]> => listPersistentVolumes(ebs, cluster);
-  const persistentVolumes = goal === "absent" ? await wait.retry("reading PersistentVolumes", list) : undefined;
-  return { clusterName: cluster.name, incarnation: cluster.incarnation, persistentVolumes };
 }
 
 function listPersistentVolumes(ebs: Ebs, cluster: Cluster): Promise<V1PersistentVolume[]> {
@@ -90,5 +86,5 @@ export async function boundVolumes(ebs: Ebs, cluster: Cluster): Promise<Set<stri
       throw error;
     }
   };
-  return wait.retry("reading PersistentVolumes", read);
+  return wait.retry(READING, read);
 }
