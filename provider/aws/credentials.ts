@@ -16,6 +16,7 @@ import {
   containerCredentials,
   environmentKeys,
   instanceCredentials,
+  KEY_VARIABLES,
   keyPair,
   machineCredentials,
   profileKeys,
@@ -24,7 +25,6 @@ import { ssoCredentials } from "./sso";
 
 /** A `credential_process` may ask a person for a code, so this is longer than a request's deadline. */
 const RESOLVE_DEADLINE = MINUTE;
-const KEY_VARIABLES = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN"];
 const GIVES_CREDENTIALS = ["aws_access_key_id", "role_arn", "sso_account_id", "credential_process", "login_session"];
 
 export interface Identity {
@@ -98,7 +98,8 @@ class CredentialChain {
     this.advice = `Check the AWS provider's ${webIdentity ? "assumeRoleWithWebIdentity" : "accessKey and secretKey"}`;
     if (webIdentity) return assumeRoleWithWebIdentity(this.clock, this.settings, webIdentity);
     if (!accessKey) throw new NoCredentials("accessKey is not set");
-    return keyPair(["accessKey", "secretKey"], accessKey, secretKey, token);
+    const keys: Record<string, string | undefined> = { accessKey, secretKey, token };
+    return keyPair(Object.keys(keys), (name) => keys[name]);
   }
 
   private async fromEnvironment(profile: Section): Promise<Credentials | undefined> {

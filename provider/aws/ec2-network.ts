@@ -64,11 +64,8 @@ export interface VpcAssociation {
 
 /** `undefined` only when EC2 lists no such VPC. */
 export async function describeVpc(aws: Aws, vpcId: string): Promise<Vpc | undefined> {
-  const vpcs = await aws.list(
-    ec2,
-    "DescribeVpcs",
-    { Filters: [{ Name: "vpc-id", Values: [vpcId] }] },
-    ({ Vpcs }) => Vpcs,
+  const vpcs = await byFilter("vpc-id", [vpcId], (Filters) =>
+    aws.list(ec2, "DescribeVpcs", { Filters }, ({ Vpcs }) => Vpcs),
   );
   const vpc = vpcs.find(({ VpcId }) => VpcId === vpcId);
   if (!vpc) return undefined;

@@ -5,43 +5,31 @@ import { BadSetting, NoCredentials } from "./errors";
 import { type ClientConfig, type ClientSettings, type Credentials, clientConfig } from "./service";
 import type { Section } from "./shared-files";
 
+export const KEY_VARIABLES = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN"];
+const KEY_SETTINGS = KEY_VARIABLES.map((name) => name.toLowerCase());
+
 /** `undefined` if there are no keys. Half a pair is an error, so that it never falls through to another identity. */
 export function keyPair(
-  names: readonly [id: string, secret: string],
-  accessKeyId: string | undefined,
-  secretAccessKey: string | undefined,
-  sessionToken: string | undefined,
+  [id = "", secret = "", token = "", olderToken = ""]: readonly string[],
+  get: (name: string) => string | undefined,
 ): Credentials | undefined {
+  const accessKeyId = get(id);
   if (!accessKeyId) return undefined;
-  if (!secretAccessKey) throw new NoCredentials(`${names[0]} is set, but ${names[1]} is not`);
+  const [secretAccessKey, sessionToken] = [get(secret), get(token) || get(olderToken) || undefined];
+  if (!secretAccessKey) throw new NoCredentials(`${id} is set, but ${secret} is not`);
   // These two travel in a header. Node would refuse to send the request, which would look like a network failure.
   if (/[^ -~]/.test(accessKeyId + (sessionToken ?? ""))) {
-    throw new NoCredentials(`${names[0]} or its session token holds a line break or a character that no key has`);
+    throw new NoCredentials(`${id} or its session token holds a line break or a character that no key has`);
   }
-  return { accessKeyId, secretAccessKey, sessionToken: sessionToken || undefined };
+  return { accessKeyId, secretAccessKey, sessionToken };
 }
 
 export function environmentKeys(): Credentials | undefined {
-  const { env } = process;
-  const token = env.AWS_SESSION_TOKEN || env.AWS_SECURITY_TOKEN;
-  return keyPair(
-    ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"],
-    env.AWS_ACCESS_KEY_ID,
-    env.AWS_SECRET_ACCESS_KEY,
-    token,
-  );
+  return keyPair(KEY_VARIABLES, (name) => process.env[name]);
 }
 
 export function profileKeys(profile: Section): Credentials | undefined {
-  const names = ["aws_access_key_id", "aws_secret_access_key"] as const;
-  const id = profile.get(names[0]);
-  if (!id) return undefined;
-  return keyPair(
-    names,
-    id,
-    profile.get(names[1]),
-    profile.get("aws_session_token") ?? profile.get("aws_security_token"),
-  );
+  return keyPair(KEY_SETTINGS, (name) => profile.get(name));
 }
 
 /** The credentials of the session that `aws login` has cached. */

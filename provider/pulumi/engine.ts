@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { createRequire } from "node:module";
 import { connect } from "node:net";
 import { SECOND } from "../core/duration";
@@ -38,13 +39,11 @@ export class Engine {
   async confirmAlive(): Promise<void> {
     const [host, port] = this.address?.split(":") ?? [];
     if (!port) return;
-    const failure = await new Promise<unknown>((resolve) => {
-      const socket = connect({ host, port: Number(port) }, () => {
-        socket.destroy();
-        resolve(undefined);
-      }).on("error", resolve);
+    const socket = connect({ host, port: Number(port) });
+    await once(socket, "connect").catch((error: unknown) => {
+      if (codeOf(error) === "ECONNREFUSED") this.stopped.abort(new UserError("the Pulumi engine has stopped"));
     });
-    if (codeOf(failure) === "ECONNREFUSED") this.stopped.abort(new UserError("the Pulumi engine has stopped"));
+    socket.destroy();
     this.signal.throwIfAborted();
   }
 

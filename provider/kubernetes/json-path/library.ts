@@ -1,4 +1,4 @@
-import type { FilterFunction, JSONPathEnvironment, JSONPathQuery } from "json-p3";
+import type { JSONPathEnvironment, JSONPathQuery } from "json-p3";
 import type { RE2JS } from "re2js";
 
 type Library = typeof import("json-p3");
@@ -30,23 +30,18 @@ function newEnvironment({
   jsonpath,
 }: Library): JSONPathEnvironment {
   const { ValueType, LogicalType } = FunctionExpressionType;
-  const matching = (test: (pattern: RE2JS, text: string) => boolean): FilterFunction => ({
-    argTypes: [ValueType, ValueType],
-    returnType: LogicalType,
-    call(text, source) {
-      const pattern = typeof source === "string" ? patternOf(source) : undefined;
-      return typeof text === "string" && pattern !== undefined && test(pattern, text);
-    },
-  });
   const created = new JSONPathEnvironment({ maxRecursionDepth: MAX_DEPTH });
-  created.functionRegister.set(
-    "match",
-    matching((pattern, text) => pattern.testExact(text)),
-  );
-  created.functionRegister.set(
-    "search",
-    matching((pattern, text) => pattern.test(text)),
-  );
+  const register = (name: string, test: (pattern: RE2JS, text: string) => boolean): unknown =>
+    created.functionRegister.set(name, {
+      argTypes: [ValueType, ValueType],
+      returnType: LogicalType,
+      call(text, source) {
+        const pattern = typeof source === "string" ? patternOf(source) : undefined;
+        return typeof text === "string" && pattern !== undefined && test(pattern, text);
+      },
+    });
+  register("match", (pattern, text) => pattern.testExact(text));
+  register("search", (pattern, text) => pattern.test(text));
 
   // The RFC lets an invalid pattern match nothing, which here would be a wait that cannot end.
   const checkTypes = created.checkWellTypedness.bind(created);
