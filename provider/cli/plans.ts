@@ -16,7 +16,7 @@ interface PrintedPlan extends ShownPlan {
 export async function planOf(resource: Resource, host: Host, inputs: Values, goal: Goal): Promise<PrintedPlan> {
   // A refusal is printed with the rest of the plan, so `onRefusal` decides only the exit code.
   const tolerated = inputs.onRefusal === "warn" && !isStrict();
-  const plan = { ...(await previewOnce(resource, { ...host, judgesRefusals: true }, inputs, goal)), tolerated };
+  const plan = { ...(await previewOnce(resource, host, inputs, goal)), tolerated };
   // Without a state every resource looks new, so a plan of waits that are already satisfied counts as no change.
   const satisfied = plan.details.length > 0 && plan.details.every((change) => change.satisfied);
   return satisfied ? { ...plan, changes: [], details: [] } : plan;

@@ -29,7 +29,7 @@ export class Terminal {
     return {
       runtime: this.runtime,
       signal: this.signal,
-      reportsRefusals: true,
+      previewFor: "printing",
       progress: (status, advice, unchanged) => {
         // The status line is cut to the terminal's width, so advice gets a line of its own, once.
         if (advice && !advised.has(advice)) this.line(prefixed(advice));

@@ -64,7 +64,7 @@ export class ActiveRun implements Run<CommonArgs, Values> {
   constructor(
     private readonly verb: keyof typeof VERBS,
     private readonly task: Task & Partial<Pick<Resource, "replaceOn" | "leftIfDestroyFails" | "halfDone">>,
-    private readonly host: Host,
+    readonly host: Host,
     request: Request,
     state: State | undefined,
   ) {

@@ -1,6 +1,5 @@
 import type { ActiveRun } from "./active-run";
 import { Obstacle, TrippedError, UserError, WrongAccountError } from "./errors";
-import type { Host } from "./host";
 import { mapFewAtOnce } from "./paging";
 import { changesOf, errorFor, type Operation, type Step } from "./plan";
 import { inWords } from "./render";
@@ -18,7 +17,7 @@ type Steps = readonly Step<unknown>[];
  *
  * It always ends: a step that keeps meeting obstacles stalls, and one that keeps coming back fails.
  */
-export async function converge(resource: WritingTask, run: ActiveRun, host: Host): Promise<unknown> {
+export async function converge(resource: WritingTask, run: ActiveRun): Promise<unknown> {
   const finishes = new Map<string, number>();
   const started = new Set<string>();
   const announced = new Set<string>();
@@ -29,7 +28,7 @@ export async function converge(resource: WritingTask, run: ActiveRun, host: Host
     const acting = steps.filter(({ changes }) => changes.some(({ action }) => action !== "report"));
     const unannounced = wordsOf(acting).filter((line) => !announced.has(line));
     for (const line of unannounced) announced.add(line);
-    if (unannounced.length > 0) host.announce?.(unannounced);
+    if (unannounced.length > 0) run.host.announce?.(unannounced);
   };
 
   const runStep = async (step: Step<unknown>): Promise<void> => {

@@ -31,12 +31,11 @@ export interface Host {
    * Unlike a marked secret, that changes nothing that is checked or written.
    */
   readonly secretsUnmarked?: boolean;
-  /** The preview is part of a refresh, which no refusal may block. */
-  readonly refreshing?: boolean;
-  /** A preview does not warn of its refusals, because the host prints them itself or is about to apply. */
-  readonly reportsRefusals?: boolean;
-  /** No refusal fails a preview, because the host applies `onRefusal` itself, to its exit code. */
-  readonly judgesRefusals?: boolean;
+  /**
+   * By default a preview warns of its refusals, or fails as `onRefusal` says. None fails one that is part of a "refresh".
+   * One that an "apply" follows does not warn. Nor does one for "printing", whose host also applies `onRefusal` itself.
+   */
+  readonly previewFor?: "refresh" | "apply" | "printing" | undefined;
   /** The command only reads, so a wrong name or a refused login fails it at once. A task always behaves this way. */
   readonly skipGrace?: boolean;
 }

@@ -29,7 +29,7 @@ export async function apply(resource: Resource, host: Host, request: Request, st
       ...rest,
     });
   try {
-    return stateWith(resource.outcome(await run.perform(() => converge(resource, run, host)), run));
+    return stateWith(resource.outcome(await run.perform(() => converge(resource, run)), run));
   } catch (error) {
     if (!run.beganWriting && !run.discardedMemory) throw run.explain(error);
     throw new PartialFailure(run.explain(error), stateWith(partialState(resource, request, run)));
@@ -39,7 +39,7 @@ export async function apply(resource: Resource, host: Host, request: Request, st
 export async function destroy(resource: Resource, host: Host, state: State): Promise<void> {
   const run = new ActiveRun("destroy", resource, host, state, state);
   try {
-    await run.perform(() => resource.destroyOnlyChecks?.(run) ?? converge(resource, run, host));
+    await run.perform(() => resource.destroyOnlyChecks?.(run) ?? converge(resource, run));
   } catch (error) {
     if (!mayGiveUpOn(error) || host.signal.aborted) throw run.explain(error);
     const { subject } = run;
@@ -91,7 +91,7 @@ export async function applyTask<Args extends CommonArgs, Outputs extends Values,
 ): Promise<Report> {
   const run = new ActiveRun("apply", task, host, statelessRequest(inputs), undefined);
   try {
-    return report((await run.perform(() => converge(task, run, host))) as Live, run as never);
+    return report((await run.perform(() => converge(task, run))) as Live, run as never);
   } catch (error) {
     throw run.explain(error);
   }

@@ -56,18 +56,19 @@ export async function preview(resource: Resource, host: Host, request: Request, 
   const mustApply = run.edited || unprovenIdentity || replaces.length > 0;
   const leavesDrift = !mustApply && !plan?.resumes && run.args.onDrift === "warn";
   if (!plan) {
-    const unfinished = mustApply || host.refreshing ? undefined : await unfinishedWork(resource, host, request, state);
+    const unfinished =
+      mustApply || host.previewFor === "refresh" ? undefined : await unfinishedWork(resource, host, request, state);
     if (unfinished) run.warn(`${run.subject} runs all the same, before anything is deleted, because ${unfinished}.`);
     const changes = unfinished || (!leavesDrift && resource.runsUnobserved?.(run.args)) ? [LOOK_AGAIN] : [];
     return { ...UNOBSERVED, changes, changed: mustApply || changes.length > 0, replaces };
   }
 
-  const failsOnRefusal = !host.judgesRefusals && (isStrict() || run.args.onRefusal === "fail");
+  const failsOnRefusal = host.previewFor !== "printing" && (isStrict() || run.args.onRefusal === "fail");
   const failsOnAll = failsOnRefusal && plan.refusals?.some(({ retried }) => !retried);
   const fatal = plan.refusals?.filter((refusal) => refusal.argument !== undefined || failsOnAll);
-  if (fatal?.length && !leavesDrift && !host.refreshing) throw run.explain(errorFor(fatal));
+  if (fatal?.length && !leavesDrift && host.previewFor !== "refresh") throw run.explain(errorFor(fatal));
   // Drift that is left alone is never applied, so its refusals fail nothing.
-  const shown = show(run, plan, leavesDrift || host.reportsRefusals);
+  const shown = show(run, plan, leavesDrift);
   if (leavesDrift && shown.changes.length > 0) {
     const heading = `${run.subject} has drifted, and is left alone because ${argument("onDrift")} is "warn".`;
     run.warn([`${heading} ${term("AnApply")} would:`, ...shown.changes].join("\n  "));
@@ -83,7 +84,7 @@ export async function previewDestroy(resource: Resource, host: Host, state: Stat
   if (resource.destroyOnlyChecks) return NOTHING_TO_DO;
   const run = new ActiveRun("previewDestroy", resource, host, state, state);
   const seen = await observe(resource, run);
-  return seen ? show(run, resource.plan(seen.live, "absent", run), host.reportsRefusals) : UNOBSERVED;
+  return seen ? show(run, resource.plan(seen.live, "absent", run)) : UNOBSERVED;
 }
 
 /** What a task would do. It has no stored inputs to fall back on, so it fails if it cannot observe. */
@@ -93,7 +94,7 @@ export async function previewTask(task: WritingTask, host: Host, given: Values):
   const plan = task.plan((await observe(task, run))?.live, "present", run);
   const invalid = plan.refusals?.filter((refusal) => refusal.argument !== undefined);
   if (invalid?.length) throw run.explain(errorFor(invalid));
-  return show(run, plan, host.reportsRefusals);
+  return show(run, plan);
 }
 
 /** How the live state differs from the stored resource. It changes nothing of what was last verified. */
@@ -105,7 +106,7 @@ export async function refresh(
   const run = new ActiveRun("refresh", resource, host, state, state);
   const seen = await observe(resource, run);
   if (!seen || resource.isGone?.(seen.live)) return { gone: seen !== undefined, drift: [] };
-  return { gone: false, drift: show(run, resource.plan(seen.live, "present", run), host.reportsRefusals).changes };
+  return { gone: false, drift: show(run, resource.plan(seen.live, "present", run)).changes };
 }
 
 /** `undefined` if the live state cannot be seen, and `onUnobservable` allows that. */
@@ -153,7 +154,8 @@ function show(run: ActiveRun, plan: Plan<unknown>, quietRefusals = false): Shown
     return { observed: true, changes, details, refusals: later };
   }
   const verb = run.goal === "absent" ? "destroying" : "applying";
-  if (!quietRefusals) run.warn(`As things stand, ${verb} will fail. ${run.subject}: ${errorFor(refusals).message}`);
+  const isQuiet = quietRefusals || run.host.previewFor === "apply" || run.host.previewFor === "printing";
+  if (!isQuiet) run.warn(`As things stand, ${verb} will fail. ${run.subject}: ${errorFor(refusals).message}`);
   const textOf = (refusal: Refusal): string => run.secrets.redact(errorFor([refusal]).message);
   const texts = refusals.map(textOf);
   const firstLines = texts.map((text) => `! refused: ${text.replace(/:\n\s*(- )?/, ": ").split("\n")[0]}`);

@@ -1,6 +1,5 @@
 import { z } from "zod";
 import { awsArguments, clusterName } from "../aws/arguments";
-import { identityFlags } from "../aws/commands";
 import { Aws } from "../aws/connection";
 import { commonArguments, duration } from "../core/arguments";
 import { SECOND } from "../core/duration";

@@ -177,7 +177,8 @@ function serve(engine: Engine, interrupt: Interrupt, runtime: Runtime): dynamic.
         // A diff without a `check` is a refresh's.
         const refreshing = !identity.source;
         const resource = refreshing ? forStored(call.resource) : call.resource;
-        const host = { ...hostFor(urn, identity), refreshing, reportsRefusals: identity.updating };
+        const previewFor = refreshing ? "refresh" : identity.updating ? "apply" : undefined;
+        const host: Host = { ...hostFor(urn, identity), previewFor };
         const { changed, replaces, ...shown } = await preview(resource, host, request, state);
         // A preview shows no change of identity. An update stores it, since destroy does not run the program.
         const newIdentity = changesIdentity(call.resource, request, state) || identities.sourceChanged(urn, source);
