@@ -27,11 +27,13 @@ function wrap(t: TestContext, { prototype }: any, method: string, broken: (origi
   });
 }
 
-const BREAKS: Record<string, [(t: TestContext) => void, RegExp]> = {
+/** Each has the steps that it bears on, which are the only ones to run. */
+const BREAKS: Record<string, [(t: TestContext) => void, RegExp, string[]]> = {
   "a gate that opens at the first success": [
     (t) =>
       wrap(t, ProbeWindow, "state", (state, now) => ({ ...state(now), stable: state(now).streakMs !== undefined })),
     /still flapping/,
+    ["stack", "gate"],
   ],
   "aws-auth written without its resourceVersion": [
     (t) =>
@@ -46,10 +48,12 @@ const BREAKS: Record<string, [(t: TestContext) => void, RegExp]> = {
         );
       }),
     /a foreign entry was lost/,
+    ["stack", "mapping"],
   ],
   "credentials that are not resolved afresh": [
     (t) => wrap(t, AwsSession, "distrust", () => {}),
     /have expired|HTTP 401/,
+    ["stack", "mapping", "patch", "upgrade", "guard"],
   ],
   "a guard that ignores tags": [
     (t) => {
@@ -58,6 +62,7 @@ const BREAKS: Record<string, [(t: TestContext) => void, RegExp]> = {
       wrap(t, Ebs, "read", async (read, disk) => bare(await read(disk)));
     },
     /a protected disk was deleted/,
+    ["guard"],
   ],
   "a snapshot begun without looking for an earlier one": [
     (t) => {
@@ -70,15 +75,20 @@ const BREAKS: Record<string, [(t: TestContext) => void, RegExp]> = {
       wrap(t, Ebs, "snapshotsOf", async (find, disk) => (await find(disk)).filter(({ id }) => known.has(id)));
     },
     /after one complete snapshot/,
+    ["guard"],
   ],
 };
 
-let nextSeed = 1000;
-for (const [name, [sabotage, symptom]] of Object.entries(BREAKS)) {
+/** Every fourth seed from here has nothing to drain or hand over, so it is the quickest to set up. */
+let lastSeed = 999;
+for (const [name, [sabotage, symptom, steps]] of Object.entries(BREAKS)) {
   test(`the run catches ${name}`, async (t) => {
     sabotage(t);
     const untilCaught = async () => {
-      for (let tried = 0; tried < 60; tried++) await runs.runSeed(nextSeed++, { destroys: false });
+      for (let tried = 0; tried < 100; tried++) {
+        lastSeed += 4;
+        await runs.runSeed(lastSeed, steps);
+      }
     };
     await assert.rejects(untilCaught, symptom);
   });

@@ -128,6 +128,43 @@ export async function setUpScenario(sandbox: Sandbox, seed: number, simulated: b
     { name: "drain", kind: "ClusterDrain", inputs: { ...inCluster, ...(hasGitOps && named) } },
   ];
 
+  /** By step: its work was done, once, and nothing of anyone else's was lost. */
+  const checks: Record<string, (kills: number) => unknown> = {
+    async mapping() {
+      const { mapRoles = "" } = (await kubernetes.admin.getAwsAuth()) ?? {};
+      for (const text of foreign) assert.ok(mapRoles.includes(text), `a foreign entry was lost: ${text}`);
+      assert.equal(mapRoles.split(team.roleArn).length, 2, "the mapping is not there exactly once");
+      assert.deepEqual(await cluster.whoAmI(team.roleArn), { username: team.username, groups: team.groups });
+    },
+    async patch(kills) {
+      const { body } = await kubernetes.admin.request("GET", `${DEPLOYMENTS}/${name}`);
+      assert.deepEqual(body.spec.template.spec.containers[0].env, container.env);
+      // A create that follows a kill records its new instance on the object, which also counts as a generation.
+      assert.ok(body.metadata.generation <= 2 + kills, "the Deployment was patched more than once");
+    },
+    upgrade() {
+      const updates = [
+        "control plane 1.34",
+        "node group web 1.34",
+        `add-on kube-proxy ${aws.eks.catalogue.defaultOf("kube-proxy", "1.34")}`,
+      ];
+      assert.deepEqual(aws.eks.updates.inWords(cluster), updates, "the updates were not each started once");
+    },
+    handover: () => handover?.verify(),
+    guard() {
+      aws.ec2.settle();
+      for (const { id, tags } of wanted)
+        assert.ok(aws.ec2.volumes.has(id), `a protected disk was deleted: ${tags.Name}`);
+      for (const { id } of orphans) {
+        assert.ok(!aws.ec2.volumes.has(id), "an orphan is still there");
+        const states = aws.ec2.deletions
+          .filter(({ volume }) => volume.id === id)
+          .map(({ snapshots }) => snapshots.map(({ state }) => state));
+        assert.deepEqual(states, [["completed"]], "an orphan was not deleted once, after one complete snapshot");
+      }
+    },
+  };
+
   return {
     cluster,
     conditions,
@@ -150,37 +187,9 @@ export async function setUpScenario(sandbox: Sandbox, seed: number, simulated: b
 
     assertHealthy: () => assert.ok(aws.now() >= healthyAt, "the gate opened while the endpoint was still flapping"),
 
-    /** Everything was done, once, and nothing of anyone else's was lost. */
-    async verify(kills = 0) {
-      const { mapRoles = "" } = (await kubernetes.admin.getAwsAuth()) ?? {};
-      for (const text of foreign) assert.ok(mapRoles.includes(text), `a foreign entry was lost: ${text}`);
-      assert.equal(mapRoles.split(team.roleArn).length, 2, "the mapping is not there exactly once");
-      assert.deepEqual(await cluster.whoAmI(team.roleArn), { username: team.username, groups: team.groups });
-
-      const { body } = await kubernetes.admin.request("GET", `${DEPLOYMENTS}/${name}`);
-      assert.deepEqual(body.spec.template.spec.containers[0].env, container.env);
-      // A create that follows a kill records its new instance on the object, which also counts as a generation.
-      assert.ok(body.metadata.generation <= 2 + kills, "the Deployment was patched more than once");
-
-      const updates = [
-        "control plane 1.34",
-        "node group web 1.34",
-        `add-on kube-proxy ${aws.eks.catalogue.defaultOf("kube-proxy", "1.34")}`,
-      ];
-      assert.deepEqual(aws.eks.updates.inWords(cluster), updates, "the updates were not each started once");
-
-      await handover?.verify();
-
-      aws.ec2.settle();
-      for (const { id, tags } of wanted)
-        assert.ok(aws.ec2.volumes.has(id), `a protected disk was deleted: ${tags.Name}`);
-      for (const { id } of orphans) {
-        assert.ok(!aws.ec2.volumes.has(id), "an orphan is still there");
-        const states = aws.ec2.deletions
-          .filter(({ volume }) => volume.id === id)
-          .map(({ snapshots }) => snapshots.map(({ state }) => state));
-        assert.deepEqual(states, [["completed"]], "an orphan was not deleted once, after one complete snapshot");
-      }
+    /** Checks the work of every step, or of those named. */
+    async verify(kills = 0, names = Object.keys(checks)) {
+      for (const name of names) await checks[name]?.(kills);
     },
 
     /** The stack's own network can go, and a cluster with a look-alike name has lost nothing. */

@@ -20,10 +20,12 @@ export async function startSimulatedRuns() {
   sandbox.applyEnv();
   await installControllerKinds(sandbox.kubernetes.admin, SCENARIO_KINDS);
 
-  async function runSeed(seed: number, { destroys = true } = {}): Promise<Tally> {
+  /** With `only`, it applies just the steps of these names, and destroys nothing. */
+  async function runSeed(seed: number, only?: string[]): Promise<Tally> {
     const scenario = await setUpScenario(sandbox, seed, true);
     const options = { runtime: new Runtime(clock, seededRandom(seed)) };
-    const chain = scenario.steps.map((step) => {
+    const steps = scenario.steps.filter(({ name }) => only?.includes(name) ?? true);
+    const chain = steps.map((step) => {
       const resource = resources.find(({ kind }) => kind === step.kind)!;
       return { ...step, driver: new Driver(resource, options) };
     });
@@ -62,7 +64,7 @@ export async function startSimulatedRuns() {
     try {
       await untilNotKilled(up);
       weather.stop();
-      await scenario.verify(weather.tally.kill);
+      await scenario.verify(weather.tally.kill, only);
       // A new process does not remember the requests that earlier previews gave up on.
       options.runtime = new Runtime(clock, seededRandom(seed));
       // The gate rightly checks again after the upgrade, which comes later in this chain.
@@ -74,7 +76,7 @@ export async function startSimulatedRuns() {
         );
       }
 
-      if (!destroys) return weather.tally;
+      if (only) return weather.tally;
       process.env.EKS_CONVERGE_DRAIN = scenario.cluster.name;
       weather.resume();
       await untilNotKilled(destroy);
