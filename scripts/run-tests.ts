@@ -41,18 +41,18 @@ async function main(): Promise<void> {
   const named = positionals.length > 0 ? positionals : testSources().filter(isOrdinaryTest);
   const files = longestFirst(values.quick ? named.filter(isQuick) : named);
 
-  const build = values.build ? spawn("npm", ["run", "-s", "prepare"], { stdio: "inherit" }) : undefined;
+  const built = values.build && once(spawn("npm", ["run", "-s", "prepare"], { stdio: "inherit" }), "exit");
   // Otherwise the first files to start would each do all of this.
   for (const file of globSync("{components,provider,scripts,test}/**/*.ts")) compile(resolve(file));
+  if (built && (await built)[0] !== 0) process.exit(1);
   for (const kind of SNAPSHOT_KINDS) snapshotFile(kind);
-  if (build && (await once(build, "exit"))[0] !== 0) process.exit(1);
 
   const pool = await startPool();
   process.env[POOL_VARIABLE] = String(pool.port);
   // With this set the sandbox refuses to start a server, so a file that was wrongly taken for quick fails.
   if (values.quick) process.env.SANDBOX_NO_SERVERS = "true";
 
-  const execArgv = [`--snapshot-blob=${snapshotFile("test")}`];
+  const execArgv = [`--snapshot-blob=${snapshotFile("test")}`, "--require=./test/sandbox/node/test-tracking.js"];
   const concurrency = Number(values.concurrency ?? FILES_AT_ONCE);
   const queue = temporaryDirectory();
   const programs = values.isolate ? files : shareProcesses(files, concurrency, queue.path);

@@ -16,8 +16,16 @@ const HEADER = `terraform {
   }
 }`;
 
-/** Ends any process that loads Pulumi, so that every test shows that the provider does not. */
+/**
+ * Ends any process that loads Pulumi, so that every test shows that the provider does not. The snapshot's modules are
+ * worded for Terraform, so any other program, such as a login command, loads its own.
+ */
 const WITHOUT_PULUMI = `const load = require.extensions[".js"];
+const isProvider = /find-package|terraform-provider/.test(process.argv[1]);
+for (const file of Object.keys(require.cache)) {
+  if (file.includes("/@pulumi/")) process.exit(70);
+  if (!isProvider && file.startsWith(${JSON.stringify(join(REPOSITORY, "dist/"))})) delete require.cache[file];
+}
 require.extensions[".js"] = (module, file) => (file.includes("/@pulumi/") ? process.exit(70) : load(module, file));`;
 
 /** conda-forge files its providers under Terraform's registry, and OpenTofu looks for them under its own. */

@@ -11,6 +11,9 @@ const FILES = [
    it("leaves things behind", () => void setTimeout(() => { globalThis.ended = true; }, 200));`,
   `it("fails", () => assert.fail());`,
   `throw new Error("cannot be loaded");`,
+  `it("throws in a timer", () => new Promise(() => setTimeout(() => assert.fail("thrown"))));`,
+  `it("leaves a rejection", () => new Promise(() => setTimeout(() => Promise.reject(new Error("rejected")))));`,
+  `describe("waits", async () => { await new Promise(setImmediate); it("declares a test late", () => {}); });`,
   `it("finds none of them", () => assert.deepEqual([Math.random() < 1, process.env.LEFT_BEHIND, ended], [true, undefined, true]));`,
 ];
 
@@ -20,12 +23,19 @@ test("a worker runs every file, reports those that fail, and keeps each from the
   mkdirSync(join(queue, "waiting"));
   for (const [at, source] of FILES.entries()) {
     const file = join(queue, `${at}.js`);
-    writeFileSync(file, `const { it, mock } = require("node:test"), assert = require("node:assert"); ${source}`);
+    writeFileSync(
+      file,
+      `const { describe, it, mock } = require("node:test"), assert = require("node:assert"); ${source}`,
+    );
     writeFileSync(join(queue, "waiting", String(at)), relative(REPOSITORY, file));
   }
-  const args = ["--test-reporter=tap", "-r", "./scripts/load-ts.js", "scripts/test-worker.ts"];
+  const preloads = ["./scripts/load-ts.js", "./test/sandbox/node/test-tracking.js"].flatMap((file) => ["-r", file]);
+  const args = ["--test-reporter=tap", ...preloads, "scripts/test-worker.ts"];
   const env = { ...cleanEnvironment(), TEST_QUEUE: queue };
   const { code, output } = await new Child(process.execPath, args, { cwd: REPOSITORY, env }).exited;
-  assert.deepEqual(output.match(/^(not )?ok \d/gm), ["ok 1", "not ok 2", "not ok 3", "ok 4"], output);
+  const verdicts = ["ok 1", "not ok 2", "not ok 3", "not ok 4", "not ok 5", "ok 6", "ok 7"];
+  assert.deepEqual(output.match(/^(not )?ok \d/gm), verdicts, output);
+  assert.match(output, /throws in a timer.*'uncaughtException'.*leaves a rejection.*'unhandledRejection'/s);
+  assert.match(output, /^ {8}ok 1 - declares a test late/m);
   assert.equal(code, 1);
 });
