@@ -6,13 +6,14 @@ import { readJson, tool } from "../package/support/builds";
 import { REPOSITORY } from "../sandbox";
 
 const EXAMPLES = join(REPOSITORY, "examples");
+const COMPILER = join(REPOSITORY, "node_modules/@typescript/native/bin", "tsc");
 const find = (pattern: string) =>
   globSync(pattern, { cwd: EXAMPLES, exclude: (name) => name.endsWith("node_modules") }).map((file) =>
     join(EXAMPLES, file),
   );
 
 test("every example type-checks against the built package", async () => {
-  const checked = (await tool(EXAMPLES, "tsc", "--listFiles")).split("\n");
+  const checked = (await tool(EXAMPLES, COMPILER, "--listFiles")).split("\n");
   const programs = find("**/index.ts");
   assert.ok(programs.length > 0);
   for (const program of programs) assert.ok(checked.includes(program), program);

@@ -50,7 +50,10 @@ export async function pack(directory: string): Promise<string> {
 export async function commitNewerBuild(directory: string): Promise<string> {
   // npm installs a git dependency's development packages and peers in order to build it, and only these take part.
   const needed = {
-    devDependencies: pinned("typescript", "@types/node"),
+    devDependencies: {
+      "@typescript/native": `npm:typescript@${pinned("@typescript/native")["@typescript/native"]}`,
+      ...pinned("@types/node"),
+    },
     peerDependencies: {},
     peerDependenciesMeta: {},
   };
