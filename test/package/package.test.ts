@@ -168,7 +168,8 @@ describe("the package, installed outside the checkout", { concurrency: true }, (
     });
 
     it("gives both entry points to TypeScript with Pulumi's default settings", async () => {
-      const project = sandbox.project({ directory: join(root, "typed") });
+      // The sandbox's options for Node turn off the optimiser, which the compiler needs.
+      const project = sandbox.project({ directory: join(root, "typed"), env: { NODE_OPTIONS: undefined } });
       await project.up();
       assert.deepEqual(await groupsOf(typedArn), ["typed"]);
       assert.match((await project.outputs()).compilers.join(), /^[^,]*vendor\/typescript@3\.8[^,]*$/);
