@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { Obstacle } from "../../../provider/core/errors";
 import type { Step } from "../../../provider/core/plan";
 import type { ShownPlan } from "../../../provider/core/preview";
 import { inWords } from "../../../provider/core/render";
@@ -26,7 +27,15 @@ function tracing({ row, world, clock }: Trial) {
       const step = planned.get(operation) ?? assert.fail("an operation ran that no plan had");
       trace.steps.push(step);
       running.add(step);
-      return row.resource.execute(operation, run).finally(() => running.delete(step));
+      // A step that meets an obstacle, such as a conflict with a controller, has not finished and is planned again.
+      const unfinished = (error: unknown) => {
+        if (error instanceof Obstacle) trace.steps.splice(trace.steps.lastIndexOf(step), 1);
+        throw error;
+      };
+      return row.resource
+        .execute(operation, run)
+        .catch(unfinished)
+        .finally(() => running.delete(step));
     },
   };
   world.fault = ({ what, writes }) => void (writes && trace.writes.push({ what, during: [...running] }));
