@@ -55,7 +55,6 @@ export class ActiveRun implements Run<CommonArgs, Values> {
   observed: unknown;
   actingIn: Pin | undefined;
   beganWriting = false;
-  private heldNotes: string[] | undefined;
   discardedMemory: { readonly instead: unknown } | undefined;
   private readonly stop = new AbortController();
   private readonly timeoutMs: number | undefined;
@@ -134,23 +133,12 @@ export class ActiveRun implements Run<CommonArgs, Values> {
   }
 
   note(message: string): void {
-    if (this.heldNotes) this.heldNotes.push(message);
-    else this.host.note?.(this.secrets.redact(message), this.subject);
+    this.host.note?.(this.secrets.redact(message), this.subject);
   }
 
   noteDone(message: string): void {
     if (this.host.logDone) this.host.logDone(this.secrets.redact(message));
     else this.note(message);
-  }
-
-  /** Terraform shows each note as a warning, so those of steps that run side by side are made into one. */
-  async joiningNotes(work: () => Promise<void>): Promise<void> {
-    const notes: string[] = [];
-    this.heldNotes = notes;
-    await work().finally(() => {
-      this.heldNotes = undefined;
-      if (notes.length > 0) this.note(notes.join("\n"));
-    });
   }
 
   mask(change: Change): Change {

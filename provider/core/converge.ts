@@ -68,7 +68,7 @@ export async function converge(resource: WritingTask, run: ActiveRun): Promise<u
     try {
       for (const planned of groupsOf(plan.steps)) {
         const group = planned.filter((step) => run.pending.has(step));
-        await (group.length > 1 ? run.joiningNotes(() => runGroup(group, runStep)) : runGroup(group, runStep));
+        await runGroup(group, runStep);
         if (group.some(({ afterwards }) => afterwards === "finish")) return endWithNotes();
         // A step that is left out still stands between those before it and those that must be planned after them.
         if (run.pending.size < steps.length && planned.some(({ afterwards }) => afterwards === "replan")) break;

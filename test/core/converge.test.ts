@@ -189,6 +189,17 @@ test("steps of one kind run side by side up to their limit, and after a failure 
   assert.deepEqual(failing.log, ["observe", "a at 0", "b at 0"]);
 });
 
+test("what a step has done is said while those beside it still run, so a kill does not lose it", async () => {
+  const steps = [..."abc"].map((id) => ({ id, concurrency: 2 }));
+  const saidBefore: string[][] = [];
+  const { driver } = scripted(steps, (id, run) => {
+    saidBefore.push([...driver.notes]);
+    run.noteDone(`Deleted ${id}`);
+  });
+  await driver.up(two);
+  assert.deepEqual(saidBefore.at(-1), ["Deleted a", "Deleted b"]);
+});
+
 test("a tripped check stays one when steps beside it fail too, so a destroy never gives up on it", async () => {
   const steps = [..."ab"].map((id) => ({ id, concurrency: 2 }));
   for (const Other of [TrippedError, UserError]) {

@@ -49,5 +49,6 @@ export const NEWER = /newer eks-converge.*Upgrade/i;
 export function observeNothing(): void {
   for (const resource of resources) {
     mock.method(resource, "observe", () => Promise.reject(new DeniedError("there is no cloud here")));
+    if (resource.unfinishedWork) mock.method(resource as Required<typeof resource>, "unfinishedWork", async () => {});
   }
 }
