@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 import type { Credentials } from "./aws/iam";
-import { type SnapshotKind, snapshotFile } from "./node/snapshots";
+import { type SnapshotKind, startOptions } from "./node/snapshots";
 
 export const REPOSITORY = resolve(__dirname, "../..");
 
@@ -10,7 +10,7 @@ export const UNDER_TEST = process.env.NODE_TEST_CONTEXT !== undefined;
 
 /** Node's options for starting a program of this kind quickly. */
 export const snapshotOptions = (kind: SnapshotKind): string[] =>
-  UNDER_TEST ? [`--snapshot-blob=${snapshotFile(kind)}`] : [];
+  UNDER_TEST ? startOptions(kind) : [];
 
 /** Variables to set; `undefined` removes one. */
 export type Environment = Record<string, string | undefined>;
@@ -79,6 +79,9 @@ export function linkCli(bin: string): void {
   writeFileSync(join(bin, "eks-converge"), script, { mode: 0o755 });
 }
 
+/** A short-lived program spends less time in page faults if `malloc` takes memory in large pieces and keeps it. */
+const KEEP_MEMORY = ["hugetlb=1", "top_pad=0x1000000", "mmap_threshold=0x2000000", "trim_threshold=0x10000000"];
+
 /** The whole environment of a child that must find nothing outside `directory` and the AWS stand-in. */
 export function createEnvironment(
   directory: string,
@@ -109,6 +112,7 @@ export function createEnvironment(
     PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION: "true",
     NODE_COMPILE_CACHE: join(REPOSITORY, ".sandbox", "compile-cache"),
     NODE_OPTIONS: nodeOptions("command"),
+    ...(UNDER_TEST && { GLIBC_TUNABLES: KEEP_MEMORY.map((each) => `glibc.malloc.${each}`).join(":") }),
   };
 }
 

@@ -1,8 +1,11 @@
 import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
+import { Agent } from "node:https";
 import type { AddressInfo, Server, Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import { finished } from "node:stream/promises";
+import { createSecureContext, type SecureContext } from "node:tls";
+import { getOrAdd } from "../../provider/core/values";
 
 export interface Listener {
   port: number;
@@ -35,6 +38,12 @@ export async function listen(server: Server, address = "127.0.0.1", port = 0): P
       }),
   };
 }
+
+const contexts = new Map<string, SecureContext>();
+
+/** Given only `ca`, an agent would parse it again for each connection, and name its sockets by it for each request. */
+export const agentTrusting = (ca: string) =>
+  new Agent({ secureContext: getOrAdd(contexts, ca, () => createSecureContext({ ca })), keepAlive: true });
 
 /** Joins two sockets until either ends. */
 export function splice(a: Duplex, b: Duplex): void {

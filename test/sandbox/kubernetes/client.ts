@@ -1,5 +1,5 @@
-import { Agent, request } from "node:https";
-import { readBody } from "../net";
+import { type Agent, request } from "node:https";
+import { agentTrusting, readBody } from "../net";
 
 export interface Reply {
   status: number;
@@ -28,7 +28,7 @@ export class KubernetesClient {
     ca: string,
     private readonly token: string,
   ) {
-    this.agent = new Agent({ ca, keepAlive: true });
+    this.agent = agentTrusting(ca);
   }
 
   /** Resolves whatever the status. A PATCH is a merge patch unless `contentType` says otherwise. */

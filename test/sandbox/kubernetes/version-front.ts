@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
-import { Agent, createServer, request } from "node:https";
-import { type Listener, listen, readBody } from "../net";
+import { createServer, request } from "node:https";
+import { agentTrusting, type Listener, listen, readBody } from "../net";
 import type { Certificate } from "../pki";
 
 /** With "short-watch" a watch ends as soon as it has caught up. */
@@ -21,7 +21,7 @@ export async function startVersionFront(
   { cert, key }: Certificate,
   { version, fault }: FrontBehaviour,
 ): Promise<Listener> {
-  const agent = new Agent({ ca: server.ca, keepAlive: true });
+  const agent = agentTrusting(server.ca);
   const front = createServer({ cert, key }, async (incoming, outgoing) => {
     const { method, headers, url } = incoming;
     const verdict = await fault(incoming);

@@ -19,7 +19,12 @@ interface Kind {
   /** The vocabulary that the product's host would set first. */
   language?: string;
   flags: string;
+  /** Flags that act only from the command line. */
+  options?: string[];
 }
+
+/** Most of Pulumi's processes then end before their first full collection. */
+const ROOMY = ["--initial-old-space-size=128"];
 
 /**
  * Each has the flags that such a program would set itself. Most of them end before optimised code has repaid the time
@@ -38,11 +43,13 @@ const KINDS = {
     packages: ["@pulumi/pulumi", "@pulumi/pulumi/cmd/run/tracing", "@pulumi/aws", "@pulumi/kubernetes"],
     product: ["provider", "components"],
     flags: "--no-opt --allow-natives-syntax",
+    options: ROOMY,
   },
   provider: {
     packages: ["@pulumi/pulumi", ...LIBRARIES],
     product: ["provider/pulumi/provider", "provider/resources"],
-    flags: "--allow-natives-syntax",
+    flags: "--invocation-count-for-turbofan=30000 --allow-natives-syntax",
+    options: ROOMY,
   },
 } satisfies Record<string, Kind>;
 
@@ -83,10 +90,16 @@ export function snapshotFile(kind: SnapshotKind): string {
 
   const draft = `${file}.${process.pid}`;
   const settings = JSON.stringify({ ...contents, http2Constants: require("node:http2").constants });
-  const args = [`--snapshot-blob=${draft}`, "--build-snapshot", FILL, settings];
+  const args = [...(contents.options ?? []), `--snapshot-blob=${draft}`, "--build-snapshot", FILL, settings];
   mkdirSync(FOLDER, { recursive: true });
   removeOld(kind);
   execFileSync(process.execPath, args, { env: {}, encoding: "utf8", stdio: "pipe" });
   renameSync(draft, file);
   return file;
+}
+
+/** Node's options for starting from that snapshot. */
+export function startOptions(kind: SnapshotKind): string[] {
+  const { options = [] }: Kind = KINDS[kind];
+  return [...options, `--snapshot-blob=${snapshotFile(kind)}`];
 }
