@@ -9,8 +9,7 @@ export const REPOSITORY = resolve(__dirname, "../..");
 export const UNDER_TEST = process.env.NODE_TEST_CONTEXT !== undefined;
 
 /** Node's options for starting a program of this kind quickly. */
-export const snapshotOptions = (kind: SnapshotKind): string[] =>
-  UNDER_TEST ? startOptions(kind) : [];
+export const snapshotOptions = (kind: SnapshotKind): string[] => (UNDER_TEST ? startOptions(kind) : []);
 
 /** Variables to set; `undefined` removes one. */
 export type Environment = Record<string, string | undefined>;

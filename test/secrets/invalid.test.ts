@@ -141,18 +141,20 @@ test("OpenTofu prints no invalid secret, even one that is written in the configu
         ${snakeCase(String(secret[0]))} = ${isInline ? sensitive : `local.${name}`}
       }`;
   });
-  const workspace = new Workspace(sandbox, "tofu").configure(blocks.join("\n"));
+  const workspace = new Workspace(sandbox, "tofu").configure("");
+  // OpenTofu scans the whole file for each error that it prints.
+  for (const [at, block] of blocks.entries()) workspace.write(`${at}.tf`, block);
   await workspace.run("init");
   const output = await workspace.fail("validate");
   assertRefused(cases, output, output.split("Error: "), snakeCase);
 
   // An invalid provider block stops the run, so it gets one of its own.
-  const block = await workspace
-    .configure(`provider "eksconverge" {
+  const alone = new Workspace(sandbox, "tofu").configure(`provider "eksconverge" {
       assume_roles = [{ role_arn = "admins", external_id = sensitive("zqhunterqz") }]
     }
-    resource "eksconverge_cluster_ready" "it" { cluster_name = "main" }`)
-    .fail("validate");
+    resource "eksconverge_cluster_ready" "it" { cluster_name = "main" }`);
+  await alone.run("init");
+  const block = await alone.fail("validate");
   assert.equal(LEAK.exec(block)?.[0], undefined);
   assert.match(block, /assume_roles\[0\].role_arn must be/);
 });

@@ -48,7 +48,7 @@ const KINDS = {
   provider: {
     packages: ["@pulumi/pulumi", ...LIBRARIES],
     product: ["provider/pulumi/provider", "provider/resources"],
-    flags: "--invocation-count-for-turbofan=30000 --allow-natives-syntax",
+    flags: "--allow-natives-syntax",
     options: ROOMY,
   },
 } satisfies Record<string, Kind>;
