@@ -45,7 +45,7 @@ async function main(): Promise<void> {
   // Otherwise the first files to start would each do all of this.
   for (const file of globSync("{components,provider,scripts,test}/**/*.ts")) compile(resolve(file));
   if (built && (await built)[0] !== 0) process.exit(1);
-  for (const kind of SNAPSHOT_KINDS) snapshotFile(kind);
+  if (!values.quick) for (const kind of SNAPSHOT_KINDS) snapshotFile(kind);
 
   const pool = await startPool();
   process.env[POOL_VARIABLE] = String(pool.port);

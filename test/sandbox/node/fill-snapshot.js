@@ -1,5 +1,6 @@
 // Node runs this once and saves the heap as a start-up snapshot. A program that starts from it finds the packages and the
-// built modules that the command line names already in `require.cache`. None of them reads, as it loads, a variable that a test sets.
+// built modules that the command line names already in `require.cache`. None of them reads, as it loads, a variable that
+// a test sets.
 const { readFileSync } = require("node:fs");
 const Module = require("node:module");
 const { dirname, join } = require("node:path");
