@@ -101,15 +101,20 @@ export function namesWithTags(groups: readonly Nodegroup[], wanted: Args["fromTa
 }
 
 /**
- * The groups that a killed apply may have moved pods to, as far as EKS can tell. Without `fromTags` nothing marks them,
- * but that apply created them after every group that is listed.
+ * The groups that a killed apply may have moved pods to, as far as EKS can tell. It created them after every listed
+ * group, and gave them `fromTags` if the listed groups all have those.
  */
 export function maybeLeftByKilledRun(groups: readonly Nodegroup[], { nodeGroups, from, fromTags }: Args): string[] {
   const listed = groups.filter(({ nodegroupName = "" }) => nodeGroups.includes(nodegroupName));
+  const tagged = fromTags ? namesWithTags(groups, fromTags) : [];
+  const tagsMarkAll = nodeGroups.every((name) => tagged.includes(name));
   const isOlder = ({ createdAt }: Nodegroup): boolean =>
     listed.some((group) => createdAt && group.createdAt && createdAt < group.createdAt);
-  const possible = groups.filter((group) => group.status !== "DELETING" && (fromTags || !isOlder(group)));
-  return namesWithTags(possible, fromTags).filter((name) => !nodeGroups.includes(name) && !from.includes(name));
+  return groups.flatMap((group) => {
+    const { nodegroupName: name = "", status } = group;
+    const isAccountedFor = status === "DELETING" || nodeGroups.includes(name) || from.includes(name);
+    return !isAccountedFor && (tagged.includes(name) || !(tagsMarkAll || isOlder(group))) ? [name] : [];
+  });
 }
 
 /** `candidates` are digests. The test takes a name, because a group that has no Node now may get one at any time. */

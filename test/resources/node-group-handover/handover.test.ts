@@ -222,7 +222,7 @@ test("without the Nodes, a diff is a change only if EKS has a group that a kille
   await addGroup("retired", { size: 0, tags });
   const inputs = { ...listing("old"), from: ["retired"], onDrift: "warn", stallTimeout: "0.2s" };
   const diffs: (() => Promise<unknown>)[] = [];
-  for (const each of [inputs, { ...inputs, fromTags: tags }]) {
+  for (const each of [inputs, { ...inputs, fromTags: tags }, { ...inputs, fromTags: { legacy: "true" } }]) {
     const driver = new Driver(nodeGroupHandover);
     await driver.up(each);
     diffs.push(async () => {
@@ -231,16 +231,16 @@ test("without the Nodes, a diff is a change only if EKS has a group that a kille
       return changed && /because node group (\S+) is not listed/.exec(driver.warnings.join())?.[1];
     });
   }
-  const untaggedAndTagged = () => Promise.all(diffs.map((diff) => diff()));
+  const byFromTags = () => Promise.all(diffs.map((diff) => diff()));
   world.cluster.fault = () => "reset";
   t.after(() => Object.assign(world.cluster, { fault: undefined }));
-  assert.deepEqual(await untaggedAndTagged(), [false, false]);
+  assert.deepEqual(await byFromTags(), [false, false, false]);
   const later = await addGroup("later", { size: 0, tags: { stack: "test" } });
-  assert.deepEqual(await untaggedAndTagged(), ["later", false]);
+  assert.deepEqual(await byFromTags(), ["later", false, "later"]);
   later.tags = tags;
-  assert.deepEqual(await untaggedAndTagged(), ["later", "later"]);
+  assert.deepEqual(await byFromTags(), ["later", "later", "later"]);
   later.status = "DELETING";
-  assert.deepEqual(await untaggedAndTagged(), [false, false]);
+  assert.deepEqual(await byFromTags(), [false, false, false]);
 });
 
 test("nothing is cordoned until the new Nodes are Ready, and a group that fails meanwhile ends the run", async () => {
