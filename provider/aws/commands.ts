@@ -1,5 +1,4 @@
 import { UserError } from "../core/errors";
-import type { Intent } from "../core/run";
 import { shellWord } from "../core/text";
 import { isRecord } from "../core/values";
 import { flag } from "../core/wording";
@@ -16,13 +15,8 @@ export interface SweepTarget {
 }
 
 /** The CLI command that searches a VPC as the same identity as this run, for a message. `more` are further flags. */
-export function sweepCommand(
-  { clusterName, vpcId, region }: SweepTarget,
-  { args, secrets }: Pick<Intent<AwsArgs>, "args" | "secrets">,
-  ...more: string[]
-): string {
-  const identity = identityFlags(args, region, secrets.unmarked || secrets.covers("assumeRoles"));
-  return [`eks-converge sweep ${clusterName}`, flag("vpcId", vpcId), ...identity, ...more].join(" ");
+export function sweepCommand({ clusterName, vpcId, region }: SweepTarget, args: AwsArgs, ...more: string[]): string {
+  return [`eks-converge sweep ${clusterName}`, flag("vpcId", vpcId), ...identityFlags(args, region), ...more].join(" ");
 }
 
 export function withExternalIdVariables(roles: readonly Partial<AssumeRole>[]): object[] {
@@ -42,15 +36,14 @@ export function withExternalIdValues(roles: readonly unknown[], env: NodeJS.Proc
   });
 }
 
-/** The flags with which a printed command acts as this identity. A hidden external id comes from the user's shell. */
+/** The flags with which a printed command acts as this identity. An external id comes from the user's shell. */
 export function identityFlags(
   { profile, assumeRoles }: Partial<Pick<Identity, "profile">> & Pick<Identity, "assumeRoles">,
   region: string,
-  hideExternalIds: boolean,
 ): string[] {
   const roles = assumeRoles.map((role, at) => {
     if (Object.keys(role).length === 1) return flag("assumeRoles", role.roleArn);
-    if (!hideExternalIds || !role.externalId) return flag("assumeRoles", role);
+    if (!role.externalId) return flag("assumeRoles", role);
     const before = JSON.stringify({ ...role, externalId: undefined }).replace(/}$/, ',"externalId":"');
     const variable = at === 0 ? "EXTERNAL_ID" : `EXTERNAL_ID_${at + 1}`;
     return `--assume-roles ${shellWord(before)}"\${${variable}:?}"${shellWord('"}')}`;

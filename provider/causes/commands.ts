@@ -18,7 +18,7 @@ export interface EksContext extends ClusterPlace {
 
 /** `words` must be quoted already. People share what they are shown, so the command holds no external id. */
 export function ownCommand(identity: AwsIdentity, ...words: string[]): string {
-  return ["eks-converge", ...words, ...identityFlags(identity, identity.region, true)].join(" ");
+  return ["eks-converge", ...words, ...identityFlags(identity, identity.region)].join(" ");
 }
 
 /**

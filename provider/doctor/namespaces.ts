@@ -4,6 +4,7 @@ import {
   type DeletedNamespace,
   DISCOVERY_FAILURE,
   FINALIZERS_REMAINING,
+  finalizerAdvice,
   namespaceCause,
 } from "../causes/deletion";
 import { formatDuration, MINUTE, SECOND } from "../core/duration";
@@ -101,7 +102,9 @@ export function deletionProblem(
       ["patch", `${held.resource}/${held.name}`, "-n", metadata.name, "--type=merge", "-p", patch],
       context,
     );
-    return failure(message, `${advice} If it is gone for good, clean up what it made, and then ${remove}.`);
+    // The command is for one object, so the advice must name that object's controller.
+    const restore = finalizerAdvice(held.finalizers);
+    return failure(message, `${restore} If it is gone for good, clean up what it made, and then ${remove}.`);
   }
   return failure(message, advice);
 }

@@ -289,3 +289,13 @@ test("a failed discovery makes a namespace stuck at once, and its own finalizers
     ["error", "old has been Terminating for 5m. It has finalizers of its own: example.com/hold"],
   );
 });
+
+test("the command that removes a finalizer comes with advice about that object's controller, and no other's", () => {
+  const message = "Some content has finalizers remaining: finalizers.fluxcd.io in 1 resource instances";
+  const conditions = [{ type: "NamespaceFinalizersRemaining", status: "True", message }];
+  const namespace = { metadata: { name: "old", deletionTimestamp: new Date(0).toISOString() }, status: { conditions } };
+  const database = { resource: "databases.example.com", name: "orders", finalizers: ["example.com/backup"] };
+  const context = { name: "main", arn: "main", identity: { region: "us-west-2", profile: undefined, assumeRoles: [] } };
+  const { fix } = deletionProblem(namespace, 5 * MINUTE, [database], context);
+  assert.match(fix, /^Check that the controller that owns the finalizer .* patch databases\.example\.com\/orders /);
+});

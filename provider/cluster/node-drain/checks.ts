@@ -1,4 +1,4 @@
-import { LOOSEN_BUDGET, orForceEviction } from "../../causes/eviction";
+import { CHANGE_BUDGETS, orForceEviction } from "../../causes/eviction";
 import type { Refusal } from "../../core/plan";
 import { firstFew, listOfFew } from "../../core/text";
 import { setting } from "../../core/wording";
@@ -40,7 +40,7 @@ export function checkEvictions({ pods, budgets }: DrainSurvey, force: boolean): 
   return {
     refusals: [
       ...refusing(bare, orForceEviction("Delete such pods yourself", "end them")),
-      ...refusing(blocked, orForceEviction(LOOSEN_BUDGET, "delete such pods one at a time")),
+      ...refusing(blocked, orForceEviction(CHANGE_BUDGETS, "delete such pods one at a time")),
     ],
     warnings: [],
   };

@@ -74,7 +74,7 @@ export function unconfirmedWarnings(
   { network }: ClusterFacts,
   intent: DrainIntent,
 ): string[] {
-  const sweep = network && sweepCommand(network, intent, flag("action", "delete"));
+  const sweep = network && sweepCommand(network, intent.args, flag("action", "delete"));
   const afterwards =
     `If this ${term("destroy")} deletes the cluster, what its controllers made in AWS stays until an ${kind("OrphanNetworkGuard")} ` +
     `removes it${sweep ? `, or this command: ${sweep}` : "."}`;

@@ -25,7 +25,7 @@ const KUBECONFIG_WARNING =
   `For an EKS cluster, give ${quotedArgument("clusterName")} instead.`;
 const RECREATED_WARNING =
   "Nothing is drained, because the cluster has been created again since the last apply, and may be someone else's. " +
-  "To drain the new one, run eks-converge drain.";
+  "To drain the new one, use the CLI's drain command.";
 const PROTECTED_CLUSTER =
   "the cluster has deletion protection, so it would be drained and then not deleted. Turn that off.";
 

@@ -1,7 +1,7 @@
 /** Pods leave their Nodes in two ways: EKS evicts them as it updates a node group, and `otherNodes` may have it done here. */
 
 import type { Aws } from "../../aws/connection";
-import { LOOSEN_BUDGET, orForceEviction } from "../../causes/eviction";
+import { CHANGE_BUDGETS, orForceEviction } from "../../causes/eviction";
 import { ClusterAccess } from "../../cluster/access";
 import { awaitHealthy } from "../../cluster/health-checks";
 import { checkDrain } from "../../cluster/node-drain/checks";
@@ -51,7 +51,7 @@ async function checkBudgets(client: KubeClient, groups: readonly string[]): Prom
     const replaced = new Set(nodes.flatMap(({ name, group = "" }) => (groups.includes(group) ? name : [])));
     const evicted = pods.filter(({ node = "", belongsToNode }) => replaced.has(node) && !belongsToNode);
     const lines = budgetProblems(evicted, budgets).map((problem) => `EKS would fail to evict ${problem}`);
-    const advice = orForceEviction(LOOSEN_BUDGET, "end such pods");
+    const advice = orForceEviction(CHANGE_BUDGETS, "end such pods");
     const message = [...firstFew(lines, MOST_NAMED), advice].join("\n");
     return { refusals: lines.length > 0 ? [{ message }] : [], warnings: [] };
   } catch (error) {

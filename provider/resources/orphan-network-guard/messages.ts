@@ -13,7 +13,7 @@ const MOST_NODES_NAMED = 5;
 export function equivalentCommand({ inventory: { region } }: Facts, intent: Intent<Args>, ...more: string[]): string {
   const { clusterName, vpcId, exclude } = intent.args;
   const excluded = exclude.length > 0 ? [flag("exclude", JSON.stringify(exclude))] : [];
-  return sweepCommand({ clusterName, vpcId, region }, intent, ...excluded, ...more);
+  return sweepCommand({ clusterName, vpcId, region }, intent.args, ...excluded, ...more);
 }
 
 export function clusterExistsWarning(facts: Facts, intent: Intent<Args>): string | undefined {

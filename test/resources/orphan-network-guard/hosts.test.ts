@@ -61,7 +61,7 @@ test("the command that a failed destroy prints runs as printed, in the guard's r
     assumeRoles: [{ roleArn: role.arn, externalId: "not-to-be-shown" }],
   };
   sandbox.applyEnv();
-  const guard = new Driver(orphanNetworkGuard, { secretPaths: [["assumeRoles", 0, "externalId"]] });
+  const guard = new Driver(orphanNetworkGuard);
   await guard.up(inputs);
   const { message } = await guard.destroy().then(assert.fail, (error) => error);
   assert.doesNotMatch(message, /not-to-be-shown/);

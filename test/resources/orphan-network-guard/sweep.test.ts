@@ -57,7 +57,7 @@ test("the network cannot be deleted until the guard's destroy has removed the le
   assert.deepEqual(order, []);
   assert.ok(network.exists(nlb.mtuRule));
   for (const { id } of leftovers) assert.ok(guard.notes.join().includes(id.replace(/.*:\w+\//, "")), id);
-  assert.equal(guard.notes.filter((note) => note.startsWith("Deleted")).length, waves.length);
+  assert.equal(guard.notes.filter((note) => note.startsWith("Deleted")).length, leftovers.length);
   const calls = aws.calls
     .filter(({ input }) => !input.DryRun)
     .map(({ action }) => action)
