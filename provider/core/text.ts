@@ -1,5 +1,5 @@
 /** The first `limit` items, followed by "and N more" if there are others. */
-export function firstFew(items: readonly string[], limit: number, more = "more"): string[] {
+export function firstFew<T>(items: readonly T[], limit: number, more = "more"): (T | string)[] {
   return items.length > limit ? [...items.slice(0, limit), `and ${items.length - limit} ${more}`] : [...items];
 }
 

@@ -30,8 +30,10 @@ export class GuardPolicy<Summary extends { readonly id: string; readonly reason?
 
   /** The heading, and a line for each item. */
   list(heading: string, items: readonly Summary[], limit: number = MOST_LISTED): string {
-    const lines = items.map((item) => `${this.describe(item)}${item.reason ? `: ${item.reason}` : ""}`);
-    return [heading, ...firstFew(lines, limit)].join("\n  ");
+    const lines = firstFew(items, limit).map((item) =>
+      typeof item === "string" ? item : `${this.describe(item)}${item.reason ? `: ${item.reason}` : ""}`,
+    );
+    return [heading, ...lines].join("\n  ");
   }
 
   /** The list, unless it is empty. */
@@ -41,7 +43,8 @@ export class GuardPolicy<Summary extends { readonly id: string; readonly reason?
 
   change(action: GuardArgs["action"], item: Summary, reason?: string): Change {
     if (action === "delete") return { action, subject: this.describe(item), before: item, reason };
-    return { action, subject: `${this.noun} ${this.describe(item)}`, reason };
+    // A report may have 50,000 of these. A template's result keeps all its pieces in memory, and a joined string does not.
+    return { action, subject: [this.noun, this.describe(item)].join(" "), reason };
   }
 
   /** Under unchanged inputs only what has changed is reported, so that a known orphan is no diff. */
