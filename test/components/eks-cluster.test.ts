@@ -133,6 +133,19 @@ describe("EksCluster's whole life under the real engine, for a creator who is no
     stack.edit({ allowReplacement: undefined });
   });
 
+  it("finishes a change whose group has failed with the printed command, once the cause is fixed", async () => {
+    plugins.eksRules.subnetsWithoutRoute.add("unrouted");
+    await editGroups({ web: { subnetIds: ["unrouted"] } }).fails("up");
+    const before = groupNames();
+    plugins.eksRules.subnetsWithoutRoute.delete("unrouted");
+    const { urn } = stack.project.resources().find(({ urn }) => urn.endsWith("NodeGroup::main-web"));
+    await stack.run("up", "--replace", urn);
+    const { web } = await stack.project.outputs();
+    assert.ok(!before.includes(web));
+    assert.deepEqual(groupNames().sort(), ["fixed", web]);
+    assert.deepEqual([app.fewestReady, (await plugins.nodes()).killed], [2, []]);
+  });
+
   it("keeps the old group while its successor has failed, on every run, and says why", async () => {
     plugins.eksRules.subnetsWithoutRoute.add("isolated");
     const old = groupNames();

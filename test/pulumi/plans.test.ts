@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { after, before, describe, it } from "node:test";
 import { type Project, type Sandbox, startSandbox } from "../sandbox";
+import { commandIn, pasteInto } from "../support/printed-commands";
 import { until } from "../support/until";
 import { assertNoStackTrace, mappedRoles, ownResources, PRELUDE, role, stored } from "./support/programs";
 import { addRelayedCluster, type Relay } from "./support/relay";
@@ -102,6 +104,15 @@ describe("plans of a component and of resources, under the real engine", () => {
     const target = ["--target", stored(project, "mode").urn];
     const { output } = await project.fails("destroy", ...target);
     assert.match(output, /EKS_CONVERGE_DELETE_UNREACHABLE=true.*`pulumi state delete urn:pulumi:\S*::mode`/s);
+
+    const backup = join(project.directory, "backup.json");
+    await project.pulumi("stack", "export", "--file", backup);
+    const [, ...words] = (await pasteInto(sandbox, `printf '%s\\n' ${commandIn(output, "pulumi state")}`))
+      .trim()
+      .split("\n");
+    await project.pulumi(...words, "--yes");
+    assert.equal(named("KubernetesPatch", "mode"), undefined);
+    await project.pulumi("stack", "import", "--file", backup);
 
     const forced = await project.destroy(...target, { EKS_CONVERGE_DELETE_UNREACHABLE: "true" });
     assert.match(forced.output, /warning: .*counts as destroyed.*This is left undone/s);

@@ -153,6 +153,24 @@ test("a stall names the budget and the pending pod, and later runs still wait fo
   assert.deepEqual(world.groupsOf(app), ["new"]);
 });
 
+test("a stall behind a budget that waits for none of the moved pods advises loosening it, which works", async (t) => {
+  const { app, driver } = await running();
+  await addGroup("new");
+  t.after(world.nodes.kubelet.decide(({ name }) => (name === "stray" ? "hold" : undefined)));
+  await world.send("POST", "/api/v1/namespaces/default/pods", {
+    metadata: { name: "stray", labels: { app: "web" } },
+    spec: { nodeName: world.nodes.namesIn("new")[0], containers: [{ name: "main", image: "shell" }] },
+  });
+  await app.setBudget({ minAvailable: 4 });
+  const budget = () => world.send("GET", "/apis/policy/v1/namespaces/default/poddisruptionbudgets/web");
+  await until("the budget counts that pod", async () => (await budget()).status.expectedPods === 5);
+  const advice = /default\/web allows no eviction.*Loosen the PodDisruptionBudget/s;
+  await assert.rejects(driver.up({ ...listing("new"), stallTimeout: "1s" }), advice);
+  await app.setBudget({ minAvailable: 3 });
+  await driver.up(listing("new"));
+  assert.deepEqual(world.groupsOf(app), ["new"]);
+});
+
 test("a Node's damaged record is refused, until the printed command has removed it", async () => {
   await addGroup("old");
   await addGroup("new");
