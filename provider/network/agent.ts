@@ -32,6 +32,16 @@ export interface AgentRequestOptions extends ClientRequestArgs {
 /** Node calls `addRequest` for each request, but leaves it out of its types. */
 const base = Agent.prototype as Agent & { addRequest(request: ClientRequest, options: ClientRequestArgs): void };
 
+/**
+ * Only a full garbage collection frees a closed TLS socket, and all that it refers to. Without its request and its
+ * listeners that is a third as much, which keeps the heap small at hundreds of probes a second.
+ */
+function detach(socket: Duplex): void {
+  Object.assign(socket, { _httpMessage: null })
+    .removeAllListeners()
+    .on("error", () => {});
+}
+
 /** The connections to one server, direct or through a proxy. Idle ones do not keep the process alive. */
 export class RouteAgent extends Agent {
   readonly protocol: string;
@@ -50,7 +60,14 @@ export class RouteAgent extends Agent {
     options: AgentRequestOptions,
     done: (error: Error | null, socket: Duplex) => void,
   ): undefined {
-    connect(this.route, options.connectSignal).then((socket) => done(null, socket), done as (error: Error) => void);
+    connect(this.route, options.connectSignal).then(
+      (socket) =>
+        done(
+          null,
+          socket.once("close", () => setImmediate(detach, socket)),
+        ),
+      done as (error: Error) => void,
+    );
   }
 
   addRequest(request: ClientRequest, options: ClientRequestArgs): void {
