@@ -1,9 +1,10 @@
+import { setTimeout as delay } from "node:timers/promises";
 import { SECOND } from "../../../provider/core/duration";
 import { type Cluster, latency, type Sandbox, startSandbox } from "../../sandbox";
 import { rounded, type Table } from "../report";
 import { COMMANDS } from "./commands";
 import { HOSTS, type Host } from "./hosts";
-import { type Job, ROUND_TRIP_MS } from "./job";
+import { type Job, PROBE, ROUND_TRIP_MS } from "./job";
 import { RESOURCES } from "./resources";
 
 /** These choose some jobs and hosts, for working on them. `FLOOR_TRACE` prints every request. */
@@ -55,6 +56,8 @@ async function time(sandbox: Sandbox, host: Host, job: Job, size: number): Promi
     const floor = (job.trips(size, host.inOrder) * ROUND_TRIP_MS + (job.waitMs?.(size) ?? 0)) / SECOND;
     return { floor, seconds: (times.at(-1)! - times[0]! + ROUND_TRIP_MS) / SECOND, depth: depthOf(times) };
   } finally {
+    // A probe can still be on its way when its process has ended, and would count for the next job.
+    await delay(PROBE * ROUND_TRIP_MS);
     aws.latency = gce.latency = undefined;
     await cluster.delete();
     await job.tidy?.(sandbox);
