@@ -10,7 +10,7 @@ import { run } from "node:test";
 import { spec } from "node:test/reporters";
 import { parseArgs } from "node:util";
 import { POOL_VARIABLE, startPool } from "../test/sandbox/kubernetes/pool";
-import { SNAPSHOT_KINDS, snapshotFile } from "../test/sandbox/node/snapshots";
+import { SNAPSHOT_KINDS, snapshotFile, startOptions } from "../test/sandbox/node/snapshots";
 import { temporaryDirectory } from "../test/sandbox/processes";
 import { isOrdinaryTest, isQuick, longestFirst, needsOwnProcess, testSources } from "../test/support/test-files";
 import { compile } from "./load-ts.js";
@@ -47,12 +47,14 @@ async function main(): Promise<void> {
   if (built && (await built)[0] !== 0) process.exit(1);
   if (!values.quick) for (const kind of SNAPSHOT_KINDS) snapshotFile(kind);
 
+  // The tests keep every core busy, so more threads would only cost Go's programs time in their scheduler.
+  process.env.GOMAXPROCS = "1";
   const pool = await startPool();
   process.env[POOL_VARIABLE] = String(pool.port);
   // With this set the sandbox refuses to start a server, so a file that was wrongly taken for quick fails.
   if (values.quick) process.env.SANDBOX_NO_SERVERS = "true";
 
-  const execArgv = [`--snapshot-blob=${snapshotFile("test")}`, "--require=./test/sandbox/node/test-tracking.js"];
+  const execArgv = [...startOptions("test"), "--require=./test/sandbox/node/test-tracking.js"];
   const concurrency = Number(values.concurrency ?? FILES_AT_ONCE);
   const queue = temporaryDirectory();
   const programs = values.isolate ? files : shareProcesses(files, concurrency, queue.path);

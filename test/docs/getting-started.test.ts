@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
 import { type Cluster, ClusterNetwork, type Project, type Sandbox, startSandbox } from "../sandbox";
 import { reuseAwsTokens } from "../support/reused-tokens";
-import { blocksOf, readPage, toJavaScript } from "./support/pages";
+import { blocksOf, readPage } from "./support/pages";
+import { toJavaScript } from "./support/transpile";
 
 let sandbox: Sandbox;
 before(async () => {

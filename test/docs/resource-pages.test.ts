@@ -5,7 +5,8 @@ import { GCE_PROJECT, type Project, type Sandbox, startSandbox } from "../sandbo
 import { type Kubelet, startKubelet } from "../sandbox/kubernetes/kubelet";
 import { Workspace } from "../sandbox/terraform";
 import { deployment } from "../support/workloads";
-import { blocksOf, readPage, toJavaScript } from "./support/pages";
+import { blocksOf, readPage } from "./support/pages";
+import { toJavaScript } from "./support/transpile";
 
 const SELF_CONTAINED = [
   "eks-cluster-ready",

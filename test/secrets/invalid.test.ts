@@ -26,7 +26,7 @@ after(() => sandbox.stop());
 
 /** `refusals` has one text for each error. Every case must have one that names its argument. */
 function assertRefused(cases: readonly Case[], output: string, refusals: string[], spell = (name: string) => name) {
-  assert.equal(LEAK.exec(output)?.[0], undefined);
+  assert.doesNotMatch(output, LEAK);
   assert.doesNotMatch(output, /a bug in|TypeError/);
   const byCase = Map.groupBy(refusals, (text) => /case\d+x/.exec(text)?.[0]);
   const missed = cases.filter(({ name, named }) => !byCase.get(name)?.some((text) => text.includes(spell(named))));
@@ -103,7 +103,7 @@ test("nor does it when the provider's own check fails, in an update with its dif
     .project()
     .write(`${IMPORTS} new classes.KubernetesPatch("p", ${marked({ inputs, secret: ["patch"] })});`);
   for (const { output } of [await project.fails("up", "--diff"), await project.fails("preview", "--json")]) {
-    assert.equal(LEAK.exec(output)?.[0], undefined);
+    assert.doesNotMatch(output, LEAK);
     assert.match(output, /patch must be an object.*kubeconfig cannot be given with/s);
   }
 });
@@ -155,7 +155,7 @@ test("OpenTofu prints no invalid secret, even one that is written in the configu
     resource "eksconverge_cluster_ready" "it" { cluster_name = "main" }`);
   await alone.run("init");
   const block = await alone.fail("validate");
-  assert.equal(LEAK.exec(block)?.[0], undefined);
+  assert.doesNotMatch(block, LEAK);
   assert.match(block, /assume_roles\[0\].role_arn must be/);
 });
 

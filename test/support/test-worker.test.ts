@@ -3,6 +3,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { test } from "node:test";
 import { cleanEnvironment, REPOSITORY } from "../sandbox/environment";
+import { startOptions } from "../sandbox/node/snapshots";
 import { Child, temporaryDirectory } from "../sandbox/processes";
 
 const FILES = [
@@ -30,7 +31,7 @@ test("a worker runs every file, reports those that fail, and keeps each from the
     writeFileSync(join(queue, "waiting", String(at)), relative(REPOSITORY, file));
   }
   const preloads = ["./scripts/load-ts.js", "./test/sandbox/node/test-tracking.js"].flatMap((file) => ["-r", file]);
-  const args = ["--test-reporter=tap", ...preloads, "scripts/test-worker.ts"];
+  const args = [...startOptions("test"), "--test-reporter=tap", ...preloads, "scripts/test-worker.ts"];
   const env = { ...cleanEnvironment(), TEST_QUEUE: queue };
   const { code, output } = await new Child(process.execPath, args, { cwd: REPOSITORY, env }).exited;
   const verdicts = ["ok 1", "not ok 2", "not ok 3", "not ok 4", "not ok 5", "ok 6", "ok 7"];

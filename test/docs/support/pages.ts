@@ -1,6 +1,5 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import ts from "typescript";
 import { REPOSITORY } from "../../sandbox/environment";
 
 export const readPage = (name: string) => readFileSync(join(REPOSITORY, "docs", name), "utf8");
@@ -11,11 +10,6 @@ export function blocksOf(page: string): { language: string; code: string }[] {
     language: language!,
     code: code!,
   }));
-}
-
-/** Pulumi would take seconds on each command to do the same. */
-export function toJavaScript(code: string): string {
-  return ts.transpile(code, { module: ts.ModuleKind.CommonJS, target: ts.ScriptTarget.ES2022 });
 }
 
 /** What stands under a second-level heading, up to the next. */

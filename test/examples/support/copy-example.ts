@@ -1,6 +1,6 @@
 import { cpSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
-import { toJavaScript } from "../../docs/support/pages";
+import { toJavaScript } from "../../docs/support/transpile";
 import { type Project, REPOSITORY, type Sandbox } from "../../sandbox";
 
 /** A copy of the example, with the checkout's packages in place of an install. Pulumi compiles it on each command. */

@@ -2,7 +2,8 @@
 import assert from "node:assert/strict";
 import { after, before, describe, test } from "node:test";
 import { commandLine } from "../../cli/support/command-line";
-import { blocksOf, readPage, toJavaScript } from "../../docs/support/pages";
+import { blocksOf, readPage } from "../../docs/support/pages";
+import { toJavaScript } from "../../docs/support/transpile";
 import { send } from "../../permissions/support/rbac";
 import { type Sandbox, startSandbox } from "../../sandbox";
 import { ZONE_IDS } from "../../sandbox/aws/elb";

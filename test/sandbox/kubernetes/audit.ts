@@ -26,25 +26,44 @@ export interface AuditedRequest {
   at: number;
 }
 
-export function readAuditLog(file: string): AuditedRequest[] {
-  // The last line is empty, or still being written.
-  const lines = existsSync(file) ? readFileSync(file, "utf8").split("\n").slice(0, -1) : [];
+function requestOf({
+  verb,
+  objectRef,
+  requestURI,
+  user,
+  responseStatus,
+  requestReceivedTimestamp,
+}: any): AuditedRequest {
+  return {
+    verb,
+    resource: objectRef?.subresource ? `${objectRef.resource}/${objectRef.subresource}` : objectRef?.resource,
+    group: objectRef?.apiGroup,
+    namespace: objectRef?.namespace,
+    name: objectRef?.name,
+    uri: requestURI,
+    user: user?.username,
+    dryRun: /[?&]dryRun=/.test(requestURI),
+    code: responseStatus?.code,
+    at: Date.parse(requestReceivedTimestamp),
+  };
+}
+
+/** Gives a function that returns every request in the log so far, and parses each line only once. */
+export function followAuditLog(file: string): () => AuditedRequest[] {
   // A watch is logged both when it starts and when it ends.
-  const events = new Map(lines.map((line) => JSON.parse(line)).map((event) => [event.auditID, event]));
-  return [...events.values()].map(
-    ({ verb, objectRef, requestURI, user, responseStatus, requestReceivedTimestamp }) => ({
-      verb,
-      resource: objectRef?.subresource ? `${objectRef.resource}/${objectRef.subresource}` : objectRef?.resource,
-      group: objectRef?.apiGroup,
-      namespace: objectRef?.namespace,
-      name: objectRef?.name,
-      uri: requestURI,
-      user: user?.username,
-      dryRun: /[?&]dryRun=/.test(requestURI),
-      code: responseStatus?.code,
-      at: Date.parse(requestReceivedTimestamp),
-    }),
-  );
+  const byId = new Map<string, AuditedRequest>();
+  let parsedBytes = 0;
+  return () => {
+    const log = existsSync(file) ? readFileSync(file) : Buffer.alloc(0);
+    // The last line may still be being written.
+    const end = log.lastIndexOf("\n") + 1;
+    for (const line of log.toString("utf8", parsedBytes, end).split("\n").slice(0, -1)) {
+      const event = JSON.parse(line);
+      byId.set(event.auditID, requestOf(event));
+    }
+    parsedBytes = end;
+    return [...byId.values()];
+  };
 }
 
 /** Reviews are created with POST but store nothing. */

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { Aws } from "../aws";
 import type { Certificate } from "../pki";
 import { temporaryDirectory } from "../processes";
-import { type AuditedRequest, isWrite, readAuditLog } from "./audit";
+import { type AuditedRequest, followAuditLog, isWrite } from "./audit";
 import { type Authenticator, startAuthenticator } from "./authenticator";
 import { type Balancer, type BalancerOptions, startBalancer } from "./balancer";
 import type { KubernetesClient } from "./client";
@@ -94,7 +94,7 @@ export async function startKubernetes(aws: Aws, options: KubernetesOptions = {})
   const admin = connect(plane);
   const { url } = admin;
   const ca = plane.authority.cert;
-  const auditLogs = [plane.auditLog];
+  const auditLogs = [followAuditLog(plane.auditLog)];
 
   if (options.controllers) {
     const login = join(directory.path, "controllers.json");
@@ -117,7 +117,7 @@ export async function startKubernetes(aws: Aws, options: KubernetesOptions = {})
   async function requests(): Promise<AuditedRequest[]> {
     // A request is logged just after it is answered. One more round trip lets the last one land.
     await admin.request("GET", "/api/v1/namespaces/default");
-    return auditLogs.flatMap(readAuditLog);
+    return auditLogs.flatMap((read) => read());
   }
 
   return {
@@ -134,7 +134,7 @@ export async function startKubernetes(aws: Aws, options: KubernetesOptions = {})
     async addApiServer() {
       const socket = join(directory.path, `etcd-relay:${auditLogs.length}`);
       const auditLog = join(directory.path, `audit-${auditLogs.length}.log`);
-      auditLogs.push(auditLog);
+      auditLogs.push(followAuditLog(auditLog));
       const relay = keep(await startWatchRelay(socket, join(plane.directory, ETCD_SOCKET)));
       // A list from the watch cache would wait for the watch that is held back.
       const flags = { "etcd-servers": `unix://${socket}`, "watch-cache": false, "audit-log-path": auditLog };

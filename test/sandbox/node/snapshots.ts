@@ -23,15 +23,21 @@ interface Kind {
   options?: string[];
 }
 
+/** With this, as from Node 24 on, `AsyncLocalStorage` needs no hook on each promise. The other hosts run without it. */
+const CONTEXT_FRAMES = "--experimental-async-context-frame";
 /** Most of Pulumi's processes then end before their first full collection. */
-const ROOMY = ["--initial-old-space-size=128"];
+const ROOMY = ["--initial-old-space-size=128", "--min-semi-space-size=16", CONTEXT_FRAMES];
 
 /**
  * Each has the flags that such a program would set itself. Most of them end before optimised code has repaid the time
  * spent compiling it.
  */
 const KINDS = {
-  test: { packages: LIBRARIES, flags: "" },
+  test: {
+    packages: LIBRARIES,
+    flags: "",
+    options: ["--initial-old-space-size=256", "--min-semi-space-size=32", "--max-semi-space-size=32", CONTEXT_FRAMES],
+  },
   command: { packages: LIBRARIES, flags: "--no-opt --heap-growing-percent=30" },
   terraform: {
     packages: [...LIBRARIES, "@grpc/grpc-js", "protobufjs", "selfsigned"],
@@ -82,7 +88,9 @@ function removeOld(kind: SnapshotKind): void {
 export function snapshotFile(kind: SnapshotKind): string {
   const { product = [], ...rest }: Kind = KINDS[kind];
   const build = product.length > 0 ? buildStamp() : "";
-  const contents = { ...rest, product: build ? product : [], from: MANIFEST };
+  // The tests keep every core busy, so a collection would only wait for its helper threads.
+  const flags = `${rest.flags} --no-parallel-scavenge`;
+  const contents = { ...rest, flags, product: build ? product : [], from: MANIFEST };
   const installed = statSync(join(MANIFEST, "../node_modules/.package-lock.json")).mtimeMs;
   const inputs = [process.execPath, process.versions, installed, contents, build, readFileSync(FILL, "utf8")];
   const file = join(FOLDER, `${kind}-${hash("sha1", JSON.stringify(inputs))}.blob`);

@@ -8,7 +8,7 @@ import { seededRandom } from "../../sandbox/random";
 const WORD = "zqhunterqz";
 const DIGITS = "918273645091";
 /** Every string of every case holds one of the two. Half of either is a leak too, as in a parser's excerpt. */
-export const LEAK = /.{0,200}(zqhun|terqz|918273|645091).{0,100}/i;
+export const LEAK = /zqhun|terqz|918273|645091/i;
 
 /** One resource with one mistake. */
 export interface Case {
