@@ -15,6 +15,9 @@ export interface FrontBehaviour {
   fault(request: IncomingMessage): RequestFault | undefined | Promise<RequestFault | undefined>;
 }
 
+/** `Connection` is about one hop. Passed on, it would cost each probe a second handshake. */
+const forNextHop = ({ headers: { connection: _, ...rest } }: IncomingMessage) => rest;
+
 /** Passes everything on to the API server, logins included, but for the faults and the version that it is told. */
 export async function startVersionFront(
   server: { url: string; ca: string },
@@ -23,7 +26,8 @@ export async function startVersionFront(
 ): Promise<Listener> {
   const agent = agentTrusting(server.ca);
   const front = createServer({ cert, key }, async (incoming, outgoing) => {
-    const { method, headers, url } = incoming;
+    const { method, url } = incoming;
+    const headers = forNextHop(incoming);
     const verdict = await fault(incoming);
     if (verdict === "hang") return;
     if (verdict === "reset") return void outgoing.destroy();
@@ -47,7 +51,7 @@ export async function startVersionFront(
         reply.on("data", () => quiet.refresh()).on("close", () => clearTimeout(quiet));
       }
       if (!/^\/version\/?(\?|$)/.test(url!) || reply.statusCode !== 200) {
-        return void reply.pipe(outgoing.writeHead(reply.statusCode!, reply.headers));
+        return void reply.pipe(outgoing.writeHead(reply.statusCode!, forNextHop(reply)));
       }
       const [major, minor] = version().split(".");
       const reported = { major, minor, gitVersion: `v${major}.${minor}.2-eks-0123abc` };
