@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
-import ts from "typescript";
+import { toJavaScript } from "../docs/support/transpile";
 import { type Cluster, type Sandbox, startSandbox } from "../sandbox";
 import { Workspace } from "../sandbox/terraform";
 import { commandLine } from "./support/command-line";
@@ -93,21 +93,17 @@ test("YAML applies as it is, and neither that nor its destroy changes an entry",
   assert.deepEqual(await state(), before);
 });
 
-/** Pulumi's own compile of a TypeScript program takes several times as long as the rest of this file. */
-const compiled = (source: string) =>
-  ts.transpile(source, { module: ts.ModuleKind.CommonJS, target: ts.ScriptTarget.ES2020 });
-
 test("the Pulumi program changes no entry, and the program for a move previews", async () => {
   const { cluster, state, exported } = await setUp("pulumi");
   const before = await state();
-  const project = sandbox.project().write(compiled((await exported()).stdout));
+  const project = sandbox.project().write(toJavaScript((await exported()).stdout));
   await project.up();
   assert.deepEqual(await state(), before);
   assert.ok((await ownedBy(cluster)).includes(arn("role/odd")));
 
   const { stdout } = await exported("--backend accessEntries");
   assert.match(stdout, /dependsOn/);
-  assert.match((await project.write(compiled(stdout)).preview()).output, /\+ role \S+role\/dev/);
+  assert.match((await project.write(toJavaScript(stdout)).preview()).output, /\+ role \S+role\/dev/);
 });
 
 test("the Terraform resources are formatted, change no entry, and leave nothing to plan", async () => {
