@@ -133,7 +133,7 @@ describe("EksCluster's whole life under the real engine, for a creator who is no
     stack.edit({ allowReplacement: undefined });
   });
 
-  it("finishes a change whose group has failed with the printed command, once the cause is fixed", async () => {
+  it("finishes a change whose group has failed with --replace, once the cause is fixed", async () => {
     plugins.eksRules.subnetsWithoutRoute.add("unrouted");
     await editGroups({ web: { subnetIds: ["unrouted"] } }).fails("up");
     const before = groupNames();
