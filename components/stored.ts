@@ -1,5 +1,6 @@
 import type * as aws from "@pulumi/aws";
 import * as pulumi from "@pulumi/pulumi";
+import { systemClock } from "../provider/core/clock";
 import { messageOf } from "../provider/core/errors";
 import type { Values } from "../provider/core/values";
 import { isKnown } from "../provider/pulumi/outputs";
@@ -22,6 +23,12 @@ export interface Stored {
 }
 
 export const NOTHING_STORED: Stored = { stack: {}, outputsOf: () => undefined, nodeGroupKeys: [] };
+
+/**
+ * The engine writes the state while this reads it, and the file backend empties a file of it for a moment each time.
+ * These pauses add up to about three seconds.
+ */
+const REREADS = { retries: 7, minTimeout: 25 };
 
 const reads = new WeakMap<pulumi.Resource, Promise<StoredStack>>();
 
@@ -52,7 +59,10 @@ async function askEngine(root: pulumi.Resource): Promise<StoredStack> {
   // A self-managed backend with the layout of before Pulumi 3.61 takes only a stack's own name.
   const path = organization === "organization" ? [] : [organization, pulumi.getProject()];
   const stackName = [...path, pulumi.getStack()].join("/");
-  const reply = await pulumi.runtime.invoke("pulumi:pulumi:readStackResourceOutputs", { stackName });
+  const reply = await systemClock.retry(
+    () => pulumi.runtime.invoke("pulumi:pulumi:readStackResourceOutputs", { stackName }),
+    REREADS,
+  );
   const stack = pulumi.runtime.unwrapRpcSecret(reply?.outputs) as StoredStack | undefined;
   if (!stack) throw new Error("the engine gave no resources");
   return stack;

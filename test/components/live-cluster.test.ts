@@ -11,11 +11,32 @@ const AUTO_MODE = { enabled: true, nodePools: ["general-purpose"] };
 /** Roles and node groups of this name get a prefix, which those of the next name do not. */
 const FIRST_NAME = "first one";
 
+/** Makes the program's first read of the state meet what the file backend leaves for a moment during each of its writes. */
+const TEAR_STATE = `
+  const { writeFileSync } = require("node:fs");
+  const { invoke } = pulumi.runtime;
+  const attributes = "../.pulumi/stacks/test/dev.json.attrs";
+  pulumi.runtime.invoke = async (...call) => {
+    try {
+      for (;;) {
+        writeFileSync(attributes, "");
+        await invoke(...call);
+      }
+    } catch (error) {
+      writeFileSync(attributes, "{}");
+      pulumi.runtime.invoke = invoke;
+      console.log("Torn:", error.message);
+      throw error;
+    }
+  };
+`;
+
 const PROGRAM = `
-  const { component, subnet, rename, hidesState, ...args } = settings;
+  const { component, subnet, rename, hidesState, tearsState, ...args } = settings;
   const renamed = ({ type, props, opts }) =>
     rename && type === "aws:eks/cluster:Cluster" ? { props: { ...props, name: rename }, opts } : undefined;
   if (hidesState) pulumi.runtime.invoke = () => Promise.reject(new Error("HTTP 503"));
+  if (tearsState) {${TEAR_STATE}}
   const main = new EksCluster(
     component,
     { subnetIds: [subnet], version: "1.32", nodeGroups: { web: {} }, checkEndpoint: false, ...args },
@@ -216,6 +237,12 @@ describe("changes to a live EksCluster under the real engine", () => {
     );
     assert.match(await attempt("up", { hidesState: true }), /the stack's state could not be read.*HTTP 503/);
     assert.equal(stack.cluster(), cluster);
+  });
+
+  it("reads the state whole although the backend was writing it at the first attempt", async () => {
+    const output = await attempt("up", { tearsState: true, name: "next" });
+    assert.match(output, /Torn: .*failed to load checkpoint: EOF/);
+    assert.match(output, /changing name would delete the cluster/);
   });
 
   it("refuses to take Auto Mode's role and policies while it stays on, and turns it off in place before they go", async () => {
