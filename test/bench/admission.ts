@@ -124,7 +124,7 @@ function figuresOf(name: string, releases: Release[], targets: { early?: number;
 
 /** `AdmissionReady`, Helm and kubectl in real time, on operators whose webhooks come up late behind the real API server. */
 export async function measure(): Promise<Figure[]> {
-  const sandbox = await startSandbox({ podNetwork: true });
+  const sandbox = await startSandbox();
   try {
     sandbox.applyEnv();
     const races: Awaited<ReturnType<typeof race>>[] = [];

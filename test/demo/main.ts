@@ -156,7 +156,7 @@ async function setUp(sandbox: Sandbox): Promise<Demo> {
 
 async function main(): Promise<void> {
   heading("Starting etcd, kube-apiserver and the AWS stand-ins, all on loopback");
-  const sandbox = await startSandbox({ podNetwork: true, controllers: true });
+  const sandbox = await startSandbox({ controllers: true });
   try {
     const demo = await setUp(sandbox);
     for (const step of [create, replaceNodes, upgrade, destroy]) await step(demo);

@@ -33,7 +33,7 @@ import {
   useSandbox,
 } from "./support/setup";
 
-useSandbox({ podNetwork: true, controllers: true });
+useSandbox({ controllers: true });
 let count = 0;
 
 let context: Promise<unknown> | undefined;

@@ -14,7 +14,7 @@ const SCHEDULE = { ms, dropRate: 0.5, availableAfterMs: 0, seed: 1 };
 describe("one run installs a late operator, and creates its custom resource first time", { concurrency: 2 }, () => {
   let sandbox: Sandbox;
   before(async () => {
-    sandbox = await startSandbox({ kubernetes: false, podNetwork: true });
+    sandbox = await startSandbox({ kubernetes: false });
   });
   after(() => sandbox.stop());
 

@@ -12,6 +12,7 @@ import { ADDRESSES } from "./balancer";
 import { KubernetesClient } from "./client";
 import { ETCD_FLAGS, ETCD_SOCKET } from "./etcd";
 import { kubeconfig } from "./kubeconfig";
+import { EGRESS_CONFIGURATION } from "./pod-network";
 
 type Flags = Record<string, unknown>;
 
@@ -111,6 +112,8 @@ export async function startControlPlane(
     "authentication-token-webhook-cache-ttl": "1s",
     "audit-policy-file": file("audit-policy.json", JSON.stringify(AUDIT_POLICY)),
     "audit-log-path": auditLog,
+    "egress-selector-config-file": file("egress.json", JSON.stringify(EGRESS_CONFIGURATION)),
+    "enable-aggregator-routing": true,
     "enable-priority-and-fairness": false,
     profiling: false,
     // Otherwise a new namespace refuses pods until its service account has been made.

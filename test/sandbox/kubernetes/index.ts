@@ -20,8 +20,6 @@ export interface KubernetesOptions {
   controllers?: boolean;
   /** How long the API server keeps the authenticator's answers, refusals too. It always keeps acceptances for 10 s. */
   webhookCacheTtl?: string;
-  /** Lets the API server call webhooks and aggregated APIs through Services, as on EKS. */
-  podNetwork?: boolean;
 }
 
 /** Another API server on the same etcd. `balancer.route` leads connections to it. */
@@ -42,7 +40,7 @@ export interface Kubernetes {
   /** Logs in as the user "kubernetes", who has no rights until given some. */
   clientCertificate: Certificate;
   authenticator: Authenticator;
-  /** Only with the option of this name. */
+  /** Through this the API server calls webhooks and aggregated APIs behind Services, as on EKS. */
   podNetwork: PodNetwork;
   addApiServer(): Promise<SecondApiServer>;
   /** Every request so far, from the audit log, but for those of `admin` and of the control plane itself. */
@@ -72,17 +70,13 @@ export async function startKubernetes(aws: Aws, options: KubernetesOptions = {})
     return client;
   }
 
-  const podNetwork = options.podNetwork ? keep(await startPodNetwork(directory.path)) : undefined;
   const authenticator = keep(await startAuthenticator(aws, () => admin.getAwsAuth()));
 
   async function obtainControlPlane(): Promise<ControlPlane> {
     const { webhookCacheTtl } = options;
-    const flags = {
-      ...podNetwork?.flags,
-      ...(webhookCacheTtl && { "authentication-token-webhook-cache-ttl": webhookCacheTtl }),
-    };
     const pool = process.env[POOL_VARIABLE];
-    if (pool && Object.keys(flags).length === 0) return borrowControlPlane(Number(pool), authenticator.port);
+    if (pool && !webhookCacheTtl) return borrowControlPlane(Number(pool), authenticator.port);
+    const flags = webhookCacheTtl ? { "authentication-token-webhook-cache-ttl": webhookCacheTtl } : {};
     return keep(await startControlPlane(directory.path, `http://127.0.0.1:${authenticator.port}`, flags)).plane;
   }
 
@@ -92,6 +86,7 @@ export async function startKubernetes(aws: Aws, options: KubernetesOptions = {})
   });
   const { port, serving, clientCertificate } = plane;
   const admin = connect(plane);
+  const podNetwork = keep(await startPodNetwork(plane.directory));
   const { url } = admin;
   const ca = plane.authority.cert;
   const auditLogs = [followAuditLog(plane.auditLog)];
@@ -127,10 +122,7 @@ export async function startKubernetes(aws: Aws, options: KubernetesOptions = {})
     adminKubeconfig: kubeconfig({ server: url, ca, token: plane.adminToken }),
     clientCertificate,
     authenticator,
-    get podNetwork() {
-      if (!podNetwork) throw new Error("This API server was started without podNetwork");
-      return podNetwork;
-    },
+    podNetwork,
     async addApiServer() {
       const socket = join(directory.path, `etcd-relay:${auditLogs.length}`);
       const auditLog = join(directory.path, `audit-${auditLogs.length}.log`);

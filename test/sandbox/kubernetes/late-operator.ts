@@ -52,7 +52,6 @@ export const widgetRules: Decide = ({ spec }, type) => {
 /**
  * Plays the pod of the operator in examples/admission. Once someone creates its Deployment, its webhooks are
  * unregistered, then refuse connections, then drop calls, then serve a CA that is not in `caBundle` yet, and then work.
- * The API server needs `podNetwork`.
  */
 export async function startLateOperator(kubernetes: Kubernetes, options: OperatorOptions) {
   const {

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { createServer } from "node:http";
 import { connect } from "node:net";
 import { join } from "node:path";
@@ -18,13 +18,23 @@ export interface PodAddress {
 
 export interface PodNetwork {
   addPod(port?: number): PodAddress;
-  flags: Record<string, unknown>;
   stop(): void;
 }
 
+const SOCKET = "pods.sock";
+
+/** Makes an API server call every Service through the socket in its own directory. */
+export const EGRESS_CONFIGURATION = {
+  apiVersion: "apiserver.k8s.io/v1beta1",
+  kind: "EgressSelectorConfiguration",
+  egressSelections: [
+    { name: "cluster", connection: { proxyProtocol: "HTTPConnect", transport: { uds: { udsName: SOCKET } } } },
+  ],
+};
+
 /**
- * Kubernetes allows no loopback address in an EndpointSlice. So the API server gets an egress proxy on a Unix socket,
- * which leads made-up pod addresses to loopback ports, and never connects anywhere else.
+ * Kubernetes allows no loopback address in an EndpointSlice. So the API server that runs in `directory` gets an egress
+ * proxy, which leads made-up pod addresses to loopback ports, and never connects anywhere else.
  */
 export async function startPodNetwork(directory: string): Promise<PodNetwork> {
   const pods = new Map<string, PodAddress>();
@@ -37,18 +47,12 @@ export async function startPodNetwork(directory: string): Promise<PodNetwork> {
     socket.write("HTTP/1.1 200 OK\r\n\r\n");
     splice(socket, connect({ host: "127.0.0.1", port, noDelay: true }));
   });
-  await once(server.listen(join(directory, "pods.sock")), "listening");
-
-  const connection = { proxyProtocol: "HTTPConnect", transport: { uds: { udsName: "pods.sock" } } };
-  const configuration = {
-    apiVersion: "apiserver.k8s.io/v1beta1",
-    kind: "EgressSelectorConfiguration",
-    egressSelections: [{ name: "cluster", connection }],
-  };
-  writeFileSync(join(directory, "egress.json"), JSON.stringify(configuration));
+  const path = join(directory, SOCKET);
+  // The control plane's last borrower leaves its socket behind if it is killed.
+  rmSync(path, { force: true });
+  await once(server.listen(path), "listening");
 
   return {
-    flags: { "egress-selector-config-file": "egress.json", "enable-aggregator-routing": true },
     addPod(port) {
       const pod = { ip: `10.200.${Math.floor(pods.size / 250)}.${(pods.size % 250) + 1}`, port };
       pods.set(pod.ip, pod);

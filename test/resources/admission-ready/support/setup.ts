@@ -20,10 +20,10 @@ import { until } from "../../../support/until";
 
 export type World = Awaited<ReturnType<typeof startWorld>>;
 
-/** A real API server with a pod network, and a simulated clock for the resource. */
+/** A real API server, and a simulated clock for the resource. */
 export async function startWorld() {
   const clock = new SimulatedClock();
-  const sandbox = await startSandbox({ podNetwork: true, now: clock.now });
+  const sandbox = await startSandbox({ now: clock.now });
   const { kubernetes } = sandbox;
   const parts: { stop(): unknown }[] = [];
   let count = 0;
