@@ -1,6 +1,6 @@
 // Runs every ordinary test file, or those named, or with --quick only those that need no server and no compiler.
 // --build builds the package first, and --isolate gives each file a process of its own.
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { globSync, mkdirSync, writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
@@ -49,6 +49,8 @@ async function main(): Promise<void> {
 
   // The tests keep every core busy, so more threads would only cost Go's programs time in their scheduler.
   process.env.GOMAXPROCS = "1";
+  // Linux then lets a process finish its turn although it has woken another. Where `chrt` is missing, only time is lost.
+  spawnSync("chrt", ["--batch", "--pid", "0", String(process.pid)]);
   const pool = await startPool();
   process.env[POOL_VARIABLE] = String(pool.port);
   // With this set the sandbox refuses to start a server, so a file that was wrongly taken for quick fails.

@@ -1,4 +1,4 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 import type { Credentials } from "./aws/iam";
 import { type SnapshotKind, startOptions } from "./node/snapshots";
@@ -22,6 +22,11 @@ export function cleanEnvironment(): Environment {
   // Nothing on loopback needs extra authorities, and loading a bundle of them doubles the time Node takes to start.
   const { NODE_EXTRA_CA_CERTS: _, ...inherited } = process.env;
   return Object.fromEntries(Object.entries(inherited).filter(([name]) => !UNWANTED.test(name)));
+}
+
+export function onPath(program: string): string | undefined {
+  const candidates = (process.env.PATH ?? "").split(delimiter).map((directory) => join(directory, program));
+  return candidates.find(existsSync);
 }
 
 export const shellLine = (...words: string[]): string =>

@@ -1,8 +1,8 @@
-import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { createServer } from "node:https";
 import { join } from "node:path";
 import { createSecureContext } from "node:tls";
+import { onPath } from "../environment";
 import { listen } from "../net";
 import type { Authority } from "../pki";
 import { startProxy } from "../proxy";
@@ -30,7 +30,8 @@ export function startTlsFront(aws: Aws, authority: Authority) {
  */
 export async function wrapAwsCli(bin: string, tlsPort: number, authority: Authority) {
   const proxy = await startProxy((host) => (/^sts\..*amazonaws\.com(\.cn)?$/.test(host) ? tlsPort : undefined));
-  const real = execFileSync("sh", ["-c", "command -v aws"], { encoding: "utf8" }).trim();
+  const real = onPath("aws");
+  if (!real) throw new Error("The AWS CLI is not on PATH. Run this through scripts/with-tools.");
   const script = `#!/bin/sh
 case " $* " in *" get-token "*)
   unset AWS_ENDPOINT_URL_STS NO_PROXY no_proxy https_proxy

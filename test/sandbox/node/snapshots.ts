@@ -26,7 +26,9 @@ interface Kind {
 /** With this, as from Node 24 on, `AsyncLocalStorage` needs no hook on each promise. The other hosts run without it. */
 const CONTEXT_FRAMES = "--experimental-async-context-frame";
 /** Most of Pulumi's processes then end before their first full collection. */
-const ROOMY = ["--initial-old-space-size=128", "--min-semi-space-size=16", CONTEXT_FRAMES];
+const ROOMY = ["--initial-old-space-size=128", "--min-semi-space-size=16"];
+/** A new hash seed guards against hostile keys, and costs a tenth of the start. */
+const PULUMI_OPTIONS = [...ROOMY, CONTEXT_FRAMES, "--no-rehash-snapshot"];
 
 /**
  * Each has the flags that such a program would set itself. Most of them end before optimised code has repaid the time
@@ -49,13 +51,13 @@ const KINDS = {
     packages: ["@pulumi/pulumi", "@pulumi/pulumi/cmd/run/tracing", "@pulumi/aws", "@pulumi/kubernetes"],
     product: ["provider", "components"],
     flags: "--no-opt --allow-natives-syntax",
-    options: ROOMY,
+    options: PULUMI_OPTIONS,
   },
   provider: {
     packages: ["@pulumi/pulumi", ...LIBRARIES],
     product: ["provider/pulumi/provider", "provider/resources"],
     flags: "--allow-natives-syntax",
-    options: ROOMY,
+    options: PULUMI_OPTIONS,
   },
 } satisfies Record<string, Kind>;
 

@@ -1,8 +1,9 @@
 import { existsSync, mkdirSync, realpathSync, writeFileSync } from "node:fs";
-import { delimiter, dirname, join } from "node:path";
+import { dirname, join } from "node:path";
 import {
   compileCacheVariables,
   type Environment,
+  onPath,
   REPOSITORY,
   shellLine,
   snapshotOptions,
@@ -10,11 +11,6 @@ import {
 } from "../environment";
 import { languageHost } from "./language-host";
 import { installPlugin, servePlugin } from "./serve";
-
-function onPath(program: string): string | undefined {
-  const candidates = (process.env.PATH ?? "").split(delimiter).map((directory) => join(directory, program));
-  return candidates.find(existsSync);
-}
 
 /** The engine finds its plugins on `PATH` or beside itself. */
 function isInstalled(plugin: string): boolean {
