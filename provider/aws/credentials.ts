@@ -35,22 +35,31 @@ export interface Identity {
   readonly configured?: ConfiguredCredentials | undefined;
 }
 
+interface Resolved {
+  readonly credentials: Credentials;
+  readonly endpoints: Endpoints;
+  readonly warnings: readonly string[];
+  /** In words, each source that the AWS files led through. */
+  readonly sources: readonly string[];
+}
+
 /**
  * The credentials with which the first of the identity's `assumeRoles` is assumed. Each call reads the files and the
- * environment again.
+ * environment again. A renewal gives the `earlier` sources, and gets credentials from no others.
  */
 export async function sourceCredentials(
   clock: Clock,
   identity: Identity,
-): Promise<{ readonly credentials: Credentials; readonly endpoints: Endpoints; readonly warnings: readonly string[] }> {
+  earlier: readonly string[],
+): Promise<Resolved> {
   const files = await SharedFiles.read();
   const endpoints = await readEndpoints(files, activeProfile(files, identity.profile));
-  const chain = new CredentialChain(clock, identity, files, { region: identity.region, endpoints });
+  const chain = new CredentialChain(clock, identity, files, { region: identity.region, endpoints }, earlier);
   try {
     const credentials = await clock.within(RESOLVE_DEADLINE, "resolving AWS credentials", (late) =>
       chain.resolve(late),
     );
-    return { credentials, endpoints, warnings: chain.warnings };
+    return { credentials, endpoints, warnings: chain.warnings, sources: chain.sources };
   } catch (error) {
     if (!(error instanceof NoCredentials) || error instanceof BadSetting) throw error;
     throw new NoCredentials(`no AWS credentials: ${messageOf(error).trim().replace(/\.$/, "")}. ${chain.advice}.`);
@@ -64,6 +73,7 @@ export async function sourceCredentials(
  */
 class CredentialChain {
   readonly warnings: string[] = [];
+  readonly sources: string[] = [];
   /** What to do if the source that was chosen fails. */
   advice = `Log in, or pass ${quotedArgument("profile")}`;
 
@@ -72,6 +82,7 @@ class CredentialChain {
     private readonly identity: Identity,
     private readonly files: SharedFiles,
     private readonly settings: ClientSettings,
+    private readonly earlier: readonly string[],
   ) {}
 
   /** The profile that the chain of `source_profile` starts from. */
@@ -89,7 +100,21 @@ class CredentialChain {
     const fromEnv = given === undefined ? await this.fromEnvironment(profile) : undefined;
     if (fromEnv) return fromEnv;
     if (profileName(given)) this.advice = `Check ${profile.title}`;
-    return (await this.fromProfile(profile, [], signal)) ?? machineCredentials(profile);
+    return (await this.fromProfile(profile, [], signal)) ?? this.fromMachine();
+  }
+
+  /** A file is empty for a moment while it is rewritten, and the next source in order would then be someone else. */
+  private choose(source: string): void {
+    const earlier = this.earlier[this.sources.length] ?? source;
+    this.sources.push(source);
+    if (source === earlier) return;
+    this.advice = "Restore the AWS files, or run again to use the new source";
+    throw new NoCredentials(`they came from ${earlier}, and would now come from ${source}`);
+  }
+
+  private fromMachine(): Promise<Credentials> {
+    this.choose("this machine's role");
+    return machineCredentials(this.firstProfile);
   }
 
   private async fromProviderConfig(): Promise<Credentials | undefined> {
@@ -132,11 +157,13 @@ class CredentialChain {
         `"${name}" has mfa_serial, and no code can be asked for here. Use \`aws configure export-credentials\``,
       );
     }
+    this.choose(`role_arn of ${profile.title}`);
     const durationSeconds = Number(profile.get("duration_seconds")) || undefined;
     const role = { roleArn, sessionName: profile.get("role_session_name"), durationSeconds };
     const webIdentityTokenFile = profile.get("web_identity_token_file");
     if (webIdentityTokenFile && !hasKeys) {
       if (via.length === 0) this.refuseRoleOfEnvironment(profile, roleArn);
+      this.choose(`web_identity_token_file of ${profile.title}`);
       return assumeRoleWithWebIdentity(this.clock, this.settings, { ...role, webIdentityTokenFile });
     }
     if (webIdentityTokenFile) this.warnOfCli(profile, "aws_access_key_id", "web_identity_token_file");
@@ -156,7 +183,7 @@ class CredentialChain {
     if (source && named) throw new NoCredentials(`"${profile.name}" has both source_profile and credential_source`);
     if (named && !profile.get("aws_access_key_id")) return this.fromCredentialSource(named);
     if (named) this.warnOfCli(profile, "aws_access_key_id", "credential_source");
-    if (!source) return (await this.withoutRole(profile, signal)) ?? machineCredentials(this.firstProfile);
+    if (!source) return (await this.withoutRole(profile, signal)) ?? this.fromMachine();
     const credentials = await this.fromProfile(source, [...via, profile.name], signal);
     if (credentials) return credentials;
     throw new NoCredentials(`the source_profile "${source.name}" has no credentials`);
@@ -171,15 +198,18 @@ class CredentialChain {
       const aboveConfigFile = !this.files.hasKeysInCredentialsFile(profile.name);
       const ofCli = usesSso ? "SSO" : aboveConfigFile && (login ? "login_session" : command && "credential_process");
       if (ofCli) this.warnOfCli(profile, "aws_access_key_id", ofCli);
+      this.choose(`the ${aboveConfigFile ? "config" : "credentials"} file's keys for ${profile.title}`);
       return keys;
     }
     if (usesWebIdentity) throw new NoCredentials(`"${profile.name}" has web_identity_token_file, but no role_arn`);
+    if (!usesSso && !login && !command) return undefined;
+    this.choose(`${usesSso ? "SSO" : login ? "login_session" : "credential_process"} of ${profile.title}`);
     if (usesSso) return ssoCredentials(this.clock, this.files, profile, this.settings.endpoints);
-    if (login) return consoleCredentials(this.clock, profile, this.settings);
-    return command ? processCredentials(profile, signal) : undefined;
+    return login ? consoleCredentials(this.clock, profile, this.settings) : processCredentials(profile, signal);
   }
 
   private async fromCredentialSource(source: string): Promise<Credentials> {
+    this.choose(`the credential_source ${source}`);
     if (source === "EcsContainer") return containerCredentials();
     if (source === "Ec2InstanceMetadata") return instanceCredentials(this.firstProfile);
     if (source !== "Environment") {

@@ -30,7 +30,8 @@ export class NoCredentials extends DeniedError {}
 export class BadSetting extends NoCredentials {}
 
 const EXPIRED = /^(ExpiredToken(Exception)?|RequestExpired)$/;
-const INVALID = /^(InvalidClientTokenId|UnrecognizedClient|InvalidSignature|SignatureDoesNotMatch|AuthFailure)/;
+const INVALID =
+  /^(InvalidClientTokenId|InvalidIdentityToken|UnrecognizedClient|InvalidSignature|SignatureDoesNotMatch|AuthFailure)/;
 const DENIED = /^(AccessDenied|UnauthorizedOperation|OptInRequired|Forbidden)/;
 const THROTTLED = /Throttl|TooManyRequests|RequestLimitExceeded|RateExceeded/;
 const UNTRUSTED = /SELF_SIGNED|UNABLE_TO_(GET_ISSUER|VERIFY)/;

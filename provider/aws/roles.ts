@@ -38,10 +38,12 @@ export async function assumeRoleWithWebIdentity(
 }
 
 /** The file is read for each session, because whoever issues the token replaces it before it expires. */
-function readToken(file: string): Promise<string> {
-  return readCredentialFile(expandHome(file), "the web identity token file").catch((error: unknown) => {
+async function readToken(file: string): Promise<string> {
+  const token = await readCredentialFile(expandHome(file), "the web identity token file").catch((error: unknown) => {
     throw new NoCredentials(messageOf(error));
   });
+  if (!token.trim()) throw new NoCredentials("the web identity token file is empty");
+  return token;
 }
 
 function sessionInput(role: WithDuration<Pick<AssumeRole, "roleArn" | "sessionName" | "policy" | "policyArns">>) {

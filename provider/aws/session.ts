@@ -44,6 +44,8 @@ export class AwsSession {
   private fixedKeys = false;
   /** AWS has accepted credentials from this source, if only to assume a role. */
   private worked = false;
+  /** Where the credentials were first found. */
+  private sources: readonly string[] = [];
 
   constructor(
     readonly identity: Identity,
@@ -87,7 +89,9 @@ export class AwsSession {
 
   private async logIn(): Promise<Caller> {
     try {
-      const { credentials: source, endpoints, warnings } = await sourceCredentials(this.clock, this.identity);
+      const resolved = await sourceCredentials(this.clock, this.identity, this.sources);
+      const { credentials: source, endpoints, warnings } = resolved;
+      this.sources = resolved.sources;
       const { AWS_ACCESS_KEY_ID } = process.env;
       this.fixedKeys = [AWS_ACCESS_KEY_ID, this.identity.configured?.accessKey].includes(source.accessKeyId);
       this.ignoredProfile = await ignoredProfile(this.identity, source);

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, it } from "node:test";
+import { describe, it, type TestContext } from "node:test";
 import { ACCOUNT, type Call, credentialVariables, OTHER_ACCOUNT } from "../sandbox";
+import { startMetadata } from "../sandbox/aws/metadata";
 import { MINUTE, startWorld } from "./support/setup";
 
 const distinct = (calls: Call[], field: keyof Call) => [...new Set(calls.map((call) => call[field]))];
@@ -63,6 +64,96 @@ describe("a wait outlives its credentials", () => {
       creatingFor(3 * MINUTE);
       assert.equal((await up({ profile })).version, "1.34");
       assert.match(gate.progress.join("\n"), /credentials have expired.*no AWS credentials/s);
+    });
+  }
+});
+
+describe("a file that is empty for a while, as when it is being rewritten", () => {
+  /** The machine has a role in the same account, which would serve as well as the right one. */
+  async function startOnMachine(t: TestContext) {
+    const world = await startWorld(t);
+    const { iam } = world.aws;
+    const machine = iam.addRole("machine");
+    const metadata = await startMetadata(iam, { container: machine, instance: machine });
+    t.after(metadata.stop);
+    world.setEnv(metadata.instanceEnv);
+    return { ...world, deploy: iam.addRole("deploy") };
+  }
+  type World = Awaited<ReturnType<typeof startOnMachine>>;
+  const keysOf = ({ accessKeyId, secretAccessKey }: { accessKeyId: string; secretAccessKey: string }) =>
+    `aws_access_key_id = ${accessKeyId}\naws_secret_access_key = ${secretAccessKey}\n`;
+  const sessionInCredentialsFile = ({ aws, deploy, writeCredentials }: World, isEmpty: boolean) =>
+    writeCredentials(isEmpty ? {} : { default: aws.iam.startSession(deploy).credentials });
+
+  /** Each writes the files so that the caller is the role `deploy`, or with one of them empty. */
+  const CASES: Record<string, (world: World, isEmpty: boolean) => void> = {
+    "the credentials file does not give way to the machine's role": sessionInCredentialsFile,
+    "the credentials file does not give way to the config file's keys"(world, isEmpty) {
+      world.writeConfig(`[default]\n${keysOf(world.aws.admin.credentials)}`);
+      sessionInCredentialsFile(world, isEmpty);
+    },
+    "the credentials file does not leave the machine to assume the profile's role"(world, isEmpty) {
+      const { aws, writeConfig, writeCredentials } = world;
+      Object.assign(world.deploy, { trusts: [aws.admin.arn] });
+      writeConfig(`[default]\nrole_arn = ${world.deploy.arn}\n`);
+      writeCredentials(isEmpty ? {} : { default: aws.admin.credentials });
+    },
+    "the config file's role does not give way to the keys that assume it"({ deploy, writeConfig }, isEmpty) {
+      writeConfig(isEmpty ? "" : `[default]\nrole_arn = ${deploy.arn}\nsource_profile = default\n`);
+    },
+  };
+
+  for (const [name, write] of Object.entries(CASES)) {
+    it(name, async (t) => {
+      const world = await startOnMachine(t);
+      const { aws, clock, callsOf } = world;
+      write(world, false);
+      clock.after(30_000, () => {
+        aws.iam.expireSessions();
+        write(world, true);
+      });
+      clock.after(MINUTE, () => write(world, false));
+      world.creatingFor(2 * MINUTE);
+      await world.up();
+      assert.deepEqual(distinct(callsOf("eks:DescribeCluster"), "principal"), [world.deploy.arn]);
+      assert.match(world.gate.progress.join("\n"), /they came from .* and would now come from/);
+    });
+  }
+
+  it("fails the run if it stays empty, and names both sources", async (t) => {
+    const world = await startOnMachine(t);
+    sessionInCredentialsFile(world, false);
+    world.clock.after(30_000, () => {
+      world.aws.iam.expireSessions();
+      sessionInCredentialsFile(world, true);
+    });
+    world.creatingFor(10 * MINUTE);
+    await assert.rejects(world.up(), /no progress for 2m.*from the credentials file.*from this machine's role/s);
+    assert.deepEqual(distinct(world.callsOf("eks:DescribeCluster"), "principal"), [world.deploy.arn]);
+  });
+
+  for (const [part, says] of [
+    ["", /token file is empty/],
+    ["oidc-t", /AWS rejects the credentials/],
+  ] as const) {
+    it(`a web identity's token file that holds "${part}" is read again, but fails a first login at once`, async (t) => {
+      const { aws, clock, directory, gate, up, creatingFor, elapsed, setEnv } = await startWorld(t);
+      const file = join(directory, "oidc");
+      const { arn } = aws.iam.addRole("web", { webTokens: ["oidc-token"] });
+      setEnv({ AWS_WEB_IDENTITY_TOKEN_FILE: file, AWS_ROLE_ARN: arn });
+      writeFileSync(file, part);
+      await assert.rejects(up(), says);
+      assert.equal(elapsed(), 0);
+
+      writeFileSync(file, "oidc-token");
+      clock.after(30_000, () => {
+        aws.iam.expireSessions();
+        writeFileSync(file, part);
+      });
+      clock.after(MINUTE, () => writeFileSync(file, "oidc-token"));
+      creatingFor(2 * MINUTE);
+      await up();
+      assert.match(gate.progress.join("\n"), says);
     });
   }
 });
