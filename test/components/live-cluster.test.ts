@@ -18,10 +18,12 @@ const TEAR_STATE = `
   const attributes = "../.pulumi/stacks/test/dev.json.attrs";
   pulumi.runtime.invoke = async (...call) => {
     try {
-      for (;;) {
+      // The engine's own write may mend the file before the read.
+      for (let round = 0; round < 20; round++) {
         writeFileSync(attributes, "");
         await invoke(...call);
       }
+      throw new Error("the engine can read it");
     } catch (error) {
       writeFileSync(attributes, "{}");
       pulumi.runtime.invoke = invoke;

@@ -80,13 +80,15 @@ export async function startKubernetes(aws: Aws, options: KubernetesOptions = {})
     return keep(await startControlPlane(directory.path, `http://127.0.0.1:${authenticator.port}`, flags)).plane;
   }
 
-  const plane = await obtainControlPlane().catch(async (error) => {
+  async function stopAndThrow(error: unknown): Promise<never> {
     await stop();
     throw error;
-  });
+  }
+
+  const plane = await obtainControlPlane().catch(stopAndThrow);
   const { port, serving, clientCertificate } = plane;
   const admin = connect(plane);
-  const podNetwork = keep(await startPodNetwork(plane.directory));
+  const podNetwork = keep(await startPodNetwork(plane.directory).catch(stopAndThrow));
   const { url } = admin;
   const ca = plane.authority.cert;
   const auditLogs = [followAuditLog(plane.auditLog)];
